@@ -1,0 +1,3 @@
+//! The cuhip command.
+
+fn main() {}

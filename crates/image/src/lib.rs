@@ -1,0 +1,1 @@
+//! Identifies kernel images and picks the best entry for a GPU.

@@ -1,0 +1,1 @@
+//! Turns any kernel image into code objects for one GPU.

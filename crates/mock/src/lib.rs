@@ -1,0 +1,1 @@
+//! An HSA runtime whose GPUs are emulated.

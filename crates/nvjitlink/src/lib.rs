@@ -1,0 +1,1 @@
+//! A libnvJitLink whose output the cuhip driver can load.

@@ -1,0 +1,1 @@
+//! A libnvrtc whose output the cuhip driver can load.

@@ -1,0 +1,1 @@
+//! Compiles PTX text to LLVM IR text for AMD GPUs.

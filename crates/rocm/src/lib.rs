@@ -1,0 +1,1 @@
+//! Finds and loads HIP and comgr.

@@ -1,0 +1,3 @@
+//! Builds, generates, tests and measures cuhip.
+
+fn main() {}
