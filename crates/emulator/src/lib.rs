@@ -1,1 +1,16 @@
 //! Runs AMD GPU machine code on the CPU.
+//!
+//! Describe a loaded ELF with [`CodeObject::new`], implement [`Device`] to say where device addresses live, and call
+//! [`CodeObject::run`] for each dispatch packet. `docs/emulator.md` has the design and its limits.
+
+mod arch;
+mod code_object;
+mod counts;
+mod device;
+mod fault;
+
+pub use arch::Arch;
+pub use code_object::{CodeObject, LoadError};
+pub use counts::{Class, Counts};
+pub use device::{Device, Dispatch, PRIVATE_APERTURE, Region, SHARED_APERTURE, TIMESTAMP_HZ};
+pub use fault::{Access, Fault, FaultKind, Space};

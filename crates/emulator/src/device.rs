@@ -1,0 +1,71 @@
+//! What the emulator needs from its caller: a dispatch, and the device around the compute units.
+
+use std::any::Any;
+use std::sync::Arc;
+
+/// Flat addresses in the 4 GiB from here select LDS. Host addresses never reach this high.
+pub const SHARED_APERTURE: u64 = 0x1000_0000_0000_0000;
+/// Flat addresses in the 4 GiB from here select the lane's scratch memory.
+pub const PRIVATE_APERTURE: u64 = 0x2000_0000_0000_0000;
+/// The rate of [`Device::timestamp`], which is that of the constant clock on both GPUs.
+pub const TIMESTAMP_HZ: u64 = 100_000_000;
+
+/// One kernel launch: the fields of an AQL dispatch packet, and where the packet came from.
+#[derive(Clone, Debug, Default)]
+pub struct Dispatch {
+    /// Device address of the kernel descriptor, the symbol `NAME.kd`.
+    pub kernel_object: u64,
+    /// Device address of the kernel's arguments.
+    pub kernarg_address: u64,
+    /// Threads in a workgroup.
+    pub workgroup_size: [u16; 3],
+    /// Threads, not workgroups, in the grid.
+    pub grid_size: [u32; 3],
+    /// Bytes of LDS for each workgroup, static and dynamic together.
+    pub group_segment_size: u32,
+    /// Bytes of scratch for each lane.
+    pub private_segment_size: u32,
+    /// Device address of the packet, which kernels may read.
+    pub packet_address: u64,
+    /// Device address of the `amd_queue_t`, which kernels may read.
+    pub queue_address: u64,
+    /// The packet's index in its queue.
+    pub dispatch_id: u64,
+}
+
+/// A range of device addresses and the host memory behind it.
+#[derive(Clone, Debug)]
+pub struct Region {
+    /// The first device address.
+    pub start: u64,
+    /// The length in bytes.
+    pub len: u64,
+    /// Where `start` lives in this process. It must equal `start` modulo 8, so that atomics stay aligned.
+    pub host: *mut u8,
+    /// Whether kernels may store to it.
+    pub writable: bool,
+    /// Held for as long as the emulator may use `host`, so that freeing memory under a kernel harms nothing.
+    pub owner: Option<Arc<dyn Any + Send + Sync>>,
+}
+
+/// The memory and interrupt lines that a kernel sees.
+///
+/// # Safety
+///
+/// A returned [`Region`] must be readable, and writable if it says so, until the emulator drops it. That is at the
+/// latest when the dispatch ends.
+pub unsafe trait Device {
+    /// The region that holds `address`. The emulator caches the answers, so this may take a lock.
+    fn region(&self, address: u64) -> Option<Region>;
+
+    /// The device's constant clock, in ticks of [`TIMESTAMP_HZ`].
+    fn timestamp(&self) -> u64;
+
+    /// Polled while a kernel runs. `true` ends it with [`FaultKind::Stopped`](crate::FaultKind::Stopped).
+    fn should_stop(&self) -> bool {
+        false
+    }
+
+    /// A kernel sent `MSG_INTERRUPT`, which it does after changing a signal.
+    fn interrupt(&self) {}
+}

@@ -1,0 +1,101 @@
+//! Why a kernel stopped early.
+
+use std::fmt;
+
+/// A kernel's fault, and the thread that met it.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error(
+    "{kind} in kernel {kernel}, block ({}, {}, {}), thread ({}, {}, {}), at {pc:#x} `{instruction}`",
+    block[0], block[1], block[2], thread[0], thread[1], thread[2]
+)]
+pub struct Fault {
+    /// What went wrong.
+    pub kind: FaultKind,
+    /// The kernel's symbol, without `.kd`.
+    pub kernel: String,
+    /// The workgroup's index in the grid.
+    pub block: [u32; 3],
+    /// The thread's index in its workgroup. For a scalar instruction, the wave's first active thread.
+    pub thread: [u32; 3],
+    /// The instruction's address within the ELF, as `llvm-objdump` prints it.
+    pub pc: u64,
+    /// The instruction's text; empty if the kernel never started.
+    pub instruction: String,
+}
+
+/// What went wrong.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum FaultKind {
+    /// An access outside every region, or a store to a read-only one.
+    #[error("stray {access} of {size} bytes at {space} address {address:#x}")]
+    StrayAccess {
+        /// The address, which for LDS and scratch is an offset.
+        address: u64,
+        /// The width of the access in bytes.
+        size: u32,
+        /// What the instruction tried.
+        access: Access,
+        /// The memory that the address belongs to.
+        space: Space,
+    },
+    /// An atomic that is not naturally aligned.
+    #[error("misaligned atomic at address {address:#x}")]
+    MisalignedAtomic {
+        /// The address.
+        address: u64,
+    },
+    /// The kernel executed `s_trap`.
+    #[error("trap {0}")]
+    Trap(u32),
+    /// An instruction, operand or modifier that the emulator does not execute.
+    #[error("unknown instruction ({0})")]
+    UnknownInstruction(String),
+    /// A jump to an address that holds no instruction of this code object.
+    #[error("jump to {0:#x}, which is not code")]
+    WildJump(u64),
+    /// The packet or the kernel descriptor asks for something that the GPU cannot do.
+    #[error("invalid dispatch ({0})")]
+    InvalidDispatch(String),
+    /// [`Device::should_stop`](crate::Device::should_stop) said so.
+    #[error("stopped")]
+    Stopped,
+}
+
+/// The direction of a memory access.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// A load.
+    Read,
+    /// A store or an atomic.
+    Write,
+}
+
+/// A kind of memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Space {
+    /// Device or host memory.
+    Global,
+    /// The workgroup's shared memory.
+    Lds,
+    /// The lane's private memory.
+    Scratch,
+}
+
+impl fmt::Display for Access {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Read => "read",
+            Self::Write => "write",
+        })
+    }
+}
+
+impl fmt::Display for Space {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Global => "global",
+            Self::Lds => "LDS",
+            Self::Scratch => "scratch",
+        })
+    }
+}
