@@ -1,0 +1,1 @@
+//! HIP's types and functions.
