@@ -1,0 +1,165 @@
+//! What the driver learns about a module, and what it gets for one kernel.
+
+use std::ops::Range;
+
+/// A PTX ISA version.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Version {
+    /// The number before the point.
+    pub major: u32,
+    /// The number after the point.
+    pub minor: u32,
+}
+
+impl Version {
+    /// The newest version that loads.
+    pub const NEWEST: Self = Self { major: 9, minor: 0 };
+}
+
+impl std::fmt::Display for Version {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}.{}", self.major, self.minor)
+    }
+}
+
+/// An `.entry` of a module.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Kernel {
+    /// The PTX name, which is also the symbol in the code object.
+    pub name: Box<str>,
+    /// The parameters, in order.
+    pub parameters: Box<[Parameter]>,
+    /// The tuning directives.
+    pub bounds: LaunchBounds,
+    pub(crate) symbol: u32,
+}
+
+impl Kernel {
+    /// The size of the packed parameters in bytes.
+    pub fn parameter_bytes(&self) -> u32 {
+        self.parameters.last().map_or(0, |last| last.offset + last.size)
+    }
+}
+
+/// Where a kernel parameter lies in the packed parameter buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Parameter {
+    /// Bytes from the start of the buffer.
+    pub offset: u32,
+    /// Size in bytes.
+    pub size: u32,
+}
+
+/// A kernel's tuning directives.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct LaunchBounds {
+    /// `.maxntid`. Only the product limits a launch.
+    pub max_block: Option<[u32; 3]>,
+    /// `.reqntid`. The driver must refuse any other block shape, because the code relies on it.
+    pub required_block: Option<[u32; 3]>,
+    /// `.minnctapersm`.
+    pub min_blocks_per_multiprocessor: Option<u32>,
+    /// `.maxnreg`.
+    pub max_registers: Option<u32>,
+}
+
+impl LaunchBounds {
+    /// The most threads that a block may have.
+    pub fn max_threads(&self) -> u32 {
+        let threads = |block: [u32; 3]| block.into_iter().fold(1, u32::saturating_mul);
+        self.required_block.or(self.max_block).map_or(1024, threads).min(1024)
+    }
+}
+
+/// A `.global` or `.const` variable, which the driver allocates and initialises at load.
+///
+/// A module's `.const` variables must lie within 2 GiB of each other, since PTX may address them with 32 bits.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Variable {
+    /// The PTX name. A variable declared inside a function gets a name that PTX cannot spell.
+    pub name: Box<str>,
+    /// Size in bytes.
+    pub size: u64,
+    /// Alignment in bytes, a power of two.
+    pub align: u32,
+    /// Whether it is in the `.const` space.
+    pub constant: bool,
+    /// Whether it has `.attribute(.managed)`.
+    pub managed: bool,
+    /// The first bytes of the initial value. The rest are zero.
+    pub initial: Vec<u8>,
+    /// Addresses to write over `initial`. Each lies within it.
+    pub relocations: Vec<Relocation>,
+}
+
+/// Some bytes of one variable's address within the initial value of another.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Relocation {
+    /// Where the bytes go.
+    pub offset: usize,
+    /// Whose address it is, as an index into [`Module::variables`](crate::Module::variables).
+    pub variable: usize,
+    /// Added to the address.
+    pub addend: i64,
+    /// Which bytes of the little-endian sum are stored.
+    pub bytes: Range<usize>,
+}
+
+impl Relocation {
+    /// Writes this part of `address`, where [`Self::variable`] was allocated, into a copy of the initial value.
+    pub fn apply(&self, initial: &mut [u8], address: u64) {
+        let sum = address.wrapping_add_signed(self.addend).to_le_bytes();
+        initial[self.offset..][..self.bytes.len()].copy_from_slice(&sum[self.bytes.clone()]);
+    }
+}
+
+/// The GPU and compiler that IR is written for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Target<'a> {
+    /// The processor without features, such as `gfx942`.
+    pub gfx: &'a str,
+    /// 32 or 64. It must be the processor's default, since the IR does not select one.
+    pub wave_size: u32,
+    /// The major version of the LLVM that will read the IR.
+    pub llvm: u32,
+}
+
+/// The symbol of the slot table: a protected constant array of 64-bit slots, absent when there are none.
+pub const SLOT_TABLE: &str = "__cuhip_slots";
+
+/// What the driver must write into one slot of the table.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Slot {
+    /// The address of the module variable with this name.
+    Variable(Box<str>),
+    /// The address of the context's runtime block.
+    RuntimeBlock,
+}
+
+/// What a launch must know about a compiled kernel.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct LaunchNeeds {
+    /// Bytes of `.shared` variables, as CUDA reports them. The code object may use a few more.
+    pub static_shared_bytes: u32,
+    /// Bytes of `.local` variables.
+    pub local_bytes: u32,
+    /// The most threads that a block may have, from the launch bounds and `one_warp_per_wave`.
+    pub max_threads: u32,
+    /// The kernel recurses or uses `alloca`, so its stack size comes from the context's limit.
+    pub dynamic_stack: bool,
+    /// Each 64-lane wave runs one warp. The driver must double the block's x dimension.
+    pub one_warp_per_wave: bool,
+    /// The kernel synchronises the grid, which needs a cooperative launch.
+    pub grid_sync: bool,
+}
+
+/// One kernel and everything that it calls, as LLVM IR.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Lowered {
+    /// A whole IR module that needs no device library.
+    pub ir: String,
+    /// The meaning of each slot of [`SLOT_TABLE`].
+    pub slots: Vec<Slot>,
+    /// What a launch must know.
+    pub needs: LaunchNeeds,
+}
