@@ -240,6 +240,12 @@ pub fn target(bytes: &[u8]) -> Result<Target, Error> {
     named.ok_or_else(|| damaged(format!("its flags {flags:#x} name no GPU that we know")))
 }
 
+/// The bytes that the exported variable `name` starts with, if a code object has them.
+pub fn initial_value<'a>(bytes: &'a [u8], name: &str) -> Option<&'a [u8]> {
+    let variable = Elf::parse(bytes).ok()?.objects().ok()?.into_iter().find(|object| object.name == name)?;
+    bytes.get(variable.in_file?)
+}
+
 impl CodeObject {
     /// Checks a loadable code object and reads its kernels and variables.
     pub fn parse(bytes: &[u8]) -> Result<Self, Error> {

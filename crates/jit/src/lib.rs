@@ -1,1 +1,27 @@
 //! Turns any kernel image into code objects for one GPU.
+//!
+//! [`load`] takes an image apart. AMD's formats and source become a code object at once. PTX is only checked, and
+//! [`compile_kernel`] compiles one kernel of it on demand. Every compile goes through the [`cache`], and on a miss to
+//! comgr in a worker process.
+
+pub mod cache;
+mod cuda_c;
+mod emit;
+mod error;
+mod finalize;
+mod kernel;
+mod link;
+mod process;
+mod program;
+mod source;
+mod worker;
+
+pub use cuhip_image::Target;
+pub use cuhip_ptx as ptx;
+pub use emit::{Emit, emit};
+pub use error::{Error, ErrorKind};
+pub use kernel::{CompiledKernel, Options, compile_all, compile_kernel, ptx_target};
+pub use link::Linker;
+pub use program::{Native, Part, Program, load};
+pub use source::{Source, SourceOutput};
+pub use worker::Output;

@@ -4,6 +4,7 @@ pub mod comgr;
 pub mod disassembler;
 pub mod environment;
 pub mod hip;
+pub mod hiprtc;
 pub mod loader;
 mod search;
 

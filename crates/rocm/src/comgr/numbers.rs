@@ -2,8 +2,10 @@
 
 use std::ffi::c_int;
 
+use serde::{Deserialize, Serialize};
+
 /// What a piece of data is. Both versions use these numbers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Kind {
     /// Source text, preprocessed text or assembly.
     Source = 1,
@@ -22,7 +24,7 @@ pub enum Kind {
 }
 
 /// The language of a source.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Language {
     /// HIP C++, device side only.
     Hip,
@@ -41,7 +43,7 @@ impl Language {
 }
 
 /// One step of a compilation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Action {
     /// Source to preprocessed source.
     Preprocess,

@@ -1,0 +1,103 @@
+//! Keeps the disk cache within its limit by removing the entries that were used longest ago.
+//!
+//! A running total in one small file saves listing the folder at each write. It is added to before the write, so a
+//! crash can only make it too high, and the next listing corrects it.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use super::disk::{lock_within, open_private};
+use crate::process::NotInherited;
+
+/// The extension of an entry that is being compiled or written.
+pub const PARTIAL: &str = "part";
+const TOTAL: &str = "total";
+const PATIENCE: Duration = Duration::from_secs(5);
+/// A partial file this old was left by a process that was killed.
+const ABANDONED: Duration = Duration::from_secs(24 * 60 * 60);
+
+pub struct Stored {
+    path: PathBuf,
+    used: SystemTime,
+    pub bytes: u64,
+    pub is_complete: bool,
+}
+
+/// The entries and partial files in `folder`.
+pub fn files(folder: &Path) -> io::Result<Vec<Stored>> {
+    let stored = |entry: fs::DirEntry| {
+        let (path, metadata) = (entry.path(), entry.metadata().ok()?);
+        let is_complete = path.extension().is_none();
+        (entry.file_name() != TOTAL).then_some(Stored {
+            used: metadata.modified().ok()?,
+            bytes: metadata.len(),
+            is_complete,
+            path,
+        })
+    };
+    Ok(fs::read_dir(folder)?.flatten().filter_map(stored).collect())
+}
+
+/// The running total, locked.
+pub struct Total(NotInherited<File>);
+
+impl Total {
+    fn lock(folder: &Path) -> io::Result<Self> {
+        let file = open_private(&folder.join(TOTAL))?;
+        lock_within(&file, PATIENCE)?;
+        Ok(Self(file))
+    }
+
+    fn read(&self) -> Option<u64> {
+        let mut bytes = [0; 8];
+        self.0.read_exact_at(&mut bytes, 0).ok().map(|()| u64::from_le_bytes(bytes))
+    }
+}
+
+impl Drop for Total {
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
+    }
+}
+
+/// Counts `bytes` more, after evicting if they would not fit. Hold the result until they are written.
+pub fn make_room(folder: &Path, bytes: u64, limit: u64) -> io::Result<Total> {
+    let total = Total::lock(folder)?;
+    let others = match total.read() {
+        Some(others) if others.saturating_add(bytes) <= limit => others,
+        // Going well below the limit keeps the listings rare.
+        _ => evict(folder, limit - bytes, (limit - limit / 8).saturating_sub(bytes))?,
+    };
+    total.0.write_all_at(&(others + bytes).to_le_bytes(), 0)?;
+    Ok(total)
+}
+
+/// If the entries take more than `limit`, shrinks them to `goal`. Returns their size.
+fn evict(folder: &Path, limit: u64, goal: u64) -> io::Result<u64> {
+    let (mut entries, partial): (Vec<_>, Vec<_>) = files(folder)?.into_iter().partition(|file| file.is_complete);
+    for file in partial.iter().filter(|file| file.used.elapsed().is_ok_and(|age| age > ABANDONED)) {
+        let _ = fs::remove_file(&file.path);
+    }
+    let mut total = entries.iter().map(|entry| entry.bytes).sum();
+    if total > limit {
+        entries.sort_by_key(|entry| entry.used);
+        for entry in entries {
+            if total > goal && fs::remove_file(&entry.path).is_ok() {
+                total -= entry.bytes;
+            }
+        }
+    }
+    Ok(total)
+}
+
+pub fn clear(folder: &Path) -> io::Result<()> {
+    let total = Total::lock(folder)?;
+    total.0.set_len(0)?;
+    files(folder)?.iter().try_for_each(|file| match fs::remove_file(&file.path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        removed => removed,
+    })
+}

@@ -1,0 +1,108 @@
+//! A whole image as one file, for `cuhip compile`.
+
+use std::fmt::Write;
+use std::sync::OnceLock;
+
+use cuhip_image::{Code, bundle};
+use cuhip_ptx::{Kernel, LaunchNeeds, Lowered, Module, SLOT_TABLE};
+use cuhip_rocm::comgr::Action;
+
+use crate::kernel::{codegen, in_parallel, lower};
+use crate::{Error, ErrorKind, Options, Source, SourceOutput, Target, cache, finalize, program};
+
+/// The variable in which a code object carries the PTX that it came from. The driver then loads that PTX instead.
+///
+/// This is for modules that need the driver's help, whose details may change from one version of cuhip to the next.
+pub(crate) const EMBEDDED_PTX: &str = "__cuhip_ptx";
+
+/// What [`emit`] writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Emit {
+    /// An image that the driver loads: a code object, or a bundle of them for a host library with several sources.
+    CodeObject,
+    /// LLVM IR text. Each PTX kernel is a module of its own, and they follow one another.
+    Ir,
+    /// Assembly text, arranged in the same way.
+    Assembly,
+}
+
+/// Compiles `image` for `target`. With `only`, PTX kernels of other names are left out.
+pub fn emit(name: &str, image: &[u8], target: &Target, form: Emit, only: Option<&str>) -> Result<Vec<u8>, Error> {
+    let mut outputs = Vec::new();
+    for code in program::select(name, image, target)?.parts {
+        outputs.extend(match code {
+            Code::Ptx(text) => ptx(name, &text, target, form, only)?,
+            code => Some(other(name, code, target, form).map_err(|error| error.within(name))?),
+        });
+    }
+    match (form, outputs.len()) {
+        (_, 0) => {
+            let which = only.map(|only| format!(" `{only}`")).unwrap_or_default();
+            Err(Error::new(ErrorKind::NoCodeForGpu, format!("{name}: it has no kernel{which}")))
+        }
+        (Emit::CodeObject, 2..) => Ok(bundle::of_parts(&outputs.iter().map(Vec::as_slice).collect::<Vec<_>>())),
+        _ => Ok(outputs.join(&b'\n')),
+    }
+}
+
+fn other(name: &str, code: Code<'_>, target: &Target, form: Emit) -> Result<Vec<u8>, Error> {
+    let ir = |bitcode: &[u8]| finalize::bitcode_text(bitcode, target).map(String::into_bytes);
+    match (form, code) {
+        (Emit::CodeObject, code) => Ok(program::native(name, code, target)?.0.bytes.into_owned()),
+        (Emit::Ir, Code::Bitcode(bitcode)) => ir(&bitcode),
+        (Emit::Ir, Code::Source(text)) => {
+            ir(&Source::from_image(name, &text).compile(target, SourceOutput::Bitcode)?.bytes)
+        }
+        (_, Code::Source(text)) => Ok(Source::from_image(name, &text).compile(target, SourceOutput::Assembly)?.bytes),
+        _ => Err(Error::new(ErrorKind::InvalidImage, "it is already compiled; llvm-objdump can show its code")),
+    }
+}
+
+fn ptx(name: &str, text: &[u8], target: &Target, form: Emit, only: Option<&str>) -> Result<Option<Vec<u8>>, Error> {
+    let module = Module::load(name, text)?;
+    let is_wanted = |kernel: &&Kernel| only.is_none_or(|only| *kernel.name == *only);
+    let kernels = module.kernels().iter().filter(is_wanted);
+    let lowered = kernels.map(|kernel| lower(&module, kernel, target, Options::default()));
+    let lowered = lowered.collect::<Result<Vec<_>, _>>()?;
+    if lowered.is_empty() {
+        return Ok(None);
+    }
+    let needs_driver = !module.variables().is_empty() || lowered.iter().any(needs_driver);
+    let mut modules: Vec<_> = lowered.into_iter().map(|lowered| lowered.ir).collect();
+    Ok(Some(match form {
+        Emit::Ir => modules.join("\n").into_bytes(),
+        Emit::Assembly => generate(&modules, Action::BitcodeToAssembly, target)?.join(&b'\n'),
+        Emit::CodeObject => {
+            for (index, ir) in modules.iter_mut().enumerate() {
+                *ir = ir.replace(&format!("@{SLOT_TABLE}"), &format!("@{SLOT_TABLE}.{index}"));
+            }
+            if needs_driver {
+                modules[0] += &embedded(text);
+            }
+            let objects = generate(&modules, Action::BitcodeToRelocatable, target)?;
+            finalize::link(&objects.iter().map(Vec::as_slice).collect::<Vec<_>>(), target)?.bytes
+        }
+    }))
+}
+
+fn needs_driver(lowered: &Lowered) -> bool {
+    let LaunchNeeds { one_warp_per_wave, grid_sync, .. } = lowered.needs;
+    !lowered.slots.is_empty() || one_warp_per_wave || grid_sync
+}
+
+fn embedded(ptx: &[u8]) -> String {
+    let escaped = ptx.iter().fold(String::new(), |mut out, byte| {
+        let _ = write!(out, "\\{byte:02X}");
+        out
+    });
+    format!("\n@{EMBEDDED_PTX} = protected addrspace(4) constant [{} x i8] c\"{escaped}\"\n", ptx.len())
+}
+
+fn generate(modules: &[String], action: Action, target: &Target) -> Result<Vec<Vec<u8>>, Error> {
+    let results: Vec<_> = modules.iter().map(|_| OnceLock::new()).collect();
+    in_parallel(modules.len(), |index| {
+        let job = codegen(modules[index].clone(), action, target, Options::default());
+        results[index].get_or_init(|| cache::run(&format!("IR for {}", target.processor()), &job));
+    });
+    results.into_iter().filter_map(OnceLock::into_inner).map(|result| Ok(result?.bytes)).collect()
+}
