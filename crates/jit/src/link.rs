@@ -11,6 +11,8 @@ use cuhip_ptx::{LinkInput, Module};
 
 use crate::{Error, ErrorKind, Output, Source, SourceOutput, Target, finalize, program};
 
+const EMPTY_MODULE: &[u8] = b".version 7.0\n.target sm_50\n.address_size 64\n\0";
+
 /// A link in progress.
 #[derive(Debug)]
 pub struct Linker {
@@ -90,7 +92,7 @@ impl Linker {
             return Err(Error::new(ErrorKind::Rejected, format!("two inputs define the kernel `{twice}`")));
         }
         let bytes = match parts[..] {
-            [] => return Err(Error::new(ErrorKind::InvalidImage, "the link has no inputs")),
+            [] => EMPTY_MODULE.into(),
             [only] => only.to_vec(),
             _ => bundle::of_parts(&parts),
         };

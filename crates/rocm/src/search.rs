@@ -96,6 +96,12 @@ type Place = (PathBuf, Origin);
 
 /// Finds the file that this process would use for `component`. Nothing is loaded.
 pub fn locate(component: Component) -> Result<Located, Error> {
+    // Two HIPs cannot share a process, but comgr runs in processes of its own, so there the user's choice comes first.
+    if component == Component::Comgr
+        && let Some(path) = own_variable(ROCM_PATH)?.and_then(|prefix| locate_in_prefix(component, &prefix))
+    {
+        return Ok(Located { path, origin: Origin::Variable(ROCM_PATH) });
+    }
     if let Some(path) = already_loaded(component) {
         return Ok(Located { path, origin: Origin::Process });
     }
@@ -132,7 +138,7 @@ fn own_variable(name: &'static str) -> Result<Option<PathBuf>, Error> {
     }
 }
 
-fn already_loaded(component: Component) -> Option<PathBuf> {
+pub(crate) fn already_loaded(component: Component) -> Option<PathBuf> {
     let mut objects = loader::loaded_objects().into_iter();
     let object = objects.find(|object| loader::is_named(&object.path, component.file_name()))?;
     if object.path.is_absolute() { Some(object.path) } else { object.mapped_path() }

@@ -104,7 +104,7 @@ pub(crate) fn comgr_fingerprint() -> Result<u128, Error> {
 }
 
 /// The major version of the LLVM in comgr. It does not follow from comgr's own, since distributions pair them freely.
-pub(crate) fn llvm_version() -> Result<u32, Error> {
+pub fn llvm_version() -> Result<u32, Error> {
     let ask = || {
         let input = Input { kind: Kind::Source, name: "version.hip".into(), bytes: b"__clang_major__".into() };
         let step = Step::new(Action::Preprocess, &["-nogpuinc", "-nogpulib", "-P"]).in_language(Language::Hip);

@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use libloading::Library;
 use once_cell::sync::OnceCell;
 
+use crate::search::already_loaded;
 use crate::{Component, Error, locate};
 use ffi::{Functions, Handle};
 pub use numbers::{Action, Kind, Language};
@@ -98,10 +99,13 @@ impl Drop for Owned {
 }
 
 impl Comgr {
-    /// Finds comgr and loads it into this process, once.
+    /// The comgr that this process holds, which is loaded first if there is none.
     pub fn get() -> Result<&'static Self, Error> {
         static LOADED: OnceCell<Comgr> = OnceCell::new();
-        LOADED.get_or_try_init(|| Self::open(&locate(Component::Comgr)?.path))
+        LOADED.get_or_try_init(|| match already_loaded(Component::Comgr) {
+            Some(path) => Self::open(&path),
+            None => Self::open(&locate(Component::Comgr)?.path),
+        })
     }
 
     /// Loads the comgr at `path`.
