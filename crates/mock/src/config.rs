@@ -1,0 +1,83 @@
+//! The mock's environment variables.
+
+use std::fs::File;
+use std::sync::LazyLock;
+
+use cuhip_emulator::Arch;
+
+/// Agents are kept in 64-bit sets, and the CPU is one of them.
+const MAX_GPUS: usize = 63;
+
+/// One emulated GPU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Gpu {
+    pub arch: Arch,
+    /// Whether it presents itself as part of the processor.
+    pub integrated: bool,
+}
+
+pub struct Config {
+    pub gpus: Vec<Gpu>,
+    /// Refuse code that holds an unknown instruction, even on a path that is never taken.
+    pub strict: bool,
+    /// Receives one line of instruction counts for each dispatch.
+    pub counts: Option<File>,
+}
+
+/// The settings, or what is wrong with them. They are read once.
+pub fn load() -> Result<&'static Config, &'static str> {
+    static CONFIG: LazyLock<Result<Config, String>> = LazyLock::new(read);
+    CONFIG.as_ref().map_err(String::as_str)
+}
+
+/// The settings. With bad ones `hsa_init` fails, and there is no GPU.
+pub fn get() -> &'static Config {
+    static NOTHING: Config = Config { gpus: Vec::new(), strict: false, counts: None };
+    load().unwrap_or(&NOTHING)
+}
+
+fn read() -> Result<Config, String> {
+    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
+    let devices = variable("CUHIP_MOCK_DEVICES").unwrap_or_else(|| Arch::Gfx1100.name().into());
+    let counts = variable("CUHIP_MOCK_COUNTS").map(|path| {
+        let file = File::options().create(true).append(true).open(&path);
+        file.map_err(|error| format!("cannot open {path:?}, which CUHIP_MOCK_COUNTS names: {error}"))
+    });
+    Ok(Config {
+        gpus: parse_devices(&devices.to_string_lossy())?,
+        strict: variable("CUHIP_MOCK_STRICT").is_some_and(|value| value != "0"),
+        counts: counts.transpose()?,
+    })
+}
+
+fn parse_devices(list: &str) -> Result<Vec<Gpu>, String> {
+    let parse = |entry: &str| {
+        let (name, integrated) = entry.strip_suffix(":integrated").map_or((entry, false), |name| (name, true));
+        let arch = Arch::ALL.into_iter().find(|arch| arch.name() == name).ok_or_else(|| {
+            format!("CUHIP_MOCK_DEVICES names {entry:?}; the choices are {}", Arch::ALL.map(Arch::name).join(" and "))
+        })?;
+        Ok(Gpu { arch, integrated })
+    };
+    let gpus = list.split(',').map(str::trim).map(parse).collect::<Result<Vec<_>, String>>()?;
+    if gpus.len() > MAX_GPUS {
+        return Err(format!("CUHIP_MOCK_DEVICES names {} devices; the most is {MAX_GPUS}", gpus.len()));
+    }
+    Ok(gpus)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn devices_may_be_of_mixed_kinds() {
+        let expected = [Gpu { arch: Arch::Gfx1100, integrated: true }, Gpu { arch: Arch::Gfx942, integrated: false }];
+        assert_eq!(parse_devices("gfx1100:integrated, gfx942").unwrap(), expected);
+    }
+
+    #[test]
+    fn a_bad_list_is_explained() {
+        assert!(parse_devices("gfx1100,sm_86").unwrap_err().contains("\"sm_86\"; the choices are gfx1100 and gfx942"));
+        assert!(parse_devices(&["gfx942"; 64].join(",")).unwrap_err().contains("the most is 63"));
+    }
+}

@@ -1,0 +1,48 @@
+//! Page faults, reported as AMD's runtime reports them: to the system event handlers.
+
+use std::fmt::Display;
+
+use parking_lot::Mutex;
+
+use crate::abi::{Status, UserData, call, report};
+use crate::agent::Agent;
+use crate::memory::space;
+
+/// `hsa_amd_event_t`, as a memory fault.
+#[repr(C)]
+struct Event {
+    kind: u32,
+    agent: Agent,
+    address: u64,
+    reasons: u32,
+}
+
+type Handler = extern "C" fn(&Event, UserData) -> Status;
+
+static HANDLERS: Mutex<Vec<(Handler, UserData)>> = Mutex::new(Vec::new());
+
+/// Prints `what` with the allocation nearest to `address`, and tells every handler. As with AMD's runtime, a fault
+/// that no handler accepts ends the process.
+pub fn memory(agent: Agent, address: Option<u64>, what: impl Display) {
+    const MEMORY_FAULT: u32 = 0;
+    const PAGE_NOT_PRESENT: u32 = 1;
+    match address {
+        Some(address) => report(format_args!("{what}\n  {}", space::describe_surroundings(address))),
+        None => report(what),
+    }
+    let event = Event { kind: MEMORY_FAULT, agent, address: address.unwrap_or(0), reasons: PAGE_NOT_PRESENT };
+    let handlers = HANDLERS.lock().clone();
+    let accepted = handlers.into_iter().filter(|(handler, data)| handler(&event, *data) == Status::SUCCESS).count();
+    if accepted == 0 {
+        report("aborting, because nothing in this process handles GPU memory faults");
+        std::process::abort();
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_register_system_event_handler(handler: Option<Handler>, data: UserData) -> Status {
+    call(|| {
+        HANDLERS.lock().push((handler.ok_or(Status::INVALID_ARGUMENT)?, data));
+        Ok(())
+    })
+}

@@ -1,0 +1,95 @@
+//! The heaps behind all allocations.
+//!
+//! Linux allows a process about 65,000 mappings, so blocks are cut from large chunks. A chunk of device memory is two
+//! mappings: addresses that the host cannot touch, and the bytes.
+
+use std::fs::File;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::mapping::{Mapping, memory_file, page_size};
+use super::ranges::FreeRanges;
+use crate::abi::{Result, Status};
+
+const CHUNK_BYTES: u64 = 256 << 20;
+/// A larger block gets a chunk of its own, which is unmapped with it.
+const LARGEST_SHARING_BLOCK: u64 = CHUNK_BYTES / 4;
+
+pub static HOST: Heap = Heap { hidden: false, chunks: Mutex::new(Vec::new()) };
+pub static DEVICE: Heap = Heap { hidden: true, chunks: Mutex::new(Vec::new()) };
+
+pub struct Heap {
+    hidden: bool,
+    chunks: Mutex<Vec<Arc<Chunk>>>,
+}
+
+struct Chunk {
+    /// `None` when the bytes are at their own addresses.
+    addresses: Option<Mapping>,
+    bytes: Mapping,
+    file: Option<File>,
+    free: Mutex<FreeRanges>,
+}
+
+impl Heap {
+    /// Zeroed whole pages, followed by a page that belongs to no block so that an overrun is caught.
+    pub fn allocate(&self, len: u64) -> Result<Block> {
+        let pages = len.div_ceil(page_size()) + 1;
+        let len = pages.checked_mul(page_size()).ok_or(Status::OUT_OF_RESOURCES)?;
+        let cut = |chunk: &Arc<Chunk>| Some(Block { offset: chunk.free.lock().take(len)?, len, chunk: chunk.clone() });
+        if len > LARGEST_SHARING_BLOCK {
+            return cut(&self.new_chunk(len)?).ok_or(Status::OUT_OF_RESOURCES);
+        }
+        let mut chunks = self.chunks.lock();
+        loop {
+            if let Some(block) = chunks.iter().find_map(cut) {
+                return Ok(block);
+            }
+            chunks.push(self.new_chunk(CHUNK_BYTES)?);
+        }
+    }
+
+    fn new_chunk(&self, len: u64) -> Result<Arc<Chunk>> {
+        let addresses = self.hidden.then(|| Mapping::reserve(len, 0)).transpose()?;
+        let file = self.hidden.then(|| memory_file(len)).flatten();
+        let bytes = file.as_ref().map_or_else(|| Mapping::private(len), |file| Mapping::of_file(file, 0, len))?;
+        Ok(Arc::new(Chunk { addresses, bytes, file, free: Mutex::new(FreeRanges::new(len)) }))
+    }
+}
+
+/// Freed when dropped.
+pub struct Block {
+    chunk: Arc<Chunk>,
+    offset: u64,
+    len: u64,
+}
+
+impl Block {
+    /// Where GPUs see it.
+    pub fn address(&self) -> u64 {
+        self.chunk.addresses.as_ref().unwrap_or(&self.chunk.bytes).start() + self.offset
+    }
+
+    /// Where its bytes are in this process.
+    pub fn host(&self) -> u64 {
+        self.chunk.bytes.start() + self.offset
+    }
+
+    /// The file that holds its bytes, and their offset there.
+    pub fn file(&self) -> Option<(&File, u64)> {
+        Some((self.chunk.file.as_ref()?, self.offset))
+    }
+
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        // SAFETY: the block owns these bytes. GPUs reach them only once it has moved into a region.
+        unsafe { std::slice::from_raw_parts_mut(self.host() as *mut u8, self.len as usize) }
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        self.chunk.bytes.discard(self.offset, self.len);
+        self.chunk.free.lock().give_back(self.offset, self.len);
+    }
+}

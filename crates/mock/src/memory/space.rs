@@ -1,0 +1,80 @@
+//! The address space that all GPUs share: which region holds an address.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use parking_lot::RwLock;
+
+use super::region::{Backing, Region};
+
+struct Space {
+    /// By start. These never overlap.
+    regions: BTreeMap<u64, Arc<Region>>,
+    /// Locked ranges may overlap each other, and pinned memory. There are few.
+    locked: Vec<Arc<Region>>,
+}
+
+static SPACE: RwLock<Space> = RwLock::new(Space { regions: BTreeMap::new(), locked: Vec::new() });
+
+pub fn insert(region: Region) {
+    let mut space = SPACE.write();
+    if matches!(region.backing, Backing::Locked { .. }) {
+        space.locked.push(Arc::new(region));
+    } else {
+        space.regions.insert(region.start, Arc::new(region));
+    }
+}
+
+/// Removes the region that starts at `start`, if `accept` agrees. A running kernel may hold it a little longer.
+pub fn remove(start: u64, accept: impl FnOnce(&Backing) -> bool) -> Option<Arc<Region>> {
+    let mut space = SPACE.write();
+    accept(&space.regions.get(&start)?.backing).then(|| space.regions.remove(&start))?
+}
+
+/// Removes one lock that starts at `start`. The call does not say which, so the others keep the longest.
+pub fn unlock(start: u64) -> Option<Arc<Region>> {
+    let mut space = SPACE.write();
+    let locks = space.locked.iter().enumerate().filter(|(_, region)| region.start == start);
+    let (index, _) = locks.min_by_key(|(_, region)| region.len)?;
+    Some(space.locked.swap_remove(index))
+}
+
+pub fn find(address: u64) -> Option<Arc<Region>> {
+    let space = SPACE.read();
+    let holds = |region: &&Arc<Region>| (region.begin()..region.end()).contains(&address);
+    let owned = space.regions.range(..=address).next_back().map(|(_, region)| region).filter(holds);
+    let locked = || space.locked.iter().filter(holds).max_by_key(|region| (region.is_writable(), region.end()));
+    owned.or_else(locked).cloned()
+}
+
+/// The regions that overlap a range, locks aside, in order.
+pub fn overlapping(start: u64, end: u64) -> Vec<Arc<Region>> {
+    let space = SPACE.read();
+    let before_end = space.regions.range(..end).map(|(_, region)| region);
+    let mut found: Vec<_> = before_end.rev().take_while(|region| region.end() > start).cloned().collect();
+    found.reverse();
+    found
+}
+
+/// Says where a faulting address lies in relation to the nearest allocation.
+pub fn describe_surroundings(address: u64) -> String {
+    let space = SPACE.read();
+    let distance = |region: &&Arc<Region>| address.abs_diff(address.clamp(region.start, region.start + region.len));
+    let candidates = space.regions.values().chain(&space.locked);
+    let Some(region) =
+        candidates.filter(|region| !matches!(region.backing, Backing::Runtime { .. })).min_by_key(distance)
+    else {
+        return "there is no allocation".into();
+    };
+    let place = match address.checked_sub(region.start) {
+        None => format!("{} bytes before its start", region.start - address),
+        Some(offset) if offset >= region.len => format!("{} bytes past its end", offset - region.len),
+        Some(offset) => format!("at offset {offset}, but the access runs past its end or this GPU lacks permission"),
+    };
+    format!(
+        "nearest allocation: {} bytes of {} at {:#x}; the address is {place}",
+        region.len,
+        region.kind(),
+        region.start
+    )
+}

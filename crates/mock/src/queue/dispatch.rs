@@ -1,0 +1,98 @@
+//! Runs a dispatch packet on the emulator, and reports how it ended.
+
+use std::io::Write;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use cuhip_emulator::{Class, Counts, Device, Dispatch, Fault, FaultKind, Region, Space, TIMESTAMP_HZ};
+
+use crate::abi::{Result, Status, report};
+use crate::agent::Agent;
+use crate::memory::{Backing, space};
+use crate::{config, fault, signal, system};
+
+/// The world as one queue's kernels see it.
+pub struct Gpu<'queue> {
+    pub agent: Agent,
+    pub stopping: &'queue AtomicBool,
+}
+
+// SAFETY: each answer owns its region, which keeps the bytes mapped. Locked memory is the exception: whoever locked it
+// promises to keep it while a GPU may use it.
+unsafe impl Device for Gpu<'_> {
+    fn region(&self, address: u64) -> Option<Region> {
+        let region = space::find(address)?;
+        let (permission, start) = (region.permission(self.agent), region.begin());
+        permission.can_read().then(|| Region {
+            start,
+            len: region.end() - start,
+            host: region.host_address(start),
+            writable: permission.can_write(),
+            owner: Some(region),
+        })
+    }
+
+    fn timestamp(&self) -> u64 {
+        system::now() / (system::NANOSECONDS_PER_SECOND / TIMESTAMP_HZ)
+    }
+
+    fn should_stop(&self) -> bool {
+        self.stopping.load(Ordering::Relaxed)
+    }
+
+    fn interrupt(&self) {
+        signal::notify_all();
+    }
+}
+
+impl Gpu<'_> {
+    /// An error is for the queue's callback.
+    pub fn run(&self, dispatch: &Dispatch) -> Result {
+        let region = space::find(dispatch.kernel_object);
+        let Some(Backing::Code { code, .. }) = region.as_ref().map(|region| &region.backing) else {
+            let address = dispatch.kernel_object;
+            fault::memory(
+                self.agent,
+                Some(address),
+                format_args!("launch of {address:#x}, which is not a loaded kernel"),
+            );
+            return Ok(());
+        };
+        if code.arch() != self.agent.gpu()?.arch {
+            report(format_args!("launch of code for {} on another kind of GPU", code.arch().name()));
+            return Err(Status::ILLEGAL_INSTRUCTION);
+        }
+        match catch_unwind(AssertUnwindSafe(|| code.run(dispatch, self))).map_err(|_| Status::ERROR)? {
+            Ok(counts) => record(code.kernel_name(dispatch.kernel_object).unwrap_or_default(), &counts),
+            Err(fault) => self.handle(&fault)?,
+        }
+        Ok(())
+    }
+
+    fn handle(&self, fault: &Fault) -> Result {
+        let queue_error = |status| {
+            report(fault);
+            Err(status)
+        };
+        let address = match fault.kind {
+            FaultKind::Stopped => return Ok(()),
+            FaultKind::Trap(_) => return queue_error(Status::EXCEPTION),
+            FaultKind::UnknownInstruction(_) => return queue_error(Status::ILLEGAL_INSTRUCTION),
+            FaultKind::InvalidDispatch(_) => return queue_error(Status::INVALID_PACKET_FORMAT),
+            FaultKind::StrayAccess { address, space: Space::Global, .. } => Some(address),
+            _ => None,
+        };
+        fault::memory(self.agent, address, fault);
+        Ok(())
+    }
+}
+
+fn record(kernel: &str, counts: &Counts) {
+    let Some(mut file) = config::get().counts.as_ref() else { return };
+    let counts: serde_json::Map<_, _> =
+        Class::ALL.map(|class| (class.name().into(), counts[class].into())).into_iter().collect();
+    let line = format!("{}\n", serde_json::json!({ "kernel": kernel, "counts": counts }));
+    if let Err(error) = file.write_all(line.as_bytes()) {
+        report(format_args!("cannot write to CUHIP_MOCK_COUNTS: {error}"));
+    }
+}
