@@ -1,0 +1,116 @@
+//! The environment in which a program finds cuhip.
+
+mod cxx_runtime;
+mod installation;
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+
+pub use installation::Installation;
+
+pub const DRIVER: &str = "lib/libcuda.so.1";
+const MOCK: &str = "lib/cuhip/mock/libhsa-runtime64.so.1";
+const MOCK_ARCHES: [&str; 2] = ["gfx1100", "gfx942"];
+
+/// What a program runs on.
+#[derive(clap::Args, Default)]
+pub struct Device {
+    /// Use emulated GPUs, one for each ARCH: gfx1100 (the default) or gfx942
+    #[arg(long, value_name = "ARCH", num_args = 0..=1, require_equals = true, value_delimiter = ',')]
+    #[arg(default_missing_value = MOCK_ARCHES[0], value_parser = mock_device)]
+    pub mock: Option<Vec<String>>,
+}
+
+fn mock_device(text: &str) -> Result<String, String> {
+    let text = text.trim();
+    if MOCK_ARCHES.contains(&text.strip_suffix(":integrated").unwrap_or(text)) {
+        Ok(text.into())
+    } else {
+        Err(format!("the mock device can be {}", MOCK_ARCHES.join(" or ")))
+    }
+}
+
+/// The variables to set. Child processes inherit them, so they must be harmless to any program.
+pub struct Environment(Vec<(&'static str, OsString)>);
+
+impl Environment {
+    pub fn new(device: &Device) -> Result<Self> {
+        let installation = Installation::find()?;
+        // Preloading beats a program's own run path, and the search path serves those who open a library by name.
+        let mut preloaded = vec![installation.file(DRIVER)?];
+        let mut folders: Vec<PathBuf> = preloaded.iter().filter_map(|path| path.parent()).map(Path::to_owned).collect();
+        folders.extend(installation.link_folder()?);
+        preloaded.extend(cxx_runtime::needed_by_rocm().as_deref().map(installation::listable).transpose()?);
+
+        let mut variables = Vec::new();
+        if let Some(devices) = &device.mock {
+            preloaded.push(installation.file(MOCK)?);
+            variables.push(("CUHIP_MOCK_DEVICES", devices.join(",").into()));
+        }
+        let inherited = |name| std::env::var_os(name).unwrap_or_default();
+        variables.push(("LD_PRELOAD", preload_list(&inherited("LD_PRELOAD"), &preloaded)));
+        variables.push(("LD_LIBRARY_PATH", search_list(&inherited("LD_LIBRARY_PATH"), &folders)));
+        Ok(Self(variables))
+    }
+
+    pub fn variables(&self) -> impl Iterator<Item = (&'static str, &OsStr)> {
+        self.0.iter().map(|(name, value)| (*name, value.as_os_str()))
+    }
+
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.envs(self.variables());
+        command
+    }
+}
+
+fn entries<'list>(list: &'list OsStr, separators: &[u8]) -> impl Iterator<Item = &'list Path> {
+    list.as_bytes().split(|byte| separators.contains(byte)).map(|entry| Path::new(OsStr::from_bytes(entry)))
+}
+
+fn join<'path>(paths: impl Iterator<Item = &'path Path>) -> OsString {
+    paths.map(Path::as_os_str).collect::<Vec<_>>().join(OsStr::new(":"))
+}
+
+/// `libcuda` for `/usr/lib/libcuda.so.1`.
+fn library_name(path: &Path) -> Option<&OsStr> {
+    path.file_prefix()
+}
+
+/// The user's libraries stay first, as sanitizers and interposers need. Rivals of ours go, and so does a mock that an
+/// outer `cuhip run --mock` left.
+fn preload_list(inherited: &OsStr, ours: &[PathBuf]) -> OsString {
+    let is_rival =
+        |entry: &Path| entry.ends_with(MOCK) || ours.iter().any(|our| library_name(our) == library_name(entry));
+    let kept = entries(inherited, b": ").filter(|entry| !entry.as_os_str().is_empty() && !is_rival(entry));
+    join(kept.chain(ours.iter().map(PathBuf::as_path)))
+}
+
+/// An empty entry means the working directory, so none is added.
+fn search_list(inherited: &OsStr, ours: &[PathBuf]) -> OsString {
+    let kept = entries(inherited, b":").filter(|entry| !inherited.is_empty() && !ours.iter().any(|our| our == entry));
+    join(ours.iter().map(PathBuf::as_path).chain(kept))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_users_preloads_stay_but_for_rivals() {
+        let inherited = format!("/u/libasan.so.8 /nvidia/libcuda.so::/outer/{MOCK}");
+        let list = preload_list(inherited.as_ref(), &["/our/libcuda.so.1".into()]);
+        assert_eq!(list, "/u/libasan.so.8:/our/libcuda.so.1");
+    }
+
+    #[test]
+    fn our_folders_are_searched_first_and_once() {
+        let ours = ["/our".into()];
+        assert_eq!(search_list("".as_ref(), &ours), "/our");
+        assert_eq!(search_list("/a b:/our".as_ref(), &ours), "/our:/a b");
+    }
+}

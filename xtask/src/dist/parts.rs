@@ -1,0 +1,27 @@
+//! What the tree is made of.
+
+/// One file that Cargo builds.
+pub struct Part {
+    /// The name that `--only` takes.
+    pub name: &'static str,
+    pub package: &'static str,
+    /// The file's name in Cargo's folder.
+    pub artifact: &'static str,
+    /// Its place in the tree. Every library but the driver has its own folder, so that `lib/` on a search path never
+    /// swaps a GPU for the mock.
+    pub path: &'static str,
+    /// Its other names, which are links beside it.
+    pub links: &'static [&'static str],
+}
+
+pub const PARTS: &[Part] = &[
+    Part { name: "cli", package: "cuhip-cli", artifact: "cuhip", path: "bin/cuhip", links: &[] },
+    Part { name: "driver", package: "cuhip", artifact: "libcuda.so", path: "lib/libcuda.so.1", links: &["libcuda.so"] },
+    Part {
+        name: "mock",
+        package: "cuhip-mock",
+        artifact: "libhsa_runtime64.so",
+        path: "lib/cuhip/mock/libhsa-runtime64.so.1",
+        links: &[],
+    },
+];
