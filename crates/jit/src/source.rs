@@ -85,7 +85,10 @@ impl<'a> Source<'a> {
         };
         let bitcode = front_end(Action::SourceWithLibrariesToBitcode, &[]);
         match output {
-            SourceOutput::Preprocessed => vec![front_end(Action::Preprocess, &["-nogpulib"])],
+            // comgr 2's own action for this does not work with HIP.
+            SourceOutput::Preprocessed => {
+                vec![front_end(Action::SourceToBitcode, &["-nogpulib", "-E", "-Qunused-arguments"])]
+            }
             SourceOutput::Bitcode => vec![bitcode],
             SourceOutput::Assembly => vec![bitcode, Step::new(Action::BitcodeToAssembly, &COMMON)],
             SourceOutput::CodeObject => {

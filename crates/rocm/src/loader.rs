@@ -99,7 +99,7 @@ pub fn search_folders() -> Vec<PathBuf> {
 }
 
 /// The folders in which `ldconfig` has seen a library whose name starts with `name`.
-pub(crate) fn cached_folders(name: &str) -> Vec<PathBuf> {
+pub fn cached_folders(name: &str) -> Vec<PathBuf> {
     // Every version of this file keeps its paths as C strings.
     let cache = std::fs::read("/etc/ld.so.cache").unwrap_or_default();
     let paths = cache.split(|&byte| byte == 0).map(|text| Path::new(OsStr::from_bytes(text)));

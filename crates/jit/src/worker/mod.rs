@@ -107,7 +107,8 @@ pub(crate) fn comgr_fingerprint() -> Result<u128, Error> {
 pub fn llvm_version() -> Result<u32, Error> {
     let ask = || {
         let input = Input { kind: Kind::Source, name: "version.hip".into(), bytes: b"__clang_major__".into() };
-        let step = Step::new(Action::Preprocess, &["-nogpuinc", "-nogpulib", "-P"]).in_language(Language::Hip);
+        let step =
+            Step::new(Action::SourceToBitcode, &["-nogpuinc", "-nogpulib", "-E", "-P"]).in_language(Language::Hip);
         let job = Job { target: "gfx900".into(), inputs: vec![input], steps: vec![step], directory: None };
         let text = String::from_utf8_lossy(&job.run("the first kernel")?.bytes).into_owned();
         let version = text.split_whitespace().rev().find_map(|word| word.parse().ok());

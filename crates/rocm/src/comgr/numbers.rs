@@ -45,8 +45,6 @@ impl Language {
 /// One step of a compilation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Action {
-    /// Source to preprocessed source.
-    Preprocess,
     /// Source to bitcode.
     SourceToBitcode,
     /// Source to bitcode, with what it needs of the device libraries.
@@ -71,7 +69,6 @@ impl Action {
     /// The action's number, if this version has it.
     pub(super) fn number(self, major: usize) -> Option<c_int> {
         let (old, new) = match self {
-            Self::Preprocess => (0, 0),
             Self::SourceToBitcode => (2, 2),
             Self::LinkBitcode => (4, 3),
             Self::BitcodeToRelocatable => (6, 4),
@@ -88,7 +85,7 @@ impl Action {
     /// What the action produces.
     pub fn output(self) -> Kind {
         match self {
-            Self::Preprocess | Self::BitcodeToAssembly => Kind::Source,
+            Self::BitcodeToAssembly => Kind::Source,
             Self::SourceToBitcode | Self::SourceWithLibrariesToBitcode | Self::LinkBitcode | Self::TranslateSpirv => {
                 Kind::Bitcode
             }
