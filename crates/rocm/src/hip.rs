@@ -1,1 +1,0 @@
-//! HIP's types and functions.

@@ -1,0 +1,92 @@
+//! What every exported function does around its body: check the state, stop panics, trace, and report failure.
+
+use std::cell::Ref;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use crate::prelude::*;
+use crate::thread::{self, Thread};
+use crate::{driver, logs};
+
+/// The state that must exist before a call does anything.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Needs {
+    Nothing,
+    Init,
+    /// A current context that is neither destroyed nor broken by a kernel's fault.
+    Context,
+}
+
+/// One call in progress.
+pub struct Call<'a> {
+    pub thread: &'a Thread,
+    /// Whether the symbol is a `_ptsz` or `_ptds` one, for which the null stream is the per-thread stream.
+    pub per_thread: bool,
+}
+
+impl<'a> Call<'a> {
+    /// The current context, checked, and with its device selected in HIP.
+    #[inline]
+    pub fn context(&self) -> Result<Ref<'a, Arc<Context>>> {
+        let context = self.thread.current().ok_or_else(no_context)?;
+        context.activate(self)?;
+        Ok(context)
+    }
+}
+
+#[cold]
+pub fn no_context() -> Error {
+    Error::new(CUDA_ERROR_INVALID_CONTEXT, "this thread has no current context")
+}
+
+pub const fn is_per_thread(symbol: &str) -> bool {
+    matches!(symbol.as_bytes(), [.., b'_', b'p', b't', _, _])
+}
+
+#[inline(always)]
+pub fn enter(symbol: &'static str, per_thread: bool, needs: Needs, body: impl FnOnce(&Call) -> Result) -> CUresult {
+    let outcome = catch_unwind(AssertUnwindSafe(|| {
+        let result = thread::with(|thread| {
+            let call = Call { thread, per_thread };
+            if needs != Needs::Nothing {
+                driver::check_ready()?;
+            }
+            if needs == Needs::Context {
+                call.context()?;
+            }
+            body(&call)
+        });
+        result.map_or_else(|error| logs::report(symbol, &error), |()| CUDA_SUCCESS)
+    }));
+    // The panic hook has printed the message and its place.
+    outcome.unwrap_or(CUDA_ERROR_UNKNOWN)
+}
+
+/// Exports `body` under each of the symbols.
+macro_rules! export {
+    ([$($symbol:ident),+] $parameters:tt $needs:path, |$call:ident| $body:block) => {
+        $(export!(@one $symbol $parameters $needs, |$call| $body);)+
+    };
+    (@one $symbol:ident ($($parameter:ident: $ty:ty),*) $needs:path, |$call:ident| $body:block) => {
+        #[unsafe(no_mangle)]
+        pub unsafe extern "C" fn $symbol($($parameter: $ty),*) -> CUresult {
+            const SYMBOL: &str = stringify!($symbol);
+            let traced = $crate::trace::begin();
+            // SAFETY: CUDA's documentation binds the caller to pass valid pointers. Handles are checked.
+            let body = |$call: &Call| unsafe { $body };
+            let result = $crate::call::enter(SYMBOL, const { $crate::call::is_per_thread(SYMBOL) }, $needs, body);
+            if traced {
+                $crate::trace::end(SYMBOL, $crate::trace::arguments!($($parameter: $ty),*), result);
+            }
+            result
+        }
+    };
+}
+
+/// Exports symbols that only say why they do not work. They read no argument, so they declare none.
+macro_rules! refuse {
+    ([$($symbol:ident),+] $reason:literal) => {
+        export!([$($symbol),+] () Needs::Nothing, |_call| { Err(Error::unsupported($reason)) });
+    };
+}
+
+pub(crate) use {export, refuse};

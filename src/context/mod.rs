@@ -1,0 +1,158 @@
+//! Contexts. HIP has one for each device, so identity, ownership and sticky errors are all kept here.
+
+pub mod peer;
+pub mod primary;
+pub mod settings;
+pub mod stack;
+
+use std::any::Any;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU32, AtomicU64};
+
+use parking_lot::Mutex;
+
+use crate::device::Device;
+use crate::prelude::*;
+use crate::{array, device_runtime, event, graph, memory, module, stream, thread};
+
+pub use primary::Primary;
+
+pub struct Context {
+    pub handle: CUcontext,
+    pub device: &'static Device,
+    pub runtime: device_runtime::State,
+    is_primary: bool,
+    id: u64,
+    flags: AtomicU32,
+    /// What every call that uses the context returns: success, "destroyed", or a kernel's fault.
+    status: AtomicU32,
+    states: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
+}
+
+static CONTEXTS: Table<CUcontext, Context> = Table::new(Kind::Context);
+
+impl Context {
+    fn create(device: &'static Device, is_primary: bool, flags: u32) -> Result<Arc<Self>> {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+        CONTEXTS.insert(|handle| Self {
+            handle,
+            device,
+            runtime: device_runtime::State::default(),
+            is_primary,
+            id: NEXT_ID.fetch_add(1, Relaxed),
+            flags: AtomicU32::new(flags),
+            status: AtomicU32::new(CUDA_SUCCESS),
+            states: Mutex::default(),
+        })
+    }
+
+    /// Checks that the context is usable, and selects its device in HIP.
+    #[inline]
+    pub fn activate(&self, call: &Call) -> Result {
+        self.check()?;
+        call.thread.select(self.device)
+    }
+
+    #[inline]
+    pub fn check(&self) -> Result {
+        match self.status.load(Acquire) {
+            CUDA_SUCCESS => Ok(()),
+            CUDA_ERROR_CONTEXT_IS_DESTROYED => Err(Error::new(CUDA_ERROR_CONTEXT_IS_DESTROYED, "the context is gone")),
+            fault => Err(Error::new(fault, "a kernel has faulted in this context, which must be destroyed or reset")),
+        }
+    }
+
+    fn is_destroyed(&self) -> bool {
+        self.status.load(Acquire) == CUDA_ERROR_CONTEXT_IS_DESTROYED
+    }
+
+    /// Makes every later call fail with `code`. The first fault wins.
+    pub fn fail(&self, code: CUresult) {
+        let _ = self.status.compare_exchange(CUDA_SUCCESS, code, Release, Relaxed);
+    }
+
+    /// Call after waiting for the device: prints what kernels printed, and reports their faults.
+    #[inline]
+    pub fn settle(&self) -> Result {
+        device_runtime::collect(self);
+        self.check()
+    }
+
+    /// This context's `T`, made at first use and dropped when the context is destroyed or reset.
+    pub fn state<T: Any + Default + Send + Sync>(&self) -> Arc<T> {
+        let mut states = self.states.lock();
+        states.iter().find_map(|state| state.clone().downcast().ok()).unwrap_or_else(|| {
+            let state = Arc::<T>::default();
+            states.push(state.clone());
+            state
+        })
+    }
+
+    /// Waits for the context's work and frees all that it owns.
+    fn tear_down(&self, call: &Call) -> Result {
+        if self.status.swap(CUDA_ERROR_CONTEXT_IS_DESTROYED, Release) == CUDA_ERROR_CONTEXT_IS_DESTROYED {
+            return Ok(());
+        }
+        call.thread.select(self.device)?;
+        stream::relaxed(|| {
+            // SAFETY: the call takes no pointer. If it fails the device has stopped, which serves as well.
+            let _ = unsafe { hipDeviceSynchronize() };
+            device_runtime::collect(self);
+            // Those that refer to others go first.
+            let areas = [graph::release, event::release, stream::release, module::release, array::release];
+            for release in areas.into_iter().chain([device_runtime::release, memory::release, peer::release]) {
+                release(call, self);
+            }
+            let states = std::mem::take(&mut *self.states.lock());
+            drop(states);
+        });
+        Ok(())
+    }
+}
+
+impl PartialEq for Context {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
+/// The context of a handle, whatever its state.
+pub fn get(handle: CUcontext) -> Result<Pinned<Context>> {
+    CONTEXTS.find(handle).ok_or_else(|| CONTEXTS.invalid(handle, CUDA_ERROR_INVALID_CONTEXT))
+}
+
+/// The activated context of a handle, where null means the current one.
+pub fn named(call: &Call, handle: CUcontext) -> Result<Arc<Context>> {
+    if handle == CUcontext::NULL {
+        return Ok(call.context()?.clone());
+    }
+    let context = get(handle)?;
+    context.activate(call).map(|()| context.clone())
+}
+
+/// HIP's ordinal for the device of a context.
+pub fn hip_device(_: &Call, handle: CUcontext) -> Result<i32> {
+    let context = get(handle)?;
+    context.check().map(|()| context.device.hip)
+}
+
+pub fn fail_all(code: CUresult) {
+    CONTEXTS.iter().for_each(|context| context.fail(code));
+}
+
+/// HIP 7 reports a kernel's fault through whichever call comes next.
+pub fn note_hip_failure(code: CUresult) {
+    if matches!(code, CUDA_ERROR_ILLEGAL_ADDRESS | CUDA_ERROR_LAUNCH_FAILED | CUDA_ERROR_ASSERT) {
+        thread::with(|thread| thread.current().map(|context| context.fail(code)));
+    }
+}
+
+pub fn activate(call: &Call, handle: CUcontext) -> Result {
+    named(call, handle).map(drop)
+}
+
+/// `Context::settle` for a handle, where null means the current context.
+pub fn settle(call: &Call, handle: CUcontext) -> Result {
+    named(call, handle)?.settle()
+}

@@ -1,0 +1,40 @@
+//! Shows HIP a changed environment while it starts.
+//!
+//! `setenv` could free the list under another thread's `getenv`, and its change would reach the program's children.
+//! So the whole list is swapped for a copy, and swapped back.
+
+use std::ffi::{CStr, CString, c_char};
+use std::sync::atomic::{AtomicPtr, Ordering::SeqCst};
+
+unsafe extern "C" {
+    static mut environ: *mut *mut c_char;
+}
+
+/// Runs `body` without the variable `hidden`, and with the `NAME=value` entry `added`.
+pub fn with_changes<R>(hidden: Option<&str>, added: Option<String>, body: impl FnOnce() -> R) -> R {
+    // SAFETY: the C library's pointer lives for the whole process, and is aligned.
+    let list = unsafe { AtomicPtr::from_ptr(&raw mut environ) };
+    let original = list.load(SeqCst);
+    let mut changed = Vec::new();
+    for index in (0..).take_while(|_| !original.is_null()) {
+        // SAFETY: the list ends with a null entry, which ends the loop.
+        let entry = unsafe { *original.add(index) };
+        if entry.is_null() {
+            break;
+        }
+        // SAFETY: each entry is a terminated string.
+        let name = unsafe { CStr::from_ptr(entry) }.to_bytes().split(|&byte| byte == b'=').next();
+        if name != hidden.map(str::as_bytes) {
+            changed.push(entry);
+        }
+    }
+    changed.extend(added.and_then(|entry| CString::new(entry).ok()).map(CString::into_raw));
+    changed.push(std::ptr::null_mut());
+    // Another thread may be reading the copy at any later time, so it is never freed.
+    let changed = changed.leak().as_mut_ptr();
+    list.store(changed, SeqCst);
+    let result = body();
+    // If a variable was set meanwhile, the list that holds it stays.
+    let _ = list.compare_exchange(changed, original, SeqCst, SeqCst);
+    result
+}

@@ -1,0 +1,114 @@
+//! The life of the driver in a process: `cuInit`, `fork` and exit.
+
+mod environment;
+mod faults;
+
+use std::sync::atomic::{AtomicU8, Ordering};
+
+use cuhip_rocm::{Component, Origin};
+use once_cell::sync::OnceCell;
+
+use crate::device::{self, Visibility};
+use crate::prelude::*;
+use crate::{hip, logs, stream};
+
+const NEW: u8 = 0;
+const READY: u8 = 1;
+const FORKED: u8 = 2;
+const EXITING: u8 = 3;
+
+static STATE: AtomicU8 = AtomicU8::new(NEW);
+static STARTED: OnceCell<Result<Version>> = OnceCell::new();
+
+#[inline]
+pub fn check_ready() -> Result {
+    match STATE.load(Ordering::Acquire) {
+        READY => Ok(()),
+        state => Err(not_ready(state)),
+    }
+}
+
+#[cold]
+fn not_ready(state: u8) -> Error {
+    match state {
+        EXITING => Error::new(CUDA_ERROR_DEINITIALIZED, "the process is exiting"),
+        FORKED => {
+            Error::new(CUDA_ERROR_NOT_INITIALIZED, "a child that was forked after cuInit cannot use the GPU").loud()
+        }
+        _ => Error::new(CUDA_ERROR_NOT_INITIALIZED, "cuInit has not succeeded"),
+    }
+}
+
+/// The release of the HIP in use.
+pub fn hip_version() -> Version {
+    STARTED.get().and_then(|started| started.as_ref().ok().copied()).unwrap_or(Version::OLDEST)
+}
+
+pub fn init(_: &Call, flags: u32) -> Result {
+    require(flags == 0, "the flags must be 0")?;
+    STARTED.get_or_init(start).clone()?;
+    check_ready()
+}
+
+pub fn version(_: &Call, version: Out<i32>) -> Result {
+    version.write(CUDA_VERSION as i32)
+}
+
+fn no_device(reason: String) -> Error {
+    Error::new(CUDA_ERROR_NO_DEVICE, reason).loud()
+}
+
+fn start() -> Result<Version> {
+    logs::start();
+    let started_by_program = cuhip_rocm::locate(Component::Hip).is_ok_and(|hip| matches!(hip.origin, Origin::Process));
+    let visibility = Visibility::from_environment(started_by_program);
+    // HIP reads its variables when it starts, and never again.
+    let version = environment::with_changes(visibility.hidden_from_hip(), stream::hip_settings(), start_hip)?;
+    device::discover(&visibility)?;
+    faults::listen();
+
+    extern "C" fn forked() {
+        STATE.store(FORKED, Ordering::Release);
+    }
+    extern "C" fn exiting() {
+        STATE.store(EXITING, Ordering::Release);
+    }
+    // SAFETY: both handlers only store a flag, and the library is never unloaded. Exit handlers run last first, so
+    // ours runs before those that HIP has just registered.
+    unsafe {
+        libc::pthread_atfork(None, None, Some(forked));
+        libc::atexit(exiting);
+    }
+    STATE.store(READY, Ordering::Release);
+    Ok(version)
+}
+
+fn start_hip() -> Result<Version> {
+    let opened = cuhip_rocm::open_hip().map_err(|error| no_device(error.to_string()))?;
+    let path = opened.path.display();
+    hip::install(Functions::load(&opened.library));
+
+    let (mut number, mut count) = (0, 0);
+    // SAFETY: both outputs are valid to write.
+    let started = unsafe {
+        hipInit(0).and_then(|()| hipRuntimeGetVersion(&mut number)).and_then(|()| hipGetDeviceCount(&mut count))
+    };
+    if started.is_err() || count == 0 {
+        return Err(no_device(format!(
+            "{path} found no AMD GPU. It looks for one through /dev/kfd, which needs the amdgpu driver and membership of \
+             the render group, and it heeds HIP_VISIBLE_DEVICES and ROCR_VISIBLE_DEVICES.\n\
+             Run `cuhip doctor` to find the cause, or `cuhip run --mock -- PROGRAM` to run with no GPU."
+        )));
+    }
+    let version = Version::from_number(number);
+    if version < Version::OLDEST {
+        let oldest = Version::OLDEST;
+        return Err(no_device(format!(
+            "{path} is HIP {version}. Install ROCm {oldest} or later, or run `cuhip setup`."
+        )));
+    }
+    if version.major > Version::NEWEST_MAJOR {
+        log::warn!("{path} is HIP {version}, which is newer than this cuhip knows. Update cuhip if anything fails.");
+    }
+    Ok(version)
+}

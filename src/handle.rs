@@ -1,0 +1,237 @@
+//! Handles that can be checked: a null, stale or foreign one is recognised without being dereferenced.
+//!
+//! A handle holds its kind, a slot's index and that slot's generation. Looking one up takes no lock and allocates
+//! nothing. It pins the slot, so an object that another thread destroys meanwhile lives until the call ends.
+
+use std::cell::UnsafeCell;
+use std::marker::PhantomData;
+use std::ops::Deref;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+
+use parking_lot::Mutex;
+
+use crate::prelude::*;
+
+/// Keeps the handles of different tables apart.
+#[derive(Clone, Copy, Debug)]
+pub enum Kind {
+    Context = 0x41,
+    Stream,
+    Event,
+    Module,
+    Function,
+    Library,
+    Kernel,
+    Link,
+    Graph,
+    GraphNode,
+    GraphExec,
+    UserObject,
+    Pool,
+    PhysicalMemory,
+    Array,
+    MipmappedArray,
+    Texture,
+    Surface,
+    LogCallback,
+}
+
+// A handle: kind (8 bits), generation (26), index (26), then four zero bits, so that it looks like an aligned pointer.
+const INDEX_SHIFT: u32 = 4;
+const GENERATION_SHIFT: u32 = 30;
+const KIND_SHIFT: u32 = 56;
+const FIELD: u64 = (1 << 26) - 1;
+// A slot's state: the kind and generation of its handle, whether that is live, and the number of pins.
+const IDENTITY: u64 = !0 << GENERATION_SHIFT;
+const LIVE: u64 = 1 << (GENERATION_SHIFT - 1);
+const PINS: u64 = LIVE - 1;
+// Each chunk is twice as long as the one before, and never moves.
+const FIRST_CHUNK: u64 = 64;
+const CHUNKS: usize = 21;
+
+/// On its own cache line, so that threads with different handles do not slow each other.
+#[repr(align(64))]
+struct Slot<T> {
+    state: AtomicU64,
+    value: UnsafeCell<Option<Arc<T>>>,
+}
+
+// SAFETY: `value` is written only while the slot is neither live nor pinned, by the one thread that holds its index,
+// and read only through a pin.
+unsafe impl<T: Send + Sync> Sync for Slot<T> {}
+
+#[derive(Default)]
+struct Indices {
+    free: Vec<u64>,
+    used: u64,
+}
+
+/// All live objects of one kind.
+pub struct Table<H, T> {
+    kind: Kind,
+    chunks: [OnceLock<Box<[Slot<T>]>>; CHUNKS],
+    indices: Mutex<Indices>,
+    handle: PhantomData<H>,
+}
+
+/// Keeps an object alive. Clone the `Arc` to keep it beyond the call.
+pub struct Pinned<T: 'static> {
+    slot: &'static Slot<T>,
+    index: u64,
+    indices: &'static Mutex<Indices>,
+}
+
+#[inline]
+fn position(index: u64) -> (usize, usize) {
+    let chunk = (index / FIRST_CHUNK + 1).ilog2();
+    (chunk as usize, (index + FIRST_CHUNK - (FIRST_CHUNK << chunk)) as usize)
+}
+
+impl<H: Handle, T> Table<H, T> {
+    pub const fn new(kind: Kind) -> Self {
+        let indices = Mutex::new(Indices { free: Vec::new(), used: 0 });
+        Self { kind, chunks: [const { OnceLock::new() }; CHUNKS], indices, handle: PhantomData }
+    }
+
+    #[inline]
+    fn slot(&self, index: u64) -> Option<&Slot<T>> {
+        let (chunk, offset) = position(index);
+        self.chunks.get(chunk)?.get()?.get(offset)
+    }
+
+    /// Adds the object that `make` builds for a new handle.
+    pub fn insert(&'static self, make: impl FnOnce(H) -> T) -> Result<Arc<T>> {
+        let index = {
+            let mut indices = self.indices.lock();
+            indices.free.pop().unwrap_or_else(|| {
+                indices.used += 1;
+                indices.used - 1
+            })
+        };
+        if index > FIELD {
+            return Err(Error::new(CUDA_ERROR_OUT_OF_MEMORY, format!("too many {:?} handles", self.kind)).loud());
+        }
+        let (chunk, offset) = position(index);
+        let vacant = |_| Slot { state: AtomicU64::new(0), value: UnsafeCell::new(None) };
+        let slot = &self.chunks[chunk].get_or_init(|| (0..FIRST_CHUNK << chunk).map(vacant).collect())[offset];
+        let generation = ((slot.state.load(Relaxed) >> GENERATION_SHIFT) + 1) & FIELD;
+        let identity = (self.kind as u64) << KIND_SHIFT | generation << GENERATION_SHIFT;
+        let value = Arc::new(make(H::from_bits(identity | index << INDEX_SHIFT)));
+        // SAFETY: the index was free, so the slot is neither live nor pinned, and no other thread has the index.
+        unsafe { *slot.value.get() = Some(value.clone()) };
+        slot.state.store(identity | LIVE, Release);
+        Ok(value)
+    }
+
+    #[inline]
+    fn pin(&'static self, index: u64, accepts: impl Fn(u64) -> bool) -> Option<Pinned<T>> {
+        let slot = self.slot(index)?;
+        let pinned = |state| (state & LIVE != 0 && accepts(state & IDENTITY)).then_some(state + 1);
+        slot.state.fetch_update(Acquire, Relaxed, pinned).ok()?;
+        Some(Pinned { slot, index, indices: &self.indices })
+    }
+
+    #[inline]
+    pub fn find(&'static self, handle: H) -> Option<Pinned<T>> {
+        let index = (handle.bits() >> INDEX_SHIFT) & FIELD;
+        self.pin(index, |identity| identity | index << INDEX_SHIFT == handle.bits())
+    }
+
+    /// Like `find`, but fails with `CUDA_ERROR_INVALID_HANDLE`.
+    #[inline]
+    pub fn get(&'static self, handle: H) -> Result<Pinned<T>> {
+        self.find(handle).ok_or_else(|| self.invalid(handle, CUDA_ERROR_INVALID_HANDLE))
+    }
+
+    #[cold]
+    pub fn invalid(&self, handle: H, code: CUresult) -> Error {
+        Error::new(code, format!("{:#x} is not a live {:?} handle", handle.bits(), self.kind))
+    }
+
+    /// Makes the handle stale. Of several threads that try at once, one gets the object.
+    pub fn remove(&'static self, handle: H) -> Option<Arc<T>> {
+        self.find(handle)?.retire()
+    }
+
+    pub fn iter(&'static self) -> impl Iterator<Item = Pinned<T>> {
+        let used = self.indices.lock().used;
+        (0..used).filter_map(|index| self.pin(index, |_| true))
+    }
+
+    /// Removes every object that `chosen` picks.
+    pub fn remove_where(&'static self, chosen: impl Fn(&T) -> bool) -> Vec<Arc<T>> {
+        self.iter().filter(|value| chosen(value)).filter_map(Pinned::retire).collect()
+    }
+}
+
+impl<T> Pinned<T> {
+    fn retire(self) -> Option<Arc<T>> {
+        (self.slot.state.fetch_and(!LIVE, AcqRel) & LIVE != 0).then(|| Arc::clone(&self))
+    }
+
+    #[cold]
+    fn vacate(&self) {
+        // SAFETY: the slot is not live and this was its last pin, so no other thread can reach the value.
+        let value = unsafe { (*self.slot.value.get()).take() };
+        self.indices.lock().free.push(self.index);
+        drop(value);
+    }
+}
+
+impl<T> Deref for Pinned<T> {
+    type Target = Arc<T>;
+
+    #[inline]
+    fn deref(&self) -> &Arc<T> {
+        // SAFETY: a slot is filled before it goes live, and emptied only after its last pin is gone.
+        unsafe { (*self.slot.value.get()).as_ref().unwrap_unchecked() }
+    }
+}
+
+impl<T> Drop for Pinned<T> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.slot.state.fetch_sub(1, AcqRel) & (LIVE | PINS) == 1 {
+            self.vacate();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn stale_and_foreign_handles_are_refused() {
+        static STREAMS: Table<u64, u64> = Table::new(Kind::Stream);
+        static EVENTS: Table<u64, u64> = Table::new(Kind::Event);
+        let (first, event) = (*STREAMS.insert(|handle| handle).unwrap(), *EVENTS.insert(|handle| handle).unwrap());
+        assert_eq!(STREAMS.remove(first).as_deref(), Some(&first));
+        let second = *STREAMS.insert(|handle| handle).unwrap();
+        assert_eq!(**STREAMS.get(second).unwrap(), second);
+        for wrong in [0, 1, first, event, second + 1, second + 16, u64::MAX] {
+            assert!(STREAMS.find(wrong).is_none(), "{wrong:#x}");
+        }
+    }
+
+    #[test]
+    fn a_pin_outlives_removal() {
+        static TABLE: Table<u64, u64> = Table::new(Kind::Stream);
+        let object = TABLE.insert(|handle| handle).unwrap();
+        let pin = TABLE.get(*object).unwrap();
+        assert!(TABLE.remove(*object).is_some() && TABLE.remove(*object).is_none());
+        assert_eq!(Arc::strong_count(&object), 2);
+        drop(pin);
+        assert_eq!(Arc::strong_count(&object), 1);
+    }
+
+    #[test]
+    fn chunks_hold_each_index_once() {
+        static TABLE: Table<u64, u64> = Table::new(Kind::Stream);
+        let handles: Vec<u64> = (0..1000).map(|_| *TABLE.insert(|handle| handle).unwrap()).collect();
+        assert!(TABLE.iter().map(|value| **value).eq(handles));
+        assert_eq!(position(FIELD).0, CHUNKS - 1);
+    }
+}

@@ -1,0 +1,50 @@
+//! HIP's functions, each traced, checked for presence, and with its result in CUDA's terms.
+
+use once_cell::sync::OnceCell;
+
+pub use cuhip_rocm::hip::*;
+
+use crate::generated::hipError_t_MAP;
+use crate::prelude::{CUDA_ERROR_UNKNOWN, Error, Result, c_char, c_void};
+use crate::trace;
+
+// Both APIs have one of these; the prelude means CUDA's.
+pub use cuhip_abi::enum_constants;
+
+static FUNCTIONS: OnceCell<Functions> = OnceCell::new();
+
+pub fn install(functions: Functions) {
+    FUNCTIONS.get_or_init(|| functions);
+}
+
+#[cold]
+fn missing(function: &str) -> Error {
+    Error::unsupported(format!("this needs {function}, which the installed ROCm lacks"))
+}
+
+/// Not cold, since polling programs fail with "not ready" all the time.
+fn failed(reason: &'static str, status: hipError_t) -> Error {
+    let code = hipError_t_MAP.to_cuda(status).unwrap_or(CUDA_ERROR_UNKNOWN);
+    crate::context::note_hip_failure(code);
+    Error::new(code, reason)
+}
+
+macro_rules! wrappers {
+    ($(fn $name:ident($($parameter:ident: $ty:ty),*);)*) => {$(
+        /// # Safety
+        /// The arguments must be what HIP's function of this name requires.
+        #[inline]
+        #[allow(dead_code, non_snake_case, clippy::too_many_arguments)]
+        pub unsafe fn $name($($parameter: $ty),*) -> Result {
+            let function = FUNCTIONS.get().and_then(|all| all.$name).ok_or_else(|| missing(stringify!($name)))?;
+            // SAFETY: the caller vouches for the arguments.
+            let status = unsafe { function($($parameter),*) };
+            if trace::is_on() {
+                trace::hip_call(stringify!($name), trace::arguments!($($parameter: $ty),*), status);
+            }
+            if status == hipSuccess { Ok(()) } else { Err(failed(concat!(stringify!($name), " failed"), status)) }
+        }
+    )*};
+}
+
+cuhip_rocm::with_hip_functions!(wrappers);

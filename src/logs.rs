@@ -1,0 +1,130 @@
+//! Where the reason for a failure goes: the terminal, and CUDA's error log (`cuLogs*`).
+
+use std::collections::{HashSet, VecDeque};
+use std::ffi::{CString, OsStr};
+use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::sync::Once;
+
+use cuhip_rocm::environment::variable;
+use once_cell::sync::Lazy;
+use parking_lot::Mutex;
+
+use crate::prelude::*;
+
+/// CUDA documents both limits.
+const KEPT_MESSAGES: usize = 100;
+const MOST_DUMPED_BYTES: usize = 25_600;
+/// Bounds the memory that "print once" takes when reasons hold addresses.
+const MOST_REMEMBERED: usize = 4096;
+
+#[derive(Default)]
+struct History {
+    printed: HashSet<String>,
+    recent: VecDeque<String>,
+    /// How many messages there have been, which is what an iterator counts.
+    total: CUlogIterator,
+}
+
+struct Listener {
+    handle: CUlogsCallbackHandle,
+    function: unsafe extern "C" fn(*mut c_void, CUlogLevel, *mut c_char, usize),
+    data: usize,
+}
+
+static HISTORY: Lazy<Mutex<History>> = Lazy::new(Mutex::default);
+static LISTENERS: Table<CUlogsCallbackHandle, Listener> = Table::new(Kind::LogCallback);
+
+/// Sets up `log`. Merely loading the library must do nothing, so this waits for the first need.
+pub fn start() {
+    static STARTED: Once = Once::new();
+    STARTED.call_once(|| {
+        let filter = variable("CUHIP_LOG").unwrap_or_default();
+        let mut builder = env_logger::Builder::new();
+        builder.filter_level(log::LevelFilter::Warn).parse_filters(&filter.to_string_lossy());
+        // The only logger in this library is this one.
+        let _ = builder.format(|out, record| writeln!(out, "cuhip: {}", record.args())).try_init();
+    });
+}
+
+/// Says why `symbol` failed, and returns the code.
+#[inline]
+pub fn report(symbol: &str, error: &Error) -> CUresult {
+    if error.code != CUDA_ERROR_NOT_READY {
+        record(format!("{symbol}: {error}"), error.is_loud);
+    }
+    error.code
+}
+
+#[cold]
+fn record(message: String, is_loud: bool) {
+    start();
+    let is_new = {
+        let mut history = HISTORY.lock();
+        if history.recent.len() == KEPT_MESSAGES {
+            history.recent.pop_front();
+        }
+        history.recent.push_back(format!("{message}\n"));
+        history.total = history.total.wrapping_add(1);
+        is_loud && history.printed.len() < MOST_REMEMBERED && history.printed.insert(message.clone())
+    };
+    log::log!(if is_new { log::Level::Warn } else { log::Level::Info }, "{message}");
+    let Ok(text) = CString::new(message) else { return };
+    for listener in LISTENERS.iter() {
+        let mut text = text.as_bytes_with_nul().to_vec();
+        // SAFETY: the program registered this function for this data, and the text is terminated.
+        unsafe {
+            (listener.function)(listener.data as _, CU_LOG_LEVEL_ERROR, text.as_mut_ptr().cast(), text.len() - 1)
+        };
+    }
+}
+
+pub fn register(_: &Call, function: CUlogsCallback, data: *mut c_void, out: Out<CUlogsCallbackHandle>) -> Result {
+    let function = function.ok_or(Error::invalid_value("the callback is null"))?;
+    out.write_if_given(LISTENERS.insert(|handle| Listener { handle, function, data: data as usize })?.handle);
+    Ok(())
+}
+
+pub fn unregister(_: &Call, handle: CUlogsCallbackHandle) -> Result {
+    LISTENERS.remove(handle).map(drop).ok_or_else(|| LISTENERS.invalid(handle, CUDA_ERROR_INVALID_VALUE))
+}
+
+pub fn current(_: &Call, iterator: Out<CUlogIterator>, flags: u32) -> Result {
+    require(flags == 0, "the flags must be 0")?;
+    iterator.write(HISTORY.lock().total)
+}
+
+/// The newest messages since `iterator` that fit in `room` bytes. Moves the iterator to the end.
+fn take_since(iterator: Out<CUlogIterator>, flags: u32, mut room: usize) -> Result<String> {
+    require(flags == 0, "the flags must be 0")?;
+    let history = HISTORY.lock();
+    let unseen = iterator.read().map_or(KEPT_MESSAGES, |seen| history.total.wrapping_sub(seen) as usize);
+    iterator.write_if_given(history.total);
+    let fits = |message: &&String| room.checked_sub(message.len()).map(|left| room = left).is_some();
+    let count = history.recent.iter().rev().take(unseen).take_while(fits).count();
+    Ok(history.recent.range(history.recent.len() - count..).map(String::as_str).collect())
+}
+
+pub fn dump_to_file(_: &Call, iterator: Out<CUlogIterator>, path: In<c_char>, flags: u32) -> Result {
+    let path = OsStr::from_bytes(path.text()?.to_bytes());
+    let failed = |error| Error::new(CUDA_ERROR_OPERATING_SYSTEM, format!("cannot write {path:?}: {error}"));
+    require(flags == 0, "the flags must be 0")?;
+    let mut file = std::fs::File::create(path).map_err(failed)?;
+    file.write_all(take_since(iterator, flags, usize::MAX)?.as_bytes()).map_err(failed)
+}
+
+/// # Safety
+/// `buffer` must have room for `*size` bytes.
+pub unsafe fn dump_to_memory(
+    _: &Call,
+    iterator: Out<CUlogIterator>,
+    buffer: Out<c_char>,
+    size: Out<usize>,
+    flags: u32,
+) -> Result {
+    buffer.check()?;
+    let capacity = size.read()?.min(MOST_DUMPED_BYTES);
+    let text = take_since(iterator, flags, capacity.saturating_sub(1))?;
+    // SAFETY: the caller vouches for the capacity.
+    size.write(unsafe { buffer.write_text(text.as_bytes(), capacity) }?)
+}

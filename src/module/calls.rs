@@ -1,0 +1,81 @@
+//! `cuModule*`.
+
+use super::code::{Code, is_eager, symbol_name};
+use super::function::Launchable;
+use super::image::Image;
+use super::options::Jit;
+use super::record::{MODULES, Module};
+use crate::prelude::*;
+
+fn load<'a>(call: &Call, out: Out<CUmodule>, mut jit: Jit, image: impl FnOnce() -> Result<Image<'a>>) -> Result {
+    out.check()?;
+    let context = call.context()?;
+    let module = jit.record(|jit| {
+        let image = image()?;
+        let (code, objects) = Code::load(&image, &context.device.target()?, jit)?;
+        Module::load(&context, Arc::new(code), &objects, None)
+    })?;
+    module.load_all_if_eager();
+    out.write(module.handle)
+}
+
+pub fn load_file(call: &Call, out: Out<CUmodule>, path: In<c_char>) -> Result {
+    load(call, out, Jit::default(), || Image::in_file(path))
+}
+
+/// # Safety
+/// `image` must be null or point to an image.
+pub unsafe fn load_data(call: &Call, out: Out<CUmodule>, image: *const c_void) -> Result {
+    // SAFETY: the caller's promise.
+    load(call, out, Jit::default(), || unsafe { Image::in_memory(image) })
+}
+
+/// # Safety
+/// `image` must be null or point to an image, and both option arrays must have `count` elements.
+pub unsafe fn load_data_with_options(
+    call: &Call,
+    out: Out<CUmodule>,
+    image: *const c_void,
+    count: u32,
+    keys: Out<CUjit_option>,
+    values: Out<*mut c_void>,
+) -> Result {
+    // SAFETY: the caller's promises.
+    unsafe { load(call, out, Jit::parse(count, keys, values)?, || Image::in_memory(image)) }
+}
+
+pub fn unload(_: &Call, module: CUmodule) -> Result {
+    let module = MODULES.get(module)?;
+    if module.library.is_some() {
+        return Err(Error::new(CUDA_ERROR_NOT_PERMITTED, "the module belongs to a library"));
+    }
+    module.unload()
+}
+
+pub fn get_function(_: &Call, out: Out<CUfunction>, module: CUmodule, name: In<c_char>) -> Result {
+    let module = MODULES.get(module)?;
+    out.check()?;
+    let function = module.function(module.code.find(&symbol_name(&name)?)?)?;
+    out.write(Launchable::load(function)?.function().handle)
+}
+
+pub fn function_count(_: &Call, count: Out<u32>, module: CUmodule) -> Result {
+    count.write(MODULES.get(module)?.code.kernels().count() as u32)
+}
+
+/// # Safety
+/// `out` must have room for `room` handles.
+pub unsafe fn enumerate_functions(_: &Call, out: Out<CUfunction>, room: u32, module: CUmodule) -> Result {
+    let module = MODULES.get(module)?;
+    let functions = module.code.kernels().take(room as usize).map(|id| Ok(module.function(id)?.handle));
+    // SAFETY: no more than `room` are written.
+    unsafe { out.write_all(functions.collect::<Result<Vec<_>>>()?) }
+}
+
+pub fn get_global(_: &Call, address: Out<CUdeviceptr>, size: Out<usize>, module: CUmodule, name: In<c_char>) -> Result {
+    MODULES.get(module)?.variable(&symbol_name(&name)?)?.write(address, size)
+}
+
+pub fn loading_mode(_: &Call, mode: Out<CUmoduleLoadingMode>) -> Result {
+    mode.write(if is_eager() { CU_MODULE_EAGER_LOADING } else { CU_MODULE_LAZY_LOADING })
+}

@@ -1,0 +1,263 @@
+//! Libraries: code that belongs to no context. `cuLibrary*`.
+
+use std::collections::HashMap;
+
+use once_cell::sync::OnceCell;
+use parking_lot::Mutex;
+
+use super::attributes::Settings;
+use super::code::{Code, Objects, is_eager, symbol_name};
+use super::image::Image;
+use super::kernel::{KERNELS, Kernel};
+use super::options::Jit;
+use super::record::{Found, MODULES, Module, allocate_managed, on_device};
+use super::variables::Managed;
+use crate::device::{self, Device};
+use crate::prelude::*;
+
+static LIBRARIES: Table<CUlibrary, Library> = Table::new(Kind::Library);
+
+pub struct Library {
+    pub(super) handle: CUlibrary,
+    /// For each device. GPUs of one kind share theirs, and a GPU that the image has nothing for has the reason.
+    code: Vec<Result<Arc<Prepared>>>,
+    managed: OnceCell<Vec<Arc<Managed>>>,
+    /// By kernel and device.
+    settings: Mutex<HashMap<(String, CUdevice), Arc<Settings>>>,
+    /// `None` once the library is unloaded.
+    members: Mutex<Option<Members>>,
+}
+
+struct Prepared {
+    code: Arc<Code>,
+    objects: Objects<'static>,
+}
+
+#[derive(Default)]
+struct Members {
+    kernels: HashMap<String, CUkernel>,
+    modules: Vec<CUmodule>,
+}
+
+impl Library {
+    fn prepared(&self, device: &Device) -> Result<&Prepared> {
+        self.code[device.ordinal as usize].as_deref().map_err(Error::clone)
+    }
+
+    pub(super) fn code(&self, device: &Device) -> Result<&Code> {
+        Ok(&self.prepared(device)?.code)
+    }
+
+    /// The device to answer for when a call names none: the current one, or else the first that has code.
+    pub(super) fn some_device(&self, call: &Call) -> &'static Device {
+        let current = call.thread.current().map(|context| context.device);
+        let mut candidates = current.into_iter().chain(device::all());
+        candidates.find(|device| self.prepared(device).is_ok()).or(current).unwrap_or(&device::all()[0])
+    }
+
+    pub(super) fn managed(&self, code: &Code) -> Result<Vec<Arc<Managed>>> {
+        self.managed.get_or_try_init(|| allocate_managed(code)).cloned()
+    }
+
+    pub(super) fn settings(&self, kernel: &str, device: &Device) -> Arc<Settings> {
+        let mut settings = self.settings.lock();
+        settings.entry((kernel.into(), device.ordinal)).or_insert_with(|| Arc::new(Settings::new(None))).clone()
+    }
+
+    fn with_members<T>(&self, work: impl FnOnce(&mut Members) -> Result<T>) -> Result<T> {
+        work(self.members.lock().as_mut().ok_or_else(|| LIBRARIES.invalid(self.handle, CUDA_ERROR_INVALID_HANDLE))?)
+    }
+
+    /// The library's module in `context`, which is loaded at the first call.
+    pub(super) fn module_in(self: &Arc<Self>, context: &Arc<Context>) -> Result<Arc<Module>> {
+        self.with_members(|Members { modules, .. }| {
+            // A context that is reset or destroyed takes its module with it.
+            modules.retain(|&module| MODULES.find(module).is_some());
+            let mut live = modules.iter().filter_map(|&module| MODULES.find(module));
+            if let Some(module) = live.find(|module| Arc::ptr_eq(&module.context, context)) {
+                return Ok(Arc::clone(&module));
+            }
+            let Prepared { code, objects } = self.prepared(context.device)?;
+            let module = Module::load(context, code.clone(), objects, Some(self.clone()))?;
+            modules.push(module.handle);
+            module.load_all_if_eager();
+            Ok(module)
+        })
+    }
+
+    fn kernel(self: &Arc<Self>, name: &str) -> Result<Pinned<Kernel>> {
+        self.with_members(|Members { kernels, .. }| {
+            if !kernels.contains_key(name) {
+                kernels.insert(name.into(), KERNELS.insert(|handle| Kernel::new(handle, self.clone(), name))?.handle);
+            }
+            KERNELS.get(kernels[name])
+        })
+    }
+
+    fn unload(&self) {
+        let Some(Members { kernels, modules }) = self.members.lock().take() else { return };
+        for kernel in kernels.into_values() {
+            KERNELS.remove(kernel);
+        }
+        for module in modules.into_iter().filter_map(|module| MODULES.find(module)) {
+            // It fails only if its context has just been destroyed.
+            let _ = module.unload();
+        }
+    }
+}
+
+/// The image's code for each device.
+fn prepare(image: Result<Image>, jit: &mut Jit) -> Vec<Result<Arc<Prepared>>> {
+    let mut all: Vec<Result<Arc<Prepared>>> = Vec::new();
+    for device in device::all() {
+        let twin = device::all().iter().zip(&all).find(|(earlier, _)| earlier.architecture == device.architecture);
+        let prepared = twin.map(|(_, prepared)| prepared.clone()).unwrap_or_else(|| {
+            jit.record(|jit| {
+                let (code, objects) = Code::load(image.as_ref().map_err(Error::clone)?, &device.target()?, jit)?;
+                let objects = objects.into_iter().map(|object| object.into_owned().into()).collect();
+                Ok(Arc::new(Prepared { code: Arc::new(code), objects }))
+            })
+        });
+        all.push(prepared);
+    }
+    all
+}
+
+/// As on NVIDIA's driver, lazy loading reports a bad image when the library is first used.
+fn load(call: &Call, out: Out<CUlibrary>, image: Result<Image>, mut jit: Jit) -> Result {
+    out.check()?;
+    let code = prepare(image, &mut jit);
+    if is_eager() && code.iter().all(Result::is_err) {
+        code[0].clone()?;
+    }
+    let (managed, settings, members) = (OnceCell::new(), Mutex::default(), Mutex::new(Some(Members::default())));
+    let library = LIBRARIES.insert(|handle| Library { handle, code, managed, settings, members })?;
+    // Initialising variables takes a copy and a wait, which are better spent now than in the first launch.
+    if let Ok(context) = call.context()
+        && let Ok(code) = library.code(context.device)
+        && (is_eager() || code.ptx_modules().any(|module| !module.variables().is_empty()))
+        && let Err(error) = library.module_in(&context)
+    {
+        LIBRARIES.remove(library.handle);
+        return Err(error);
+    }
+    out.write(library.handle)
+}
+
+/// # Safety
+/// `keys` must have `count` elements.
+unsafe fn check_options(count: u32, keys: Out<CUlibraryOption>) -> Result {
+    // SAFETY: the caller's promise.
+    unsafe { keys.input().slice(count as usize) }?.iter().try_for_each(|&key| match key {
+        // This only permits the driver to keep the caller's pointer.
+        CU_LIBRARY_BINARY_IS_PRESERVED => Ok(()),
+        CU_LIBRARY_HOST_UNIVERSAL_FUNCTION_AND_DATA_TABLE => {
+            Err(Error::unsupported("unified function pointers need compute capability 9.0"))
+        }
+        _ => Err(Error::invalid_value("a library option is unknown")),
+    })
+}
+
+/// # Safety
+/// `image` must be null or point to an image, and each option array must have as many elements as its count says.
+#[expect(clippy::too_many_arguments, reason = "they are CUDA's")]
+pub unsafe fn load_data(
+    call: &Call,
+    out: Out<CUlibrary>,
+    image: *const c_void,
+    jit_keys: Out<CUjit_option>,
+    jit_values: Out<*mut c_void>,
+    jit_count: u32,
+    keys: Out<CUlibraryOption>,
+    count: u32,
+) -> Result {
+    require(!image.is_null(), "the image is null")?;
+    // SAFETY: the caller's promises.
+    unsafe {
+        check_options(count, keys)?;
+        load(call, out, Image::in_memory(image), Jit::parse(jit_count, jit_keys, jit_values)?)
+    }
+}
+
+/// # Safety
+/// Each option array must have as many elements as its count says.
+#[expect(clippy::too_many_arguments, reason = "they are CUDA's")]
+pub unsafe fn load_file(
+    call: &Call,
+    out: Out<CUlibrary>,
+    path: In<c_char>,
+    jit_keys: Out<CUjit_option>,
+    jit_values: Out<*mut c_void>,
+    jit_count: u32,
+    keys: Out<CUlibraryOption>,
+    count: u32,
+) -> Result {
+    // SAFETY: the caller's promises.
+    let jit = unsafe { check_options(count, keys).and_then(|()| Jit::parse(jit_count, jit_keys, jit_values)) }?;
+    load(call, out, Ok(Image::in_file(path)?), jit)
+}
+
+pub fn unload(_: &Call, library: CUlibrary) -> Result {
+    LIBRARIES.remove(library).ok_or_else(|| LIBRARIES.invalid(library, CUDA_ERROR_INVALID_HANDLE))?.unload();
+    Ok(())
+}
+
+pub fn get_kernel(call: &Call, out: Out<CUkernel>, library: CUlibrary, name: In<c_char>) -> Result {
+    let (library, name) = (LIBRARIES.get(library)?, symbol_name(&name)?);
+    out.check()?;
+    let device = library.some_device(call);
+    library.code(device)?.find(&name)?;
+    let kernel = library.kernel(&name)?;
+    // A kernel that cannot be compiled fails its own lookup.
+    kernel.description(device)?;
+    out.write(kernel.handle)
+}
+
+pub fn kernel_count(call: &Call, count: Out<u32>, library: CUlibrary) -> Result {
+    let library = LIBRARIES.get(library)?;
+    count.write(library.code(library.some_device(call))?.kernels().count() as u32)
+}
+
+/// # Safety
+/// `out` must have room for `room` handles.
+pub unsafe fn enumerate_kernels(call: &Call, out: Out<CUkernel>, room: u32, library: CUlibrary) -> Result {
+    let library = LIBRARIES.get(library)?;
+    let code = library.code(library.some_device(call))?;
+    let kernels = code.kernels().take(room as usize).map(|id| Ok(library.kernel(code.name(id))?.handle));
+    // SAFETY: no more than `room` are written.
+    unsafe { out.write_all(kernels.collect::<Result<Vec<_>>>()?) }
+}
+
+pub fn get_module(call: &Call, out: Out<CUmodule>, library: CUlibrary) -> Result {
+    out.write(LIBRARIES.get(library)?.module_in(&*call.context()?)?.handle)
+}
+
+pub fn get_global(
+    call: &Call,
+    address: Out<CUdeviceptr>,
+    size: Out<usize>,
+    library: CUlibrary,
+    name: In<c_char>,
+) -> Result {
+    LIBRARIES.get(library)?.module_in(&*call.context()?)?.variable(&symbol_name(&name)?)?.write(address, size)
+}
+
+pub fn get_managed(
+    call: &Call,
+    address: Out<CUdeviceptr>,
+    size: Out<usize>,
+    library: CUlibrary,
+    name: In<c_char>,
+) -> Result {
+    let (library, wanted) = (LIBRARIES.get(library)?, symbol_name(&name)?);
+    let device = library.some_device(call);
+    let code = library.code(device)?;
+    for (module, managed) in code.ptx_modules().zip(on_device(device, || library.managed(code))?) {
+        if let Some(index) = module.variable_index(&wanted)
+            && let Some(found) = managed.address(index)
+        {
+            return Found { address: found, size: module.variables()[index].size as usize }.write(address, size);
+        }
+    }
+    Err(code.not_found("managed variable", &wanted))
+}

@@ -1,0 +1,124 @@
+//! `cuLink*`.
+
+use cuhip_image::Format;
+use cuhip_jit::Linker;
+use parking_lot::Mutex;
+
+use super::image::Image;
+use super::options::Jit;
+use crate::prelude::*;
+
+struct Link {
+    handle: CUlinkState,
+    state: Mutex<State>,
+}
+
+struct State {
+    linker: Linker,
+    jit: Jit,
+    /// The caller reads this until the link is destroyed. Programs expect an image to be aligned.
+    result: Option<Vec<u64>>,
+}
+
+static LINKS: Table<CUlinkState, Link> = Table::new(Kind::Link);
+
+/// # Safety
+/// Both arrays must have `count` elements, and the values and their buffers must outlive the link.
+pub unsafe fn create(
+    call: &Call,
+    count: u32,
+    keys: Out<CUjit_option>,
+    values: Out<*mut c_void>,
+    out: Out<CUlinkState>,
+) -> Result {
+    out.check()?;
+    // SAFETY: the caller's promise.
+    let jit = unsafe { Jit::parse(count, keys, values) }?;
+    let linker = Linker::new(call.context()?.device.target()?);
+    let state = Mutex::new(State { linker, jit, result: None });
+    out.write(LINKS.insert(|handle| Link { handle, state })?.handle)
+}
+
+/// # Safety
+/// `data` must have `size` bytes, and both option arrays `count` elements.
+#[expect(clippy::too_many_arguments, reason = "they are CUDA's")]
+pub unsafe fn add_data(
+    _: &Call,
+    link: CUlinkState,
+    kind: CUjitInputType,
+    data: *mut c_void,
+    size: usize,
+    name: In<c_char>,
+    count: u32,
+    keys: Out<CUjit_option>,
+    values: Out<*mut c_void>,
+) -> Result {
+    let link = LINKS.get(link)?;
+    require(!data.is_null() && size > 0, "the input is empty")?;
+    // SAFETY: the caller's promises. The bytes of a wrapper hold the address of the image.
+    let (own, image) = unsafe {
+        let bytes = In::new(data.cast::<u8>()).slice(size)?;
+        let image = if let Ok(Some(_)) = cuhip_image::wrapped_address(&bytes) {
+            Image::in_memory(data)?
+        } else {
+            Image::new(name.text().map_or("<input>".into(), |name| name.to_string_lossy().into()), bytes.into())
+        };
+        (Jit::parse(count, keys, values)?, image)
+    };
+    link.add(kind, &image, own)
+}
+
+/// # Safety
+/// Both option arrays must have `count` elements.
+pub unsafe fn add_file(
+    _: &Call,
+    link: CUlinkState,
+    kind: CUjitInputType,
+    path: In<c_char>,
+    count: u32,
+    keys: Out<CUjit_option>,
+    values: Out<*mut c_void>,
+) -> Result {
+    // SAFETY: the caller's promise.
+    LINKS.get(link)?.add(kind, &Image::in_file(path)?, unsafe { Jit::parse(count, keys, values) }?)
+}
+
+impl Link {
+    /// `own` holds the options of this one input, whose logs get its messages too.
+    fn add(&self, kind: CUjitInputType, image: &Image, mut own: Jit) -> Result {
+        require(kind < CU_JIT_NUM_INPUT_TYPES, "the input type is unknown")?;
+        let State { linker, jit, result } = &mut *self.state.lock();
+        require(result.is_none(), "the link is complete")?;
+        // The bytes say what an input is, because our own "cubins" may be PTX or AMD's formats.
+        let mut add = |_: &mut Jit| {
+            if kind == CU_JIT_INPUT_NVVM && !matches!(cuhip_image::identify(&image.bytes), Ok(Format::Ptx)) {
+                return Err(Error::unsupported("NVVM IR is for NVIDIA's compiler only; compile to PTX without -dlto"));
+            }
+            Ok(linker.add(&image.name, &image.bytes)?)
+        };
+        jit.record(|jit| {
+            own.record(&mut add)?;
+            if jit.is_verbose {
+                jit.inform(&format!("added {}", image.name));
+            }
+            Ok(())
+        })
+    }
+}
+
+pub fn complete(_: &Call, link: CUlinkState, image: Out<*mut c_void>, size: Out<usize>) -> Result {
+    let link = LINKS.get(link)?;
+    image.check()?;
+    let State { linker, jit, result } = &mut *link.state.lock();
+    if result.is_some() {
+        return Err(Error::new(CUDA_ERROR_INVALID_HANDLE, "the link is complete"));
+    }
+    let linked = jit.record(|jit| Ok(linker.finish().inspect(|linked| jit.inform(&linked.log))?))?.bytes;
+    let word = |bytes: &[u8]| u64::from_ne_bytes(std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0)));
+    size.write_if_given(linked.len());
+    image.write(result.insert(linked.chunks(8).map(word).collect()).as_mut_ptr().cast())
+}
+
+pub fn destroy(_: &Call, link: CUlinkState) -> Result {
+    LINKS.remove(link).map(drop).ok_or_else(|| LINKS.invalid(link, CUDA_ERROR_INVALID_HANDLE))
+}

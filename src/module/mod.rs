@@ -1,0 +1,21 @@
+//! Modules, libraries, their functions and kernels, and the linker.
+//!
+//! An image becomes [`code::Code`] for one kind of GPU, which belongs to no context. A [`record::Module`] is that code in
+//! one context, with its variables. A library makes one module in each context that uses it.
+
+mod attributes;
+mod calls;
+mod code;
+pub mod function;
+mod image;
+pub mod kernel;
+pub mod library;
+pub mod link;
+pub mod occupancy;
+mod options;
+mod record;
+mod variables;
+
+pub use calls::*;
+pub use function::{Launchable, resolve};
+pub use record::release;

@@ -1,0 +1,86 @@
+//! `cuOccupancy*`. HIP counts the blocks that fit; it knows neither a kernel's limits nor our warps, so we add those.
+
+use super::function::{Launchable, in_any_context};
+use super::record::on_device;
+use crate::prelude::*;
+
+const WARP: i32 = 32;
+
+fn find(call: &Call, function: CUfunction, flags: u32) -> Result<Launchable> {
+    require(flags <= CU_OCCUPANCY_DISABLE_CACHING_OVERRIDE, "the flags are unknown")?;
+    Launchable::load(in_any_context(function, &*call.context()?)?)
+}
+
+impl Launchable {
+    /// How many blocks one multiprocessor can hold at once.
+    pub fn active_blocks(&self, threads: i32, dynamic_shared_bytes: usize) -> Result<i32> {
+        require(threads > 0, "the block is empty")?;
+        if dynamic_shared_bytes > self.max_dynamic_shared_bytes() as usize {
+            return Ok(0);
+        }
+        let lanes = if self.needs.one_warp_per_wave { threads.saturating_mul(2) } else { threads };
+        let mut blocks = 0;
+        // SAFETY: the output is valid to write, and the function is loaded.
+        let ask = || unsafe {
+            hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(&mut blocks, self.hip, lanes, dynamic_shared_bytes)
+        };
+        on_device(self.device(), ask).map(|()| blocks)
+    }
+}
+
+pub fn active_blocks(
+    call: &Call,
+    out: Out<i32>,
+    function: CUfunction,
+    threads: i32,
+    shared_bytes: usize,
+    flags: u32,
+) -> Result {
+    out.check()?;
+    out.write(find(call, function, flags)?.active_blocks(threads, shared_bytes)?)
+}
+
+/// The largest of the block sizes that keep the most threads resident.
+///
+/// # Safety
+/// `shared_bytes_for` must be safe to call.
+#[expect(clippy::too_many_arguments, reason = "they are CUDA's")]
+pub unsafe fn best_block_size(
+    call: &Call,
+    min_grid: Out<i32>,
+    block: Out<i32>,
+    function: CUfunction,
+    shared_bytes_for: CUoccupancyB2DSize,
+    shared_bytes: usize,
+    limit: i32,
+    flags: u32,
+) -> Result {
+    min_grid.check().and(block.check())?;
+    require(limit >= 0, "the block size limit is negative")?;
+    let function = find(call, function, flags)?;
+    let limit = (function.max_threads as i32).min(if limit == 0 { i32::MAX } else { limit });
+    let (mut best_threads, mut best_blocks) = (0, 0);
+    for threads in (1..=(limit + WARP - 1) / WARP).rev().map(|warps| limit.min(warps * WARP)) {
+        // SAFETY: the caller's promise.
+        let shared_bytes = shared_bytes_for.map_or(shared_bytes, |bytes_for| unsafe { bytes_for(threads) });
+        let blocks = function.active_blocks(threads, shared_bytes)?;
+        if blocks * threads > best_blocks * best_threads {
+            (best_threads, best_blocks) = (threads, blocks);
+        }
+    }
+    min_grid.write(best_blocks * function.device().multiprocessors as i32)?;
+    block.write(best_threads)
+}
+
+/// The most dynamic shared memory with which `blocks` still fit.
+pub fn available_shared_bytes(call: &Call, out: Out<usize>, function: CUfunction, blocks: i32, threads: i32) -> Result {
+    out.check()?;
+    let function = find(call, function, CU_OCCUPANCY_DEFAULT)?;
+    require(blocks > 0 && function.active_blocks(threads, 0)? >= blocks, "that many blocks never fit")?;
+    let (mut fits, mut too_much) = (0, function.max_dynamic_shared_bytes() as usize + 1);
+    while too_much - fits > 1 {
+        let middle = fits.midpoint(too_much);
+        *(if function.active_blocks(threads, middle)? >= blocks { &mut fits } else { &mut too_much }) = middle;
+    }
+    out.write(fits)
+}

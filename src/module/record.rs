@@ -1,0 +1,242 @@
+//! A module: code in one context, with its variables and the code objects that HIP has loaded for it.
+
+use std::collections::HashMap;
+use std::ffi::CString;
+
+use cuhip_jit::CompiledKernel;
+use cuhip_jit::ptx::Slot;
+use parking_lot::Mutex;
+
+use super::attributes::Settings;
+use super::code::{Code, Description, KernelId, Unit, is_eager};
+use super::function::{FUNCTIONS, Function, Launchable};
+use super::library::Library;
+use super::variables::{Block, Managed};
+use crate::prelude::*;
+use crate::{device_runtime, stream, thread};
+
+pub static MODULES: Table<CUmodule, Module> = Table::new(Kind::Module);
+
+pub struct Module {
+    pub handle: CUmodule,
+    pub context: Arc<Context>,
+    pub code: Arc<Code>,
+    pub library: Option<Arc<Library>>,
+    /// One for each unit of the code.
+    units: Vec<Resident>,
+    /// The code objects of the PTX kernels that have been looked up.
+    kernels: Mutex<Vec<HipModule>>,
+    /// `None` once the module is unloaded.
+    functions: Mutex<Option<HashMap<KernelId, CUfunction>>>,
+}
+
+enum Resident {
+    Ptx { device: Block, managed: Arc<Managed> },
+    Native(HipModule),
+}
+
+struct HipModule(hipModule_t);
+
+impl HipModule {
+    /// Loads a checked code object on the selected device. HIP is done with the bytes when this returns.
+    fn load(object: &[u8]) -> Result<Self> {
+        let mut module = hipModule_t::default();
+        // SAFETY: the output is valid to write, and every length in the object has been checked.
+        match unsafe { hipModuleLoadData(&mut module, object.as_ptr().cast()) } {
+            Ok(()) => Ok(Self(module)),
+            Err(error) => {
+                let why =
+                    "HIP refused the code object. It may be for a newer ROCm, or use a symbol that it does not define";
+                Err(Error::new(error.code, why).loud())
+            }
+        }
+    }
+
+    fn function(&self, description: &Description) -> Result<hipFunction_t> {
+        let mut function = hipFunction_t::default();
+        // SAFETY: the output is valid to write, the module is loaded, and the name is terminated.
+        unsafe { hipModuleGetFunction(&mut function, self.0, description.name.as_ptr()) }.map(|()| function)
+    }
+}
+
+impl Drop for HipModule {
+    fn drop(&mut self) {
+        // SAFETY: the module is ours, and none of its kernels is running.
+        let _ = unsafe { hipModuleUnload(self.0) };
+    }
+}
+
+/// Runs `work` with the context's device selected, which HIP's module calls need on pain of an abort. Allocation is
+/// allowed meanwhile even if a stream is being captured, since none of this is the program's own work.
+pub fn on_device<T>(device: &crate::device::Device, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    thread::with(|thread| {
+        thread.select(device)?;
+        let result = stream::relaxed(work);
+        thread.current().map_or(Ok(()), |current| thread.select(current.device))?;
+        result
+    })
+}
+
+/// The managed variables of each PTX unit.
+pub fn allocate_managed(code: &Code) -> Result<Vec<Arc<Managed>>> {
+    code.ptx_modules().map(|module| Managed::new(module.variables()).map(Arc::new)).collect()
+}
+
+impl Module {
+    /// `objects` has the bytes of each native unit of `code`.
+    pub fn load(
+        context: &Arc<Context>,
+        code: Arc<Code>,
+        objects: &[impl AsRef<[u8]>],
+        library: Option<Arc<Library>>,
+    ) -> Result<Arc<Self>> {
+        let units = on_device(context.device, || {
+            let managed = library.as_ref().map_or_else(|| allocate_managed(&code), |library| library.managed(&code))?;
+            let (mut managed, mut objects) = (managed.into_iter(), objects.iter());
+            let resident = |unit: &Unit| match unit {
+                Unit::Ptx(module) => Some(Resident::ptx(context, module.variables(), managed.next()?)),
+                Unit::Native(_) => Some(HipModule::load(objects.next()?.as_ref()).map(Resident::Native)),
+            };
+            code.units.iter().map_while(resident).collect::<Result<_>>()
+        })?;
+        let (context, kernels, functions) = (context.clone(), Mutex::default(), Mutex::new(Some(HashMap::new())));
+        MODULES.insert(|handle| Self { handle, context, code, library, units, kernels, functions })
+    }
+
+    /// The one function for a kernel. This does not load it.
+    pub fn function(self: &Arc<Self>, id: KernelId) -> Result<Pinned<Function>> {
+        let mut functions = self.functions.lock();
+        let functions = functions.as_mut().ok_or_else(|| MODULES.invalid(self.handle, CUDA_ERROR_INVALID_HANDLE))?;
+        if let Some(&handle) = functions.get(&id) {
+            return FUNCTIONS.get(handle);
+        }
+        let inherited = self.library.as_ref().map(|library| library.settings(self.code.name(id), self.context.device));
+        let function = FUNCTIONS.insert(|handle| Function::new(handle, self.clone(), id, Settings::new(inherited)))?;
+        functions.insert(id, function.handle);
+        FUNCTIONS.get(function.handle)
+    }
+
+    /// A kernel that cannot be loaded fails only its own lookup.
+    pub fn load_all_if_eager(self: &Arc<Self>) {
+        if is_eager() {
+            for id in self.code.kernels().filter(|id| !self.code.failed.contains(id)) {
+                let _ = self.function(id).and_then(Launchable::load);
+            }
+        }
+    }
+
+    /// Compiles a kernel if need be, and has HIP load it. Nothing is copied and no stream is waited for.
+    pub fn load_kernel(&self, id: KernelId) -> Result<(hipFunction_t, Description)> {
+        let (description, compiled) = self.code.compile(id)?;
+        let function = on_device(self.context.device, || match (&self.units[id.unit], compiled) {
+            (Resident::Native(module), _) => module.function(&description),
+            (_, Some(compiled)) => self.load_compiled(id, &compiled, &description),
+            _ => Err(Error::new(CUDA_ERROR_UNKNOWN, "a PTX kernel has no code")),
+        })?;
+        Ok((function, description))
+    }
+
+    fn load_compiled(
+        &self,
+        id: KernelId,
+        compiled: &CompiledKernel,
+        description: &Description,
+    ) -> Result<hipFunction_t> {
+        let module = HipModule::load(&compiled.code_object(|slot| match slot {
+            Slot::RuntimeBlock => device_runtime::block_address(&self.context),
+            Slot::Variable(name) => {
+                let variable = self.ptx_variable(id.unit, name);
+                variable.map(|found| found.address).ok_or_else(|| self.code.not_found("variable", name))
+            }
+        })?)?;
+        let function = module.function(description)?;
+        self.kernels.lock().push(module);
+        Ok(function)
+    }
+
+    fn ptx_variable(&self, unit: usize, name: &str) -> Option<Found> {
+        let (Unit::Ptx(module), Resident::Ptx { device, managed }) = (&self.code.units[unit], &self.units[unit]) else {
+            return None;
+        };
+        let index = module.variable_index(name)?;
+        let address = device.address(index).or(managed.address(index))?;
+        Some(Found { address, size: module.variables()[index].size as usize })
+    }
+
+    pub fn variable(&self, name: &str) -> Result<Found> {
+        for (index, units) in self.code.units.iter().zip(&self.units).enumerate() {
+            if let Some(found) = self.ptx_variable(index, name) {
+                return Ok(found);
+            }
+            if let (Unit::Native(object), Resident::Native(module)) = units
+                && object.variables.iter().any(|variable| variable.name == name)
+            {
+                let (mut address, mut size) = (std::ptr::null_mut(), 0);
+                let name = CString::new(name).unwrap_or_default();
+                // SAFETY: the outputs are valid to write, the module is loaded, and the name is terminated.
+                let ask = || unsafe { hipModuleGetGlobal(&mut address, &mut size, module.0, name.as_ptr()) };
+                return on_device(self.context.device, ask).map(|()| Found { address: address as u64, size });
+            }
+        }
+        require(self.code.find(name).is_err(), "that is a kernel, not a variable")?;
+        Err(self.code.not_found("variable", name))
+    }
+
+    /// Makes the handles of the module and its functions stale. It is freed once no call or graph uses it.
+    pub fn unload(&self) -> Result {
+        MODULES.remove(self.handle).ok_or_else(|| MODULES.invalid(self.handle, CUDA_ERROR_INVALID_HANDLE))?;
+        let functions = self.functions.lock().take();
+        for function in functions.into_iter().flat_map(HashMap::into_values) {
+            FUNCTIONS.remove(function);
+        }
+        Ok(())
+    }
+}
+
+impl Resident {
+    fn ptx(context: &Context, variables: &[cuhip_jit::ptx::Variable], managed: Arc<Managed>) -> Result<Self> {
+        let device = Block::allocate(variables, false)?;
+        if !device.is_empty() {
+            device.upload(variables, &managed, stream::private(context)?)?;
+        }
+        managed.point_into(&device, variables);
+        Ok(Self::Ptx { device, managed })
+    }
+}
+
+impl Drop for Module {
+    fn drop(&mut self) {
+        let _ = on_device(self.context.device, || {
+            let (kernels, units) = (std::mem::take(self.kernels.get_mut()), std::mem::take(&mut self.units));
+            // HIP would unload code from under a running kernel.
+            if !kernels.is_empty() || units.iter().any(|unit| matches!(unit, Resident::Native(_))) {
+                // SAFETY: the call takes no arguments.
+                unsafe { hipDeviceSynchronize() }?;
+            }
+            Ok(())
+        });
+    }
+}
+
+/// A variable's place.
+pub struct Found {
+    pub address: u64,
+    pub size: usize,
+}
+
+impl Found {
+    pub fn write(&self, address: Out<CUdeviceptr>, size: Out<usize>) -> Result {
+        require(!address.is_null() || !size.is_null(), "both outputs are null")?;
+        address.write_if_given(self.address);
+        size.write_if_given(self.size);
+        Ok(())
+    }
+}
+
+/// Frees what a context owns here. Its device is selected and idle.
+pub fn release(_: &Call, context: &Context) {
+    for module in MODULES.iter().filter(|module| std::ptr::eq(&*module.context, context)) {
+        // It fails only if another thread has just unloaded the module.
+        let _ = module.unload();
+    }
+}

@@ -1,0 +1,188 @@
+//! Streams, and what the three default handles mean.
+
+pub mod attributes;
+pub mod callback;
+mod queues;
+
+use std::cell::Ref;
+use std::ops::RangeInclusive;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use once_cell::sync::OnceCell;
+use parking_lot::Mutex;
+
+use crate::prelude::*;
+
+pub use queues::{HipStream, hip_settings, relaxed, warn_if_queues_are_shared};
+
+/// From most to least urgent. HIP also has 1, but in CUDA the default is the least urgent.
+pub const PRIORITIES: RangeInclusive<i32> = -1..=0;
+
+pub struct Stream {
+    pub handle: CUstream,
+    pub context: Arc<Context>,
+    pub hip: Arc<HipStream>,
+    id: u64,
+    hints: Mutex<attributes::Hints>,
+}
+
+static STREAMS: Table<CUstream, Stream> = Table::new(Kind::Stream);
+
+fn new_id() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    NEXT.fetch_add(1, Relaxed)
+}
+
+/// A checked stream parameter. Its context is usable and its device is selected.
+pub enum Resolved<'a> {
+    Legacy(Ref<'a, Arc<Context>>),
+    PerThread(Ref<'a, Arc<Context>>),
+    Created(Pinned<Stream>),
+}
+
+impl Resolved<'_> {
+    #[inline]
+    pub fn context(&self) -> &Arc<Context> {
+        match self {
+            Self::Legacy(context) | Self::PerThread(context) => context,
+            Self::Created(stream) => &stream.context,
+        }
+    }
+
+    #[inline]
+    pub fn hip(&self) -> hipStream_t {
+        match self {
+            // HIP has its own handle for the legacy stream, but several of its functions crash on that.
+            Self::Legacy(_) => hipStream_t::NULL,
+            Self::PerThread(_) => hipStreamPerThread,
+            Self::Created(stream) => stream.hip.raw(),
+        }
+    }
+
+    pub fn is_capturing(&self) -> Result<bool> {
+        let mut status = hipStreamCaptureStatusNone;
+        if !matches!(self, Self::Legacy(_)) {
+            // SAFETY: the stream is live and the output is valid to write.
+            unsafe { hipStreamIsCapturing(self.hip(), &mut status)? };
+        }
+        Ok(status != hipStreamCaptureStatusNone)
+    }
+
+    /// Invalidates the stream's capture, for work that cannot be captured.
+    pub fn refuse_in_capture(&self, reason: &'static str) -> Error {
+        // SAFETY: the stream is live. A query is forbidden in a capture, so it fails and has the effect that we want.
+        let _ = unsafe { hipStreamQuery(self.hip()) };
+        Error::new(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, reason)
+    }
+
+    /// Waits for the stream's work, and reports what its kernels left.
+    pub fn synchronize(&self) -> Result {
+        // SAFETY: the stream is live.
+        unsafe { hipStreamSynchronize(self.hip())? };
+        self.context().settle()
+    }
+}
+
+impl Argument for Resolved<'_> {
+    type Hip = hipStream_t;
+
+    #[inline]
+    fn pass(&mut self) -> hipStream_t {
+        self.hip()
+    }
+}
+
+#[inline]
+pub fn resolve<'a>(call: &Call<'a>, handle: CUstream) -> Result<Resolved<'a>> {
+    match handle {
+        CUstream::NULL => default(call),
+        CU_STREAM_LEGACY => call.context().map(Resolved::Legacy),
+        CU_STREAM_PER_THREAD => call.context().map(Resolved::PerThread),
+        _ => {
+            let stream = STREAMS.get(handle)?;
+            stream.context.activate(call)?;
+            Ok(Resolved::Created(stream))
+        }
+    }
+}
+
+/// The stream that the null handle means for the symbol that was called.
+#[inline]
+pub fn default<'a>(call: &Call<'a>) -> Result<Resolved<'a>> {
+    call.context().map(if call.per_thread { Resolved::PerThread } else { Resolved::Legacy })
+}
+
+/// A stream whose work is known to be finished once HIP has succeeded.
+pub struct Awaited<'a>(Resolved<'a>);
+
+impl Argument for Awaited<'_> {
+    type Hip = hipStream_t;
+
+    #[inline]
+    fn pass(&mut self) -> hipStream_t {
+        self.0.hip()
+    }
+
+    #[inline]
+    fn finish(self, _: &Call) -> Result {
+        self.0.context().settle()
+    }
+}
+
+#[inline]
+pub fn awaited<'a>(call: &Call<'a>, handle: CUstream) -> Result<Awaited<'a>> {
+    resolve(call, handle).map(Awaited)
+}
+
+/// For the stream that HIP makes.
+pub fn created(call: &Call, out: Out<CUstream>) -> Result<impl Argument<Hip = *mut hipStream_t>> {
+    out.check()?;
+    let context = call.context()?.clone();
+    queues::destroy_finished();
+    Ok(Output::new(hipStream_t::NULL, move |_, raw| {
+        let hip = Arc::new(HipStream::adopt(raw, context.device));
+        let stream = STREAMS.insert(|handle| Stream { handle, context, hip, id: new_id(), hints: Mutex::default() })?;
+        out.write(stream.handle)
+    }))
+}
+
+pub fn clamped_priority(_: &Call, priority: i32) -> Result<i32> {
+    Ok(priority.clamp(*PRIORITIES.start(), *PRIORITIES.end()))
+}
+
+pub fn destroy(_: &Call, handle: CUstream) -> Result {
+    STREAMS.remove(handle).map(drop).ok_or_else(|| STREAMS.invalid(handle, CUDA_ERROR_INVALID_HANDLE))
+}
+
+pub fn release(_: &Call, context: &Context) {
+    STREAMS.remove_where(|stream| *stream.context == *context);
+    queues::destroy_finished();
+}
+
+#[derive(Default)]
+struct Private(OnceCell<HipStream>);
+
+/// A non-blocking stream for the driver's own copies, which waits for nothing that the program has queued.
+/// It lives until the context is destroyed or reset. The context's device must be selected.
+pub fn private(context: &Context) -> Result<hipStream_t> {
+    context.state::<Private>().0.get_or_try_init(|| helper(context)).map(HipStream::raw)
+}
+
+/// A new non-blocking stream that has no CUDA handle.
+pub fn helper(context: &Context) -> Result<HipStream> {
+    let mut raw = hipStream_t::NULL;
+    // SAFETY: the output is valid to write.
+    relaxed(|| unsafe { hipStreamCreateWithFlags(&mut raw, hipStreamNonBlocking) })?;
+    Ok(HipStream::adopt(raw, context.device))
+}
+
+/// Visits the context's legacy stream, which stands for the per-thread ones too, and each that the program created.
+pub fn for_each_in(context: &Context, visit: impl FnMut(hipStream_t) -> Result) -> Result {
+    let streams: Vec<_> = STREAMS.iter().filter(|stream| *stream.context == *context).map(Resolved::Created).collect();
+    for stream in &streams {
+        if stream.is_capturing()? {
+            return Err(stream.refuse_in_capture("a whole context cannot take part in a capture"));
+        }
+    }
+    [hipStream_t::NULL].into_iter().chain(streams.iter().map(Resolved::hip)).try_for_each(visit)
+}

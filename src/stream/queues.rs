@@ -1,0 +1,104 @@
+//! HIP's streams as a resource: they share hardware queues, and destroying one waits for its work.
+
+use std::sync::Once;
+
+use once_cell::sync::Lazy;
+use parking_lot::Mutex;
+
+use crate::device::Device;
+use crate::driver;
+use crate::prelude::*;
+
+const QUEUES_VARIABLE: &str = "GPU_MAX_HW_QUEUES";
+/// How many streams on one device each get a hardware queue of their own.
+const INDEPENDENT_STREAMS: usize = 16;
+/// The legacy stream, the driver's private one, and two threads' default streams.
+const OTHER_QUEUES: usize = 4;
+
+static USERS_QUEUE_COUNT: Lazy<Option<usize>> = Lazy::new(|| std::env::var(QUEUES_VARIABLE).ok()?.parse().ok());
+
+/// HIP's ordinal of each existing stream's device.
+static EXISTING: Mutex<Vec<i32>> = Mutex::new(Vec::new());
+/// Streams that nobody holds, but whose work may go on.
+static ABANDONED: Mutex<Vec<(hipStream_t, i32)>> = Mutex::new(Vec::new());
+
+/// The setting that makes HIP use enough queues, unless the user has chosen. HIP's default is 4.
+pub fn hip_settings() -> Option<String> {
+    USERS_QUEUE_COUNT.is_none().then(|| format!("{QUEUES_VARIABLE}={}", INDEPENDENT_STREAMS + OTHER_QUEUES))
+}
+
+/// A stream that waits for a value holds up whatever shares its queue, perhaps the very stream that would write it.
+pub fn warn_if_queues_are_shared(device: &Device) {
+    static WARNED: Once = Once::new();
+    let limit = USERS_QUEUE_COUNT.map_or(INDEPENDENT_STREAMS, |queues| queues.saturating_sub(OTHER_QUEUES));
+    // One of the existing streams may be the private one.
+    if !WARNED.is_completed() && EXISTING.lock().iter().filter(|&&hip| hip == device.hip).count() > limit + 1 {
+        WARNED.call_once(|| {
+            log::warn!(
+                "a stream waits for a value while more than {limit} streams exist on its device. They share hardware \
+                 queues, so the wait may stall another stream. If the program hangs, raise {QUEUES_VARIABLE}."
+            );
+        });
+    }
+}
+
+/// Runs the driver's own HIP calls in a way that does not invalidate a stream capture in progress.
+pub fn relaxed<R>(body: impl FnOnce() -> R) -> R {
+    let mut mode = hipStreamCaptureModeRelaxed;
+    // SAFETY: `mode` is valid to read and write.
+    let exchanged = unsafe { hipThreadExchangeStreamCaptureMode(&mut mode) }.is_ok();
+    let result = body();
+    if exchanged {
+        // SAFETY: as above. It worked a moment ago, and nothing could be done if it failed now.
+        let _ = unsafe { hipThreadExchangeStreamCaptureMode(&mut mode) };
+    }
+    result
+}
+
+/// Owns a HIP stream. Events hold one too, since HIP's events point to the stream that they were recorded in.
+pub struct HipStream {
+    raw: hipStream_t,
+    device: i32,
+}
+
+impl HipStream {
+    pub(super) fn adopt(raw: hipStream_t, device: &Device) -> Self {
+        EXISTING.lock().push(device.hip);
+        Self { raw, device: device.hip }
+    }
+
+    #[inline]
+    pub fn raw(&self) -> hipStream_t {
+        self.raw
+    }
+}
+
+impl Drop for HipStream {
+    fn drop(&mut self) {
+        ABANDONED.lock().push((self.raw, self.device));
+        destroy_finished();
+    }
+}
+
+pub(super) fn destroy_finished() {
+    let mut abandoned = std::mem::take(&mut *ABANDONED.lock());
+    if abandoned.is_empty() || driver::check_ready().is_err() {
+        return;
+    }
+    relaxed(|| abandoned.retain(|&(raw, device)| !destroy_if_idle(raw, device)));
+    ABANDONED.lock().append(&mut abandoned);
+}
+
+fn destroy_if_idle(raw: hipStream_t, device: i32) -> bool {
+    // SAFETY: the stream is live, and this thread alone has it.
+    if unsafe { hipStreamQuery(raw) }.is_err_and(|error| error.code == CUDA_ERROR_NOT_READY) {
+        return false;
+    }
+    // SAFETY: as above.
+    if let Err(error) = unsafe { hipStreamDestroy(raw) } {
+        log::debug!("a stream could not be destroyed: {error}");
+    }
+    let mut existing = EXISTING.lock();
+    existing.iter().position(|&hip| hip == device).map(|index| existing.swap_remove(index));
+    true
+}

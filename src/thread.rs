@@ -1,0 +1,66 @@
+//! Each thread's stack of contexts, and the device that it has selected in HIP.
+
+use std::cell::{Cell, Ref, RefCell};
+use std::mem::ManuallyDrop;
+
+use once_cell::sync::Lazy;
+
+use crate::device::Device;
+use crate::prelude::*;
+
+pub struct Thread {
+    stack: RefCell<Vec<Arc<Context>>>,
+    hip_device: Cell<Option<i32>>,
+}
+
+thread_local! {
+    // Without a Rust destructor the stack is still there for exit handlers and the program's own thread destructors.
+    static THREAD: ManuallyDrop<Thread> =
+        const { ManuallyDrop::new(Thread { stack: RefCell::new(Vec::new()), hip_device: Cell::new(None) }) };
+}
+
+/// Empties the stack when a thread ends, after its `thread_local` destructors.
+static CLEAN_UP: Lazy<Option<libc::pthread_key_t>> = Lazy::new(|| {
+    extern "C" fn clean_up(_: *mut c_void) {
+        with(|thread| drop(thread.stack.take()));
+    }
+    let mut key = 0;
+    // SAFETY: `key` is valid to write, and the library is never unloaded.
+    (unsafe { libc::pthread_key_create(&mut key, Some(clean_up)) } == 0).then_some(key)
+});
+
+#[inline(always)]
+pub fn with<R>(body: impl FnOnce(&Thread) -> R) -> R {
+    let thread = THREAD.with(|thread| &raw const **thread);
+    // SAFETY: the value is never dropped, and the reference cannot leave this thread. Calling `body` outside of
+    // `LocalKey::with` lets it be inlined.
+    body(unsafe { &*thread })
+}
+
+impl Thread {
+    /// The top of the stack, whatever its state.
+    #[inline]
+    pub fn current(&self) -> Option<Ref<'_, Arc<Context>>> {
+        Ref::filter_map(self.stack.borrow(), |stack| stack.last()).ok()
+    }
+
+    pub fn change_stack<R>(&self, change: impl FnOnce(&mut Vec<Arc<Context>>) -> R) -> Result<R> {
+        let busy = |_| Error::new(CUDA_ERROR_NOT_PERMITTED, "a callback cannot change the current context");
+        let mut stack = self.stack.try_borrow_mut().map_err(busy)?;
+        if let (0, Some(key)) = (stack.capacity(), *CLEAN_UP) {
+            // SAFETY: the key exists. Its value only has to be other than null.
+            unsafe { libc::pthread_setspecific(key, std::ptr::dangling()) };
+        }
+        Ok(change(&mut stack))
+    }
+
+    #[inline]
+    pub fn select(&self, device: &Device) -> Result {
+        if self.hip_device.get() != Some(device.hip) {
+            // SAFETY: the call takes no pointer.
+            unsafe { hipSetDevice(device.hip)? };
+            self.hip_device.set(Some(device.hip));
+        }
+        Ok(())
+    }
+}
