@@ -4,6 +4,7 @@
 //! one context, with its variables. A library makes one module in each context that uses it.
 
 mod attributes;
+mod builtin;
 mod calls;
 mod code;
 pub mod function;
@@ -16,6 +17,7 @@ mod options;
 mod record;
 mod variables;
 
+pub use builtin::builtin;
 pub use calls::*;
 pub use function::{Launchable, resolve};
 pub use record::release;
