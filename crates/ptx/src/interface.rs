@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 /// A PTX ISA version.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Version {
@@ -128,7 +130,7 @@ pub struct Target<'a> {
 pub const SLOT_TABLE: &str = "__cuhip_slots";
 
 /// What the driver must write into one slot of the table.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Slot {
     /// The address of the module variable with this name.
     Variable(Box<str>),
@@ -137,7 +139,7 @@ pub enum Slot {
 }
 
 /// What a launch must know about a compiled kernel.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LaunchNeeds {
     /// Bytes of `.shared` variables, as CUDA reports them. The code object may use a few more.
     pub static_shared_bytes: u32,

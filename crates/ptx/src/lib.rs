@@ -1,81 +1,30 @@
 //! Compiles PTX text to LLVM IR text for AMD GPUs.
+//!
+//! [`Module::load`] reads the whole text once. `parse` builds each function's tree (`syntax`), `decode` checks its
+//! instructions against their descriptions in `family`, and `load` keeps only the symbols.
+//!
+//! [`Module::lower`] parses one kernel and its callees again. The passes in `analysis` decide how its threads must be
+//! run, and `lower` walks the statements while the same descriptions in `family` write the IR, through `ir`.
 #![forbid(unsafe_code)]
-#![allow(dead_code)]
+#![allow(dead_code, unused_imports)]
 
+mod analysis;
+mod decode;
 mod diagnostic;
+mod family;
 mod interface;
+mod ir;
+mod key;
+mod limits;
+mod link;
+mod load;
+mod lower;
+mod module;
+mod parse;
+mod symbols;
+mod syntax;
 
 pub use diagnostic::{Diagnostic, Kind};
 pub use interface::*;
-
-/// A checked PTX module.
-#[derive(Debug)]
-pub struct Module {
-    version: Version,
-    sm: u32,
-    kernels: Vec<Kernel>,
-    variables: Vec<Variable>,
-}
-
-fn unfinished(file: &str) -> Diagnostic {
-    diagnostic::Error::new(Kind::Unsupported, 0, "the PTX compiler is not written yet").render(file, "")
-}
-
-impl Module {
-    /// Parses and checks `text`, which ends at its first NUL if it has one. `file` names it in diagnostics.
-    pub fn load(file: &str, _text: impl Into<Vec<u8>>) -> Result<Self, Diagnostic> {
-        Err(unfinished(file))
-    }
-    /// The `.version`.
-    pub fn version(&self) -> Version {
-        self.version
-    }
-    /// The number in `.target`, such as 86.
-    pub fn sm(&self) -> u32 {
-        self.sm
-    }
-    /// The kernels, in source order.
-    pub fn kernels(&self) -> &[Kernel] {
-        &self.kernels
-    }
-    /// The index in [`Self::kernels`] of the kernel with this name.
-    pub fn kernel_index(&self, name: &str) -> Option<usize> {
-        self.kernels.iter().position(|kernel| &*kernel.name == name)
-    }
-    /// The variables that the driver must allocate.
-    pub fn variables(&self) -> &[Variable] {
-        &self.variables
-    }
-    /// The index in [`Self::variables`] of the variable with this name.
-    pub fn variable_index(&self, name: &str) -> Option<usize> {
-        self.variables.iter().position(|variable| &*variable.name == name)
-    }
-    /// A hash of the kernel and what it uses.
-    pub fn key(&self, kernel: &Kernel) -> u128 {
-        kernel.symbol.into()
-    }
-    /// Translates one kernel.
-    pub fn lower(&self, kernel: &Kernel, _target: Target<'_>) -> Result<Lowered, Diagnostic> {
-        Err(unfinished(&kernel.name))
-    }
-    /// Everything unsupported that the kernel reaches, and its lockstep hazards, in source order.
-    pub fn findings(&self, kernel: &Kernel, _target: Target<'_>) -> Vec<Diagnostic> {
-        vec![unfinished(&kernel.name)]
-    }
-}
-
-/// A checked PTX module that may use symbols of other modules.
-#[derive(Debug)]
-pub struct LinkInput(Module);
-
-impl LinkInput {
-    /// Parses and checks `text` as [`Module::load`] does.
-    pub fn load(file: &str, text: impl Into<Vec<u8>>) -> Result<Self, Diagnostic> {
-        Module::load(file, text).map(Self)
-    }
-}
-
-/// Joins modules into one PTX text.
-pub fn link(_inputs: &[LinkInput]) -> Result<String, Diagnostic> {
-    Err(unfinished("link"))
-}
+pub use link::{LinkInput, link};
+pub use module::Module;

@@ -1,0 +1,77 @@
+//! What an instruction tells the passes about itself, beyond its operands.
+
+use crate::syntax::{Label, SymbolId};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    /// It flushes f32 subnormals. If no instruction keeps them, the whole kernel runs in flushing mode.
+    FlushesSubnormals,
+    /// It would give another result in flushing mode.
+    KeepsSubnormals,
+    /// Its result can differ between threads whose operands are equal.
+    Varying,
+    /// It reads memory in a way that sees other threads' writes, so a loop around it may be waiting for one.
+    Polls,
+    /// It is an atomic that could take a lock.
+    Locks,
+    /// It waits for the lanes of a mask, through [`Emitter::meet`](crate::lower::Emitter::meet).
+    WarpSync,
+    /// All lanes of the warp execute it together, as with `mma.sync.aligned`.
+    WarpAligned,
+    /// It waits for the whole block, through [`Emitter::meet`](crate::lower::Emitter::meet).
+    BlockBarrier,
+    /// It is a barrier for only some of the block's threads.
+    NamedBarrier,
+    /// It waits for other threads of the block through [`Emitter::wait_until`](crate::lower::Emitter::wait_until).
+    Waits,
+    /// It needs a cooperative launch.
+    GridSync,
+    /// It allocates stack memory at run time.
+    DynamicStack,
+    /// It makes a generic address for shared or local memory.
+    GenericWindow,
+    /// It names the `.local` space.
+    LocalSpace,
+}
+
+/// A set of [`Effect`]s.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Effects(u32);
+
+impl Effects {
+    pub fn has(self, effect: Effect) -> bool {
+        self.0 & 1 << effect as u32 != 0
+    }
+
+    pub fn add(&mut self, effect: Effect) {
+        self.0 |= 1 << effect as u32;
+    }
+
+    pub fn union(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+/// Where control goes when an instruction executes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Flow {
+    #[default]
+    Next,
+    Jump(Label),
+    /// To a label of the table with this index.
+    JumpIndirect(u32),
+    Call(SymbolId),
+    /// To a function that the table with this index allows.
+    CallIndirect(u32),
+    Return,
+    Exit,
+}
+
+/// What decoding learns about one instruction.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Facts {
+    pub effects: Effects,
+    pub flow: Flow,
+    /// Whether the registers of the first operand are written. PTX writes no other operand.
+    pub writes: bool,
+}

@@ -1,0 +1,7 @@
+//! The call instructions.
+
+use super::Rule;
+
+pub fn rule(_opcode: &str) -> Option<Rule> {
+    None
+}

@@ -1,0 +1,69 @@
+//! The instructions, by family. Each is one [`Rule`], which both checks it and lowers it.
+
+mod atomic;
+pub mod barrier;
+mod bits;
+mod call;
+mod compare;
+mod control;
+mod convert;
+mod float;
+mod half;
+mod integer;
+mod matrix;
+mod memory;
+mod movement;
+pub mod newer;
+pub mod runtime;
+pub mod special;
+pub mod synchronize;
+mod texture;
+mod video;
+mod warp;
+
+use crate::decode::{Decoder, Done};
+use crate::diagnostic::{Error, Result};
+use crate::syntax::Type;
+
+/// Takes an instruction's modifiers and operands, and ends in [`Decoder::emit`].
+pub type Rule = fn(&mut Decoder<'_>) -> Result<Done>;
+
+/// Finds the rule for an opcode, if the opcode belongs to the family.
+type Family = fn(&str) -> Option<Rule>;
+
+/// The commonest come first.
+const FAMILIES: [Family; 19] = [
+    memory::rule,
+    movement::rule,
+    compare::rule,
+    control::rule,
+    bits::rule,
+    convert::rule,
+    integer::rule,
+    float::rule,
+    half::rule,
+    call::rule,
+    warp::rule,
+    barrier::rule,
+    atomic::rule,
+    matrix::rule,
+    synchronize::rule,
+    texture::rule,
+    video::rule,
+    runtime::rule,
+    newer::rule,
+];
+
+pub fn decode(d: &mut Decoder<'_>) -> Result<Done> {
+    // The arithmetic families share opcodes such as `add`, so the first type chooses among them.
+    let arithmetic: Family = match d.peek_type() {
+        Some(Type::F32 | Type::F64) => float::rule,
+        Some(Type::F16 | Type::F16x2 | Type::BF16 | Type::BF16x2) => half::rule,
+        _ => integer::rule,
+    };
+    let opcode = d.opcode();
+    match arithmetic(opcode).or_else(|| FAMILIES.iter().find_map(|family| family(opcode))) {
+        Some(rule) => rule(d),
+        None => Err(d.invalid("there is no such instruction")),
+    }
+}

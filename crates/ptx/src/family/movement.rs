@@ -1,0 +1,7 @@
+//! The movement instructions.
+
+use super::Rule;
+
+pub fn rule(_opcode: &str) -> Option<Rule> {
+    None
+}

@@ -1,0 +1,103 @@
+//! A loaded module, and what can be asked of it.
+
+use crate::diagnostic::{Diagnostic, Error};
+use crate::family::runtime;
+use crate::load::{self, Contents};
+use crate::syntax::SymbolId;
+use crate::{Kernel, Lowered, Target, Variable, Version, key, limits, lower};
+
+/// A checked PTX module. It holds its text and a table of symbols; a kernel is parsed again when it is lowered.
+#[derive(Debug)]
+pub struct Module {
+    file: Box<str>,
+    pub(crate) text: String,
+    pub(crate) contents: Contents,
+}
+
+impl Module {
+    /// Parses and checks `text`, which ends at its first NUL if it has one. `file` names it in diagnostics.
+    pub fn load(file: &str, text: impl Into<Vec<u8>>) -> Result<Self, Diagnostic> {
+        let module = Self::load_unlinked(file, text.into())?;
+        let Contents { symbols, undefined, .. } = &module.contents;
+        match undefined.iter().find(|&&(id, _)| !runtime::provides(&symbols[id].name)) {
+            Some(&(id, at)) => {
+                Err(module
+                    .render(Error::invalid(at, format_args!("the function `{}` is not defined", symbols[id].name))))
+            }
+            None => Ok(module),
+        }
+    }
+
+    pub(crate) fn load_unlinked(file: &str, mut text: Vec<u8>) -> Result<Self, Diagnostic> {
+        text.truncate(memchr::memchr(0, &text).unwrap_or(text.len()));
+        if text.len() > limits::TEXT_BYTES {
+            let cause = format_args!("the text is larger than the limit of {} bytes", limits::TEXT_BYTES);
+            return Err(Error::invalid(0, cause).render(file, ""));
+        }
+        // Comments and file names may be in any encoding.
+        let text =
+            String::from_utf8(text).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
+        match load::load(&text) {
+            Ok(contents) => Ok(Self { file: file.into(), text, contents }),
+            Err(error) => Err(error.render(file, &text)),
+        }
+    }
+
+    pub(crate) fn render(&self, error: Error) -> Diagnostic {
+        error.render(&self.file, &self.text)
+    }
+
+    /// The `.version`.
+    pub fn version(&self) -> Version {
+        self.contents.preamble.version
+    }
+
+    /// The number in `.target`, such as 86.
+    pub fn sm(&self) -> u32 {
+        self.contents.preamble.sm
+    }
+
+    /// The kernels, in source order.
+    pub fn kernels(&self) -> &[Kernel] {
+        &self.contents.kernels
+    }
+
+    /// The index in [`Self::kernels`] of the kernel with this name.
+    pub fn kernel_index(&self, name: &str) -> Option<usize> {
+        let symbols = &self.contents.symbols;
+        let at = symbols[symbols.find(name)?].at;
+        self.kernels().binary_search_by_key(&at, |kernel| symbols[SymbolId(kernel.symbol)].at).ok()
+    }
+
+    /// The variables that the driver must allocate.
+    pub fn variables(&self) -> &[Variable] {
+        &self.contents.variables
+    }
+
+    /// The index in [`Self::variables`] of the variable with this name.
+    pub fn variable_index(&self, name: &str) -> Option<usize> {
+        self.contents.variable_indices.get(name).copied()
+    }
+
+    /// A hash of the kernel and what it uses. Kernels with equal keys lower to the same code for one target.
+    pub fn key(&self, kernel: &Kernel) -> u128 {
+        key::kernel_key(&self.text, &self.contents, SymbolId(kernel.symbol))
+    }
+
+    /// Translates one of this module's kernels. The error is the first thing in it that is not supported.
+    pub fn lower(&self, kernel: &Kernel, target: Target<'_>) -> Result<Lowered, Diagnostic> {
+        let outcome = lower::lower(self, kernel, target);
+        match outcome.errors.into_iter().min_by_key(Error::at) {
+            Some(error) => Err(self.render(error)),
+            None => Ok(outcome.lowered),
+        }
+    }
+
+    /// Everything unsupported that the kernel reaches, and its lockstep hazards, in source order.
+    pub fn findings(&self, kernel: &Kernel, target: Target<'_>) -> Vec<Diagnostic> {
+        let lower::Outcome { mut errors, hazards, .. } = lower::lower(self, kernel, target);
+        errors.extend(hazards);
+        errors.sort_by_key(Error::at);
+        errors.into_iter().map(|error| self.render(error)).collect()
+    }
+}
