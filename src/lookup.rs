@@ -1,6 +1,7 @@
 //! `cuGetProcAddress`.
 
 use crate::generated::ENTRY_POINTS;
+use crate::launch::hooks;
 use crate::prelude::*;
 
 fn find(name: In<c_char>, version: i32, flags: u64) -> Result<(*const c_void, CUdriverProcAddressQueryResult)> {
@@ -8,6 +9,9 @@ fn find(name: In<c_char>, version: i32, flags: u64) -> Result<(*const c_void, CU
     require(flags <= CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM.into(), "the flags name no default stream")?;
     let wants_per_thread = flags == u64::from(CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM);
     let name = name.text()?.to_str().unwrap_or_default();
+    if let Some(code) = hooks::entry_point(name) {
+        return Ok((code, CU_GET_PROC_ADDRESS_SUCCESS));
+    }
     let family = &ENTRY_POINTS[ENTRY_POINTS.partition_point(|entry| entry.0 < name)..];
     let family = &family[..family.partition_point(|entry| entry.0 == name)];
     let usable =

@@ -95,14 +95,26 @@ pub fn end(symbol: &str, arguments: &[Traced], result: CUresult) {
         open.shrink_to_fit();
         call
     });
-    let (Some(call), Some(mut file)) = (call, FILE.as_ref()) else { return };
+    let Some(call) = call else { return };
     // SAFETY: the call has no preconditions.
     let thread = unsafe { libc::gettid() };
-    let line = json!({
+    write(&json!({
         "pid": std::process::id(), "tid": thread, "start_ns": call.start, "duration_ns": end - call.start,
         "name": symbol, "args": describe(arguments), "result": decode("CUresult", &result.to_string()),
         "hip": call.hip_calls, "kernel": call.kernel,
-    });
+    }));
+}
+
+/// Keeps the HIP calls that only serve the trace out of it.
+pub fn unrecorded<R>(body: impl FnOnce() -> R) -> R {
+    let calls = OPEN.with(|open| open.take());
+    let result = body();
+    OPEN.with(|open| open.replace(calls));
+    result
+}
+
+pub fn write(line: &Value) {
+    let Some(mut file) = FILE.as_ref() else { return };
     // One write for each line, so that threads and processes do not interleave.
     if let Err(error) = file.write_all(format!("{line}\n").as_bytes()) {
         log::warn!("the trace stops here: {error}");
@@ -110,7 +122,7 @@ pub fn end(symbol: &str, arguments: &[Traced], result: CUresult) {
     }
 }
 
-fn now() -> u64 {
+pub fn now() -> u64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: `time` is valid to write.
     unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 
 use crate::device::Device;
 use crate::prelude::*;
-use crate::{array, device_runtime, event, graph, memory, module, stream, thread};
+use crate::{array, device_runtime, event, graph, launch, memory, module, stream, thread};
 
 pub use primary::Primary;
 
@@ -75,6 +75,7 @@ impl Context {
     #[inline]
     pub fn settle(&self) -> Result {
         device_runtime::collect(self);
+        launch::timing::collect(self);
         self.check()
     }
 
@@ -97,7 +98,7 @@ impl Context {
         stream::relaxed(|| {
             // SAFETY: the call takes no pointer. If it fails the device has stopped, which serves as well.
             let _ = unsafe { hipDeviceSynchronize() };
-            device_runtime::collect(self);
+            let _ = self.settle();
             // Those that refer to others go first.
             let areas = [graph::release, event::release, stream::release, module::release, array::release];
             for release in areas.into_iter().chain([device_runtime::release, memory::release, peer::release]) {

@@ -3,19 +3,28 @@
 
 use super::*;
 
-refuse! {
-    [cuLaunchCooperativeKernel, cuLaunchCooperativeKernel_ptsz]
-    "Not implemented yet."
-}
-
-refuse! {
+export! {
     [cuLaunchKernel, cuLaunchKernel_ptsz]
-    "Not implemented yet."
+    (f: CUfunction, gridDimX: u32, gridDimY: u32, gridDimZ: u32, blockDimX: u32, blockDimY: u32, blockDimZ: u32, sharedMemBytes: u32, hStream: CUstream, kernelParams: Out<*mut c_void>, extra: Out<*mut c_void>)
+    Needs::Init, |call| {
+        crate::launch::kernel(call, f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes, hStream, kernelParams, extra, false)
+    }
 }
 
-refuse! {
+export! {
+    [cuLaunchCooperativeKernel, cuLaunchCooperativeKernel_ptsz]
+    (f: CUfunction, gridDimX: u32, gridDimY: u32, gridDimZ: u32, blockDimX: u32, blockDimY: u32, blockDimZ: u32, sharedMemBytes: u32, hStream: CUstream, kernelParams: Out<*mut c_void>)
+    Needs::Init, |call| {
+        crate::launch::kernel(call, f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes, hStream, kernelParams, Default::default(), true)
+    }
+}
+
+export! {
     [cuLaunchKernelEx, cuLaunchKernelEx_ptsz]
-    "Not implemented yet."
+    (config: In<CUlaunchConfig>, f: CUfunction, kernelParams: Out<*mut c_void>, extra: Out<*mut c_void>)
+    Needs::Context, |call| {
+        crate::launch::with_attributes(call, config, f, kernelParams, extra)
+    }
 }
 
 refuse! {

@@ -3,27 +3,92 @@
 
 use super::*;
 
-refuse! {
-    [cuStreamBatchMemOp, cuStreamBatchMemOp_ptsz, cuStreamBatchMemOp_v2, cuStreamBatchMemOp_v2_ptsz]
-    "Not implemented yet."
-}
-
-refuse! {
+export! {
     [cuStreamWaitValue32, cuStreamWaitValue32_ptsz, cuStreamWaitValue32_v2, cuStreamWaitValue32_v2_ptsz]
-    "Not implemented yet."
+    (stream: CUstream, addr: CUdeviceptr, value: cuuint32_t, flags: u32)
+    Needs::Init, |call| {
+        if crate::memop::wait_unless_hip_can(call, stream, addr, value, flags)? { return Ok(()); }
+        let mut hip_stream = crate::stream::resolve(call, stream)?;
+        let hip_flags = Map::values("flags", &[
+            (CU_STREAM_WAIT_VALUE_AND, hipStreamWaitValueAnd),
+            (CU_STREAM_WAIT_VALUE_EQ, hipStreamWaitValueEq),
+            (CU_STREAM_WAIT_VALUE_NOR, hipStreamWaitValueNor),
+        ]).to_hip(flags)?;
+        hipStreamWaitValue32(hip_stream.pass(), addr as _, value, hip_flags as _, u32::MAX)?;
+        hip_stream.finish(call)?;
+        Ok(())
+    }
 }
 
-refuse! {
+export! {
     [cuStreamWaitValue64, cuStreamWaitValue64_ptsz, cuStreamWaitValue64_v2, cuStreamWaitValue64_v2_ptsz]
-    "Not implemented yet."
+    (stream: CUstream, addr: CUdeviceptr, value: cuuint64_t, flags: u32)
+    Needs::Init, |call| {
+        if crate::memop::wait_unless_hip_can(call, stream, addr, value, flags)? { return Ok(()); }
+        let mut hip_stream = crate::stream::resolve(call, stream)?;
+        let hip_flags = Map::values("flags", &[
+            (CU_STREAM_WAIT_VALUE_AND, hipStreamWaitValueAnd),
+            (CU_STREAM_WAIT_VALUE_EQ, hipStreamWaitValueEq),
+            (CU_STREAM_WAIT_VALUE_NOR, hipStreamWaitValueNor),
+        ]).to_hip(flags)?;
+        hipStreamWaitValue64(hip_stream.pass(), addr as _, value, hip_flags as _, u64::MAX)?;
+        hip_stream.finish(call)?;
+        Ok(())
+    }
 }
 
-refuse! {
-    [cuStreamWriteValue32, cuStreamWriteValue32_ptsz, cuStreamWriteValue32_v2, cuStreamWriteValue32_v2_ptsz]
-    "Not implemented yet."
+export! {
+    [cuStreamWriteValue32, cuStreamWriteValue32_ptsz]
+    (stream: CUstream, addr: CUdeviceptr, value: cuuint32_t, flags: u32)
+    Needs::Init, |call| {
+        if crate::memop::write_unless_hip_can(call, stream, addr, value, flags, CU_STREAM_WRITE_VALUE_NO_MEMORY_BARRIER)? { return Ok(()); }
+        let mut hip_stream = crate::stream::resolve(call, stream)?;
+        hipStreamWriteValue32(hip_stream.pass(), addr as _, value, 0)?;
+        hip_stream.finish(call)?;
+        Ok(())
+    }
 }
 
-refuse! {
-    [cuStreamWriteValue64, cuStreamWriteValue64_ptsz, cuStreamWriteValue64_v2, cuStreamWriteValue64_v2_ptsz]
-    "Not implemented yet."
+export! {
+    [cuStreamWriteValue32_v2, cuStreamWriteValue32_v2_ptsz]
+    (stream: CUstream, addr: CUdeviceptr, value: cuuint32_t, flags: u32)
+    Needs::Init, |call| {
+        if crate::memop::write_unless_hip_can(call, stream, addr, value, flags, CU_STREAM_WRITE_VALUE_DEFAULT)? { return Ok(()); }
+        let mut hip_stream = crate::stream::resolve(call, stream)?;
+        hipStreamWriteValue32(hip_stream.pass(), addr as _, value, 0)?;
+        hip_stream.finish(call)?;
+        Ok(())
+    }
+}
+
+export! {
+    [cuStreamWriteValue64, cuStreamWriteValue64_ptsz]
+    (stream: CUstream, addr: CUdeviceptr, value: cuuint64_t, flags: u32)
+    Needs::Init, |call| {
+        if crate::memop::write_unless_hip_can(call, stream, addr, value, flags, CU_STREAM_WRITE_VALUE_NO_MEMORY_BARRIER)? { return Ok(()); }
+        let mut hip_stream = crate::stream::resolve(call, stream)?;
+        hipStreamWriteValue64(hip_stream.pass(), addr as _, value, 0)?;
+        hip_stream.finish(call)?;
+        Ok(())
+    }
+}
+
+export! {
+    [cuStreamWriteValue64_v2, cuStreamWriteValue64_v2_ptsz]
+    (stream: CUstream, addr: CUdeviceptr, value: cuuint64_t, flags: u32)
+    Needs::Init, |call| {
+        if crate::memop::write_unless_hip_can(call, stream, addr, value, flags, CU_STREAM_WRITE_VALUE_DEFAULT)? { return Ok(()); }
+        let mut hip_stream = crate::stream::resolve(call, stream)?;
+        hipStreamWriteValue64(hip_stream.pass(), addr as _, value, 0)?;
+        hip_stream.finish(call)?;
+        Ok(())
+    }
+}
+
+export! {
+    [cuStreamBatchMemOp, cuStreamBatchMemOp_ptsz, cuStreamBatchMemOp_v2, cuStreamBatchMemOp_v2_ptsz]
+    (stream: CUstream, count: u32, paramArray: Out<CUstreamBatchMemOpParams>, flags: u32)
+    Needs::Init, |call| {
+        crate::memop::batch(call, stream, count, paramArray, flags)
+    }
 }

@@ -59,6 +59,20 @@ impl Resolved<'_> {
         }
     }
 
+    /// The handle that means this stream for every symbol.
+    pub fn handle(&self) -> CUstream {
+        match self {
+            Self::Legacy(_) => CU_STREAM_LEGACY,
+            Self::PerThread(_) => CU_STREAM_PER_THREAD,
+            Self::Created(stream) => stream.handle,
+        }
+    }
+
+    /// What keeps HIP's stream alive, unless it is a default one.
+    pub fn owner(&self) -> Option<Arc<HipStream>> {
+        if let Self::Created(stream) = self { Some(stream.hip.clone()) } else { None }
+    }
+
     pub fn is_capturing(&self) -> Result<bool> {
         let mut status = hipStreamCaptureStatusNone;
         if !matches!(self, Self::Legacy(_)) {

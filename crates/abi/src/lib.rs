@@ -2,8 +2,11 @@
 
 #[rustfmt::skip]
 mod generated;
+#[rustfmt::skip]
+mod symbols;
 
 pub use generated::*;
+pub use symbols::SYMBOLS;
 
 /// An opaque value that a C API hands out.
 pub trait Handle: Copy {

@@ -60,3 +60,19 @@ pub fn index(cuda: &Inventory, table: &Table) -> String {
          pub const ENTRY_POINTS: &[(&str, i32, bool, *const c_void)] = &[\n{entries}];\n"
     )
 }
+
+/// `crates/abi/src/symbols.rs`.
+pub fn symbols(areas: &[PlannedArea]) -> String {
+    let mut entries = Vec::new();
+    for export in areas.iter().flat_map(|area| &area.functions).flat_map(|function| &function.exports) {
+        let refusal = if let Body::Refused(reason) = &export.body { Some(reason) } else { None };
+        entries.extend(export.symbols.iter().map(|symbol| (&symbol.name, refusal)));
+    }
+    entries.sort();
+    let entries: String = entries.iter().map(|entry| format!("    {entry:?},\n")).collect();
+    format!(
+        "//! What the driver exports.\n//! {NOTICE}\n\n\
+         /// Every symbol in order, with the reason if it is refused.\n\
+         pub static SYMBOLS: &[(&str, Option<&str>)] = &[\n{entries}];\n"
+    )
+}

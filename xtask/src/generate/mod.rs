@@ -71,6 +71,7 @@ fn outputs(root: &Path, only: &[String]) -> Result<Vec<(String, String)>> {
         let whole = [
             ("src/generated/mod.rs", exports::index(&apis.cuda, &table)),
             ("crates/abi/src/generated.rs", rust_types::cuda(&apis.cuda)),
+            ("crates/abi/src/symbols.rs", exports::symbols(&areas)),
             ("crates/rocm/src/hip/generated.rs", rust_types::hip(&apis.hip, &table)),
             ("tests/support/src/generated.rs", test_bindings::bindings(&apis.cuda)),
             ("tests/support/src/generated_wiring.rs", test_bindings::wiring(&areas)),

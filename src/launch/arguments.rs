@@ -1,0 +1,95 @@
+//! A kernel's arguments, in either of the two forms that CUDA takes.
+
+use smallvec::SmallVec;
+
+use crate::module::Launchable;
+use crate::prelude::*;
+
+/// Ends HIP's `extra` list. CUDA's ends in 0.
+const HIP_END: usize = 3;
+const HIP_BUFFER_POINTER: usize = 1;
+const HIP_BUFFER_SIZE: usize = 2;
+
+#[derive(Clone, Copy)]
+pub enum Arguments {
+    /// The address of each argument.
+    Pointers(*mut *mut c_void),
+    /// All arguments, each at its parameter's offset.
+    Buffer { data: *mut u8, size: usize },
+}
+
+impl Arguments {
+    /// # Safety
+    /// Both must be null or what `cuLaunchKernel` documents.
+    #[inline]
+    pub unsafe fn new(pointers: *mut *mut c_void, extra: *mut *mut c_void) -> Result<Self> {
+        if extra.is_null() {
+            return Ok(Self::Pointers(pointers));
+        }
+        let (mut data, mut size) = (std::ptr::null_mut::<u8>(), None);
+        for pair in (0..).map(|index| extra.wrapping_add(2 * index)) {
+            // SAFETY: the list is terminated, and every key but the last has a value.
+            unsafe {
+                match *pair {
+                    CU_LAUNCH_PARAM_END => break,
+                    CU_LAUNCH_PARAM_BUFFER_POINTER => data = (*pair.add(1)).cast(),
+                    CU_LAUNCH_PARAM_BUFFER_SIZE => size = Some(In::<usize>::new((*pair.add(1)).cast()).read()?),
+                    _ => return Err(Error::invalid_value("`extra` has an unknown key")),
+                }
+            }
+        }
+        if data.is_null() {
+            return Ok(Self::Pointers(pointers));
+        }
+        require(pointers.is_null(), "the arguments are given both in `kernelParams` and in `extra`")?;
+        Ok(Self::Buffer { data, size: size.ok_or(Error::invalid_value("`extra` has a buffer but no size"))? })
+    }
+
+    /// HIP reads every parameter without looking at what it was given.
+    ///
+    /// # Safety
+    /// An array of pointers must have one for each parameter.
+    #[inline]
+    pub(super) unsafe fn check(self, function: &Launchable) -> Result {
+        let Some(last) = function.parameters.last() else { return Ok(()) };
+        match self {
+            Self::Pointers(pointers) => {
+                // SAFETY: the caller's promise.
+                let pointers = unsafe { In::new(pointers).slice(function.parameters.len())? };
+                require(!pointers.contains(&std::ptr::null_mut()), "the address of an argument is null")
+            }
+            Self::Buffer { size, .. } if size >= (last.offset + last.size) as usize => Ok(()),
+            Self::Buffer { size, .. } => Err(Error::invalid_value(format!(
+                "the buffer in `extra` has {size} bytes, but {:?} takes {}",
+                function.name,
+                last.offset + last.size
+            ))),
+        }
+    }
+
+    /// Calls `body` with HIP's `kernelParams` and `extra`. HIP's list has a fixed order, and ends in 3.
+    #[inline]
+    pub(super) fn for_hip<R>(self, body: impl FnOnce(*mut *mut c_void, *mut *mut c_void) -> R) -> R {
+        match self {
+            Self::Pointers(pointers) => body(pointers, std::ptr::null_mut()),
+            Self::Buffer { data, mut size } => {
+                let key = std::ptr::without_provenance_mut::<c_void>;
+                let size = (&raw mut size).cast();
+                let mut extra = [key(HIP_BUFFER_POINTER), data.cast(), key(HIP_BUFFER_SIZE), size, key(HIP_END)];
+                body(std::ptr::null_mut(), extra.as_mut_ptr())
+            }
+        }
+    }
+
+    /// # Safety
+    /// `check` must have succeeded for this function.
+    pub(super) unsafe fn addresses(self, function: &Launchable) -> SmallVec<[*mut c_void; 16]> {
+        let parameters = function.parameters.iter().enumerate();
+        let address = |(index, parameter): (usize, &cuhip_jit::ptx::Parameter)| match self {
+            // SAFETY: there is a pointer for each parameter.
+            Self::Pointers(pointers) => unsafe { *pointers.add(index) },
+            Self::Buffer { data, .. } => data.wrapping_add(parameter.offset as usize).cast(),
+        };
+        parameters.map(address).collect()
+    }
+}

@@ -1,0 +1,136 @@
+//! Kernel launches.
+
+mod arguments;
+mod attributes;
+pub mod hooks;
+mod shape;
+pub mod timing;
+
+use cuhip_rocm::environment;
+use once_cell::sync::Lazy;
+use smallvec::SmallVec;
+
+use crate::module::{self, Launchable};
+use crate::prelude::*;
+use crate::stream::{self, Resolved};
+use crate::trace;
+
+pub use arguments::Arguments;
+pub use attributes::with_attributes;
+pub use shape::Shape;
+
+static IS_BLOCKING: Lazy<bool> = Lazy::new(|| environment::flag("CUDA_LAUNCH_BLOCKING"));
+
+/// A launch that CUDA allows and that HIP can be trusted with.
+pub struct Launch {
+    pub function: Launchable,
+    pub shape: Shape,
+    arguments: Arguments,
+    is_cooperative: bool,
+}
+
+impl Launch {
+    /// # Safety
+    /// `arguments` must fit the function, and stay valid while the result exists.
+    #[inline]
+    pub unsafe fn new(function: Launchable, shape: Shape, arguments: Arguments) -> Result<Self> {
+        shape.check(&function)?;
+        // SAFETY: the caller's promise.
+        unsafe { arguments.check(&function)? };
+        Ok(Self { function, shape, arguments, is_cooperative: false })
+    }
+
+    /// Checks that all blocks can run at once.
+    pub fn check_cooperative(&self, context: &Context) -> Result {
+        if !context.device.has_cooperative_launch {
+            return Err(Error::unsupported("this GPU has no cooperative launch"));
+        }
+        let (threads, shared_bytes) = (self.shape.threads_per_block() as i32, self.shape.shared_bytes as usize);
+        let room =
+            self.function.active_blocks(threads, shared_bytes)? as u64 * u64::from(context.device.multiprocessors);
+        if self.shape.blocks() > room {
+            let reason = format!("the GPU can hold {room} of the {} blocks at once", self.shape.blocks());
+            return Err(Error::new(CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE, reason));
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn hip_block(&self) -> [u32; 3] {
+        self.shape.hip_block(&self.function)
+    }
+
+    /// The address of each argument, whichever form they came in.
+    pub fn argument_addresses(&self) -> SmallVec<[*mut c_void; 16]> {
+        // SAFETY: `new` has checked them.
+        unsafe { self.arguments.addresses(&self.function) }
+    }
+
+    /// Queues the kernel, unseen by hooks. That suits the driver's own kernels.
+    #[inline]
+    pub fn enqueue(&self, stream: hipStream_t) -> Result {
+        let ([x, y, z], [width, height, depth]) = (self.shape.grid, self.hip_block());
+        let (function, shared) = (self.function.hip, self.shape.shared_bytes);
+        // SAFETY: the function is loaded, and the shape and the arguments were checked against it.
+        unsafe {
+            if self.is_cooperative {
+                let mut addresses = self.argument_addresses();
+                let pointers = addresses.as_mut_ptr();
+                return hipModuleLaunchCooperativeKernel(
+                    function, x, y, z, width, height, depth, shared, stream, pointers,
+                );
+            }
+            self.arguments.for_hip(|pointers, extra| {
+                hipModuleLaunchKernel(function, x, y, z, width, height, depth, shared, stream, pointers, extra)
+            })
+        }
+    }
+
+    /// Queues one of the program's kernels.
+    #[inline]
+    fn submit(&self, stream: &Resolved) -> Result {
+        if hooks::exist() | trace::is_on() {
+            self.enqueue_observed(stream)?;
+        } else {
+            self.enqueue(stream.hip())?;
+        }
+        if *IS_BLOCKING && !stream.is_capturing()? { stream.synchronize() } else { Ok(()) }
+    }
+
+    #[cold]
+    fn enqueue_observed(&self, stream: &Resolved) -> Result {
+        hooks::around(self, stream, || timing::around(self, stream, || self.enqueue(stream.hip())))
+    }
+}
+
+/// # Safety
+/// The arguments must be what `cuLaunchKernel` documents.
+#[inline]
+#[expect(clippy::too_many_arguments, reason = "they are CUDA's")]
+pub unsafe fn kernel(
+    call: &Call,
+    function: CUfunction,
+    x: u32,
+    y: u32,
+    z: u32,
+    width: u32,
+    height: u32,
+    depth: u32,
+    shared_bytes: u32,
+    stream: CUstream,
+    pointers: Out<*mut c_void>,
+    extra: Out<*mut c_void>,
+    is_cooperative: bool,
+) -> Result {
+    let stream = stream::resolve(call, stream)?;
+    let function = module::resolve(function, stream.context())?;
+    let shape = Shape { grid: [x, y, z], block: [width, height, depth], shared_bytes };
+    // SAFETY: the caller's promise.
+    let mut launch = unsafe { Launch::new(function, shape, Arguments::new(pointers.as_ptr(), extra.as_ptr())?)? };
+    if is_cooperative {
+        launch.check_cooperative(stream.context())?;
+        // HIP would run it at once. As an ordinary node its blocks still fit, once other kernels have made room.
+        launch.is_cooperative = !stream.is_capturing()?;
+    }
+    launch.submit(&stream)
+}

@@ -1,0 +1,100 @@
+//! Waiting for and writing values in stream order.
+//!
+//! HIP does the plain cases. Our own kernel does those that it cannot: its "at least" does not wrap round, it has no
+//! batches before 6.4, and in a capture it runs the operation at once.
+
+mod operation;
+
+use crate::launch::{Arguments, Launch, Shape};
+use crate::module;
+use crate::prelude::*;
+use crate::stream::{self, Resolved};
+
+use operation::Operation;
+
+const KERNELS: &str = include_str!("kernels.ptx");
+/// CUDA's limit, and the room in the kernel's parameter.
+const LONGEST_BATCH: usize = 256;
+
+/// Operations that one kernel performs in order.
+#[derive(Clone)]
+pub struct Batch(Vec<Operation>);
+
+impl Batch {
+    /// # Safety
+    /// `operations` must be null or lead to `count` of them.
+    pub unsafe fn from_cuda(operations: In<CUstreamBatchMemOpParams>, count: u32, flags: u32) -> Result<Self> {
+        require(flags == 0, "the flags must be 0")?;
+        require(count as usize <= LONGEST_BATCH, "a batch has more than 256 operations")?;
+        // SAFETY: the caller's promise.
+        unsafe { operations.slice(count as usize)? }.iter().map(Operation::from_cuda).collect::<Result<_>>().map(Self)
+    }
+
+    /// Lends the launch that performs the batch.
+    pub fn with_launch<R>(&self, context: &Arc<Context>, body: impl FnOnce(&Launch) -> Result<R>) -> Result<R> {
+        if self.0.iter().any(|operation| operation.is_wait()) {
+            stream::warn_if_queues_are_shared(context.device);
+        }
+        let name = if self.0.len() == 1 { "cuhip_memory_operation" } else { "cuhip_memory_operations" };
+        let kernel = module::builtin(context, KERNELS, name)?;
+        let mut words = vec![self.0.len() as u64];
+        words.extend(self.0.iter().flat_map(|operation| operation.words()));
+        words.resize(kernel.parameter_bytes as usize / size_of::<u64>(), 0);
+        let arguments = Arguments::Buffer { data: words.as_mut_ptr().cast(), size: size_of_val(&*words) };
+        // SAFETY: the buffer has the kernel's layout, and outlives the launch.
+        body(&unsafe { Launch::new(kernel, Shape::ONE_THREAD, arguments)? })
+    }
+
+    fn enqueue(&self, stream: &Resolved) -> Result {
+        self.with_launch(stream.context(), |launch| launch.enqueue(stream.hip()))
+    }
+}
+
+/// Says whether the operation was done here, and if not, leaves it checked for HIP.
+fn unless_hip_can(stream: &Resolved, operation: Operation, hip_has_flags: bool) -> Result<bool> {
+    if hip_has_flags && !stream.is_capturing()? {
+        return Ok(false);
+    }
+    Batch(vec![operation]).enqueue(stream).map(|()| true)
+}
+
+pub fn wait_unless_hip_can<V: Into<u64>>(
+    call: &Call,
+    stream: CUstream,
+    address: CUdeviceptr,
+    value: V,
+    flags: u32,
+) -> Result<bool> {
+    let stream = stream::resolve(call, stream)?;
+    let wait = Operation::wait(address, value.into(), flags, size_of::<V>() as u64)?;
+    stream::warn_if_queues_are_shared(stream.context().device);
+    unless_hip_can(&stream, wait, (CU_STREAM_WAIT_VALUE_EQ..=CU_STREAM_WAIT_VALUE_NOR).contains(&flags))
+}
+
+/// CUDA dropped the flag that skips the barrier, so `largest_flag` depends on the symbol's version.
+pub fn write_unless_hip_can<V: Into<u64>>(
+    call: &Call,
+    stream: CUstream,
+    address: CUdeviceptr,
+    value: V,
+    flags: u32,
+    largest_flag: u32,
+) -> Result<bool> {
+    let stream = stream::resolve(call, stream)?;
+    require(flags <= largest_flag, "a write has no such flag")?;
+    unless_hip_can(&stream, Operation::write(address, value.into(), flags, size_of::<V>() as u64)?, true)
+}
+
+/// # Safety
+/// `operations` must be null or lead to `count` of them.
+pub unsafe fn batch(
+    call: &Call,
+    stream: CUstream,
+    count: u32,
+    operations: Out<CUstreamBatchMemOpParams>,
+    flags: u32,
+) -> Result {
+    let stream = stream::resolve(call, stream)?;
+    // SAFETY: the caller's promise.
+    unsafe { Batch::from_cuda(operations.input(), count, flags)? }.enqueue(&stream)
+}

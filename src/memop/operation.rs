@@ -1,0 +1,69 @@
+//! One checked memory operation, in the form that `kernels.ptx` reads.
+
+use crate::prelude::*;
+
+const WRITE: u64 = 4;
+const BARRIER: u64 = 5;
+const WIDE: u64 = 8;
+
+#[derive(Clone, Copy)]
+pub struct Operation {
+    code: u64,
+    address: CUdeviceptr,
+    value: u64,
+}
+
+/// Where kernels see a word. A kernel that touched anything else would fault.
+pub fn device_address(address: CUdeviceptr, bytes: u64) -> Result<CUdeviceptr> {
+    require(address != 0 && address.is_multiple_of(bytes), "the address is null or misaligned")?;
+    let mut attributes = hipPointerAttribute_t::default();
+    // SAFETY: the output is valid to write, and HIP only looks the address up.
+    unsafe { hipPointerGetAttributes(&mut attributes, address as _)? };
+    require(attributes.r#type != hipMemoryTypeUnregistered, "the address is in no memory that the GPU can reach")?;
+    Ok(if attributes.devicePointer.is_null() { address } else { attributes.devicePointer as _ })
+}
+
+impl Operation {
+    const BARRIER: Self = Self { code: BARRIER, address: 0, value: 0 };
+
+    fn access(code: u64, address: CUdeviceptr, value: u64, bytes: u64) -> Result<Self> {
+        Ok(Self { code: code + if bytes == 8 { WIDE } else { 0 }, address: device_address(address, bytes)?, value })
+    }
+
+    pub fn wait(address: CUdeviceptr, value: u64, flags: u32, bytes: u64) -> Result<Self> {
+        // Every wait ends by acquiring the whole system's writes, which is what a flush asks for.
+        let condition = flags & !CU_STREAM_WAIT_VALUE_FLUSH;
+        require(condition <= CU_STREAM_WAIT_VALUE_NOR, "the flags name no condition to wait for")?;
+        Self::access(condition.into(), address, value, bytes)
+    }
+
+    pub fn write(address: CUdeviceptr, value: u64, flags: u32, bytes: u64) -> Result<Self> {
+        require(flags <= CU_STREAM_WRITE_VALUE_NO_MEMORY_BARRIER, "a write has no such flag")?;
+        Self::access(WRITE, address, value, bytes)
+    }
+
+    pub fn from_cuda(given: &CUstreamBatchMemOpParams) -> Result<Self> {
+        // SAFETY: every member of these unions is plain numbers. Waits and writes have the same layout.
+        let (kind, access, narrow, wide, barrier) = unsafe {
+            let value = given.waitValue.anonymous;
+            (given.operation, given.waitValue, u64::from(value.value), value.value64, given.memoryBarrier.flags)
+        };
+        match kind {
+            CU_STREAM_MEM_OP_WAIT_VALUE_32 => Self::wait(access.address, narrow, access.flags, 4),
+            CU_STREAM_MEM_OP_WAIT_VALUE_64 => Self::wait(access.address, wide, access.flags, 8),
+            CU_STREAM_MEM_OP_WRITE_VALUE_32 => Self::write(access.address, narrow, access.flags, 4),
+            CU_STREAM_MEM_OP_WRITE_VALUE_64 => Self::write(access.address, wide, access.flags, 8),
+            CU_STREAM_MEM_OP_BARRIER if barrier <= CU_STREAM_MEMORY_BARRIER_TYPE_GPU => Ok(Self::BARRIER),
+            CU_STREAM_MEM_OP_FLUSH_REMOTE_WRITES if barrier == 0 => Ok(Self::BARRIER),
+            _ => Err(Error::invalid_value(format!("memory operation {kind} is unknown or has unknown flags"))),
+        }
+    }
+
+    pub fn is_wait(self) -> bool {
+        self.code % WIDE < WRITE
+    }
+
+    pub fn words(self) -> [u64; 3] {
+        [self.code, self.address, self.value]
+    }
+}
