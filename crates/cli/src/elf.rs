@@ -5,8 +5,8 @@ use std::fs::File;
 use std::path::Path;
 
 use anyhow::Result;
-use object::elf::{DT_NEEDED, FileHeader64};
-use object::read::elf::{Dyn, FileHeader};
+use object::elf::{DT_NEEDED, FileHeader64, SHT_DYNSYM, SHT_SYMTAB};
+use object::read::elf::{Dyn, FileHeader, Sym};
 use object::{LittleEndian as Le, ReadCache, ReadRef};
 
 #[derive(Default)]
@@ -53,4 +53,14 @@ impl Linkage {
         }
         Ok(linkage)
     }
+}
+
+/// The symbols that a file uses and does not define.
+pub fn imports(file: &[u8]) -> Result<BTreeSet<String>> {
+    let sections = FileHeader64::<Le>::parse(file)?.sections(Le, file)?;
+    let dynamic = sections.symbols(Le, file, SHT_DYNSYM)?;
+    // An object that is not yet linked has only the other table.
+    let symbols = if dynamic.is_empty() { sections.symbols(Le, file, SHT_SYMTAB)? } else { dynamic };
+    let undefined = symbols.iter().filter(|symbol| symbol.is_undefined(Le));
+    undefined.map(|symbol| Ok(String::from_utf8_lossy(symbols.symbol_name(Le, symbol)?).into_owned())).collect()
 }

@@ -7,6 +7,7 @@ use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::PossibleValuesParser;
+use cuhip_rocm::Component;
 
 use crate::environment::Installation;
 
@@ -25,6 +26,9 @@ pub struct Setup {
     #[arg(long, value_name = "VERSION", default_value = DEFAULT_VERSION)]
     #[arg(value_parser = PossibleValuesParser::new(VERSIONS.map(|(version, _)| version)))]
     rocm: String,
+    /// Fetch nothing if cuhip already finds a ROCm
+    #[arg(long, conflicts_with = "rocm")]
+    if_missing: bool,
     /// Fetch from this mirror of the conda-forge channel
     #[arg(long, value_name = "URL", value_hint = clap::ValueHint::Url)]
     channel: Option<String>,
@@ -32,6 +36,13 @@ pub struct Setup {
 
 impl Setup {
     pub fn run(self) -> Result<ExitCode> {
+        if self.if_missing
+            && let Some(prefix) = installed_prefix()?
+        {
+            eprintln!("Using the ROCm in {}", prefix.display());
+            println!("{}", prefix.display());
+            return Ok(ExitCode::SUCCESS);
+        }
         let (_, packages) =
             VERSIONS.into_iter().find(|(version, _)| *version == self.rocm).context("unknown version")?;
         let prefix = self.prefix()?;
@@ -61,11 +72,23 @@ impl Setup {
     }
 }
 
+/// Fetching cannot help when a variable points elsewhere, so that is an error.
+fn installed_prefix() -> Result<Option<PathBuf>> {
+    match cuhip_rocm::locate(Component::Comgr).and_then(|_| cuhip_rocm::locate(Component::Hip)) {
+        Ok(hip) => {
+            let libraries = hip.path.ancestors().find(|folder| folder.ends_with("lib") || folder.ends_with("lib64"));
+            Ok(libraries.unwrap_or(&hip.path).parent().map(Path::to_owned))
+        }
+        Err(cuhip_rocm::Error::NotFound { pinned: false, .. }) => Ok(None),
+        Err(error) => Err(error.into()),
+    }
+}
+
 fn is_complete(prefix: &Path, packages: &str) -> bool {
     let has = |component| cuhip_rocm::locate_in_prefix(component, prefix).is_some();
     fs::read_to_string(prefix.join(RECEIPT)).is_ok_and(|receipt| receipt == packages)
-        && has(cuhip_rocm::Component::Hip)
-        && has(cuhip_rocm::Component::Comgr)
+        && has(Component::Hip)
+        && has(Component::Comgr)
 }
 
 /// Fills a folder beside `prefix` and renames it, so `prefix` is never half made.

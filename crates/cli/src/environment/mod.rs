@@ -17,12 +17,26 @@ const MOCK: &str = "lib/cuhip/mock/libhsa-runtime64.so.1";
 const MOCK_ARCHES: [&str; 2] = ["gfx1100", "gfx942"];
 
 /// What a program runs on.
-#[derive(clap::Args, Default)]
+#[derive(clap::Args, Clone)]
 pub struct Device {
     /// Use emulated GPUs, one for each ARCH: gfx1100 (the default) or gfx942
     #[arg(long, value_name = "ARCH", num_args = 0..=1, require_equals = true, value_delimiter = ',')]
     #[arg(default_missing_value = MOCK_ARCHES[0], value_parser = mock_device)]
     pub mock: Option<Vec<String>>,
+}
+
+impl Device {
+    /// Stays on the mock when this command was itself started there, by `cuhip run --mock` or `cuhip env --mock`.
+    pub fn or_inherited(&self) -> Self {
+        let is_on_mock = preloaded_now().iter().any(|library| library.ends_with(MOCK));
+        let devices = || vec![std::env::var("CUHIP_MOCK_DEVICES").unwrap_or_else(|_| MOCK_ARCHES[0].into())];
+        Self { mock: self.mock.clone().or_else(|| is_on_mock.then(devices)) }
+    }
+}
+
+/// The entries of this process's `LD_PRELOAD`.
+pub fn preloaded_now() -> Vec<PathBuf> {
+    entries(&std::env::var_os("LD_PRELOAD").unwrap_or_default(), b": ").map(Path::to_owned).collect()
 }
 
 fn mock_device(text: &str) -> Result<String, String> {

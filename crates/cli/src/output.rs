@@ -1,0 +1,44 @@
+//! How commands print: as JSON, or as text that has colour on a terminal.
+
+use std::fmt::Display;
+use std::io::Write;
+
+use anyhow::Result;
+use clap::builder::styling::{AnsiColor, Style};
+use serde::Serialize;
+
+pub const GOOD: Style = AnsiColor::Green.on_default().bold();
+pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default().bold();
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
+
+#[derive(clap::Args)]
+pub struct Format {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Format {
+    /// The text's styles are dropped unless standard output is a terminal.
+    pub fn print(&self, report: &(impl Serialize + Display)) -> Result<()> {
+        let text = if self.json { serde_json::to_string_pretty(report)? + "\n" } else { report.to_string() };
+        Ok(anstream::stdout().write_all(text.as_bytes())?)
+    }
+}
+
+/// Shows what the compiler and cache have to say, under the same filter as in the driver.
+pub fn start_logging() {
+    let filter = env_logger::Env::new().filter_or("CUHIP_LOG", "warn");
+    env_logger::Builder::from_env(filter).format(|out, record| writeln!(out, "cuhip: {}", record.args())).init();
+}
+
+/// Keeps a name from a user's file on one line, and from steering the terminal.
+pub fn printable(text: impl Display) -> String {
+    let escape = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.to_string() };
+    text.to_string().chars().map(escape).collect()
+}
+
+/// `1 kernel`, `2 kernels`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
