@@ -1,7 +1,9 @@
 //! Builds, generates, tests and measures cuhip.
 
+mod demo;
 mod dist;
 mod generate;
+mod test;
 mod workspace;
 
 use std::process::ExitCode;
@@ -12,6 +14,10 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Build cuhip, fetch ROCm if there is none, and run a CUDA program
+    Demo,
+    /// Run the tests, on the mock device unless told otherwise
+    Test(test::Options),
     /// Regenerate the code and docs that come from mapping/
     Generate(generate::Options),
     /// Build the relocatable tree target/dist, a tarball and a wheel
@@ -26,6 +32,8 @@ fn main() -> ExitCode {
 
 fn run(task: Task) -> anyhow::Result<()> {
     match task {
+        Task::Demo => demo::run(),
+        Task::Test(options) => test::run(options),
         Task::Generate(options) => generate::run(options),
         Task::Dist(options) => dist::run(options),
     }

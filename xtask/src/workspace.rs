@@ -31,6 +31,39 @@ pub fn cargo() -> Command {
     cargo
 }
 
+/// Something that Cargo built.
+#[derive(serde::Deserialize)]
+pub struct Artifact {
+    pub manifest_path: PathBuf,
+    pub target: Target,
+    pub profile: Profile,
+    pub executable: Option<PathBuf>,
+    filenames: Vec<PathBuf>,
+}
+
+#[derive(serde::Deserialize)]
+pub struct Target {
+    pub name: String,
+    pub kind: Vec<String>,
+}
+
+#[derive(serde::Deserialize)]
+pub struct Profile {
+    pub test: bool,
+}
+
+/// Runs a Cargo command that builds, and returns what it made or found fresh.
+pub fn artifacts(cargo: &mut Command) -> Result<Vec<Artifact>> {
+    let messages = output(cargo.arg("--message-format=json-render-diagnostics"))?;
+    Ok(messages.lines().filter_map(|line| serde_json::from_str(line).ok()).collect())
+}
+
+/// The built file of this name.
+pub fn find_file(artifacts: &[Artifact], name: &str) -> Result<PathBuf> {
+    let mut files = artifacts.iter().flat_map(|artifact| &artifact.filenames);
+    files.find(|path| path.ends_with(name)).cloned().with_context(|| format!("Cargo did not build {name}"))
+}
+
 /// Runs a command to its end, and fails if it does.
 pub fn run(command: &mut Command) -> Result<()> {
     let status = command.status().with_context(|| format!("cannot start {:?}", command.get_program()))?;

@@ -1,5 +1,6 @@
-//! `cargo xtask dist`: the relocatable tree.
+//! `cargo xtask dist`: the relocatable tree, and its packages.
 
+pub mod package;
 mod parts;
 
 use std::fs;
@@ -11,18 +12,28 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use clap::builder::PossibleValuesParser;
 
-use crate::workspace;
-use parts::{PARTS, Part};
+use crate::workspace::{self, Artifact};
+use parts::{FETCHER, PARTS, Part};
 
 #[derive(clap::Args, Default)]
 pub struct Options {
-    /// Build with the dev profile, and make no packages
+    /// Build with the dev profile, without the downloader of `cuhip setup`, and make no packages
     #[arg(long)]
     pub dev: bool,
-    /// Where to put the tree [default: target/dist]
+    #[command(flatten)]
+    pub layout: Layout,
+    /// Where to put the tarball and the wheel [default: target/packages]
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["dev", "only"])]
+    pub packages: Option<PathBuf>,
+}
+
+/// What to build, and where.
+#[derive(clap::Args, Clone, Default)]
+pub struct Layout {
+    /// Where to put the tree
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
-    /// Refresh only these parts, and make no packages
+    /// Refresh only these parts of the tree
     #[arg(long, value_name = "PART", value_delimiter = ',')]
     #[arg(value_parser = PossibleValuesParser::new(PARTS.iter().map(|part| part.name)))]
     pub only: Vec<String>,
@@ -31,6 +42,38 @@ pub struct Options {
 /// A built tree.
 pub struct Tree {
     pub root: PathBuf,
+    dev: bool,
+}
+
+pub fn run(options: Options) -> Result<()> {
+    let tree = build(&options)?;
+    println!("{}", tree.root.display());
+    if !options.dev && options.layout.only.is_empty() {
+        let folder = options.packages.unwrap_or_else(|| workspace::target().join("packages"));
+        package::write(&tree, &folder)?.iter().for_each(|package| println!("{}", package.display()));
+    }
+    Ok(())
+}
+
+/// Builds the tree, without its packages.
+pub fn build(options: &Options) -> Result<Tree> {
+    Ok(build_with(options, &[])?.0)
+}
+
+/// Builds `other_packages` in the same run of Cargo, and returns all that it made.
+pub fn build_with(options: &Options, other_packages: &[&str]) -> Result<(Tree, Vec<Artifact>)> {
+    let Options { dev, layout: Layout { out, only }, .. } = options;
+    let root = std::path::absolute(out.clone().unwrap_or_else(|| workspace::target().join("dist")))?;
+    let tree = Tree { root, dev: *dev };
+    let is_wanted = |part: &&Part| match only[..] {
+        [] => !dev || part.name != FETCHER,
+        _ => only.iter().any(|name| name == part.name),
+    };
+    let artifacts = tree.add(&PARTS.iter().filter(is_wanted).collect::<Vec<_>>(), other_packages)?;
+    for (name, content) in plain_files()? {
+        install(&tree.root.join(name), &content, 0o644)?;
+    }
+    Ok((tree, artifacts))
 }
 
 impl Tree {
@@ -38,47 +81,60 @@ impl Tree {
     pub fn cuhip(&self) -> Command {
         Command::new(self.root.join("bin/cuhip"))
     }
-}
 
-pub fn run(options: Options) -> Result<()> {
-    println!("{}", build(&options)?.root.display());
-    Ok(())
-}
-
-/// Builds the tree, without its packages.
-pub fn build(options: &Options) -> Result<Tree> {
-    let root = std::path::absolute(options.out.clone().unwrap_or_else(|| workspace::target().join("dist")))?;
-    let is_wanted = |part: &&Part| options.only.is_empty() || options.only.iter().any(|name| name == part.name);
-    let parts: Vec<&Part> = PARTS.iter().filter(is_wanted).collect();
-    let artifacts = compile(&parts, options.dev)?;
-    for part in parts {
-        let artifact = artifacts.iter().find(|path| path.ends_with(part.artifact));
-        let artifact = artifact.with_context(|| format!("Cargo did not build {}", part.artifact))?;
-        let path = root.join(part.path);
-        install(&path, &fs::read(artifact)?, 0o755)?;
-        for link in part.links.iter().map(|name| path.with_file_name(name)).filter(|link| !link.exists()) {
-            symlink(path.file_name().unwrap_or_default(), link)?;
+    /// Returns the prefix of a ROCm: the pinned one of this version, or else any that is installed.
+    pub fn set_up_rocm(&self, version: Option<&str>) -> Result<PathBuf> {
+        let choice = version.map_or_else(|| "--if-missing".into(), |version| format!("--rocm={version}"));
+        let setup = || {
+            let mut command = self.cuhip();
+            command.args(["setup", &choice]);
+            command
+        };
+        // The downloader is built only if `cuhip setup` fails without it.
+        let fetcher: Vec<_> = PARTS.iter().filter(|part| part.name == FETCHER).collect();
+        if fetcher.iter().any(|part| !self.root.join(part.path).exists()) && !setup().output()?.status.success() {
+            self.add(&fetcher, &[])?;
         }
+        let prefix = workspace::output(&mut setup())?;
+        Ok(prefix.strip_suffix('\n').unwrap_or(&prefix).into())
     }
-    for header in fs::read_dir(workspace::root().join("include")).into_iter().flatten() {
-        let header = header?;
-        install(&root.join("include").join(header.file_name()), &fs::read(header.path())?, 0o644)?;
+
+    fn add(&self, parts: &[&Part], other_packages: &[&str]) -> Result<Vec<Artifact>> {
+        let packages = parts.iter().map(|part| part.package).chain(other_packages.iter().copied());
+        let mut cargo = workspace::cargo();
+        cargo.args(["build", "--profile", if self.dev { "dev" } else { "release" }]);
+        let artifacts = workspace::artifacts(cargo.args(packages.flat_map(|package| ["--package", package])))?;
+        for part in parts {
+            let path = self.root.join(part.path);
+            install(&path, &fs::read(workspace::find_file(&artifacts, part.artifact)?)?, 0o755)?;
+            for link in part.links.iter().map(|name| path.with_file_name(name)).filter(|link| !link.exists()) {
+                symlink(path.file_name().unwrap_or_default(), link)?;
+            }
+        }
+        Ok(artifacts)
     }
-    Ok(Tree { root })
+
+    /// The paths of its files, links aside. Anything else that lies in its folder is not part of it.
+    fn files(&self) -> Result<Vec<String>> {
+        let built = PARTS.iter().map(|part| part.path.to_owned()).filter(|path| self.root.join(path).exists());
+        Ok(built.chain(plain_files()?.into_iter().map(|(name, _)| name)).collect())
+    }
 }
 
-/// Returns the files that Cargo built.
-fn compile(parts: &[&Part], dev: bool) -> Result<Vec<PathBuf>> {
-    #[derive(serde::Deserialize)]
-    struct Artifact {
-        filenames: Vec<PathBuf>,
+/// The path and content of each file that Cargo does not build.
+fn plain_files() -> Result<Vec<(String, Vec<u8>)>> {
+    let root = workspace::root();
+    let pkg_config = include_str!("cuhip.pc").replace("@VERSION@", env!("CARGO_PKG_VERSION"));
+    let mut files = vec![("lib/pkgconfig/cuhip.pc".to_owned(), pkg_config.into_bytes())];
+    for licence in ["LICENSE-APACHE", "LICENSE-MIT"] {
+        files.push((format!("share/doc/cuhip/{licence}"), fs::read(root.join(licence))?));
     }
-    let mut cargo = workspace::cargo();
-    cargo.args(["build", "--message-format=json-render-diagnostics", "--profile", if dev { "dev" } else { "release" }]);
-    cargo.args(parts.iter().flat_map(|part| ["--package", part.package]));
-    let messages = workspace::output(&mut cargo)?;
-    let artifacts = messages.lines().filter_map(|line| serde_json::from_str::<Artifact>(line).ok());
-    Ok(artifacts.flat_map(|artifact| artifact.filenames).collect())
+    for header in fs::read_dir(root.join("include"))? {
+        let header = header?;
+        files.push((format!("include/{}", header.file_name().display()), fs::read(header.path())?));
+    }
+    files.sort();
+    Ok(files)
 }
 
 /// Replaces a file by renaming, because writing over a library would crash the programs that have it loaded.

@@ -14,6 +14,9 @@ pub struct Part {
     pub links: &'static [&'static str],
 }
 
+/// The part that `cuhip setup` downloads with. It takes longer to build than all the others.
+pub const FETCHER: &str = "fetch";
+
 pub const PARTS: &[Part] = &[
     Part { name: "cli", package: "cuhip-cli", artifact: "cuhip", path: "bin/cuhip", links: &[] },
     Part { name: "driver", package: "cuhip", artifact: "libcuda.so", path: "lib/libcuda.so.1", links: &["libcuda.so"] },
@@ -22,6 +25,13 @@ pub const PARTS: &[Part] = &[
         package: "cuhip-mock",
         artifact: "libhsa_runtime64.so",
         path: "lib/cuhip/mock/libhsa-runtime64.so.1",
+        links: &[],
+    },
+    Part {
+        name: FETCHER,
+        package: "cuhip-fetch",
+        artifact: "cuhip-fetch",
+        path: "lib/cuhip/fetch/cuhip-fetch",
         links: &[],
     },
 ];

@@ -1,0 +1,186 @@
+//! `cargo xtask test`.
+
+mod known_failures;
+mod python;
+mod rocm;
+mod rust;
+mod shared;
+mod suite;
+
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::Instant;
+
+use anyhow::{Result, bail, ensure};
+use clap::builder::PossibleValuesParser;
+use tempfile::TempDir;
+
+use crate::dist::{self, Layout, Tree};
+use crate::{generate, workspace};
+use known_failures::{Known, KnownFailures};
+use rocm::Rocm;
+use suite::{Outcome, Tally};
+
+const ARCHES: [&str; 2] = ["gfx1100", "gfx942"];
+const RECORDER_PACKAGE: &str = "cuhip-recording-hip";
+const RECORDER_FILE: &str = "libcuhip_recording_hip.so";
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Run one suite: a folder of tests/, unit, generated, inventory, oracle/api, oracle/ptx, images, clients, compile
+    suite: Option<String>,
+    /// For that suite's program, such as a filter on test names. Put -- before any that start with a dash
+    arguments: Vec<String>,
+    /// What to run on
+    #[arg(long, value_enum, default_value_t = Device::Mock)]
+    device: Device,
+    /// The mock devices to run on, one after the other [default: both, or gfx1100 for one suite]
+    #[arg(long, value_delimiter = ',', value_parser = ARCHES, conflicts_with = "device")]
+    arch: Vec<String>,
+    /// The ROCm to fetch and use [default: the installed one, or else 6.3.3]
+    #[arg(long, value_name = "VERSION", value_parser = PossibleValuesParser::new(rocm::VERSIONS))]
+    rocm: Option<String>,
+    /// Add the slow tests: other targets, other ROCm versions, installs from source, soak tests, the vendors' headers
+    #[arg(long)]
+    full: bool,
+    /// Test an optimised build, as `cargo xtask dist` makes it
+    #[arg(long)]
+    release: bool,
+    /// A Python that has the clients' packages [default: install them under target/]
+    #[arg(long, value_name = "PATH")]
+    python: Option<PathBuf>,
+    #[command(flatten)]
+    layout: Layout,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Device {
+    /// Emulated GPUs under AMD's real HIP
+    Mock,
+    /// This machine's AMD GPUs
+    Gpu,
+}
+
+/// A mock device's name, or `None` for real hardware.
+type Arch<'name> = Option<&'name str>;
+
+impl Options {
+    fn wants(&self, suite: &str) -> bool {
+        self.suite.as_deref().is_none_or(|chosen| chosen == suite)
+    }
+
+    /// Whether a suite that belongs to `--full` is to run.
+    fn wants_slow(&self, suite: &str) -> bool {
+        self.wants(suite) && (self.full || self.suite.is_some())
+    }
+
+    /// The devices for a suite, of which a whole run uses `usual`.
+    fn arches<'own>(&'own self, usual: &[&'own str]) -> Vec<Arch<'own>> {
+        match (self.device, &self.arch[..]) {
+            (Device::Gpu, _) => vec![None],
+            (_, []) if self.suite.is_some() => vec![Some(ARCHES[0])],
+            (_, []) => usual.iter().copied().map(Some).collect(),
+            (_, chosen) => chosen.iter().map(|arch| Some(arch.as_str())).collect(),
+        }
+    }
+}
+
+/// One pass over the suites, with one ROCm.
+struct Session<'run> {
+    options: &'run Options,
+    tree: &'run Tree,
+    recorder: PathBuf,
+    rocm: Rocm,
+    known: KnownFailures,
+    scratch: TempDir,
+    tally: &'run mut Tally,
+}
+
+pub fn run(options: Options) -> Result<()> {
+    let out = options.layout.out.clone().unwrap_or_else(|| workspace::target().join("test/dist"));
+    let layout = Layout { out: Some(out), ..options.layout.clone() };
+    let build = dist::Options { dev: !options.release, layout, packages: None };
+    let (tree, artifacts) = dist::build_with(&build, &[RECORDER_PACKAGE])?;
+    let programs = rust::build(&options)?;
+
+    let mut versions = vec![options.rocm.as_deref()];
+    if options.full && options.suite.is_none() && options.rocm.is_none() {
+        versions.extend(rocm::OTHER_VERSIONS.map(Some));
+    }
+    let mut tally = Tally::default();
+    for (pass, version) in versions.into_iter().enumerate() {
+        let mut session = Session {
+            options: &options,
+            tree: &tree,
+            recorder: workspace::find_file(&artifacts, RECORDER_FILE)?,
+            rocm: Rocm::set_up(&tree, version)?,
+            known: KnownFailures::read()?,
+            scratch: tempfile::tempdir()?,
+            tally: &mut tally,
+        };
+        rust::run(&mut session, &programs)?;
+        if pass == 0 {
+            session.check_sources();
+        }
+        shared::run(&mut session)?;
+    }
+    conclude(&tally, &options)
+}
+
+fn conclude(tally: &Tally, options: &Options) -> Result<()> {
+    if let (Some(suite), true) = (&options.suite, tally.lines.is_empty()) {
+        bail!("there is no suite named {suite:?}. `cargo xtask test --help` lists them");
+    }
+    println!("\n== Summary");
+    tally.lines.iter().for_each(|line| println!("{line}"));
+    tally.problems.iter().for_each(|problem| println!("FAILED {problem}"));
+    println!("{} passed, {} failed, {} skipped or known to fail", tally.passed, tally.problems.len(), tally.skipped);
+    ensure!(tally.problems.is_empty(), "some tests failed");
+    ensure!(tally.passed + tally.skipped != 0, "no test was selected");
+    Ok(())
+}
+
+impl Session<'_> {
+    /// A program, with the variables that every test gets.
+    fn command(&self, program: impl Into<PathBuf>) -> Command {
+        // A whole run starts with an empty cache, as a new user does. Runs of one suite share one, to be quick.
+        let is_whole = self.options.suite.is_none();
+        let cache = if is_whole { self.scratch.path().join("cache") } else { workspace::target().join("test/cache") };
+        let mut command = self.rocm.command(&program.into());
+        command.current_dir(workspace::root()).env("CUHIP_CACHE_DIR", cache).env("CUHIP_MOCK_STRICT", "1");
+        command.envs(self.options.full.then_some(("CUHIP_TEST_FULL", "1"))).env("PYTHONDONTWRITEBYTECODE", "1");
+        command
+    }
+
+    /// A program under `cuhip run`, with this many mock devices.
+    fn on_device(&self, arch: Arch, devices: usize, program: impl Into<PathBuf>) -> Command {
+        let mut command = self.command(self.tree.cuhip().get_program());
+        command.arg("run").args(arch.map(|arch| format!("--mock={}", vec![arch; devices].join(","))));
+        command.arg("--").arg(program.into());
+        command
+    }
+
+    /// Runs a suite and holds its outcome against the known failures.
+    fn record(&mut self, suite: &str, arch: Arch, run: impl FnOnce(&Self, &Known) -> Result<Outcome>) -> Result<()> {
+        let rocm = self.rocm.version.as_ref().map(|version| format!(" with ROCm {version}")).unwrap_or_default();
+        let label = format!("{suite}{}{rocm}", arch.map(|arch| format!(" on {arch}")).unwrap_or_default());
+        println!("\n== {label}");
+        let (known, start) = (self.known.of(suite, arch, self.rocm.version.as_deref()), Instant::now());
+        let mut outcome = run(self, &known)?;
+        outcome.ignored += known.skipped.len();
+        self.tally.add(&label, &outcome, &known.failing, self.options.arguments.is_empty());
+        let Outcome { passed, failed, .. } = outcome;
+        self.tally.lines.push(format!("{passed:6} ok {failed:4} not {:5} s  {label}", start.elapsed().as_secs()));
+        Ok(())
+    }
+
+    fn check_sources(&mut self) {
+        if self.options.wants("generated") {
+            let check = generate::Options { check: true, ..Default::default() };
+            self.tally.add_check("generated files are current", generate::run(check));
+        }
+        if self.options.wants_slow("inventory") {
+            self.tally.add_check("the inventories match the vendors' headers", python::check_inventories());
+        }
+    }
+}

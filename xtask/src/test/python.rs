@@ -1,0 +1,35 @@
+//! Python environments for the tests that need others' packages.
+
+use std::fs;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::workspace;
+
+/// The interpreter of an environment that has these requirements. It is made once, under `target/`.
+pub fn environment(requirements: &Path) -> Result<PathBuf> {
+    let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(fs::read(requirements)?);
+    let folder = workspace::target().join(format!("test/python-{hash:016x}"));
+    let (python, done) = (folder.join("bin/python"), folder.join("complete"));
+    if !done.exists() {
+        println!("Installing {} into {}", requirements.display(), folder.display());
+        workspace::run(Command::new("python3").args(["-m", "venv", "--clear"]).arg(&folder))?;
+        let install = ["-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-compile", "-r"];
+        workspace::run(Command::new(&python).args(install).arg(requirements))?;
+        fs::write(done, "")?;
+    }
+    Ok(python)
+}
+
+/// Compares every size, offset and constant that we rely on with the pinned CUDA and HIP headers.
+pub fn check_inventories() -> Result<()> {
+    let folder = workspace::root().join("mapping/inventory");
+    let python = environment(&folder.join("requirements.txt"))?;
+    let ask = ["-c", "import sysconfig; print(sysconfig.get_path('platlib'), end='')"];
+    let packages = PathBuf::from(workspace::output(Command::new(&python).args(ask))?);
+    let headers = ["nvidia/cu13/include", "triton/backends/amd/include"].map(|folder| packages.join(folder));
+    workspace::run(Command::new(python).arg(folder.join("extract.py")).args(headers).arg("--check"))
+}

@@ -1,0 +1,57 @@
+//! The ROCm that the tests run on.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::dist::Tree;
+use crate::workspace;
+
+const DEFAULT: &str = "6.3.3";
+/// Whichever 7.x Debian has today.
+const DEBIAN: &str = "7";
+pub const OTHER_VERSIONS: [&str; 2] = ["6.1.0", DEBIAN];
+pub const VERSIONS: [&str; 3] = [DEFAULT, OTHER_VERSIONS[0], OTHER_VERSIONS[1]];
+
+pub struct Rocm {
+    /// As `--rocm` names it. `None` is whichever cuhip finds.
+    pub version: Option<String>,
+    /// A conda prefix, or the folder that Debian's packages are unpacked in.
+    folder: PathBuf,
+}
+
+impl Rocm {
+    pub fn set_up(tree: &Tree, version: Option<&str>) -> Result<Self> {
+        let folder = if version == Some(DEBIAN) {
+            let folder = workspace::target().join("test/debian");
+            workspace::run(debian_script().arg("fetch").arg(&folder))?;
+            folder
+        } else {
+            tree.set_up_rocm(version)?
+        };
+        Ok(Self { version: version.map(Into::into), folder })
+    }
+
+    pub fn is_default(&self) -> bool {
+        self.version.as_deref().is_none_or(|version| version == DEFAULT)
+    }
+
+    /// A program that will use this ROCm, even if a test gives it another home folder.
+    pub fn command(&self, program: &Path) -> Command {
+        if self.version.as_deref() == Some(DEBIAN) {
+            let mut command = debian_script();
+            command.arg("run").arg(&self.folder).arg(program);
+            return command;
+        }
+        let mut command = Command::new(program);
+        command.env("CUHIP_ROCM_PATH", &self.folder);
+        command
+    }
+}
+
+fn debian_script() -> Command {
+    let mut shell = Command::new("sh");
+    shell.arg(workspace::root().join("xtask/debian-rocm.sh"));
+    shell
+}
