@@ -1,0 +1,42 @@
+//! What the conformance tests share. They call the built `libcuda.so.1` as any program does.
+//!
+//! ```no_run
+//! use cuhip_testkit::*;
+//!
+//! let gpu = gpu();
+//! let data = get!(cuMemAlloc_v2(_, 8));
+//! ok!(cuMemsetD32_v2(data, 7, 2));
+//! assert_eq!(gpu.read::<u32>(data, 2), [7, 7]);
+//! fails!(cuMemFree_v2(data + 4), CUDA_ERROR_INVALID_VALUE);
+//! ```
+//!
+//! Beneath the driver is the recording HIP, and beneath that AMD's. Each call of a forwarding row is compared with
+//! what HIP received, and each symbol that succeeds is noted for `cargo xtask test`, which holds the coverage page to it.
+
+#[macro_use]
+mod library;
+
+mod fixture;
+#[rustfmt::skip]
+mod generated;
+#[rustfmt::skip]
+mod generated_wiring;
+mod macros;
+mod process;
+mod recording;
+#[path = "../../recording-hip/src/wire.rs"]
+mod wire;
+mod wiring;
+
+pub use std::ffi::{CStr, CString, c_char, c_void};
+pub use std::ptr::{null, null_mut};
+
+pub use cuhip_abi::*;
+pub use cuhip_rocm::hip;
+
+pub use fixture::{Dimensions, Gate, Gpu, eventually, gpu};
+pub use generated::*;
+pub use library::{dist, is_full, is_mock, symbol};
+pub use macros::result_name;
+pub use process::{Finished, cuhip, isolated, program};
+pub use recording::{HipCall, failing_hip, record_hip};
