@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::Instant;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::builder::PossibleValuesParser;
 use tempfile::TempDir;
 
@@ -118,6 +118,10 @@ pub fn run(options: Options) -> Result<()> {
             scratch: tempfile::tempdir()?,
             tally: &mut tally,
         };
+        if options.device == Device::Gpu {
+            let mut doctor = session.command(tree.cuhip().get_program());
+            workspace::run(doctor.arg("doctor")).context("--device gpu needs a GPU that works")?;
+        }
         rust::run(&mut session, &programs)?;
         if pass == 0 {
             session.check_sources();
@@ -149,6 +153,7 @@ impl Session<'_> {
         let mut command = self.rocm.command(&program.into());
         command.current_dir(workspace::root()).env("CUHIP_CACHE_DIR", cache).env("CUHIP_MOCK_STRICT", "1");
         command.envs(self.options.full.then_some(("CUHIP_TEST_FULL", "1"))).env("PYTHONDONTWRITEBYTECODE", "1");
+        command.env_remove("CUHIP_MOCK_DEVICES");
         command
     }
 

@@ -86,6 +86,7 @@ pub fn run(session: &mut Session, programs: &[Program]) -> Result<()> {
 }
 
 fn run_harness(command: &mut Command, options: &Options, known: &Known) -> Result<Outcome> {
+    command.args(options.full.then_some("--include-ignored"));
     suite::run(command.args(known.skipped.iter().flat_map(|name| ["--skip", name])).args(&options.arguments))
 }
 

@@ -123,7 +123,7 @@ impl fmt::Display for Report {
             }
             writeln!(out, "{}", printable(&finding.message))?;
             if let Some(source) = &finding.source {
-                writeln!(out, "    {source}")?;
+                writeln!(out, "    {}", printable(source.trim().replace('\t', " ")))?;
             }
         }
         let kernels = self.files.iter().map(|file| file.kernels).sum();

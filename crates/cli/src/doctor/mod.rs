@@ -10,7 +10,7 @@ use clap::builder::styling::Style;
 use serde::Serialize;
 
 use crate::environment::Device;
-use crate::output::{BAD, DOUBTFUL, Format, GOOD};
+use crate::output::{BAD, DOUBTFUL, Format, GOOD, printable};
 
 #[derive(clap::Args)]
 pub struct Doctor {
@@ -88,7 +88,7 @@ impl fmt::Display for Report {
                 Status::Skipped => (Style::new(), "skipped"),
             };
             let advice = link.fix.iter().filter(|_| link.status == Status::Warning).map(String::as_str);
-            let lines: Vec<_> = link.detail.lines().chain(advice).collect();
+            let lines: Vec<_> = link.detail.lines().chain(advice).map(printable).collect();
             writeln!(out, "{style}{word:8}{style:#}{:14}{}", link.name, lines.join(&format!("\n{:22}", "")))?;
         }
         match self.checks.iter().find(|link| link.status == Status::Failed) {

@@ -1,0 +1,11 @@
+//! The `cuhip` command, the examples and the packages, used as a person would use them.
+
+mod cache;
+mod check;
+mod command;
+mod doctor;
+mod examples;
+mod install;
+mod run;
+mod trace;
+mod user;

@@ -1,0 +1,93 @@
+//! `cuhip run` and `cuhip env`.
+
+use std::fs::File;
+use std::os::unix::process::ExitStatusExt;
+
+use crate::user::*;
+
+/// Starts the driver, and prints every file that is then in the process.
+const LIST_LIBRARIES: &str =
+    "import ctypes; ctypes.CDLL('libcuda.so.1').cuInit(0); print(open('/proc/self/maps').read())";
+const MOCK_FOLDER: &str = "/lib/cuhip/mock/";
+
+#[test]
+fn streams_arguments_and_status_are_the_programs() {
+    let user = User::new();
+    let mut command = user.start(&["run"], "sh");
+    command.args(["-c", "cat; printf %s \"$1\" >&2; exit 42", "--mock", AWKWARD]);
+    let printed = command.stdin(File::open(user.write("input", "typed")).unwrap()).exits_with(42);
+    assert_eq!((&*printed.out, &*printed.err), ("typed", AWKWARD));
+}
+
+#[test]
+fn a_signal_that_ends_the_program_is_seen() {
+    let user = User::new();
+    let status = user.start(&["run"], "sh").args(["-c", "kill -TERM $$"]).status().unwrap();
+    assert_eq!(status.signal(), Some(libc::SIGTERM));
+}
+
+#[test]
+fn a_program_that_cannot_start_gives_a_shells_status() {
+    let user = User::new();
+    for subcommand in ["run", "trace"] {
+        assert_has(&user.start(&[subcommand], "./absent").exits_with(127).err, &["./absent"]);
+        user.start(&[subcommand], user.write("text", "")).exits_with(126);
+    }
+}
+
+#[test]
+fn the_mock_is_loaded_only_when_asked_for() {
+    let user = User::new();
+    let libraries = |before: &[&str]| {
+        let mut command = user.cuhip(before);
+        command.args(["--", "python3", "-c", LIST_LIBRARIES]).env("CUHIP_MOCK_DEVICES", "gfx1100").succeeds().out
+    };
+    assert_has(&libraries(&["run", "--mock"]), &[MOCK_FOLDER, "libamdhip64"]);
+
+    let mut by_search_path = user.command("python3");
+    by_search_path.args(["-c", LIST_LIBRARIES]).env("LD_LIBRARY_PATH", dist("lib"));
+    let nested = ["run", "--mock", "--", user.cuhip.to_str().unwrap(), "run"];
+    for libraries in [libraries(&["run"]), libraries(&nested), by_search_path.succeeds().out] {
+        assert_has(&libraries, &["libamdhip64"]);
+        assert!(!libraries.contains(MOCK_FOLDER), "{libraries}");
+    }
+}
+
+#[test]
+fn env_sets_what_run_sets() {
+    let user = User::new();
+    let sorted_environment = |script: &str| {
+        let mut shell = user.command("sh");
+        shell.args(["-c", script]).arg(&user.cuhip).env("LD_LIBRARY_PATH", AWKWARD).succeeds().out
+    };
+    let from_env = sorted_environment(r#"eval "$("$0" env --mock=gfx942,gfx1100)"; env -0 | sort -z"#);
+    assert_eq!(from_env, sorted_environment(r#""$0" run --mock=gfx942,gfx1100 env -0 | sort -z"#));
+    assert_has(&from_env, &[AWKWARD, "CUHIP_MOCK_DEVICES=gfx942,gfx1100\0"]);
+}
+
+#[test]
+fn the_tree_works_from_a_folder_with_any_name() {
+    let mut user = User::new();
+    user.command("cp").arg("-a").arg(dist("")).arg(AWKWARD).succeeds();
+    user.cuhip = user.path(AWKWARD).join("bin/cuhip");
+    assert_eq!(user.squares(&["run"]).says_ok().err, "");
+}
+
+#[test]
+fn libraries_in_the_working_directory_are_not_used() {
+    let user = User::new();
+    for name in ["libcuda.so.1", "libamdhip64.so.6", "libamdhip64.so.7", "libamd_comgr.so.2", "libstdc++.so.6"] {
+        user.write(name, "not a library");
+    }
+    user.squares(&["run"]).env("LD_LIBRARY_PATH", "").says_ok();
+}
+
+#[test]
+fn a_cxx_program_can_load_hip() {
+    let user = User::new();
+    let source = user.write(
+        "uses_cxx.py",
+        "import ctypes, runpy, sys\nctypes.CDLL('libstdc++.so.6')\nrunpy.run_path(sys.argv[1], run_name='__main__')",
+    );
+    user.start(&["run"], "python3").arg(source).arg(repository("examples/squares.py")).says_ok();
+}

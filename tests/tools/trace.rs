@@ -1,0 +1,111 @@
+//! `cuhip trace`.
+
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+
+use serde_json::{Value, json};
+
+use crate::user::*;
+
+/// A script that calls the driver, and ignores what it answers.
+fn script(calls: &str) -> String {
+    format!("import ctypes, os, sys\ncuda = ctypes.CDLL('libcuda.so.1')\n{calls}")
+}
+
+fn events(user: &User) -> Vec<Value> {
+    serde_json::from_str::<Value>(&user.read("trace.json")).unwrap()["traceEvents"].as_array().unwrap().clone()
+}
+
+#[test]
+fn text_shows_calls_their_hip_calls_and_a_summary() {
+    let user = User::new();
+    let summary = user.squares(&["trace", "-o", "trace.txt"]).says_ok().err;
+    let text = user.read("trace.txt");
+    assert_has(&text, &["cuInit(Flags: 0) = CUDA_SUCCESS <", "bytesize: 1024", "name: \"square\"", " hipMalloc("]);
+    assert_has(&text, &["kernel square grid [1, 1, 1] block [256, 1, 1]"]);
+    let row = summary.lines().find(|line| line.ends_with("cuLaunchKernel")).expect(&summary);
+    assert_eq!(row.split_whitespace().nth(2), Some("1"));
+}
+
+#[test]
+fn chrome_json_has_kernels_on_their_streams_track() {
+    let user = User::new();
+    user.squares(&["trace", "-o", "trace.json"]).says_ok();
+    let events = events(&user);
+    let named = |name: &str| events.iter().find(|event| event["name"] == name).unwrap_or_else(|| panic!("no {name}"));
+    let (launch, kernel, track) = (named("cuLaunchKernel"), named("square"), named("thread_name"));
+    assert!(kernel["tid"] == track["tid"] && kernel["tid"] != launch["tid"] && kernel["pid"] == launch["pid"]);
+    assert_has(track["args"]["name"].as_str().unwrap(), &["stream"]);
+    assert_eq!((&kernel["ph"], &kernel["args"]["block"]), (&json!("X"), &json!([256, 1, 1])));
+    assert!(kernel["dur"].as_f64() > Some(0.0) && kernel["ts"].as_f64() > named("cuInit")["ts"].as_f64());
+}
+
+#[test]
+fn a_crash_keeps_the_calls_before_it_and_counts_errors() {
+    let user = User::new();
+    let mut trace = user.start(&["trace"], "python3");
+    let text = trace
+        .args(["-c", &script("os.chdir('/'); cuda.cuCtxSynchronize(); os.kill(os.getpid(), 9)")])
+        .exits_with(137)
+        .err;
+    assert_has(&text, &["cuCtxSynchronize() = CUDA_ERROR_NOT_INITIALIZED", "1       1  cuCtxSynchronize"]);
+}
+
+#[test]
+fn a_programs_strings_stay_text() {
+    let user = User::new();
+    let load = script("cuda.cuModuleLoad(ctypes.byref(ctypes.c_void_p()), os.fsencode(sys.argv[1]) + b'\\xff')");
+    for output in ["trace.json", "trace.txt"] {
+        user.start(&["trace", "-o", output], "python3").args(["-c", &load, AWKWARD]).succeeds();
+    }
+    let [event] = &events(&user)[..] else { panic!("{}", user.read("trace.json")) };
+    assert_eq!(event["args"]["arguments"]["fname"], format!("{:?}", format!("{AWKWARD}\u{fffd}")));
+    let text = user.read("trace.txt");
+    assert!(text.lines().count() == 1 && !text.contains('\u{1b}'), "{text}");
+}
+
+#[test]
+fn child_processes_share_the_trace() {
+    let user = User::new();
+    let twice = "python3 -c \"$0\" & python3 -c \"$0\"; wait";
+    let calls = script("for _ in range(500): cuda.cuDriverGetVersion(ctypes.byref(ctypes.c_int()))");
+    user.start(&["trace", "--json", "-o", "trace.json"], "sh").args(["-c", twice, &calls]).succeeds();
+    let events = events(&user);
+    let of_first = events.iter().filter(|event| event["pid"] == events[0]["pid"]).count();
+    assert_eq!((events.len(), of_first), (1000, 500));
+}
+
+#[test]
+fn modules_are_saved_even_if_they_are_refused() {
+    let user = User::new();
+    let load = "context = ctypes.c_void_p(); cuda.cuInit(0); cuda.cuCtxCreate_v2(ctypes.byref(context), 0, 0)\n\
+                os.chdir('/'); sys.exit(cuda.cuModuleLoadData(ctypes.byref(context), sys.argv[1].encode()))";
+    let bad = TWO_KERNELS.replace("st.u32", "store.u32");
+    user.start(&["trace", "--save-modules", AWKWARD], "python3").args(["-c", &script(load), &bad]).exits_with(218);
+    let saved =
+        user.path(AWKWARD).read_dir().unwrap().map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap());
+    assert_eq!(saved.collect::<Vec<_>>(), [bad]);
+}
+
+#[test]
+fn a_signal_reaches_the_program() {
+    let user = User::new();
+    let waits = script(
+        "import signal; signal.signal(15, lambda *_: os._exit(9)); cuda.cuCtxSynchronize(); signal.alarm(60); signal.pause()",
+    );
+    let mut trace = user.start(&["trace"], "python3").args(["-c", &waits]).stderr(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(trace.stderr.take().unwrap()).lines();
+    // Once a call has been rendered, signals are being passed on.
+    assert_has(&lines.next().unwrap().unwrap(), &["cuCtxSynchronize"]);
+    user.command("sh").args(["-c", "kill $0", &trace.id().to_string()]).succeeds();
+    assert_has(&lines.last().unwrap().unwrap(), &["cuCtxSynchronize"]);
+    assert_eq!(trace.wait().unwrap().code(), Some(9));
+}
+
+#[test]
+fn an_output_that_cannot_be_written_is_an_error() {
+    let user = User::new();
+    assert_eq!(user.start(&["trace", "-o", "absent/trace"], "echo").arg("ran").exits_with(125).out, "");
+    let printed = user.squares(&["trace", "-o", "/dev/full"]).exits_with(125);
+    assert_has(&(printed.out + &printed.err), &["ok\n", "cannot write the trace"]);
+}
