@@ -50,6 +50,9 @@ pub enum FaultKind {
     /// An instruction, operand or modifier that the emulator does not execute.
     #[error("unknown instruction ({0})")]
     UnknownInstruction(String),
+    /// The kernel did something whose result the ISA manual leaves open.
+    #[error("undefined behaviour ({0})")]
+    Undefined(&'static str),
     /// A jump to an address that holds no instruction of this code object.
     #[error("jump to {0:#x}, which is not code")]
     WildJump(u64),

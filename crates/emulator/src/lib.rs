@@ -4,10 +4,25 @@
 //! [`CodeObject::run`] for each dispatch packet. `docs/emulator.md` has the design and its limits.
 
 mod arch;
+mod bits;
+mod code;
 mod code_object;
 mod counts;
 mod device;
 mod fault;
+mod instruction;
+mod launch;
+mod memory;
+mod mode;
+mod names;
+mod relation;
+mod scalar;
+mod scheduler;
+mod simd;
+mod syntax;
+mod value;
+mod vector;
+mod wave;
 
 pub use arch::Arch;
 pub use code_object::{CodeObject, LoadError};

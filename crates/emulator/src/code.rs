@@ -1,0 +1,116 @@
+//! Machine code, decoded into basic blocks as execution reaches them.
+
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+
+use cuhip_rocm::disassembler::Disassembler;
+use parking_lot::Mutex;
+
+use crate::instruction::{self, Instruction, Step};
+use crate::scalar::Transfer;
+use crate::syntax::Decoded;
+use crate::{Arch, Class, Counts, FaultKind};
+
+/// Instructions that run one after the other, up to a transfer of control.
+pub struct Block {
+    pub steps: Vec<Step>,
+    /// The address of each step.
+    pub addresses: Vec<u64>,
+    pub counts: Counts,
+    pub transfer: Transfer,
+    pub transfer_address: u64,
+    /// The address after the transfer.
+    pub next: u64,
+}
+
+/// One executable segment.
+pub struct Code {
+    arch: Arch,
+    disassembler: &'static Mutex<Disassembler>,
+    /// The device address of the first byte.
+    start: u64,
+    bytes: Vec<u8>,
+    /// The block that starts at each word. It is made at the first launch, since much code is loaded and never run.
+    blocks: OnceLock<Vec<OnceLock<Box<Block>>>>,
+}
+
+/// An instruction at some address.
+struct Fetched {
+    text: String,
+    next: u64,
+    decoded: Decoded<(Class, Instruction)>,
+}
+
+impl Code {
+    pub fn new(arch: Arch, start: u64, bytes: Vec<u8>) -> Result<Self, cuhip_rocm::Error> {
+        static DISASSEMBLERS: [OnceLock<Result<Mutex<Disassembler>, cuhip_rocm::Error>>; Arch::ALL.len()] =
+            [const { OnceLock::new() }; Arch::ALL.len()];
+        let disassembler = DISASSEMBLERS[arch as usize].get_or_init(|| Disassembler::new(arch.name()).map(Mutex::new));
+        let disassembler = disassembler.as_ref().map_err(Clone::clone)?;
+        Ok(Self { arch, disassembler, start, bytes, blocks: OnceLock::new() })
+    }
+
+    /// The block that starts at `address`, if that is within the code.
+    #[inline(always)]
+    pub fn block(&self, address: u64) -> Option<&Block> {
+        let blocks = self.blocks.get_or_init(|| (0..self.bytes.len() / 4).map(|_| OnceLock::new()).collect());
+        // The rotation puts a misaligned address out of range.
+        let slot = blocks.get(address.wrapping_sub(self.start).rotate_right(2) as usize)?;
+        Some(slot.get_or_init(|| Box::new(self.decode_block(address))))
+    }
+
+    /// The instruction at `address` as the disassembler writes it.
+    pub fn text(&self, address: u64) -> String {
+        self.fetch(address).map(|fetched| fetched.text).unwrap_or_default()
+    }
+
+    /// The first instruction of each mnemonic that cannot be executed, with the reason.
+    pub fn unknown_instructions(&self) -> Vec<String> {
+        let mut unknown = BTreeMap::new();
+        let mut address = self.start;
+        while let Some(Fetched { text, next, decoded }) = self.fetch(address) {
+            if let Err(reason) = decoded {
+                let mnemonic = text.split(' ').next().unwrap_or_default().to_owned();
+                unknown.entry(mnemonic).or_insert_with(|| format!("{text}: {reason}"));
+            }
+            address = next;
+        }
+        unknown.into_values().collect()
+    }
+
+    fn fetch(&self, address: u64) -> Option<Fetched> {
+        let bytes = self.bytes.get(address.wrapping_sub(self.start) as usize..)?;
+        let word = u32::from_le_bytes(*bytes.first_chunk()?);
+        let Some((text, size)) = self.disassembler.lock().instruction(bytes) else {
+            let decoded = Err("the disassembler does not know it".into());
+            return Some(Fetched { text: format!(".long {word:#010x}"), next: address + 4, decoded });
+        };
+        let next = address + size as u64;
+        Some(Fetched { decoded: instruction::decode(self.arch, &text, word, next), text, next })
+    }
+
+    #[cold]
+    fn decode_block(&self, mut address: u64) -> Block {
+        let (mut steps, mut addresses, mut counts) = (Vec::new(), Vec::new(), Counts::default());
+        let (transfer, next) = loop {
+            let Some(Fetched { next, decoded, .. }) = self.fetch(address) else {
+                break (Transfer::Fault(FaultKind::WildJump(address)), address);
+            };
+            let (class, instruction) = match decoded {
+                Ok(decoded) => decoded,
+                Err(reason) => break (Transfer::Fault(FaultKind::UnknownInstruction(reason)), next),
+            };
+            counts.0[class as usize] += 1;
+            match instruction {
+                Instruction::Nothing => {}
+                Instruction::Step(step) => {
+                    steps.push(step);
+                    addresses.push(address);
+                }
+                Instruction::Transfer(transfer) => break (transfer, next),
+            }
+            address = next;
+        };
+        Block { steps, addresses, counts, transfer, transfer_address: address, next }
+    }
+}

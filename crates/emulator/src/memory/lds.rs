@@ -1,0 +1,77 @@
+//! `ds_` instructions that reach LDS.
+
+use super::atomic::Atomic;
+use super::transfer::{Action, Format, perform};
+use crate::instruction::Step;
+use crate::simd::{LANES, accelerated};
+use crate::syntax::{Decoded, Statement, unsupported};
+use crate::{Space, vector};
+
+pub fn decode_lds(statement: &mut Statement) -> Decoded<Step> {
+    let name = statement.name;
+    if let "ds_bpermute_b32" | "ds_permute_b32" | "ds_swizzle_b32" = name {
+        return vector::decode_lds_permute(statement);
+    }
+    let registers = statement.operands()?.into_iter().map(|operand| operand.vector()).collect::<Decoded<Vec<_>>>()?;
+    let words: Vec<_> = name.split('_').skip(1).filter(|word| *word != "rtn").collect();
+    let (loads, stride, rest) = match &words[..] {
+        ["load", "2addr", "stride64", rest @ ..] | ["read2st64", rest @ ..] => (true, Some(64), rest),
+        ["load", "2addr", rest @ ..] | ["read2", rest @ ..] => (true, Some(1), rest),
+        ["load" | "read", rest @ ..] => (true, None, rest),
+        ["store", "2addr", "stride64", rest @ ..] | ["write2st64", rest @ ..] => (false, Some(64), rest),
+        ["store", "2addr", rest @ ..] | ["write2", rest @ ..] => (false, Some(1), rest),
+        ["store" | "write", rest @ ..] => (false, None, rest),
+        _ => return decode_atomic(statement, &words, &registers),
+    };
+    let Some(format) = Format::parse(rest) else { return unsupported(name) };
+    let load = |destination| Action::Load { format, destination };
+    let store = |source| Action::Store { format, source };
+    let mut offset = |name, scale: u32| Ok::<_, String>(statement.take_integer(name)?.unwrap_or(0) as u32 * scale);
+    let Some(stride) = stride else {
+        return match (loads, &registers[..]) {
+            (true, &[destination, address]) => Ok(step(address, [load(destination)], [offset("offset", 1)?])),
+            (false, &[address, source]) => Ok(step(address, [store(source)], [offset("offset", 1)?])),
+            _ => unsupported(name),
+        };
+    };
+    let offsets = [offset("offset0", stride * format.size)?, offset("offset1", stride * format.size)?];
+    match (loads, &registers[..]) {
+        (true, &[first, address]) => Ok(step(address, [load(first), load(first + format.size as u16 / 4)], offsets)),
+        (false, &[address, first, second]) => Ok(step(address, [store(first), store(second)], offsets)),
+        _ => unsupported(name),
+    }
+}
+
+fn decode_atomic(statement: &mut Statement, words: &[&str], registers: &[u16]) -> Decoded<Step> {
+    let (returned, sources) = registers.split_at(usize::from(statement.name.contains("_rtn_")).min(registers.len()));
+    let (Some(atomic), &[address, first, ref second @ ..]) = (Atomic::parse(words), sources) else {
+        return unsupported(statement.name);
+    };
+    let data = [first, second.first().copied().unwrap_or(first)];
+    let action = Action::Atomic { atomic, data, destination: returned.first().copied() };
+    Ok(step(address, [action], [statement.take_integer("offset")?.unwrap_or(0) as u32]))
+}
+
+fn step<const N: usize>(address: u16, actions: [Action; N], offsets: [u32; N]) -> Step {
+    Box::new(move |wave, bus| {
+        accelerated(
+            #[inline(always)]
+            || {
+                perform(
+                    wave,
+                    bus,
+                    Some(Space::Lds),
+                    &actions,
+                    #[inline(always)]
+                    |file, _, n| {
+                        let mut addresses = [0; LANES];
+                        for (sum, base) in addresses.iter_mut().zip(file[usize::from(address)].iter()) {
+                            *sum = base.wrapping_add(offsets[n]).into();
+                        }
+                        addresses
+                    },
+                )
+            },
+        )
+    })
+}

@@ -1,0 +1,128 @@
+//! Rows of 32 lanes, and the one place that turns on the host's vector instructions.
+
+use std::arch::x86_64 as x86;
+use std::ops::{Deref, DerefMut};
+
+use crate::mode::Rounding;
+
+/// The lanes in a [`Row`]. A wave of 64 is processed as two halves.
+pub const LANES: usize = 32;
+
+/// One register of 32 lanes.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[repr(align(64))]
+pub struct Row(pub [u32; LANES]);
+
+impl Deref for Row {
+    type Target = [u32; LANES];
+
+    #[inline(always)]
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl DerefMut for Row {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.0
+    }
+}
+
+impl Row {
+    #[inline(always)]
+    pub fn splat(value: u32) -> Self {
+        Self([value; LANES])
+    }
+
+    #[inline(always)]
+    pub fn from_fn(lane_value: impl Fn(usize) -> u32) -> Self {
+        let mut row = Self::default();
+        for lane in 0..LANES {
+            row[lane] = lane_value(lane);
+        }
+        row
+    }
+
+    #[inline(always)]
+    pub fn update(&mut self, change: impl Fn(u32) -> u32) {
+        for lane in 0..LANES {
+            self[lane] = change(self[lane]);
+        }
+    }
+
+    /// Takes the lanes of `new` whose bit is set in `active`.
+    #[inline(always)]
+    pub fn merge(&mut self, new: &Self, active: u32) {
+        if active == u32::MAX {
+            *self = *new;
+        } else {
+            for lane in 0..LANES {
+                let take = (active >> lane & 1).wrapping_neg();
+                self[lane] = new[lane] & take | self[lane] & !take;
+            }
+        }
+    }
+
+    /// The top bit of each lane.
+    #[inline(always)]
+    pub fn signs(&self) -> u32 {
+        let mut signs = 0;
+        for (index, lanes) in self.as_chunks::<8>().0.iter().enumerate() {
+            // SAFETY: `host_is_supported` was checked, and the load covers exactly `lanes`.
+            let eight = unsafe { x86::_mm256_movemask_ps(x86::_mm256_loadu_ps(lanes.as_ptr().cast())) };
+            signs |= (eight as u32) << (8 * index);
+        }
+        signs
+    }
+
+    /// Rounds each lane from f32 to f16.
+    #[inline(always)]
+    pub fn narrow_to_f16(&mut self, rounding: Rounding) {
+        for lanes in self.as_chunks_mut::<8>().0 {
+            // SAFETY: `host_is_supported` was checked, and the load and the store cover exactly `lanes`.
+            unsafe {
+                let wide = x86::_mm256_loadu_ps(lanes.as_ptr().cast());
+                let narrow = match rounding {
+                    Rounding::Nearest => x86::_mm256_cvtps_ph::<{ x86::_MM_FROUND_TO_NEAREST_INT }>(wide),
+                    Rounding::Up => x86::_mm256_cvtps_ph::<{ x86::_MM_FROUND_TO_POS_INF }>(wide),
+                    Rounding::Down => x86::_mm256_cvtps_ph::<{ x86::_MM_FROUND_TO_NEG_INF }>(wide),
+                    Rounding::Zero => x86::_mm256_cvtps_ph::<{ x86::_MM_FROUND_TO_ZERO }>(wide),
+                };
+                x86::_mm256_storeu_si256(lanes.as_mut_ptr().cast(), x86::_mm256_cvtepu16_epi32(narrow));
+            }
+        }
+    }
+}
+
+/// The indices of the set bits, lowest first.
+#[inline(always)]
+pub fn set_bits(mut mask: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let bit = (mask != 0).then(|| mask.trailing_zeros() as usize)?;
+        mask &= mask - 1;
+        Some(bit)
+    })
+}
+
+/// Whether the CPU has what [`accelerated`] uses. No code object is made without it, so nothing else runs either.
+pub fn host_is_supported() -> bool {
+    is_x86_feature_detected!("avx2")
+        && is_x86_feature_detected!("fma")
+        && is_x86_feature_detected!("f16c")
+        && is_x86_feature_detected!("bmi2")
+        && is_x86_feature_detected!("lzcnt")
+        && is_x86_feature_detected!("popcnt")
+}
+
+/// Calls `body`. Whatever is inlined into it is compiled for x86-64-v3, so loops over a [`Row`] become vector code.
+#[inline(always)]
+pub fn accelerated<R>(body: impl FnOnce() -> R) -> R {
+    #[target_feature(enable = "avx2,fma,f16c,bmi2,lzcnt,popcnt")]
+    #[inline]
+    fn with_features<R>(body: impl FnOnce() -> R) -> R {
+        body()
+    }
+    // SAFETY: `host_is_supported` was checked.
+    unsafe { with_features(body) }
+}

@@ -1,0 +1,179 @@
+//! Floating-point arithmetic. Names are mnemonics without `v_`.
+//!
+//! The hardware approximates reciprocals, roots and transcendentals. Here they are rounded from more precise results.
+
+use std::f64::consts::TAU;
+
+use super::divide;
+use super::operation::{Operation, op};
+use super::real::{Real, split};
+use crate::mode::{Rounding, flush, narrow_to_odd};
+use crate::value::{Control, Type};
+
+/// The first 1201 bits after the point of 2/π.
+const TWO_OVER_PI: [u64; 19] = [
+    0xa2f9_836e_4e44_1529,
+    0xfc27_57d1_f534_ddc0,
+    0xdb62_9599_3c43_9041,
+    0xfe51_63ab_debb_c561,
+    0xb724_6e3a_424d_d2e0,
+    0x0649_2eea_09d1_921c,
+    0xfe1d_eb1c_b129_a73e,
+    0xe882_35f5_2ebb_4484,
+    0xe99c_7026_b45f_7e41,
+    0x3991_d639_8353_39f4,
+    0x9c84_5f8b_bdf9_283b,
+    0x1ff8_97ff_de05_980f,
+    0xef2f_118b_5a0a_6d1f,
+    0x6d36_7ecf_27cb_09b7,
+    0x4f46_3f66_9e5f_ea2d,
+    0x7527_bac7_ebe5_f17b,
+    0x3d07_39f7_8a52_92ea,
+    0x6bfb_5fb1_1f8d_5d08,
+    0x5603_3046_fc7b_0000,
+];
+
+pub fn find(name: &str) -> Option<Operation> {
+    match name.rsplit_once('_')? {
+        (stem, "f16") => half(stem).or_else(|| Some(single(stem)?.on_halves())),
+        (stem, "f32") => single(stem),
+        (stem, "f64") => double(stem),
+        _ => None,
+    }
+}
+
+/// Where the f32 operation will not do for f16.
+fn half(stem: &str) -> Option<Operation> {
+    let operation = match stem {
+        "fma" | "fmac" | "fmaak" | "fmamk" | "fma_legacy" => {
+            op(|a: f32, b: f32, c: f32, mode: Control| match mode.rounding {
+                Rounding::Nearest => narrow_to_odd(a.wide() * b.wide() + c.wide()),
+                rounding => a.fma(b, c, rounding),
+            })
+        }
+        "ldexp" => op(|a: f32, power: i16| a.scaled(power.clamp(-64, 64).into(), Rounding::Nearest)),
+        "fract" => op(|a: f32| fraction(a, 1.0 - 1.0 / 2048.0)),
+        "frexp_exp_i16" => single("frexp_exp_i32")?.writing(Type::B16),
+        "div_fixup_legacy" => single("div_fixup")?,
+        _ => return None,
+    };
+    Some(operation.on_halves())
+}
+
+fn single(stem: &str) -> Option<Operation> {
+    // These units neither take nor make f32 denormals, whatever MODE says.
+    let flushing = |function: fn(f64) -> f64| op(move |a: f32| flush(function(flush(a).into()) as f32));
+    Some(match stem {
+        "rcp" | "rcp_iflag" => op(|a: f32| flush(1.0 / flush(a))),
+        "sqrt" => op(|a: f32| flush(a).sqrt()),
+        "rsq" => op(|a: f32| (1.0 / flush(a).wide().sqrt()) as f32),
+        "exp" | "exp_legacy" => flushing(f64::exp2),
+        "log" | "log_legacy" => flushing(f64::log2),
+        "sin" => op(|turns: f32| if turns == 0.0 { turns } else { sine(turns.wide() % 1.0) }),
+        "cos" => op(|turns: f32| sine(0.25 - turns.wide().abs() % 1.0)),
+        "mul_dx9_zero" => {
+            op(|a: f32, b: f32, mode: Control| if a == 0.0 || b == 0.0 { 0.0 } else { a.product(b, mode.rounding) })
+        }
+        "fma_dx9_zero" | "fmac_dx9_zero" => op(
+            |a: f32, b: f32, c: f32, mode: Control| {
+                if a == 0.0 || b == 0.0 { c } else { a.fma(b, c, mode.rounding) }
+            },
+        ),
+        "min3" => op(|a: f32, b: f32, c: f32, mode: Control| min(min(a, b, mode), c, mode)),
+        "max3" => op(|a: f32, b: f32, c: f32, mode: Control| max(max(a, b, mode), c, mode)),
+        "minmax" => op(|a: f32, b: f32, c: f32, mode: Control| max(min(a, b, mode), c, mode)),
+        "maxmin" => op(|a: f32, b: f32, c: f32, mode: Control| min(max(a, b, mode), c, mode)),
+        "med3" => op(|a: f32, b: f32, c: f32, mode: Control| match a.is_nan() || b.is_nan() || c.is_nan() {
+            true => min(min(a, b, mode), c, mode),
+            false => max(min(a, b, mode), min(max(a, b, mode), c, mode), mode),
+        }),
+        "sub" => op(|a: f32, b: f32, mode: Control| difference(a, b, mode.rounding)),
+        "subrev" => op(|a: f32, b: f32, mode: Control| difference(b, a, mode.rounding)),
+        "fract" => op(|a: f32| fraction(a, 1f32.next_down())),
+        _ => return either::<f32>(stem),
+    })
+}
+
+fn double(stem: &str) -> Option<Operation> {
+    Some(match stem {
+        "rcp" => op(|a: f64| 1.0 / a),
+        "sqrt" => op(f64::sqrt),
+        "rsq" => op(|a: f64| 1.0 / a.sqrt()),
+        "fract" => op(|a: f64| fraction(a, 1f64.next_down())),
+        "trig_preop" => op(segment_of_two_over_pi),
+        _ => return either::<f64>(stem),
+    })
+}
+
+fn either<T: Real>(stem: &str) -> Option<Operation> {
+    Some(match stem {
+        "add" => op(|a: T, b: T, mode: Control| a.sum(b, mode.rounding)),
+        "mul" => op(|a: T, b: T, mode: Control| a.product(b, mode.rounding)),
+        "fma" | "fmac" | "fmaak" | "fmamk" => op(|a: T, b: T, c: T, mode: Control| a.fma(b, c, mode.rounding)),
+        "min" => op(min::<T>),
+        "max" => op(max::<T>),
+        "floor" => op(|a: T| T::nearest(a.wide().floor())),
+        "ceil" => op(|a: T| T::nearest(a.wide().ceil())),
+        "trunc" => op(|a: T| T::nearest(a.wide().trunc())),
+        "rndne" => op(|a: T| T::nearest(a.wide().round_ties_even())),
+        "ldexp" => op(|a: T, power: i32, mode: Control| a.scaled(power, mode.rounding)),
+        "frexp_mant" => op(|a: T| T::nearest(split(a.wide()).0)),
+        "frexp_exp_i32" => op(|a: T| split(a.wide()).1),
+        "div_scale" => op(divide::scale::<T>),
+        "div_fmas" => op(divide::fmas::<T>).keeping_denormal_inputs(),
+        "div_fixup" => op(divide::fixup::<T>),
+        _ => return None,
+    })
+}
+
+#[inline(always)]
+fn difference(a: f32, b: f32, rounding: Rounding) -> f32 {
+    if rounding == Rounding::Nearest { a - b } else { a.sum(-b, rounding) }
+}
+
+#[inline(always)]
+fn min<T: Real>(a: T, b: T, mode: Control) -> T {
+    choose(a, b, mode, a < b, a.bits() | b.bits())
+}
+
+#[inline(always)]
+fn max<T: Real>(a: T, b: T, mode: Control) -> T {
+    choose(a, b, mode, a > b, a.bits() & b.bits())
+}
+
+/// A quiet NaN loses, and in IEEE mode a signalling one wins. `if_equal` orders the two zeros.
+#[inline(always)]
+fn choose<T: Real>(a: T, b: T, mode: Control, first_wins: bool, if_equal: u64) -> T {
+    if mode.ieee & a.is_signalling() {
+        a.quieted()
+    } else if mode.ieee & b.is_signalling() {
+        b.quieted()
+    } else if a == b {
+        T::from_bits(if_equal)
+    } else if first_wins | b.is_nan() & !a.is_nan() {
+        a
+    } else {
+        b
+    }
+}
+
+#[inline(always)]
+fn fraction<T: Real>(value: T, largest: T) -> T {
+    let fraction = value + -T::nearest(value.wide().floor());
+    if fraction > largest { largest } else { fraction }
+}
+
+/// The sine of less than one turn, exact at every quarter.
+fn sine(turns: f64) -> f32 {
+    let centred = turns - turns.round();
+    let folded = if centred.abs() > 0.25 { 0.5f64.copysign(centred) - centred } else { centred };
+    (folded * TAU).sin() as f32
+}
+
+/// The `segment`th 53 bits of those in 2/π that matter when `angle` is reduced.
+fn segment_of_two_over_pi(angle: f64, segment: u32) -> f64 {
+    let shift = (segment & 31) as i32 * 53 + (angle.exponent() - 1077).max(0);
+    let word = |index: i32| u128::from(TWO_OVER_PI.get(index as usize).copied().unwrap_or(0));
+    let bits = (word(shift / 64) << 64 | word(shift / 64 + 1)) << (shift % 64) >> (128 - 53);
+    (bits as u64 as f64).scaled(if angle.exponent() >= 1968 { 128 } else { 0 } - 53 - shift, Rounding::Zero)
+}

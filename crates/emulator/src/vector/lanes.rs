@@ -1,0 +1,167 @@
+//! Instructions that move data between lanes or choose their registers at run time.
+
+use super::alu::{Alu, Destination, Origin, pair_step};
+use super::operands::{self, source};
+use super::operation::op;
+use crate::Arch;
+use crate::instruction::{Step, register_step};
+use crate::simd::{LANES, Row, set_bits};
+use crate::syntax::{Decoded, Operand, Statement, unsupported};
+use crate::value::Type;
+use crate::wave::{Wave, sgpr};
+
+pub fn decode(statement: &mut Statement) -> Decoded<Option<Step>> {
+    let vector = |position| statement.operand(position)?.vector();
+    let scalar = |position| statement.operand(position)?.scalar(Type::B32);
+    let scalar_destination = || statement.operand(0)?.scalar_destination();
+    let step = match statement.name {
+        "v_readfirstlane_b32" => {
+            let (destination, source) = (scalar_destination()?, vector(1)?);
+            register_step(move |wave| {
+                let value = wave.lane(source, wave.scalars.exec().trailing_zeros() as usize % 64);
+                wave.scalars.set(destination, value);
+            })
+        }
+        "v_readlane_b32" => {
+            let (destination, source, lane) = (scalar_destination()?, vector(1)?, scalar(2)?);
+            register_step(move |wave| {
+                let value = wave.lane(source, wave.scalars.word(lane, 0) as usize & (wave.scalars.wave_size - 1));
+                wave.scalars.set(destination, value);
+            })
+        }
+        "v_writelane_b32" => {
+            let (destination, value, lane) = (vector(0)?, scalar(1)?, scalar(2)?);
+            register_step(move |wave| {
+                let lane = wave.scalars.word(lane, 0) as usize & (wave.scalars.wave_size - 1);
+                wave.set_lane(destination, lane, wave.scalars.word(value, 0));
+            })
+        }
+        "v_permlane64_b32" => {
+            let (destination, source) = (vector(0)?, vector(1)?);
+            register_step(move |wave| {
+                if wave.scalars.wave_size == 64 {
+                    let values = wave.lanes(source);
+                    wave.set_lanes(destination, wave.scalars.exec(), |lane| values[lane ^ 32]);
+                }
+            })
+        }
+        "v_permlane16_b32" => permute_rows(statement, 0)?,
+        "v_permlanex16_b32" => permute_rows(statement, 16)?,
+        "v_mbcnt_lo_u32_b32" => count_lower_lanes(statement, 0)?,
+        "v_mbcnt_hi_u32_b32" => count_lower_lanes(statement, 1)?,
+        "v_swap_b32" => swap(statement, Type::B32)?,
+        "v_swap_b16" => swap(statement, Type::B16)?,
+        "v_movrels_b32" => relative_move(statement, 0b0001)?,
+        "v_movreld_b32" => relative_move(statement, 0b1000)?,
+        "v_movrelsd_b32" => relative_move(statement, 0b1001)?,
+        _ => return Ok(None),
+    };
+    Ok(Some(step))
+}
+
+/// Each lane reads a lane of its own row of 16, or of the neighbouring row if `other_row` is 16.
+fn permute_rows(statement: &mut Statement, other_row: usize) -> Decoded<Step> {
+    let [destination, source, low, high] = statement.operands()?[..] else { return unsupported(statement.name) };
+    let (destination, source) = (destination.vector()?, source.vector()?);
+    let selectors = [low.scalar(Type::B32)?, high.scalar(Type::B32)?];
+    let [fetches_inactive, reads_zero, ..] = statement.take_bits("op_sel", false)?;
+    Ok(register_step(move |wave| {
+        let (exec, values, old) = (wave.scalars.exec(), wave.lanes(source), wave.lanes(destination));
+        let selectors = selectors.map(|selector| wave.scalars.word(selector, 0) as usize);
+        wave.set_lanes(destination, exec, |lane| {
+            let from = (lane & !15 ^ other_row) | selectors[lane / 8 % 2] >> (lane % 8 * 4) & 15;
+            match (fetches_inactive || exec >> from & 1 != 0, reads_zero) {
+                (true, _) => values[from],
+                (false, true) => 0,
+                (false, false) => old[lane],
+            }
+        });
+    }))
+}
+
+/// Adds to the second source the bits of the first that stand for lower lanes. `word` is the half of the mask.
+fn count_lower_lanes(statement: &Statement, word: usize) -> Decoded<Step> {
+    let [destination, mask, addend] = statement.operands()?[..] else { return unsupported(statement.name) };
+    let (destination, origins) = (destination.vector()?, [source(mask, Type::B32)?, source(addend, Type::B32)?]);
+    Ok(register_step(move |wave| {
+        let [masks, addends] = origins.map(|source| match source.origin {
+            Origin::Vector(register) => wave.lanes(register),
+            Origin::Scalar(scalar) | Origin::Mask(scalar) => [wave.scalars.word(scalar, 0); 64],
+        });
+        wave.set_lanes(destination, wave.scalars.exec(), |lane| {
+            let lower = (!(u64::MAX << lane) >> (LANES * word)) as u32;
+            (masks[lane] & lower).count_ones().wrapping_add(addends[lane])
+        });
+    }))
+}
+
+fn swap(statement: &Statement, ty: Type) -> Decoded<Step> {
+    let copy = |to: Operand, from: Operand| {
+        let mut destination = Destination::whole(to.vector()?);
+        if ty.is_16_bit() {
+            destination = destination.half(to.high_half);
+        }
+        let sources = smallvec::smallvec![source(from, ty)?];
+        Ok::<_, String>(Alu { operation: op(|a: u32| a), sources, destination, flags: [sgpr::DISCARD; 2] })
+    };
+    let (a, b) = (statement.operand(0)?, statement.operand(1)?);
+    Ok(pair_step([copy(a, b)?, copy(b, a)?]))
+}
+
+fn relative_move(statement: &mut Statement, indexed: u8) -> Decoded<Step> {
+    let alu = operands::decode(statement, op(|a: u32| a), false)?;
+    Ok(register_step(move |wave| alu.run_indexed(wave, indexed, wave.scalars.get(sgpr::M0))))
+}
+
+/// Decodes the `ds_` instructions that use LDS's crossbar and not its memory. An inactive lane gives 0.
+pub fn decode_lds_permute(statement: &mut Statement) -> Decoded<Step> {
+    let registers = statement.operands()?.into_iter().map(Operand::vector).collect::<Decoded<Vec<_>>>()?;
+    let offset = statement.word & 0xffff;
+    statement.take("offset");
+    // RDNA permutes each half of a wave of 64 by itself.
+    let reach = if statement.arch == Arch::Gfx1100 { 31 } else { 63 };
+    let addressed =
+        move |lane: usize, address: u32| lane & !reach | (address.wrapping_add(offset) / 4) as usize & reach;
+    match (statement.name, &registers[..]) {
+        ("ds_bpermute_b32", &[destination, address, data]) => Ok(register_step(move |wave| {
+            let addresses = wave.lanes(address);
+            gather(wave, destination, data, |lane| addressed(lane, addresses[lane]));
+        })),
+        ("ds_permute_b32", &[destination, address, data]) => Ok(register_step(move |wave| {
+            let mut received = [0; 64];
+            for lane in set_bits(wave.scalars.exec()) {
+                received[addressed(lane, wave.lane(address, lane))] = wave.lane(data, lane);
+            }
+            wave.set_lanes(destination, wave.scalars.exec(), |lane| received[lane]);
+        })),
+        ("ds_swizzle_b32", &[destination, data]) if offset < 0xe000 => {
+            let pattern = Row::from_fn(|lane| swizzle(offset, lane as u32));
+            Ok(register_step(move |wave| {
+                gather(wave, destination, data, |lane| lane & LANES | pattern[lane % LANES] as usize);
+            }))
+        }
+        _ => unsupported(statement.name),
+    }
+}
+
+#[inline(always)]
+fn gather(wave: &mut Wave, destination: u16, data: u16, source: impl Fn(usize) -> usize) {
+    let (exec, values) = (wave.scalars.exec(), wave.lanes(data));
+    wave.set_lanes(destination, exec, |lane| {
+        let source = source(lane) % 64;
+        if exec >> source & 1 != 0 { values[source] } else { 0 }
+    });
+}
+
+/// The lane that `lane` reads, among 32.
+fn swizzle(control: u32, lane: u32) -> u32 {
+    let field = |index: u32| control >> (5 * index) & 31;
+    match control {
+        0xc000.. => {
+            let rotation = if control & 0x400 == 0 { field(1) } else { 32 - field(1) };
+            lane & field(0) | (lane + rotation) & 31 & !field(0)
+        }
+        0x8000.. => lane & !3 | control >> (2 * (lane % 4)) & 3,
+        _ => (lane & field(0) | field(1)) ^ field(2),
+    }
+}
