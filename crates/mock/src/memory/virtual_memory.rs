@@ -37,8 +37,11 @@ struct Tables {
 
 static TABLES: Mutex<Tables> = Mutex::new(Tables { reservations: BTreeMap::new(), handles: BTreeMap::new() });
 
+/// HIP files an allocation under its handle as if that were its address, so the range that follows a handle must
+/// overlap no other, and no memory.
 fn retain(physical: Arc<Physical>) -> u64 {
-    let handle = Arc::as_ptr(&physical) as u64;
+    const NOT_AN_ADDRESS: u64 = 1 << 62;
+    let handle = physical.bytes.start() | NOT_AN_ADDRESS;
     TABLES.lock().handles.entry(handle).or_insert((physical, 0)).1 += 1;
     handle
 }
