@@ -26,7 +26,18 @@ Item = dict[str, Any]
 HERE = Path(__file__).parent
 # What pycparser cannot read, and the few system types that the headers use.
 GNU_SYNTAX = ["-D__attribute__(x)=", "-D_Alignas(x)=", "-D__extension__=", "-D__restrict=", "-D__asm__(x)="]
-SYSTEM_TYPES = "size_t int8_t int16_t int32_t int64_t uint8_t uint16_t uint32_t uint64_t uintptr_t".split()
+SYSTEM_TYPES = [
+    "size_t",
+    "int8_t",
+    "int16_t",
+    "int32_t",
+    "int64_t",
+    "uint8_t",
+    "uint16_t",
+    "uint32_t",
+    "uint64_t",
+    "uintptr_t",
+]
 
 
 @dataclass(frozen=True)
@@ -138,7 +149,12 @@ def declarations(header: Header, result: str) -> Iterator[Item]:
             elif has_body(target):
                 yield definition(node.name, node.name, target)
             elif isinstance(target, c_ast.FuncDecl):
-                yield {"kind": "callback", "name": node.name, "returns": spell(target.type), "params": parameters(target)}
+                yield {
+                    "kind": "callback",
+                    "name": node.name,
+                    "returns": spell(target.type),
+                    "params": parameters(target),
+                }
             elif isinstance(node.type, c_ast.PtrDecl) and isinstance(target.type, c_ast.Struct):
                 yield {"kind": "handle", "name": node.name, "tag": target.type.name}
             elif spell(node.type) != node.name:
@@ -186,7 +202,11 @@ def cuda(folder: Path) -> list[Item]:
     public = Header(folder, "cuda.h", [])
     internal = Header(folder, "cuda.h", ["-D__CUDA_API_VERSION_INTERNAL"])
     macros = public.macros()
-    items = [*declarations(internal, "CUresult"), *constants(macros, "CU_(?!UUID_HAS)|CUDA_(?!CB)|RESOURCE_ABI"), *exports(folder)]
+    items = [
+        *declarations(internal, "CUresult"),
+        *constants(macros, "CU_(?!UUID_HAS)|CUDA_(?!CB)|RESOURCE_ABI"),
+        *exports(folder),
+    ]
     for name, text in macros.items():
         if target := re.fullmatch(r"(?:__CUDA_API_PT..\()?(cu\w+)\)?", text):
             items.append({"kind": "rename", "name": name, "symbol": target[1]})
@@ -195,7 +215,9 @@ def cuda(folder: Path) -> list[Item]:
 
 def hip(folder: Path) -> list[Item]:
     header = Header(folder, "hip/hip_runtime_api.h", ["-D__HIP_PLATFORM_AMD__"])
-    return header.measure([*declarations(header, "hipError_t"), *constants(header.macros(), "hip[A-Z]|HIP_(LAUNCH|IPC)")])
+    return header.measure(
+        [*declarations(header, "hipError_t"), *constants(header.macros(), "hip[A-Z]|HIP_(LAUNCH|IPC)")]
+    )
 
 
 def main() -> int:

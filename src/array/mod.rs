@@ -1,11 +1,129 @@
-//! Arrays.
+//! Arrays, textures and surfaces.
+//!
+//! An array is our own record over linear memory, never one of HIP's, since CDNA3 has no image hardware.
 
+mod format;
+mod limits;
+pub mod mipmap;
+mod shape;
+
+use crate::memory::{Allocation, Origin};
 use crate::prelude::*;
+use crate::{driver, stream};
+
+pub use limits::{device_attribute, max_linear_width};
+use shape::{Descriptor, Shape};
+
+/// Device memory that is freed with its last user.
+struct Block {
+    address: u64,
+    context: Arc<Context>,
+}
+
+impl Block {
+    /// For the memory that HIP allocates.
+    fn allocated<F: FnOnce(Arc<Self>) -> Result>(
+        call: &Call,
+        deliver: F,
+    ) -> Result<impl Argument<Hip = *mut *mut c_void> + use<F>> {
+        let context = call.context()?.clone();
+        Ok(Output::new(std::ptr::null_mut(), move |_, address: *mut c_void| {
+            deliver(Arc::new(Self { address: address as u64, context }))
+        }))
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        // SAFETY: the memory is live and this is its last owner. HIP first waits for the work that may use it.
+        let free = || stream::relaxed(|| unsafe { hipFree(self.address as _) });
+        if let Err(error) = driver::check_ready().and_then(|()| free()) {
+            log::debug!("an array could not be freed: {error}");
+        }
+    }
+}
+
+pub struct Array {
+    pub handle: CUarray,
+    pub address: u64,
+    pub shape: Shape,
+    block: Arc<Block>,
+    /// Whether a mipmapped array owns it.
+    is_level: bool,
+}
+
+static ARRAYS: Table<CUarray, Array> = Table::new(Kind::Array);
+
+impl Array {
+    fn insert(block: Arc<Block>, offset: usize, shape: Shape, is_level: bool) -> Result<Arc<Self>> {
+        ARRAYS.insert(|handle| Self { handle, address: block.address + offset as u64, shape, block, is_level })
+    }
+
+    /// Describes its memory. That is not in the table of allocations, since the program never sees its address.
+    pub fn allocation(&self) -> Allocation {
+        let context = &self.block.context;
+        Allocation::new(context.handle, context.device, self.address, self.shape.bytes(), Origin::Device)
+    }
+}
+
+pub fn get(handle: CUarray) -> Result<Pinned<Array>> {
+    ARRAYS.get(handle)
+}
+
+pub fn size(_: &Call, descriptor: In<impl Descriptor>) -> Result<usize> {
+    Ok(Shape::new(descriptor.read()?)?.bytes())
+}
+
+pub fn created(
+    call: &Call,
+    out: Out<CUarray>,
+    descriptor: In<impl Descriptor>,
+) -> Result<impl Argument<Hip = *mut *mut c_void>> {
+    out.check()?;
+    let shape = Shape::new(descriptor.read()?)?;
+    Block::allocated(call, move |block| out.write(Array::insert(block, 0, shape, false)?.handle))
+}
+
+pub fn destroy(_: &Call, handle: CUarray) -> Result {
+    if get(handle)?.is_level {
+        // The level lives as long as its mipmapped array.
+        return Ok(());
+    }
+    ARRAYS.remove(handle).map(drop).ok_or_else(|| ARRAYS.invalid(handle, CUDA_ERROR_INVALID_HANDLE))
+}
+
+pub fn descriptor_3d(_: &Call, out: Out<CUDA_ARRAY3D_DESCRIPTOR>, handle: CUarray) -> Result {
+    out.write(get(handle)?.shape.descriptor)
+}
+
+pub fn descriptor(_: &Call, out: Out<CUDA_ARRAY_DESCRIPTOR>, handle: CUarray) -> Result {
+    let CUDA_ARRAY3D_DESCRIPTOR { Width, Height, Depth, Format, NumChannels, .. } = get(handle)?.shape.descriptor;
+    require(Depth == 0, "the array has three dimensions")?;
+    out.write(CUDA_ARRAY_DESCRIPTOR { Width, Height, Format, NumChannels })
+}
+
+/// Consecutive bytes of an array, which stays allocated for the call.
+pub struct Bytes {
+    array: Pinned<Array>,
+    offset: usize,
+}
+
+impl Argument for Bytes {
+    type Hip = *mut c_void;
+
+    fn pass(&mut self) -> *mut c_void {
+        (self.array.address + self.offset as u64) as _
+    }
+}
+
+pub fn bytes(_: &Call, handle: CUarray, offset: usize, count: usize) -> Result<Bytes> {
+    let array = get(handle)?;
+    require(offset.saturating_add(count) <= array.shape.bytes(), "the copy does not lie within the array")?;
+    Ok(Bytes { array, offset })
+}
 
 /// Frees what a context owns here. Its device is selected and idle.
-pub fn release(_call: &Call, _context: &Context) {}
-
-/// The device attributes that describe arrays, textures and surfaces.
-pub fn device_attribute(_attribute: CUdevice_attribute) -> Option<u32> {
-    None
+pub fn release(_: &Call, context: &Context) {
+    mipmap::MIPMAPS.remove_where(|mipmap| *mipmap.levels[0].block.context == *context);
+    ARRAYS.remove_where(|array| *array.block.context == *context);
 }

@@ -79,7 +79,14 @@ export! {
     [cuOccupancyMaxActiveBlocksPerMultiprocessor]
     (numBlocks: Out<i32>, func: CUfunction, blockSize: i32, dynamicSMemSize: usize)
     Needs::Init, |call| {
-        crate::module::occupancy::active_blocks(call, numBlocks, func, blockSize, dynamicSMemSize, CU_OCCUPANCY_DEFAULT)
+        if crate::module::occupancy::none_fit(call, numBlocks, func, blockSize, dynamicSMemSize)? { return Ok(()); }
+        numBlocks.check()?;
+        let mut hip_f = crate::module::occupancy::function(call, func)?;
+        let mut hip_blockSize = crate::module::occupancy::lanes(call, func, blockSize)?;
+        hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(numBlocks.as_ptr() as _, hip_f.pass(), hip_blockSize.pass(), dynamicSMemSize)?;
+        hip_f.finish(call)?;
+        hip_blockSize.finish(call)?;
+        Ok(())
     }
 }
 
@@ -87,7 +94,17 @@ export! {
     [cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags]
     (numBlocks: Out<i32>, func: CUfunction, blockSize: i32, dynamicSMemSize: usize, flags: u32)
     Needs::Init, |call| {
-        crate::module::occupancy::active_blocks(call, numBlocks, func, blockSize, dynamicSMemSize, flags)
+        if crate::module::occupancy::none_fit(call, numBlocks, func, blockSize, dynamicSMemSize)? { return Ok(()); }
+        numBlocks.check()?;
+        let mut hip_f = crate::module::occupancy::function(call, func)?;
+        let mut hip_blockSize = crate::module::occupancy::lanes(call, func, blockSize)?;
+        let hip_flags = Map::bits("flags", &[
+            (CU_OCCUPANCY_DISABLE_CACHING_OVERRIDE, hipOccupancyDisableCachingOverride),
+        ]).to_hip(flags)?;
+        hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(numBlocks.as_ptr() as _, hip_f.pass(), hip_blockSize.pass(), dynamicSMemSize, hip_flags as _)?;
+        hip_f.finish(call)?;
+        hip_blockSize.finish(call)?;
+        Ok(())
     }
 }
 

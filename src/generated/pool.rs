@@ -3,102 +3,289 @@
 
 use super::*;
 
-refuse! {
-    [cuDeviceGetDefaultMemPool]
-    "Not implemented yet."
-}
+pub const CUmemPool_attribute_MAP: Map = Map::values("CUmemPool_attribute", &[
+    (CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, hipMemPoolAttrReleaseThreshold),
+    (CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, hipMemPoolAttrReservedMemCurrent),
+    (CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH, hipMemPoolAttrReservedMemHigh),
+    (CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES, hipMemPoolReuseAllowInternalDependencies),
+    (CU_MEMPOOL_ATTR_REUSE_ALLOW_OPPORTUNISTIC, hipMemPoolReuseAllowOpportunistic),
+    (CU_MEMPOOL_ATTR_REUSE_FOLLOW_EVENT_DEPENDENCIES, hipMemPoolReuseFollowEventDependencies),
+    (CU_MEMPOOL_ATTR_USED_MEM_CURRENT, hipMemPoolAttrUsedMemCurrent),
+    (CU_MEMPOOL_ATTR_USED_MEM_HIGH, hipMemPoolAttrUsedMemHigh),
+]);
 
-refuse! {
-    [cuDeviceGetMemPool]
-    "Not implemented yet."
-}
+pub const CUmemAccess_flags_MAP: Map = Map::values("CUmemAccess_flags", &[
+    (CU_MEM_ACCESS_FLAGS_PROT_NONE, hipMemAccessFlagsProtNone),
+    (CU_MEM_ACCESS_FLAGS_PROT_READ, hipMemAccessFlagsProtRead),
+    (CU_MEM_ACCESS_FLAGS_PROT_READWRITE, hipMemAccessFlagsProtReadWrite),
+]);
 
-refuse! {
-    [cuDeviceSetMemPool]
-    "Not implemented yet."
-}
+pub const CUmemAllocationHandleType_MAP: Map = Map::values("CUmemAllocationHandleType", &[
+    (CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, hipMemHandleTypePosixFileDescriptor),
+]);
 
-refuse! {
+export! {
     [cuMemAllocAsync, cuMemAllocAsync_ptsz]
-    "Not implemented yet."
+    (dptr: Out<CUdeviceptr>, bytesize: usize, hStream: CUstream)
+    Needs::Init, |call| {
+        let mut hip_dev_ptr = crate::memory::pool::allocated(call, dptr, bytesize, hStream)?;
+        let mut hip_stream = crate::stream::resolve(call, hStream)?;
+        hipMallocAsync(hip_dev_ptr.pass(), bytesize, hip_stream.pass())?;
+        hip_dev_ptr.finish(call)?;
+        hip_stream.finish(call)?;
+        Ok(())
+    }
 }
 
-refuse! {
+export! {
     [cuMemAllocFromPoolAsync, cuMemAllocFromPoolAsync_ptsz]
-    "Not implemented yet."
+    (dptr: Out<CUdeviceptr>, bytesize: usize, pool: CUmemoryPool, hStream: CUstream)
+    Needs::Init, |call| {
+        let mut hip_dev_ptr = crate::memory::pool::allocated_from(call, dptr, bytesize, pool)?;
+        let mut hip_mem_pool = crate::memory::pool::resolve(call, pool)?;
+        let mut hip_stream = crate::stream::resolve(call, hStream)?;
+        crate::memory::pool::check_allocates(call, &hip_mem_pool)?;
+        hipMallocFromPoolAsync(hip_dev_ptr.pass(), bytesize, hip_mem_pool.pass(), hip_stream.pass())?;
+        hip_dev_ptr.finish(call)?;
+        hip_mem_pool.finish(call)?;
+        hip_stream.finish(call)?;
+        Ok(())
+    }
 }
 
-refuse! {
+export! {
     [cuMemFreeAsync, cuMemFreeAsync_ptsz]
-    "Not implemented yet."
+    (dptr: CUdeviceptr, hStream: CUstream)
+    Needs::Init, |call| {
+        if crate::memory::pool::is_nothing_to_free(call, dptr, hStream)? { return Ok(()); }
+        let mut hip_dev_ptr = crate::memory::pool::freed(call, dptr)?;
+        let mut hip_stream = crate::stream::resolve(call, hStream)?;
+        hipFreeAsync(hip_dev_ptr.pass(), hip_stream.pass())?;
+        hip_dev_ptr.finish(call)?;
+        hip_stream.finish(call)?;
+        Ok(())
+    }
 }
 
-refuse! {
+export! {
+    [cuDeviceGetDefaultMemPool]
+    (pool_out: Out<CUmemoryPool>, dev: CUdevice)
+    Needs::Init, |call| {
+        let mut hip_mem_pool = crate::memory::pool::of_device(call, pool_out, dev)?;
+        let mut hip_device = crate::device::to_hip(call, dev)?;
+        hipDeviceGetDefaultMemPool(hip_mem_pool.pass(), hip_device.pass())?;
+        hip_mem_pool.finish(call)?;
+        hip_device.finish(call)?;
+        Ok(())
+    }
+}
+
+export! {
+    [cuDeviceGetMemPool]
+    (pool: Out<CUmemoryPool>, dev: CUdevice)
+    Needs::Init, |call| {
+        let mut hip_mem_pool = crate::memory::pool::of_device(call, pool, dev)?;
+        let mut hip_device = crate::device::to_hip(call, dev)?;
+        hipDeviceGetMemPool(hip_mem_pool.pass(), hip_device.pass())?;
+        hip_mem_pool.finish(call)?;
+        hip_device.finish(call)?;
+        Ok(())
+    }
+}
+
+export! {
+    [cuDeviceSetMemPool]
+    (dev: CUdevice, pool: CUmemoryPool)
+    Needs::Init, |call| {
+        let mut hip_device = crate::device::to_hip(call, dev)?;
+        let mut hip_mem_pool = crate::memory::pool::resolve(call, pool)?;
+        crate::memory::pool::check_allocates(call, &hip_mem_pool)?;
+        hipDeviceSetMemPool(hip_device.pass(), hip_mem_pool.pass())?;
+        hip_device.finish(call)?;
+        hip_mem_pool.finish(call)?;
+        Ok(())
+    }
+}
+
+export! {
     [cuMemGetDefaultMemPool]
-    "Not implemented yet."
+    (pool_out: Out<CUmemoryPool>, location: Out<CUmemLocation>, r#type: CUmemAllocationType)
+    Needs::Init, |call| {
+        let mut hip_mem_pool = crate::memory::pool::of_location(call, pool_out, location)?;
+        let mut hip_device = crate::memory::pool::hip_device(call, location, r#type)?;
+        hipDeviceGetDefaultMemPool(hip_mem_pool.pass(), hip_device.pass())?;
+        hip_mem_pool.finish(call)?;
+        hip_device.finish(call)?;
+        Ok(())
+    }
 }
 
-refuse! {
+export! {
     [cuMemGetMemPool]
-    "Not implemented yet."
+    (pool: Out<CUmemoryPool>, location: Out<CUmemLocation>, r#type: CUmemAllocationType)
+    Needs::Init, |call| {
+        let mut hip_mem_pool = crate::memory::pool::of_location(call, pool, location)?;
+        let mut hip_device = crate::memory::pool::hip_device(call, location, r#type)?;
+        hipDeviceGetMemPool(hip_mem_pool.pass(), hip_device.pass())?;
+        hip_mem_pool.finish(call)?;
+        hip_device.finish(call)?;
+        Ok(())
+    }
 }
 
-refuse! {
-    [cuMemPoolCreate]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemPoolDestroy]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemPoolExportPointer]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemPoolExportToShareableHandle]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemPoolGetAccess]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemPoolGetAttribute]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemPoolImportFromShareableHandle]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemPoolImportPointer]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemPoolSetAccess]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemPoolSetAttribute]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemPoolTrimTo]
-    "Not implemented yet."
-}
-
-refuse! {
+export! {
     [cuMemSetMemPool]
-    "Not implemented yet."
+    (location: Out<CUmemLocation>, r#type: CUmemAllocationType, pool: CUmemoryPool)
+    Needs::Init, |call| {
+        let mut hip_device = crate::memory::pool::hip_device(call, location, r#type)?;
+        let mut hip_mem_pool = crate::memory::pool::resolve(call, pool)?;
+        crate::memory::pool::check_allocates(call, &hip_mem_pool)?;
+        hipDeviceSetMemPool(hip_device.pass(), hip_mem_pool.pass())?;
+        hip_device.finish(call)?;
+        hip_mem_pool.finish(call)?;
+        Ok(())
+    }
+}
+
+export! {
+    [cuMemPoolCreate]
+    (pool: Out<CUmemoryPool>, poolProps: In<CUmemPoolProps>)
+    Needs::Init, |call| {
+        let mut hip_mem_pool = crate::memory::pool::created(call, pool, poolProps)?;
+        let mut hip_pool_props = crate::memory::pool::properties(call, poolProps)?;
+        hipMemPoolCreate(hip_mem_pool.pass(), hip_pool_props.pass())?;
+        hip_mem_pool.finish(call)?;
+        hip_pool_props.finish(call)?;
+        Ok(())
+    }
+}
+
+export! {
+    [cuMemPoolDestroy]
+    (pool: CUmemoryPool)
+    Needs::Init, |call| {
+        crate::memory::pool::destroy(call, pool)
+    }
+}
+
+export! {
+    [cuMemPoolTrimTo]
+    (pool: CUmemoryPool, minBytesToKeep: usize)
+    Needs::Init, |call| {
+        let mut hip_mem_pool = crate::memory::pool::resolve(call, pool)?;
+        hipMemPoolTrimTo(hip_mem_pool.pass(), minBytesToKeep)?;
+        hip_mem_pool.finish(call)?;
+        Ok(())
+    }
+}
+
+export! {
+    [cuMemPoolGetAttribute]
+    (pool: CUmemoryPool, attr: CUmemPool_attribute, value: *mut c_void)
+    Needs::Init, |call| {
+        let mut hip_mem_pool = crate::memory::pool::resolve(call, pool)?;
+        let mut hip_attr = CUmemPool_attribute_MAP.to_hip(attr)?;
+        crate::memory::pool::check_value(call, value)?;
+        hipMemPoolGetAttribute(hip_mem_pool.pass(), hip_attr.pass(), value)?;
+        hip_mem_pool.finish(call)?;
+        hip_attr.finish(call)?;
+        Ok(())
+    }
+}
+
+export! {
+    [cuMemPoolSetAttribute]
+    (pool: CUmemoryPool, attr: CUmemPool_attribute, value: *mut c_void)
+    Needs::Init, |call| {
+        let mut hip_mem_pool = crate::memory::pool::resolve(call, pool)?;
+        let mut hip_attr = CUmemPool_attribute_MAP.to_hip(attr)?;
+        crate::memory::pool::check_value(call, value)?;
+        hipMemPoolSetAttribute(hip_mem_pool.pass(), hip_attr.pass(), value)?;
+        hip_mem_pool.finish(call)?;
+        hip_attr.finish(call)?;
+        Ok(())
+    }
+}
+
+export! {
+    [cuMemPoolGetAccess]
+    (flags: Out<CUmemAccess_flags>, memPool: CUmemoryPool, location: Out<CUmemLocation>)
+    Needs::Init, |call| {
+        let mut hip_flags = CUmemAccess_flags_MAP.output(flags)?;
+        let mut hip_mem_pool = crate::memory::pool::resolve(call, memPool)?;
+        let mut hip_location = crate::memory::location::converted_mut(call, location)?;
+        hipMemPoolGetAccess(hip_flags.pass(), hip_mem_pool.pass(), hip_location.pass())?;
+        hip_flags.finish(call)?;
+        hip_mem_pool.finish(call)?;
+        hip_location.finish(call)?;
+        Ok(())
+    }
+}
+
+export! {
+    [cuMemPoolSetAccess]
+    (pool: CUmemoryPool, map: In<CUmemAccessDesc>, count: usize)
+    Needs::Init, |call| {
+        let mut hip_mem_pool = crate::memory::pool::resolve(call, pool)?;
+        let mut hip_desc_list = crate::memory::location::access_list(call, map, count)?;
+        hipMemPoolSetAccess(hip_mem_pool.pass(), hip_desc_list.pass(), count)?;
+        hip_mem_pool.finish(call)?;
+        hip_desc_list.finish(call)?;
+        Ok(())
+    }
+}
+
+export! {
+    [cuMemPoolExportToShareableHandle]
+    (handle_out: *mut c_void, pool: CUmemoryPool, handleType: CUmemAllocationHandleType, flags: u64)
+    Needs::Init, |call| {
+        let mut hip_shared_handle = crate::memory::pool::descriptor(call, handle_out)?;
+        let mut hip_mem_pool = crate::memory::pool::resolve(call, pool)?;
+        let mut hip_handle_type = CUmemAllocationHandleType_MAP.to_hip(handleType)?;
+        let hip_flags = Map::bits("flags", &[]).to_hip(flags)?;
+        hipMemPoolExportToShareableHandle(hip_shared_handle.pass(), hip_mem_pool.pass(), hip_handle_type.pass(), hip_flags as _)?;
+        hip_shared_handle.finish(call)?;
+        hip_mem_pool.finish(call)?;
+        hip_handle_type.finish(call)?;
+        Ok(())
+    }
+}
+
+export! {
+    [cuMemPoolImportFromShareableHandle]
+    (pool_out: Out<CUmemoryPool>, handle: *mut c_void, handleType: CUmemAllocationHandleType, flags: u64)
+    Needs::Init, |call| {
+        let mut hip_mem_pool = crate::memory::pool::imported(call, pool_out, handle)?;
+        let mut hip_handle_type = CUmemAllocationHandleType_MAP.to_hip(handleType)?;
+        let hip_flags = Map::bits("flags", &[]).to_hip(flags)?;
+        hipMemPoolImportFromShareableHandle(hip_mem_pool.pass(), handle, hip_handle_type.pass(), hip_flags as _)?;
+        hip_mem_pool.finish(call)?;
+        hip_handle_type.finish(call)?;
+        Ok(())
+    }
+}
+
+export! {
+    [cuMemPoolExportPointer]
+    (shareData_out: Out<CUmemPoolPtrExportData>, ptr: CUdeviceptr)
+    Needs::Init, |call| {
+        shareData_out.check()?;
+        crate::memory::pool::check_exportable(call, ptr)?;
+        hipMemPoolExportPointer(shareData_out.as_ptr() as _, ptr as _)?;
+        Ok(())
+    }
+}
+
+export! {
+    [cuMemPoolImportPointer]
+    (ptr_out: Out<CUdeviceptr>, pool: CUmemoryPool, shareData: Out<CUmemPoolPtrExportData>)
+    Needs::Init, |call| {
+        let mut hip_dev_ptr = crate::memory::pool::imported_pointer(call, ptr_out, pool)?;
+        let mut hip_mem_pool = crate::memory::pool::resolve(call, pool)?;
+        shareData.check()?;
+        hipMemPoolImportPointer(hip_dev_ptr.pass(), hip_mem_pool.pass(), shareData.as_ptr() as _)?;
+        hip_dev_ptr.finish(call)?;
+        hip_mem_pool.finish(call)?;
+        Ok(())
+    }
 }

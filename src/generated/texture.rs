@@ -3,9 +3,12 @@
 
 use super::*;
 
-refuse! {
+export! {
     [cuDeviceGetTexture1DLinearMaxWidth]
-    "Not implemented yet."
+    (maxWidthInElements: Out<usize>, format: CUarray_format, numChannels: u32, dev: CUdevice)
+    Needs::Init, |call| {
+        crate::array::max_linear_width(call, maxWidthInElements, format, numChannels, dev)
+    }
 }
 
 refuse! {

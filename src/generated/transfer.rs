@@ -3,197 +3,617 @@
 
 use super::*;
 
+export! {
+    [cuMemcpy, cuMemcpy_ptds]
+    (dst: CUdeviceptr, src: CUdeviceptr, ByteCount: usize)
+    Needs::Context, |call| {
+        let mut hip_stream = crate::stream::default(call)?;
+        crate::memory::copy::check_unified(call, dst, src, ByteCount)?;
+        hipMemcpyWithStream(dst as _, src as _, ByteCount, hipMemcpyDefault, hip_stream.pass())?;
+        hip_stream.finish(call)?;
+        crate::memory::copy::finish(call, dst, src)?;
+        Ok(())
+    }
+}
+
+export! {
+    [cuMemcpyAsync, cuMemcpyAsync_ptsz]
+    (dst: CUdeviceptr, src: CUdeviceptr, ByteCount: usize, hStream: CUstream)
+    Needs::Init, |call| {
+        let mut hip_stream = crate::stream::resolve(call, hStream)?;
+        crate::memory::copy::check_unified(call, dst, src, ByteCount)?;
+        hipMemcpyAsync(dst as _, src as _, ByteCount, hipMemcpyDefault, hip_stream.pass())?;
+        hip_stream.finish(call)?;
+        Ok(())
+    }
+}
+
+refuse! {
+    [cuMemcpyHtoD]
+    "This version predates CUDA 3.2 and takes 32-bit sizes and device pointers."
+}
+
+export! {
+    [cuMemcpyHtoD_v2, cuMemcpyHtoD_v2_ptds]
+    (dstDevice: CUdeviceptr, srcHost: *const c_void, ByteCount: usize)
+    Needs::Context, |call| {
+        let mut hip_stream = crate::stream::default(call)?;
+        crate::memory::copy::check_to_device(call, dstDevice, srcHost, ByteCount)?;
+        hipMemcpyWithStream(dstDevice as _, srcHost, ByteCount, hipMemcpyDefault, hip_stream.pass())?;
+        hip_stream.finish(call)?;
+        crate::context::settle(call, Default::default())?;
+        Ok(())
+    }
+}
+
+refuse! {
+    [cuMemcpyHtoDAsync]
+    "This version predates CUDA 3.2 and takes 32-bit sizes and device pointers."
+}
+
+export! {
+    [cuMemcpyHtoDAsync_v2, cuMemcpyHtoDAsync_v2_ptsz]
+    (dstDevice: CUdeviceptr, srcHost: *const c_void, ByteCount: usize, hStream: CUstream)
+    Needs::Init, |call| {
+        let mut hip_stream = crate::stream::resolve(call, hStream)?;
+        crate::memory::copy::check_to_device(call, dstDevice, srcHost, ByteCount)?;
+        hipMemcpyAsync(dstDevice as _, srcHost, ByteCount, hipMemcpyDefault, hip_stream.pass())?;
+        hip_stream.finish(call)?;
+        Ok(())
+    }
+}
+
+refuse! {
+    [cuMemcpyDtoH]
+    "This version predates CUDA 3.2 and takes 32-bit sizes and device pointers."
+}
+
+export! {
+    [cuMemcpyDtoH_v2, cuMemcpyDtoH_v2_ptds]
+    (dstHost: *mut c_void, srcDevice: CUdeviceptr, ByteCount: usize)
+    Needs::Context, |call| {
+        let mut hip_stream = crate::stream::default(call)?;
+        crate::memory::copy::check_to_host(call, dstHost, srcDevice, ByteCount)?;
+        hipMemcpyWithStream(dstHost, srcDevice as _, ByteCount, hipMemcpyDefault, hip_stream.pass())?;
+        hip_stream.finish(call)?;
+        crate::context::settle(call, Default::default())?;
+        Ok(())
+    }
+}
+
+refuse! {
+    [cuMemcpyDtoHAsync]
+    "This version predates CUDA 3.2 and takes 32-bit sizes and device pointers."
+}
+
+export! {
+    [cuMemcpyDtoHAsync_v2, cuMemcpyDtoHAsync_v2_ptsz]
+    (dstHost: *mut c_void, srcDevice: CUdeviceptr, ByteCount: usize, hStream: CUstream)
+    Needs::Init, |call| {
+        let mut hip_stream = crate::stream::resolve(call, hStream)?;
+        crate::memory::copy::check_to_host(call, dstHost, srcDevice, ByteCount)?;
+        hipMemcpyAsync(dstHost, srcDevice as _, ByteCount, hipMemcpyDefault, hip_stream.pass())?;
+        hip_stream.finish(call)?;
+        Ok(())
+    }
+}
+
+refuse! {
+    [cuMemcpyDtoD]
+    "This version predates CUDA 3.2 and takes 32-bit sizes and device pointers."
+}
+
+export! {
+    [cuMemcpyDtoD_v2, cuMemcpyDtoD_v2_ptds]
+    (dstDevice: CUdeviceptr, srcDevice: CUdeviceptr, ByteCount: usize)
+    Needs::Context, |call| {
+        let mut hip_stream = crate::stream::default(call)?;
+        crate::memory::copy::check_on_device(call, dstDevice, srcDevice, ByteCount)?;
+        hipMemcpyWithStream(dstDevice as _, srcDevice as _, ByteCount, hipMemcpyDefault, hip_stream.pass())?;
+        hip_stream.finish(call)?;
+        crate::memory::copy::finish(call, dstDevice, srcDevice)?;
+        Ok(())
+    }
+}
+
+refuse! {
+    [cuMemcpyDtoDAsync]
+    "This version predates CUDA 3.2 and takes 32-bit sizes and device pointers."
+}
+
+export! {
+    [cuMemcpyDtoDAsync_v2, cuMemcpyDtoDAsync_v2_ptsz]
+    (dstDevice: CUdeviceptr, srcDevice: CUdeviceptr, ByteCount: usize, hStream: CUstream)
+    Needs::Init, |call| {
+        let mut hip_stream = crate::stream::resolve(call, hStream)?;
+        crate::memory::copy::check_on_device(call, dstDevice, srcDevice, ByteCount)?;
+        hipMemcpyAsync(dstDevice as _, srcDevice as _, ByteCount, hipMemcpyDefault, hip_stream.pass())?;
+        hip_stream.finish(call)?;
+        Ok(())
+    }
+}
+
+export! {
+    [cuMemcpyPeer, cuMemcpyPeer_ptds]
+    (dstDevice: CUdeviceptr, dstContext: CUcontext, srcDevice: CUdeviceptr, srcContext: CUcontext, ByteCount: usize)
+    Needs::Context, |call| {
+        let _held = crate::memory::copy::wait_for_peers(call, dstContext, srcContext)?;
+        let mut hip_stream = crate::stream::default(call)?;
+        crate::memory::copy::check_on_device(call, dstDevice, srcDevice, ByteCount)?;
+        hipMemcpyWithStream(dstDevice as _, srcDevice as _, ByteCount, hipMemcpyDefault, hip_stream.pass())?;
+        hip_stream.finish(call)?;
+        crate::memory::copy::finish(call, dstDevice, srcDevice)?;
+        Ok(())
+    }
+}
+
+export! {
+    [cuMemcpyPeerAsync, cuMemcpyPeerAsync_ptsz]
+    (dstDevice: CUdeviceptr, dstContext: CUcontext, srcDevice: CUdeviceptr, srcContext: CUcontext, ByteCount: usize, hStream: CUstream)
+    Needs::Init, |call| {
+        let _held = crate::memory::copy::check_peers(call, dstContext, srcContext)?;
+        let mut hip_stream = crate::stream::resolve(call, hStream)?;
+        crate::memory::copy::check_on_device(call, dstDevice, srcDevice, ByteCount)?;
+        hipMemcpyAsync(dstDevice as _, srcDevice as _, ByteCount, hipMemcpyDefault, hip_stream.pass())?;
+        hip_stream.finish(call)?;
+        Ok(())
+    }
+}
+
+refuse! {
+    [cuMemcpyHtoA]
+    "This version predates CUDA 3.2 and takes 32-bit sizes and device pointers."
+}
+
+export! {
+    [cuMemcpyHtoA_v2, cuMemcpyHtoA_v2_ptds]
+    (dstArray: CUarray, dstOffset: usize, srcHost: *const c_void, ByteCount: usize)
+    Needs::Context, |call| {
+        let mut hip_dst = crate::array::bytes(call, dstArray, dstOffset, ByteCount)?;
+        let mut hip_stream = crate::stream::default(call)?;
+        crate::memory::copy::check_source(call, srcHost, ByteCount)?;
+        hipMemcpyWithStream(hip_dst.pass(), srcHost, ByteCount, hipMemcpyDefault, hip_stream.pass())?;
+        hip_dst.finish(call)?;
+        hip_stream.finish(call)?;
+        crate::context::settle(call, Default::default())?;
+        Ok(())
+    }
+}
+
+refuse! {
+    [cuMemcpyHtoAAsync]
+    "This version predates CUDA 3.2 and takes 32-bit sizes and device pointers."
+}
+
+export! {
+    [cuMemcpyHtoAAsync_v2, cuMemcpyHtoAAsync_v2_ptsz]
+    (dstArray: CUarray, dstOffset: usize, srcHost: *const c_void, ByteCount: usize, hStream: CUstream)
+    Needs::Init, |call| {
+        let mut hip_dst = crate::array::bytes(call, dstArray, dstOffset, ByteCount)?;
+        let mut hip_stream = crate::stream::resolve(call, hStream)?;
+        crate::memory::copy::check_source(call, srcHost, ByteCount)?;
+        hipMemcpyAsync(hip_dst.pass(), srcHost, ByteCount, hipMemcpyDefault, hip_stream.pass())?;
+        hip_dst.finish(call)?;
+        hip_stream.finish(call)?;
+        Ok(())
+    }
+}
+
+refuse! {
+    [cuMemcpyAtoH]
+    "This version predates CUDA 3.2 and takes 32-bit sizes and device pointers."
+}
+
+export! {
+    [cuMemcpyAtoH_v2, cuMemcpyAtoH_v2_ptds]
+    (dstHost: *mut c_void, srcArray: CUarray, srcOffset: usize, ByteCount: usize)
+    Needs::Context, |call| {
+        let mut hip_src = crate::array::bytes(call, srcArray, srcOffset, ByteCount)?;
+        let mut hip_stream = crate::stream::default(call)?;
+        crate::memory::copy::check_target(call, dstHost, ByteCount)?;
+        hipMemcpyWithStream(dstHost, hip_src.pass(), ByteCount, hipMemcpyDefault, hip_stream.pass())?;
+        hip_src.finish(call)?;
+        hip_stream.finish(call)?;
+        crate::context::settle(call, Default::default())?;
+        Ok(())
+    }
+}
+
+refuse! {
+    [cuMemcpyAtoHAsync]
+    "This version predates CUDA 3.2 and takes 32-bit sizes and device pointers."
+}
+
+export! {
+    [cuMemcpyAtoHAsync_v2, cuMemcpyAtoHAsync_v2_ptsz]
+    (dstHost: *mut c_void, srcArray: CUarray, srcOffset: usize, ByteCount: usize, hStream: CUstream)
+    Needs::Init, |call| {
+        let mut hip_src = crate::array::bytes(call, srcArray, srcOffset, ByteCount)?;
+        let mut hip_stream = crate::stream::resolve(call, hStream)?;
+        crate::memory::copy::check_target(call, dstHost, ByteCount)?;
+        hipMemcpyAsync(dstHost, hip_src.pass(), ByteCount, hipMemcpyDefault, hip_stream.pass())?;
+        hip_src.finish(call)?;
+        hip_stream.finish(call)?;
+        Ok(())
+    }
+}
+
+refuse! {
+    [cuMemcpyDtoA]
+    "This version predates CUDA 3.2 and takes 32-bit sizes and device pointers."
+}
+
+export! {
+    [cuMemcpyDtoA_v2, cuMemcpyDtoA_v2_ptds]
+    (dstArray: CUarray, dstOffset: usize, srcDevice: CUdeviceptr, ByteCount: usize)
+    Needs::Context, |call| {
+        let mut hip_dst = crate::array::bytes(call, dstArray, dstOffset, ByteCount)?;
+        let mut hip_stream = crate::stream::default(call)?;
+        crate::memory::copy::check_device_source(call, srcDevice, ByteCount)?;
+        hipMemcpyWithStream(hip_dst.pass(), srcDevice as _, ByteCount, hipMemcpyDefault, hip_stream.pass())?;
+        hip_dst.finish(call)?;
+        hip_stream.finish(call)?;
+        Ok(())
+    }
+}
+
+refuse! {
+    [cuMemcpyAtoD]
+    "This version predates CUDA 3.2 and takes 32-bit sizes and device pointers."
+}
+
+export! {
+    [cuMemcpyAtoD_v2, cuMemcpyAtoD_v2_ptds]
+    (dstDevice: CUdeviceptr, srcArray: CUarray, srcOffset: usize, ByteCount: usize)
+    Needs::Context, |call| {
+        let mut hip_src = crate::array::bytes(call, srcArray, srcOffset, ByteCount)?;
+        let mut hip_stream = crate::stream::default(call)?;
+        crate::memory::copy::check_device_target(call, dstDevice, ByteCount)?;
+        hipMemcpyWithStream(dstDevice as _, hip_src.pass(), ByteCount, hipMemcpyDefault, hip_stream.pass())?;
+        hip_src.finish(call)?;
+        hip_stream.finish(call)?;
+        Ok(())
+    }
+}
+
+refuse! {
+    [cuMemcpyAtoA]
+    "This version predates CUDA 3.2 and takes 32-bit sizes and device pointers."
+}
+
+export! {
+    [cuMemcpyAtoA_v2, cuMemcpyAtoA_v2_ptds]
+    (dstArray: CUarray, dstOffset: usize, srcArray: CUarray, srcOffset: usize, ByteCount: usize)
+    Needs::Context, |call| {
+        let mut hip_dst = crate::array::bytes(call, dstArray, dstOffset, ByteCount)?;
+        let mut hip_src = crate::array::bytes(call, srcArray, srcOffset, ByteCount)?;
+        let mut hip_stream = crate::stream::default(call)?;
+        hipMemcpyWithStream(hip_dst.pass(), hip_src.pass(), ByteCount, hipMemcpyDefault, hip_stream.pass())?;
+        hip_dst.finish(call)?;
+        hip_src.finish(call)?;
+        hip_stream.finish(call)?;
+        Ok(())
+    }
+}
+
+refuse! {
+    [cuMemcpy2D]
+    "This version predates CUDA 3.2 and takes 32-bit sizes and device pointers."
+}
+
+export! {
+    [cuMemcpy2D_v2, cuMemcpy2D_v2_ptds]
+    (pCopy: In<CUDA_MEMCPY2D>)
+    Needs::Context, |call| {
+        if crate::memory::rectangle::by_rows(call, pCopy, Default::default())? { return Ok(()); }
+        let mut hip_p = crate::memory::rectangle::synchronous(call, pCopy)?;
+        let mut hip_stream = crate::stream::default(call)?;
+        hipMemcpy3DAsync(hip_p.pass(), hip_stream.pass())?;
+        hip_p.finish(call)?;
+        hip_stream.finish(call)?;
+        Ok(())
+    }
+}
+
+refuse! {
+    [cuMemcpy2DAsync]
+    "This version predates CUDA 3.2 and takes 32-bit sizes and device pointers."
+}
+
+export! {
+    [cuMemcpy2DAsync_v2, cuMemcpy2DAsync_v2_ptsz]
+    (pCopy: In<CUDA_MEMCPY2D>, hStream: CUstream)
+    Needs::Init, |call| {
+        if crate::memory::rectangle::by_rows(call, pCopy, hStream)? { return Ok(()); }
+        let mut hip_p = crate::memory::rectangle::asynchronous(call, pCopy, hStream)?;
+        let mut hip_stream = crate::stream::resolve(call, hStream)?;
+        hipMemcpy3DAsync(hip_p.pass(), hip_stream.pass())?;
+        hip_p.finish(call)?;
+        hip_stream.finish(call)?;
+        Ok(())
+    }
+}
+
+refuse! {
+    [cuMemcpy2DUnaligned]
+    "This version predates CUDA 3.2 and takes 32-bit sizes and device pointers."
+}
+
+export! {
+    [cuMemcpy2DUnaligned_v2, cuMemcpy2DUnaligned_v2_ptds]
+    (pCopy: In<CUDA_MEMCPY2D>)
+    Needs::Context, |call| {
+        if crate::memory::rectangle::by_rows(call, pCopy, Default::default())? { return Ok(()); }
+        let mut hip_p = crate::memory::rectangle::synchronous(call, pCopy)?;
+        let mut hip_stream = crate::stream::default(call)?;
+        hipMemcpy3DAsync(hip_p.pass(), hip_stream.pass())?;
+        hip_p.finish(call)?;
+        hip_stream.finish(call)?;
+        Ok(())
+    }
+}
+
+refuse! {
+    [cuMemcpy3D]
+    "This version predates CUDA 3.2 and takes 32-bit sizes and device pointers."
+}
+
+export! {
+    [cuMemcpy3D_v2, cuMemcpy3D_v2_ptds]
+    (pCopy: In<CUDA_MEMCPY3D>)
+    Needs::Context, |call| {
+        if crate::memory::rectangle::by_rows(call, pCopy, Default::default())? { return Ok(()); }
+        let mut hip_p = crate::memory::rectangle::synchronous(call, pCopy)?;
+        let mut hip_stream = crate::stream::default(call)?;
+        hipMemcpy3DAsync(hip_p.pass(), hip_stream.pass())?;
+        hip_p.finish(call)?;
+        hip_stream.finish(call)?;
+        Ok(())
+    }
+}
+
+refuse! {
+    [cuMemcpy3DAsync]
+    "This version predates CUDA 3.2 and takes 32-bit sizes and device pointers."
+}
+
+export! {
+    [cuMemcpy3DAsync_v2, cuMemcpy3DAsync_v2_ptsz]
+    (pCopy: In<CUDA_MEMCPY3D>, hStream: CUstream)
+    Needs::Init, |call| {
+        if crate::memory::rectangle::by_rows(call, pCopy, hStream)? { return Ok(()); }
+        let mut hip_p = crate::memory::rectangle::asynchronous(call, pCopy, hStream)?;
+        let mut hip_stream = crate::stream::resolve(call, hStream)?;
+        hipMemcpy3DAsync(hip_p.pass(), hip_stream.pass())?;
+        hip_p.finish(call)?;
+        hip_stream.finish(call)?;
+        Ok(())
+    }
+}
+
+export! {
+    [cuMemcpy3DPeer, cuMemcpy3DPeer_ptds]
+    (pCopy: In<CUDA_MEMCPY3D_PEER>)
+    Needs::Context, |call| {
+        if crate::memory::rectangle::peers_by_rows_in_turn(call, pCopy)? { return Ok(()); }
+        let mut hip_p = crate::memory::rectangle::synchronous(call, pCopy)?;
+        let mut hip_stream = crate::stream::default(call)?;
+        hipMemcpy3DAsync(hip_p.pass(), hip_stream.pass())?;
+        hip_p.finish(call)?;
+        hip_stream.finish(call)?;
+        Ok(())
+    }
+}
+
+export! {
+    [cuMemcpy3DPeerAsync, cuMemcpy3DPeerAsync_ptsz]
+    (pCopy: In<CUDA_MEMCPY3D_PEER>, hStream: CUstream)
+    Needs::Init, |call| {
+        if crate::memory::rectangle::peers_by_rows(call, pCopy, hStream)? { return Ok(()); }
+        let mut hip_p = crate::memory::rectangle::asynchronous(call, pCopy, hStream)?;
+        let mut hip_stream = crate::stream::resolve(call, hStream)?;
+        hipMemcpy3DAsync(hip_p.pass(), hip_stream.pass())?;
+        hip_p.finish(call)?;
+        hip_stream.finish(call)?;
+        Ok(())
+    }
+}
+
+export! {
+    [cuMemcpyBatchAsync, cuMemcpyBatchAsync_ptsz]
+    (dsts: Out<CUdeviceptr>, srcs: Out<CUdeviceptr>, sizes: Out<usize>, count: usize, attrs: Out<CUmemcpyAttributes>, attrsIdxs: Out<usize>, numAttrs: usize, failIdx: Out<usize>, hStream: CUstream)
+    Needs::Init, |call| {
+        crate::memory::batch::rows(call, dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs, failIdx, hStream)
+    }
+}
+
+export! {
+    [cuMemcpyBatchAsync_v2, cuMemcpyBatchAsync_v2_ptsz]
+    (dsts: Out<CUdeviceptr>, srcs: Out<CUdeviceptr>, sizes: Out<usize>, count: usize, attrs: Out<CUmemcpyAttributes>, attrsIdxs: Out<usize>, numAttrs: usize, hStream: CUstream)
+    Needs::Init, |call| {
+        crate::memory::batch::rows(call, dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs, Default::default(), hStream)
+    }
+}
+
+export! {
+    [cuMemcpy3DBatchAsync, cuMemcpy3DBatchAsync_ptsz]
+    (numOps: usize, opList: Out<CUDA_MEMCPY3D_BATCH_OP>, failIdx: Out<usize>, flags: u64, hStream: CUstream)
+    Needs::Init, |call| {
+        crate::memory::batch::rectangles(call, numOps, opList, failIdx, flags, hStream)
+    }
+}
+
+export! {
+    [cuMemcpy3DBatchAsync_v2, cuMemcpy3DBatchAsync_v2_ptsz]
+    (numOps: usize, opList: Out<CUDA_MEMCPY3D_BATCH_OP>, flags: u64, hStream: CUstream)
+    Needs::Init, |call| {
+        crate::memory::batch::rectangles(call, numOps, opList, Default::default(), flags, hStream)
+    }
+}
+
 refuse! {
     [cuMemBatchDecompressAsync, cuMemBatchDecompressAsync_ptsz]
-    "Not implemented yet."
+    "It needs the decompression engine of NVIDIA's Blackwell GPUs."
 }
 
 refuse! {
-    [cuMemcpy, cuMemcpy_ptds]
-    "Not implemented yet."
+    [cuMemsetD8]
+    "This version predates CUDA 3.2 and takes 32-bit sizes and device pointers."
 }
 
-refuse! {
-    [cuMemcpy2D, cuMemcpy2D_v2, cuMemcpy2D_v2_ptds]
-    "Not implemented yet."
+export! {
+    [cuMemsetD8_v2, cuMemsetD8_v2_ptds]
+    (dstDevice: CUdeviceptr, uc: u8, N: usize)
+    Needs::Context, |call| {
+        if crate::memory::fill::row_in_pieces(call, dstDevice, uc, N, Default::default())? { return Ok(()); }
+        let mut hip_stream = crate::stream::default(call)?;
+        hipMemsetD8Async(dstDevice as _, uc, N, hip_stream.pass())?;
+        hip_stream.finish(call)?;
+        crate::memory::fill::finish(call, dstDevice)?;
+        Ok(())
+    }
 }
 
-refuse! {
-    [cuMemcpy2DAsync, cuMemcpy2DAsync_v2, cuMemcpy2DAsync_v2_ptsz]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemcpy2DUnaligned, cuMemcpy2DUnaligned_v2, cuMemcpy2DUnaligned_v2_ptds]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemcpy3D, cuMemcpy3D_v2, cuMemcpy3D_v2_ptds]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemcpy3DAsync, cuMemcpy3DAsync_v2, cuMemcpy3DAsync_v2_ptsz]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemcpy3DBatchAsync, cuMemcpy3DBatchAsync_ptsz, cuMemcpy3DBatchAsync_v2, cuMemcpy3DBatchAsync_v2_ptsz]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemcpy3DPeer, cuMemcpy3DPeer_ptds]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemcpy3DPeerAsync, cuMemcpy3DPeerAsync_ptsz]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemcpyAsync, cuMemcpyAsync_ptsz]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemcpyAtoA, cuMemcpyAtoA_v2, cuMemcpyAtoA_v2_ptds]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemcpyAtoD, cuMemcpyAtoD_v2, cuMemcpyAtoD_v2_ptds]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemcpyAtoH, cuMemcpyAtoH_v2, cuMemcpyAtoH_v2_ptds]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemcpyAtoHAsync, cuMemcpyAtoHAsync_v2, cuMemcpyAtoHAsync_v2_ptsz]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemcpyBatchAsync, cuMemcpyBatchAsync_ptsz, cuMemcpyBatchAsync_v2, cuMemcpyBatchAsync_v2_ptsz]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemcpyDtoA, cuMemcpyDtoA_v2, cuMemcpyDtoA_v2_ptds]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemcpyDtoD, cuMemcpyDtoD_v2, cuMemcpyDtoD_v2_ptds]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemcpyDtoDAsync, cuMemcpyDtoDAsync_v2, cuMemcpyDtoDAsync_v2_ptsz]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemcpyDtoH, cuMemcpyDtoH_v2, cuMemcpyDtoH_v2_ptds]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemcpyDtoHAsync, cuMemcpyDtoHAsync_v2, cuMemcpyDtoHAsync_v2_ptsz]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemcpyHtoA, cuMemcpyHtoA_v2, cuMemcpyHtoA_v2_ptds]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemcpyHtoAAsync, cuMemcpyHtoAAsync_v2, cuMemcpyHtoAAsync_v2_ptsz]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemcpyHtoD, cuMemcpyHtoD_v2, cuMemcpyHtoD_v2_ptds]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemcpyHtoDAsync, cuMemcpyHtoDAsync_v2, cuMemcpyHtoDAsync_v2_ptsz]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemcpyPeer, cuMemcpyPeer_ptds]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemcpyPeerAsync, cuMemcpyPeerAsync_ptsz]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemsetD16, cuMemsetD16_v2, cuMemsetD16_v2_ptds]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemsetD16Async, cuMemsetD16Async_ptsz]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemsetD2D16, cuMemsetD2D16_v2, cuMemsetD2D16_v2_ptds]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemsetD2D16Async, cuMemsetD2D16Async_ptsz]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemsetD2D32, cuMemsetD2D32_v2, cuMemsetD2D32_v2_ptds]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemsetD2D32Async, cuMemsetD2D32Async_ptsz]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemsetD2D8, cuMemsetD2D8_v2, cuMemsetD2D8_v2_ptds]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemsetD2D8Async, cuMemsetD2D8Async_ptsz]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemsetD32, cuMemsetD32_v2, cuMemsetD32_v2_ptds]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemsetD32Async, cuMemsetD32Async_ptsz]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemsetD8, cuMemsetD8_v2, cuMemsetD8_v2_ptds]
-    "Not implemented yet."
-}
-
-refuse! {
+export! {
     [cuMemsetD8Async, cuMemsetD8Async_ptsz]
-    "Not implemented yet."
+    (dstDevice: CUdeviceptr, uc: u8, N: usize, hStream: CUstream)
+    Needs::Init, |call| {
+        if crate::memory::fill::row_in_pieces(call, dstDevice, uc, N, hStream)? { return Ok(()); }
+        let mut hip_stream = crate::stream::resolve(call, hStream)?;
+        hipMemsetD8Async(dstDevice as _, uc, N, hip_stream.pass())?;
+        hip_stream.finish(call)?;
+        Ok(())
+    }
+}
+
+refuse! {
+    [cuMemsetD16]
+    "This version predates CUDA 3.2 and takes 32-bit sizes and device pointers."
+}
+
+export! {
+    [cuMemsetD16_v2, cuMemsetD16_v2_ptds]
+    (dstDevice: CUdeviceptr, us: u16, N: usize)
+    Needs::Context, |call| {
+        if crate::memory::fill::row_in_pieces(call, dstDevice, us, N, Default::default())? { return Ok(()); }
+        let mut hip_stream = crate::stream::default(call)?;
+        hipMemsetD16Async(dstDevice as _, us, N, hip_stream.pass())?;
+        hip_stream.finish(call)?;
+        crate::memory::fill::finish(call, dstDevice)?;
+        Ok(())
+    }
+}
+
+export! {
+    [cuMemsetD16Async, cuMemsetD16Async_ptsz]
+    (dstDevice: CUdeviceptr, us: u16, N: usize, hStream: CUstream)
+    Needs::Init, |call| {
+        if crate::memory::fill::row_in_pieces(call, dstDevice, us, N, hStream)? { return Ok(()); }
+        let mut hip_stream = crate::stream::resolve(call, hStream)?;
+        hipMemsetD16Async(dstDevice as _, us, N, hip_stream.pass())?;
+        hip_stream.finish(call)?;
+        Ok(())
+    }
+}
+
+refuse! {
+    [cuMemsetD32]
+    "This version predates CUDA 3.2 and takes 32-bit sizes and device pointers."
+}
+
+export! {
+    [cuMemsetD32_v2, cuMemsetD32_v2_ptds]
+    (dstDevice: CUdeviceptr, ui: u32, N: usize)
+    Needs::Context, |call| {
+        if crate::memory::fill::row_in_pieces(call, dstDevice, ui, N, Default::default())? { return Ok(()); }
+        let mut hip_stream = crate::stream::default(call)?;
+        hipMemsetD32Async(dstDevice as _, ui as _, N, hip_stream.pass())?;
+        hip_stream.finish(call)?;
+        crate::memory::fill::finish(call, dstDevice)?;
+        Ok(())
+    }
+}
+
+export! {
+    [cuMemsetD32Async, cuMemsetD32Async_ptsz]
+    (dstDevice: CUdeviceptr, ui: u32, N: usize, hStream: CUstream)
+    Needs::Init, |call| {
+        if crate::memory::fill::row_in_pieces(call, dstDevice, ui, N, hStream)? { return Ok(()); }
+        let mut hip_stream = crate::stream::resolve(call, hStream)?;
+        hipMemsetD32Async(dstDevice as _, ui as _, N, hip_stream.pass())?;
+        hip_stream.finish(call)?;
+        Ok(())
+    }
+}
+
+refuse! {
+    [cuMemsetD2D8]
+    "This version predates CUDA 3.2 and takes 32-bit sizes and device pointers."
+}
+
+export! {
+    [cuMemsetD2D8_v2, cuMemsetD2D8_v2_ptds]
+    (dstDevice: CUdeviceptr, dstPitch: usize, uc: u8, Width: usize, Height: usize)
+    Needs::Context, |call| {
+        if crate::memory::fill::rectangle_in_pieces(call, dstDevice, dstPitch, uc, Width, Height, Default::default())? { return Ok(()); }
+        let mut hip_stream = crate::stream::default(call)?;
+        hipMemset2DAsync(dstDevice as _, dstPitch, uc as _, Width, Height, hip_stream.pass())?;
+        hip_stream.finish(call)?;
+        crate::memory::fill::finish(call, dstDevice)?;
+        Ok(())
+    }
+}
+
+export! {
+    [cuMemsetD2D8Async, cuMemsetD2D8Async_ptsz]
+    (dstDevice: CUdeviceptr, dstPitch: usize, uc: u8, Width: usize, Height: usize, hStream: CUstream)
+    Needs::Init, |call| {
+        if crate::memory::fill::rectangle_in_pieces(call, dstDevice, dstPitch, uc, Width, Height, hStream)? { return Ok(()); }
+        let mut hip_stream = crate::stream::resolve(call, hStream)?;
+        hipMemset2DAsync(dstDevice as _, dstPitch, uc as _, Width, Height, hip_stream.pass())?;
+        hip_stream.finish(call)?;
+        Ok(())
+    }
+}
+
+refuse! {
+    [cuMemsetD2D16]
+    "This version predates CUDA 3.2 and takes 32-bit sizes and device pointers."
+}
+
+export! {
+    [cuMemsetD2D16_v2, cuMemsetD2D16_v2_ptds]
+    (dstDevice: CUdeviceptr, dstPitch: usize, us: u16, Width: usize, Height: usize)
+    Needs::Context, |call| {
+        crate::memory::fill::rectangle(call, dstDevice, dstPitch, us, Width, Height)
+    }
+}
+
+export! {
+    [cuMemsetD2D16Async, cuMemsetD2D16Async_ptsz]
+    (dstDevice: CUdeviceptr, dstPitch: usize, us: u16, Width: usize, Height: usize, hStream: CUstream)
+    Needs::Init, |call| {
+        crate::memory::fill::rectangle_async(call, dstDevice, dstPitch, us, Width, Height, hStream)
+    }
+}
+
+refuse! {
+    [cuMemsetD2D32]
+    "This version predates CUDA 3.2 and takes 32-bit sizes and device pointers."
+}
+
+export! {
+    [cuMemsetD2D32_v2, cuMemsetD2D32_v2_ptds]
+    (dstDevice: CUdeviceptr, dstPitch: usize, ui: u32, Width: usize, Height: usize)
+    Needs::Context, |call| {
+        crate::memory::fill::rectangle(call, dstDevice, dstPitch, ui, Width, Height)
+    }
+}
+
+export! {
+    [cuMemsetD2D32Async, cuMemsetD2D32Async_ptsz]
+    (dstDevice: CUdeviceptr, dstPitch: usize, ui: u32, Width: usize, Height: usize, hStream: CUstream)
+    Needs::Init, |call| {
+        crate::memory::fill::rectangle_async(call, dstDevice, dstPitch, ui, Width, Height, hStream)
+    }
 }

@@ -3,77 +3,183 @@
 
 use super::*;
 
-refuse! {
-    [cuMemAddressFree]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemAddressReserve]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemCreate]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemExportToShareableHandle]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemGetAccess]
-    "Not implemented yet."
-}
-
-refuse! {
+export! {
     [cuMemGetAllocationGranularity]
-    "Not implemented yet."
+    (granularity: Out<usize>, prop: In<CUmemAllocationProp>, option: CUmemAllocationGranularity_flags)
+    Needs::Init, |call| {
+        granularity.check()?;
+        let mut hip_prop = crate::memory::physical::hip_properties(call, prop)?;
+        let hip_option = Map::values("option", &[
+            (CU_MEM_ALLOC_GRANULARITY_MINIMUM, hipMemAllocationGranularityMinimum),
+            (CU_MEM_ALLOC_GRANULARITY_RECOMMENDED, hipMemAllocationGranularityRecommended),
+        ]).to_hip(option)?;
+        hipMemGetAllocationGranularity(granularity.as_ptr() as _, hip_prop.pass(), hip_option as _)?;
+        hip_prop.finish(call)?;
+        Ok(())
+    }
 }
 
-refuse! {
+export! {
+    [cuMemAddressReserve]
+    (ptr: Out<CUdeviceptr>, size: usize, alignment: usize, addr: CUdeviceptr, flags: u64)
+    Needs::Init, |call| {
+        let _held = crate::memory::reservation::check_hint(call, addr)?;
+        let _held = crate::memory::reservation::one_at_a_time(call)?;
+        let mut hip_ptr = crate::memory::reservation::reserved(call, ptr, size, alignment)?;
+        let mut hip_size = crate::memory::reservation::padded_size(call, size, alignment)?;
+        let hip_flags = Map::bits("flags", &[]).to_hip(flags)?;
+        hipMemAddressReserve(hip_ptr.pass(), hip_size.pass(), 0, addr as _, hip_flags as _)?;
+        hip_ptr.finish(call)?;
+        hip_size.finish(call)?;
+        Ok(())
+    }
+}
+
+export! {
+    [cuMemAddressFree]
+    (ptr: CUdeviceptr, size: usize)
+    Needs::Init, |call| {
+        let _held = crate::memory::reservation::one_at_a_time(call)?;
+        let mut hip_devPtr = crate::memory::reservation::freed(call, ptr, size)?;
+        let mut hip_size = crate::memory::reservation::hip_size(call, ptr, size)?;
+        hipMemAddressFree(hip_devPtr.pass(), hip_size.pass())?;
+        hip_devPtr.finish(call)?;
+        hip_size.finish(call)?;
+        Ok(())
+    }
+}
+
+export! {
+    [cuMemCreate]
+    (handle: Out<CUmemGenericAllocationHandle>, size: usize, prop: In<CUmemAllocationProp>, flags: u64)
+    Needs::Init, |call| {
+        let mut hip_handle = crate::memory::physical::created(call, handle, size, prop)?;
+        let mut hip_prop = crate::memory::physical::hip_properties(call, prop)?;
+        let hip_flags = Map::bits("flags", &[]).to_hip(flags)?;
+        hipMemCreate(hip_handle.pass(), size, hip_prop.pass(), hip_flags as _)?;
+        hip_handle.finish(call)?;
+        hip_prop.finish(call)?;
+        Ok(())
+    }
+}
+
+export! {
+    [cuMemRelease]
+    (handle: CUmemGenericAllocationHandle)
+    Needs::Init, |call| {
+        crate::memory::physical::release(call, handle)
+    }
+}
+
+export! {
+    [cuMemRetainAllocationHandle]
+    (handle: Out<CUmemGenericAllocationHandle>, addr: *mut c_void)
+    Needs::Init, |call| {
+        crate::memory::physical::retain(call, handle, addr)
+    }
+}
+
+export! {
     [cuMemGetAllocationPropertiesFromHandle]
-    "Not implemented yet."
+    (prop: Out<CUmemAllocationProp>, handle: CUmemGenericAllocationHandle)
+    Needs::Init, |call| {
+        crate::memory::physical::properties(call, prop, handle)
+    }
+}
+
+export! {
+    [cuMemMap]
+    (ptr: CUdeviceptr, size: usize, offset: usize, handle: CUmemGenericAllocationHandle, flags: u64)
+    Needs::Init, |call| {
+        let _held = crate::memory::reservation::one_at_a_time(call)?;
+        let mut hip_ptr = crate::memory::mapping::mapped(call, ptr, size, offset, handle)?;
+        let mut hip_handle = crate::memory::physical::resolve(call, handle)?;
+        let hip_flags = Map::bits("flags", &[]).to_hip(flags)?;
+        hipMemMap(hip_ptr.pass(), size, offset, hip_handle.pass(), hip_flags as _)?;
+        hip_ptr.finish(call)?;
+        hip_handle.finish(call)?;
+        Ok(())
+    }
+}
+
+export! {
+    [cuMemUnmap]
+    (ptr: CUdeviceptr, size: usize)
+    Needs::Init, |call| {
+        if crate::memory::mapping::unmap_several(call, ptr, size)? { return Ok(()); }
+        let _held = crate::memory::reservation::one_at_a_time(call)?;
+        let mut hip_ptr = crate::memory::mapping::unmapped(call, ptr)?;
+        hipMemUnmap(hip_ptr.pass(), size)?;
+        hip_ptr.finish(call)?;
+        Ok(())
+    }
+}
+
+export! {
+    [cuMemSetAccess]
+    (ptr: CUdeviceptr, size: usize, desc: In<CUmemAccessDesc>, count: usize)
+    Needs::Init, |call| {
+        let _held = crate::memory::reservation::one_at_a_time(call)?;
+        let mut hip_desc = crate::memory::location::access_list(call, desc, count)?;
+        crate::memory::mapping::check_whole(call, ptr, size)?;
+        hipMemSetAccess(ptr as _, size, hip_desc.pass(), count)?;
+        hip_desc.finish(call)?;
+        crate::memory::mapping::note_access(call, ptr, size, desc, count)?;
+        Ok(())
+    }
+}
+
+export! {
+    [cuMemGetAccess]
+    (flags: Out<u64>, location: In<CUmemLocation>, ptr: CUdeviceptr)
+    Needs::Init, |call| {
+        let mut hip_flags = crate::memory::mapping::access_flags(call, flags)?;
+        let mut hip_location = crate::memory::location::converted(call, location)?;
+        let mut hip_ptr = crate::memory::mapping::start(call, ptr)?;
+        hipMemGetAccess(hip_flags.pass(), hip_location.pass(), hip_ptr.pass())?;
+        hip_flags.finish(call)?;
+        hip_location.finish(call)?;
+        hip_ptr.finish(call)?;
+        Ok(())
+    }
+}
+
+export! {
+    [cuMemExportToShareableHandle]
+    (shareableHandle: *mut c_void, handle: CUmemGenericAllocationHandle, handleType: CUmemAllocationHandleType, flags: u64)
+    Needs::Init, |call| {
+        let mut hip_handle = crate::memory::physical::resolve(call, handle)?;
+        let mut hip_handleType = CUmemAllocationHandleType_MAP.to_hip(handleType)?;
+        let hip_flags = Map::bits("flags", &[]).to_hip(flags)?;
+        crate::memory::pool::check_value(call, shareableHandle)?;
+        hipMemExportToShareableHandle(shareableHandle, hip_handle.pass(), hip_handleType.pass(), hip_flags as _)?;
+        hip_handle.finish(call)?;
+        hip_handleType.finish(call)?;
+        Ok(())
+    }
+}
+
+export! {
+    [cuMemImportFromShareableHandle]
+    (handle: Out<CUmemGenericAllocationHandle>, osHandle: *mut c_void, shHandleType: CUmemAllocationHandleType)
+    Needs::Init, |call| {
+        let mut hip_handle = crate::memory::physical::imported(call, handle, osHandle)?;
+        let mut hip_osHandle = crate::memory::physical::descriptor(call, osHandle)?;
+        let mut hip_shHandleType = CUmemAllocationHandleType_MAP.to_hip(shHandleType)?;
+        hipMemImportFromShareableHandle(hip_handle.pass(), hip_osHandle.pass(), hip_shHandleType.pass())?;
+        hip_handle.finish(call)?;
+        hip_osHandle.finish(call)?;
+        hip_shHandleType.finish(call)?;
+        Ok(())
+    }
 }
 
 refuse! {
     [cuMemGetHandleForAddressRange]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemImportFromShareableHandle]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemMap]
-    "Not implemented yet."
+    "HIP 6 cannot export a range as a dma-buf. cuMemExportToShareableHandle gives one for memory from cuMemCreate."
 }
 
 refuse! {
     [cuMemMapArrayAsync, cuMemMapArrayAsync_ptsz]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemRelease]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemRetainAllocationHandle]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemSetAccess]
-    "Not implemented yet."
-}
-
-refuse! {
-    [cuMemUnmap]
-    "Not implemented yet."
+    "Arrays are plain memory here, so none is sparse or waits to be mapped."
 }

@@ -1,11 +1,76 @@
-//! Memory.
+//! Linear memory: allocating, describing, sharing, copying and filling it.
+//!
+//! HIP owns the memory and moves the bytes. `table` knows every range, so that only valid ones reach HIP.
 
+pub mod attributes;
+pub mod batch;
+pub mod copy;
+pub mod device;
+pub mod fill;
+pub mod hints;
+pub mod host;
+pub mod ipc;
+pub mod location;
+pub mod mapping;
+pub mod physical;
+pub mod pool;
+mod range;
+pub mod rectangle;
+pub mod reservation;
+mod table;
+
+use crate::device::Device;
 use crate::prelude::*;
 
+pub use fill::Fill;
+pub use range::{Access, check_device_range};
+pub use rectangle::Rectangle;
+pub use table::{Allocation, Origin, Registration, register};
+
 /// Frees what a context owns here. Its device is selected and idle.
-pub fn release(_call: &Call, _context: &Context) {}
+pub fn release(_: &Call, context: &Context) {
+    for allocation in table::take_all(|allocation| allocation.context == context.handle) {
+        hints::forget(&allocation);
+        let start = allocation.start as *mut c_void;
+        // SAFETY: the allocation has left the table, so nothing else frees it.
+        let freed = unsafe {
+            match allocation.origin {
+                Origin::Device | Origin::Managed => hipFree(start),
+                Origin::Pinned { .. } => hipHostFree(start),
+                Origin::Registered { .. } => hipHostUnregister(start),
+                Origin::Imported { opened } => (0..opened).try_for_each(|_| hipIpcCloseMemHandle(start)),
+                _ => Ok(()),
+            }
+        };
+        if let Err(error) = freed {
+            log::debug!("{start:p} outlives its context: {error}");
+        }
+    }
+}
 
 /// The device attributes that describe memory.
-pub fn device_attribute(_attribute: CUdevice_attribute, _device: &crate::device::Device) -> Option<u32> {
-    None
+pub fn device_attribute(attribute: CUdevice_attribute, device: &Device) -> Option<u32> {
+    let hip_has = |feature| {
+        let mut value = 0;
+        // SAFETY: the output is valid to write.
+        u32::from(unsafe { hipDeviceGetAttribute(&mut value, feature, device.hip) }.is_ok() && value != 0)
+    };
+    Some(match attribute {
+        // Where pages cannot migrate, HIP makes managed memory from page-locked memory, which both sides always reach.
+        CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY
+        | CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS
+        | CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED => 1,
+        CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM => {
+            hip_has(hipDeviceAttributeCanUseHostPointerForRegisteredMem)
+        }
+        CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED => hip_has(hipDeviceAttributeMemoryPoolsSupported),
+        CU_DEVICE_ATTRIBUTE_MEMPOOL_SUPPORTED_HANDLE_TYPES => {
+            hip_has(hipDeviceAttributeMemoryPoolsSupported) * CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
+        }
+        CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED
+        | CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED => {
+            hip_has(hipDeviceAttributeVirtualMemoryManagementSupported)
+        }
+        _ => return None,
+    })
 }

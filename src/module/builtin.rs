@@ -24,7 +24,7 @@ pub fn builtin(context: &Arc<Context>, ptx: &'static str, name: &str) -> Result<
         Entry::Occupied(known) => known.get().clone(),
         Entry::Vacant(place) => {
             let image = Image { name: "<cuhip>".into(), bytes: ptx.as_bytes().into() };
-            let (code, objects) = Code::load(&image, &context.device.target()?, &mut Jit::default())?;
+            let (code, objects) = Code::load_lazily(&image, &context.device.target()?, &mut Jit::default())?;
             place.insert(Module::load(context, Arc::new(code), &objects, None)?).clone()
         }
     };

@@ -44,8 +44,14 @@ pub unsafe fn load_data_with_options(
     unsafe { load(call, out, Jit::parse(count, keys, values)?, || Image::in_memory(image)) }
 }
 
+/// A module's own context need not be current, but a fault in it is as sticky here as anywhere.
+fn usable(handle: CUmodule) -> Result<Pinned<Module>> {
+    let module = MODULES.get(handle)?;
+    module.context.check().map(|()| module)
+}
+
 pub fn unload(_: &Call, module: CUmodule) -> Result {
-    let module = MODULES.get(module)?;
+    let module = usable(module)?;
     if module.library.is_some() {
         return Err(Error::new(CUDA_ERROR_NOT_PERMITTED, "the module belongs to a library"));
     }
@@ -53,7 +59,7 @@ pub fn unload(_: &Call, module: CUmodule) -> Result {
 }
 
 pub fn get_function(_: &Call, out: Out<CUfunction>, module: CUmodule, name: In<c_char>) -> Result {
-    let module = MODULES.get(module)?;
+    let module = usable(module)?;
     out.check()?;
     let function = module.function(module.code.find(&symbol_name(&name)?)?)?;
     out.write(Launchable::load(function)?.function().handle)
@@ -73,7 +79,7 @@ pub unsafe fn enumerate_functions(_: &Call, out: Out<CUfunction>, room: u32, mod
 }
 
 pub fn get_global(_: &Call, address: Out<CUdeviceptr>, size: Out<usize>, module: CUmodule, name: In<c_char>) -> Result {
-    MODULES.get(module)?.variable(&symbol_name(&name)?)?.write(address, size)
+    usable(module)?.variable(&symbol_name(&name)?)?.write(address, size)
 }
 
 pub fn loading_mode(_: &Call, mode: Out<CUmoduleLoadingMode>) -> Result {

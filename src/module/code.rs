@@ -109,7 +109,16 @@ impl Unit {
 }
 
 impl Code {
+    /// Loads one of the program's images, in the way that `CUDA_MODULE_LOADING` asks.
     pub fn load<'a>(image: &'a Image, target: &Target, jit: &mut Jit) -> Result<(Self, Objects<'a>)> {
+        let (mut code, objects) = Self::load_lazily(image, target, jit)?;
+        if is_eager() {
+            code.compile_all(jit);
+        }
+        Ok((code, objects))
+    }
+
+    pub fn load_lazily<'a>(image: &'a Image, target: &Target, jit: &mut Jit) -> Result<(Self, Objects<'a>)> {
         let program = cuhip_jit::load(&image.name, &image.bytes, target)?;
         let mut objects = Vec::new();
         let units = program.parts.into_iter().map(|part| match part {
@@ -119,7 +128,7 @@ impl Code {
                 Unit::Native(object)
             }
         });
-        let mut code = Self {
+        let code = Self {
             units: units.collect(),
             failed: HashSet::new(),
             target: target.clone(),
@@ -133,9 +142,6 @@ impl Code {
             }
         }
         jit.report_threads_per_block(|| code.kernels().map(|id| code.max_threads(id)).fold(MOST_THREADS, u32::min));
-        if is_eager() {
-            code.compile_all(jit);
-        }
         Ok((code, objects))
     }
 

@@ -6,38 +6,58 @@ use crate::prelude::*;
 
 const WARP: i32 = 32;
 
-fn find(call: &Call, function: CUfunction, flags: u32) -> Result<Launchable> {
-    require(flags <= CU_OCCUPANCY_DISABLE_CACHING_OVERRIDE, "the flags are unknown")?;
+/// As on NVIDIA's driver, the function may belong to any context, but one must be current.
+fn find(call: &Call, function: CUfunction) -> Result<Launchable> {
     Launchable::load(in_any_context(function, &*call.context()?)?)
 }
 
 impl Launchable {
     /// How many blocks one multiprocessor can hold at once.
     pub fn active_blocks(&self, threads: i32, dynamic_shared_bytes: usize) -> Result<i32> {
-        require(threads > 0, "the block is empty")?;
-        if dynamic_shared_bytes > self.max_dynamic_shared_bytes() as usize {
+        if self.fits_no_block(threads, dynamic_shared_bytes)? {
             return Ok(0);
         }
-        let lanes = if self.needs.one_warp_per_wave { threads.saturating_mul(2) } else { threads };
-        let mut blocks = 0;
+        let (mut blocks, lanes) = (0, self.lanes(threads));
         // SAFETY: the output is valid to write, and the function is loaded.
         let ask = || unsafe {
             hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(&mut blocks, self.hip, lanes, dynamic_shared_bytes)
         };
         on_device(self.device(), ask).map(|()| blocks)
     }
+
+    fn fits_no_block(&self, threads: i32, dynamic_shared_bytes: usize) -> Result<bool> {
+        require(threads > 0, "the block is empty")?;
+        Ok(dynamic_shared_bytes > self.max_dynamic_shared_bytes() as usize)
+    }
+
+    fn lanes(&self, threads: i32) -> i32 {
+        if self.needs.one_warp_per_wave { threads.saturating_mul(2) } else { threads }
+    }
 }
 
-pub fn active_blocks(
-    call: &Call,
-    out: Out<i32>,
-    function: CUfunction,
-    threads: i32,
-    shared_bytes: usize,
-    flags: u32,
-) -> Result {
-    out.check()?;
-    out.write(find(call, function, flags)?.active_blocks(threads, shared_bytes)?)
+impl Argument for Launchable {
+    type Hip = hipFunction_t;
+
+    fn pass(&mut self) -> hipFunction_t {
+        self.hip
+    }
+}
+
+/// Answers for a block that needs more shared memory than the function may ask for.
+pub fn none_fit(call: &Call, out: Out<i32>, function: CUfunction, threads: i32, shared_bytes: usize) -> Result<bool> {
+    let none_fit = find(call, function)?.fits_no_block(threads, shared_bytes)?;
+    if none_fit { out.write(0).map(|()| true) } else { Ok(false) }
+}
+
+/// HIP answers for the selected device, and crashes if the function is not loaded there.
+pub fn function(call: &Call, function: CUfunction) -> Result<Launchable> {
+    let function = find(call, function)?;
+    call.thread.select(function.device()).map(|()| function)
+}
+
+/// The lanes that a block takes up.
+pub fn lanes(call: &Call, handle: CUfunction, threads: i32) -> Result<i32> {
+    Ok(function(call, handle)?.lanes(threads))
 }
 
 /// The largest of the block sizes that keep the most threads resident.
@@ -57,7 +77,8 @@ pub unsafe fn best_block_size(
 ) -> Result {
     min_grid.check().and(block.check())?;
     require(limit >= 0, "the block size limit is negative")?;
-    let function = find(call, function, flags)?;
+    require(flags <= CU_OCCUPANCY_DISABLE_CACHING_OVERRIDE, "the flags are unknown")?;
+    let function = find(call, function)?;
     let limit = (function.max_threads as i32).min(if limit == 0 { i32::MAX } else { limit });
     let (mut best_threads, mut best_blocks) = (0, 0);
     for threads in (1..=(limit + WARP - 1) / WARP).rev().map(|warps| limit.min(warps * WARP)) {
@@ -75,7 +96,7 @@ pub unsafe fn best_block_size(
 /// The most dynamic shared memory with which `blocks` still fit.
 pub fn available_shared_bytes(call: &Call, out: Out<usize>, function: CUfunction, blocks: i32, threads: i32) -> Result {
     out.check()?;
-    let function = find(call, function, CU_OCCUPANCY_DEFAULT)?;
+    let function = find(call, function)?;
     require(blocks > 0 && function.active_blocks(threads, 0)? >= blocks, "that many blocks never fit")?;
     let (mut fits, mut too_much) = (0, function.max_dynamic_shared_bytes() as usize + 1);
     while too_much - fits > 1 {

@@ -100,7 +100,10 @@ impl Module {
             code.units.iter().map_while(resident).collect::<Result<_>>()
         })?;
         let (context, kernels, functions) = (context.clone(), Mutex::default(), Mutex::new(Some(HashMap::new())));
-        MODULES.insert(|handle| Self { handle, context, code, library, units, kernels, functions })
+        let module = MODULES.insert(|handle| Self { handle, context, code, library, units, kernels, functions })?;
+        // A context that was destroyed meanwhile has not seen this module.
+        module.context.check().inspect_err(|_| drop(module.unload()))?;
+        Ok(module)
     }
 
     /// The one function for a kernel. This does not load it.
@@ -210,12 +213,18 @@ impl Drop for Module {
             let (kernels, units) = (std::mem::take(self.kernels.get_mut()), std::mem::take(&mut self.units));
             // HIP would unload code from under a running kernel.
             if !kernels.is_empty() || units.iter().any(|unit| matches!(unit, Resident::Native(_))) {
-                // SAFETY: the call takes no arguments.
-                unsafe { hipDeviceSynchronize() }?;
+                wait_for_device()?;
             }
             Ok(())
         });
     }
+}
+
+/// `hipDeviceSynchronize` invalidates every capture in the process. `hipFree` is documented to wait too, and does not.
+fn wait_for_device() -> Result {
+    let mut byte = std::ptr::null_mut();
+    // SAFETY: the output is valid to write, and the allocation is ours.
+    unsafe { hipMalloc(&mut byte, 1).map_or_else(|_| hipDeviceSynchronize(), |()| hipFree(byte)) }
 }
 
 /// A variable's place.

@@ -143,7 +143,7 @@ impl Drop for Block {
     fn drop(&mut self) {
         if self.allocation != 0 {
             // SAFETY: the allocation is ours. It fails only on a broken device, where nothing can be done.
-            let _ = unsafe { hipFree(self.allocation as *mut c_void) };
+            let _ = crate::stream::relaxed(|| unsafe { hipFree(self.allocation as *mut c_void) });
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Builds, generates, tests and measures cuhip.
 
+mod bench;
 mod demo;
 mod dist;
 mod generate;
@@ -18,6 +19,8 @@ enum Task {
     Demo,
     /// Run the tests, on the mock device unless told otherwise
     Test(test::Options),
+    /// Measure each speed target beside its baseline
+    Bench(bench::Options),
     /// Regenerate the code and docs that come from mapping/
     Generate(generate::Options),
     /// Build the relocatable tree target/dist, a tarball and a wheel
@@ -34,6 +37,7 @@ fn run(task: Task) -> anyhow::Result<()> {
     match task {
         Task::Demo => demo::run(),
         Task::Test(options) => test::run(options),
+        Task::Bench(options) => bench::run(options),
         Task::Generate(options) => generate::run(options),
         Task::Dist(options) => dist::run(options),
     }

@@ -72,8 +72,8 @@ impl CompiledKernel {
         Ok(object)
     }
 
-    /// HIP crashes on a malformed object, so even one from the cache is checked.
-    fn check(entry: Arc<Entry>, origin: Origin, name: &str) -> Result<Self, Error> {
+    /// The kernel `name` in a cache entry. HIP crashes on a malformed object, so even one from the cache is checked.
+    pub fn check(entry: Arc<Entry>, origin: Origin, name: &str) -> Result<Self, Error> {
         let CodeObject { kernels, variables } = CodeObject::parse(&entry.output.bytes)?;
         let lacks = |what| Error::new(ErrorKind::CompilerFailed, format!("its code object lacks {what}"));
         let metadata = kernels.into_iter().find(|kernel| kernel.name == name).ok_or_else(|| lacks("the kernel"))?;

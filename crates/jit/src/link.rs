@@ -7,7 +7,7 @@ use std::collections::HashSet;
 
 use cuhip_image::amd::CodeObject;
 use cuhip_image::{Code, bundle};
-use cuhip_ptx::{LinkInput, Module};
+use cuhip_ptx::{Diagnostic, LinkInput, Module};
 
 use crate::{Error, ErrorKind, Output, Source, SourceOutput, Target, finalize, program};
 
@@ -81,7 +81,7 @@ impl Linker {
 
         let text;
         if !self.inputs.ptx.is_empty() {
-            text = cuhip_ptx::link(&self.inputs.ptx).map_err(|diagnostic| explain(diagnostic.into(), &parts))? + "\0";
+            text = cuhip_ptx::link(&self.inputs.ptx).map_err(|diagnostic| explain(diagnostic, &parts))? + "\0";
             if !parts.is_empty() {
                 kernels.extend(Module::load("link", &*text)?.kernels().iter().map(|kernel| kernel.name.to_string()));
             }
@@ -114,7 +114,9 @@ impl Linker {
     }
 }
 
-fn explain(mut error: Error, amd_parts: &[&[u8]]) -> Error {
+/// Each input is valid, so this is a failed link and not bad PTX.
+fn explain(diagnostic: Diagnostic, amd_parts: &[&[u8]]) -> Error {
+    let mut error = Error::new(ErrorKind::Rejected, diagnostic);
     if !amd_parts.is_empty() {
         error.message += "\nnote: PTX cannot use the functions or variables of AMD objects";
     }

@@ -90,6 +90,11 @@ impl Error {
         self
     }
 
+    pub fn with_note(mut self, note: impl fmt::Display) -> Self {
+        self.0.cause = format!("{} ({note})", self.0.cause);
+        self
+    }
+
     pub fn render(self, file: &str, text: &str) -> Diagnostic {
         let Report { kind, at, function, cause } = *self.0;
         let (before, after) = text.split_at(text.floor_char_boundary(at as usize));

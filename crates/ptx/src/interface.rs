@@ -156,7 +156,7 @@ pub struct LaunchNeeds {
 }
 
 /// One kernel and everything that it calls, as LLVM IR.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Lowered {
     /// A whole IR module that needs no device library.
     pub ir: String,

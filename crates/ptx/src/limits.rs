@@ -18,5 +18,11 @@ pub const STATIC_SHARED_BYTES: u64 = 48 << 10;
 pub const CONSTANT_BYTES: u64 = 64 << 10;
 /// Bytes of one function's `.local` variables, and of one device function parameter, as in CUDA.
 pub const LOCAL_BYTES: u64 = 512 << 10;
+/// Bytes that `alloca` can take in one call of a function.
+pub const ALLOCA_BYTES: u32 = 4096;
+/// Depth of the calls in which threads wait for each other, which must be inlined.
+pub const INLINED_DEPTH: usize = 64;
+/// Statements that those calls add to one kernel.
+pub const INLINED_STATEMENTS: usize = 1 << 20;
 /// The `N` of `name<N>` outside the `.reg` space. Unlike registers, these are stored one by one.
 pub const NUMBERED_VARIABLES: u32 = 256;

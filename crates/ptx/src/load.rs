@@ -146,7 +146,8 @@ impl Loader {
 
     /// Decodes every instruction. What is only unsupported is reported when a kernel that reaches it is compiled.
     fn check(&self, body: &Body<'_>, in_kernel: bool) -> Result<()> {
-        let context = Context { symbols: &self.contents.symbols, body, in_kernel, sm: self.contents.preamble.sm };
+        let Preamble { sm, version, .. } = self.contents.preamble;
+        let context = Context { symbols: &self.contents.symbols, body, in_kernel, sm, version };
         for statement in &body.statements {
             if let Statement::Instruction(instruction) = statement
                 && let Err(error) = context.decode(instruction, None)

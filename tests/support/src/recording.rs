@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::mem::ManuallyDrop;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use cuhip_rocm::Component;
 use cuhip_rocm::hip::hipError_t;
@@ -10,6 +11,8 @@ use crate::wire::{Call, Observer, Word};
 
 pub(crate) const CHOSEN_HIP: &str = "CUHIP_HIP_LIBRARY";
 const REAL_HIP: &str = "CUHIP_TEST_REAL_HIP";
+
+static IS_INSTALLED: AtomicBool = AtomicBool::new(false);
 
 /// A call that the driver made on this thread.
 #[derive(Clone, Debug)]
@@ -43,7 +46,7 @@ thread_local! {
 
 /// Puts the recording HIP beneath the driver, unless the test has chosen a HIP or hidden them all.
 pub(crate) fn install() {
-    let recorder = std::env::var_os("CUHIP_TEST_RECORDER").expect("run these tests with `cargo xtask test`");
+    let Some(recorder) = std::env::var_os("CUHIP_TEST_RECORDER") else { return };
     let (None, Ok(real)) = (std::env::var_os(CHOSEN_HIP), cuhip_rocm::locate(Component::Hip)) else { return };
     // SAFETY: every test waits for this before it calls anything that reads the environment outside of Rust's lock.
     // The recorder has no initialiser, stays loaded, and has this function.
@@ -53,6 +56,12 @@ pub(crate) fn install() {
         let library = ManuallyDrop::new(libloading::Library::new(recorder).unwrap());
         library.get::<extern "C" fn(Observer)>(b"cuhip_recording_observe").unwrap()(observe);
     }
+    IS_INSTALLED.store(true, Relaxed);
+}
+
+/// False when the tests run on NVIDIA's driver, to check their own expectations.
+pub(crate) fn is_installed() -> bool {
+    IS_INSTALLED.load(Relaxed)
 }
 
 extern "C" fn observe(call: &Call) -> hipError_t {

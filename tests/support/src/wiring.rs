@@ -9,7 +9,7 @@ use cuhip_abi::{CUDA_SUCCESS, CUresult};
 use parking_lot::Mutex;
 
 use crate::generated_wiring::ROWS;
-use crate::recording::{HipCall, record_hip};
+use crate::recording::{HipCall, is_installed, record_hip};
 use crate::wire::Word;
 
 /// What HIP must receive for one argument. Numbers are positions of CUDA's parameters.
@@ -76,7 +76,7 @@ pub fn checked(symbol: &'static str, given: &[Word], call: &dyn Fn() -> CUresult
         return result;
     }
     note("succeeded", symbol);
-    if let Some(row) = ROW_OF.get(symbol) {
+    if let Some(row) = ROW_OF.get(symbol).filter(|_| is_installed()) {
         if received.iter().any(|call| row.describes(given, call)) {
             note("recorded", symbol);
         } else {

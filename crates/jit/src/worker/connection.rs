@@ -33,7 +33,7 @@ pub struct Worker {
 
 /// Why a worker gave no answer.
 pub enum Lost {
-    /// It had been idle for too long and left by itself.
+    /// It left by itself, because it had been idle for too long or could no longer write temporary files.
     Retired,
     Failed(String),
 }

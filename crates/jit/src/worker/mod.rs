@@ -131,7 +131,10 @@ impl Job {
             let reply = match worker.ask(self, subject) {
                 Ok(reply) => reply,
                 Err(Lost::Retired) if worker.jobs_done > 0 => continue,
-                Err(Lost::Retired) => return Err(Error::new(ErrorKind::CompilerFailed, "AMD's compiler left early")),
+                Err(Lost::Retired) => {
+                    let why = "AMD's compiler has no room for temporary files. Free some, or set TMPDIR";
+                    return Err(Error::new(ErrorKind::CompilerFailed, why));
+                }
                 Err(Lost::Failed(why)) => return Err(Error::new(ErrorKind::CompilerFailed, why)),
             };
             let printed = worker.take_printed();

@@ -1,6 +1,6 @@
 //! The worker's side. A constructor takes the process over before its `main`, and runs jobs until the socket closes.
 
-use std::os::fd::FromRawFd;
+use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -15,6 +15,8 @@ use super::protocol::{self, Input, Job, Output, Reply, Start, Started};
 const IDLE_LIMIT: Duration = Duration::from_secs(30);
 /// LLVM recurses over long chains of instructions.
 const STACK_BYTES: usize = 256 << 20;
+/// comgr writes AMD's device libraries to files, which take about this much.
+const SCRATCH_BYTES: libc::off_t = 4 << 20;
 
 #[ctor::ctor]
 fn become_worker_if_asked() {
@@ -45,9 +47,14 @@ fn serve(socket: UnixStream) -> io::Result<()> {
         thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || {
             let _ = protocol::send(&socket, &Started::Ok(scratch.clone().into()));
             let _ = socket.set_read_timeout(Some(IDLE_LIMIT));
-            while let Ok(job) = protocol::receive(&socket)
-                && protocol::send(&socket, &run(&comgr, job)).is_ok()
-            {}
+            while let Ok(job) = protocol::receive(&socket) {
+                let reply = run(&comgr, job);
+                // A full or vanished folder is no fault of the input. A new worker gets the job, and a new folder.
+                let lost_its_folder = matches!(reply, Reply::Rejected(_)) && check_space(&scratch).is_err();
+                if lost_its_folder || protocol::send(&socket, &reply).is_err() {
+                    break;
+                }
+            }
             finish()
         })?;
         // This thread ends the worker as soon as the program is gone, even in the middle of a job.
@@ -91,8 +98,16 @@ fn make_scratch(parent: &Path) -> io::Result<PathBuf> {
     use std::os::unix::fs::PermissionsExt;
     let private = fs::Permissions::from_mode(0o700);
     let folder = tempfile::Builder::new().prefix("cuhip-").permissions(private).tempdir_in(parent)?;
-    fs::write(folder.path().join("has-space"), [0])?;
-    Ok(folder.keep())
+    check_space(folder.path()).map(|()| folder.keep())
+}
+
+fn check_space(folder: &Path) -> io::Result<()> {
+    let file = tempfile::tempfile_in(folder)?;
+    // SAFETY: the descriptor is open.
+    match unsafe { libc::posix_fallocate(file.as_raw_fd(), 0, SCRATCH_BYTES) } {
+        0 => Ok(()),
+        error => Err(io::Error::from_raw_os_error(error)),
+    }
 }
 
 fn run(comgr: &Comgr, job: Job) -> Reply {

@@ -1,16 +1,23 @@
 //! Parses a kernel and every function that it can call, and notes what each instruction does.
 
-use rustc_hash::FxHashMap;
+use std::ops::Range;
 
-use crate::decode::{Context, Effects, Facts, Flow};
-use crate::diagnostic::Result;
-use crate::load::Contents;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::footprint::Footprint;
+use super::{lockstep, meetings};
+use crate::decode::{Context, Effect, Effects, Facts, Flow};
+use crate::diagnostic::{Error, Kind, Result};
+use crate::limits;
+use crate::load::{Contents, parameter_layout};
 use crate::parse::Parser;
-use crate::syntax::{Body, Header, Instruction, Statement, SymbolId, Table};
+use crate::syntax::{Body, Header, Instruction, Register, Signature, Statement, SymbolId, Table};
 
 pub struct Function<'a> {
     pub id: SymbolId,
     pub header: Header<'a>,
+    pub signature: Signature,
     pub body: Body<'a>,
     /// One for each statement of the body.
     pub facts: Vec<Facts>,
@@ -18,15 +25,44 @@ pub struct Function<'a> {
     pub callees: Vec<usize>,
     /// The effects of its instructions and of everything that it may call.
     pub effects: Effects,
+    /// Whether it may call itself, or call a function that may.
+    pub reaches_recursion: bool,
+    /// The statements before which a lane lets the others of its wave run, in order.
+    pub yield_points: Vec<usize>,
+    /// The offset of a barrier or warp operation that threads may reach from different sides of a branch.
+    split_meeting: Option<u32>,
 }
+
+pub type Registers = SmallVec<[Register; 4]>;
 
 impl<'a> Function<'a> {
     /// The instructions, with the statement index and the facts of each.
     pub fn instructions(&self) -> impl Iterator<Item = (usize, &Instruction<'a>, Facts)> {
-        self.body.statements.iter().zip(&self.facts).enumerate().filter_map(|(index, pair)| match pair {
-            (Statement::Instruction(instruction), &facts) => Some((index, instruction, facts)),
-            (Statement::Label(_), _) => None,
+        self.instructions_in(0..self.facts.len())
+    }
+
+    pub fn instructions_in(&self, statements: Range<usize>) -> impl Iterator<Item = (usize, &Instruction<'a>, Facts)> {
+        statements.filter_map(|index| match &self.body.statements[index] {
+            Statement::Instruction(instruction) => Some((index, instruction, self.facts[index])),
+            Statement::Label(_) => None,
         })
+    }
+
+    /// The registers that an instruction writes, and those that it reads, its guard among them.
+    pub fn registers(&self, instruction: &Instruction<'_>, facts: Facts) -> (Registers, Registers) {
+        let (mut written, mut read) = (Registers::new(), Registers::new());
+        read.extend(instruction.guard.map(|guard| guard.register));
+        for (index, operand) in instruction.operands.of(&self.body.operands).iter().enumerate() {
+            let list = if index == 0 && facts.writes { &mut written } else { &mut read };
+            self.body.registers_in(operand, &mut |register| list.push(register));
+        }
+        (written, read)
+    }
+
+    /// Whether a caller whose lanes take turns must inline it, so that they go on doing so inside.
+    pub fn must_share_turns(&self) -> bool {
+        let has = |effect| self.effects.has(effect);
+        !self.reaches_recursion && (self.effects.has_meeting() || has(Effect::TakesTurns) || has(Effect::WarpAligned))
     }
 }
 
@@ -34,12 +70,27 @@ pub struct Program<'a> {
     pub contents: &'a Contents,
     /// The kernel comes first.
     pub functions: Vec<Function<'a>>,
+    pub footprint: Footprint,
+    /// The size of the kernel's parameters.
+    pub parameter_bytes: u32,
     indices: FxHashMap<SymbolId, usize>,
 }
 
 impl<'a> Program<'a> {
-    pub fn parse(text: &'a str, contents: &'a Contents, kernel: SymbolId) -> Result<Self> {
-        let mut program = Self { contents, functions: Vec::new(), indices: FxHashMap::from_iter([(kernel, 0)]) };
+    /// Runs all the passes.
+    pub fn analyse(text: &'a str, contents: &'a Contents, kernel: SymbolId) -> Result<Self> {
+        let mut program = Self::parse(text, contents, kernel)?;
+        program.spread_effects();
+        program.find_recursion();
+        program.find_turn_taking();
+        program.spread_effects();
+        program.measure().map_err(|error| error.within(program.kernel().header.name))?;
+        Ok(program)
+    }
+
+    fn parse(text: &'a str, contents: &'a Contents, kernel: SymbolId) -> Result<Self> {
+        let (functions, footprint, parameter_bytes) = Default::default();
+        let mut program = Self { contents, functions, footprint, parameter_bytes, indices: FxHashMap::from_iter([(kernel, 0)]) };
         let mut queue = vec![kernel];
         while let Some(&id) = queue.get(program.functions.len()) {
             let mut function = program.parse_function(text, id)?;
@@ -55,7 +106,6 @@ impl<'a> Program<'a> {
             function.callees.dedup();
             program.functions.push(function);
         }
-        program.spread_effects();
         Ok(program)
     }
 
@@ -64,8 +114,9 @@ impl<'a> Program<'a> {
         let mut parser = Parser::new(text, symbols[id].span.start);
         let header = parser.header(symbols)?;
         parser.function_body(&header, symbols)?;
-        let (facts, callees, effects) = Default::default();
-        let mut function = Function { id, header, body: parser.body, facts, callees, effects };
+        let signature = Signature::of(&header.results, &header.parameters);
+        let (facts, callees, effects, reaches_recursion, yield_points, split_meeting) = Default::default();
+        let mut function = Function { id, header, signature, body: parser.body, facts, callees, effects, reaches_recursion, yield_points, split_meeting };
         let context = self.context(&function);
         // An instruction that is not supported has no facts. Lowering reports it.
         let facts = function.body.statements.iter().map(|statement| match statement {
@@ -77,12 +128,17 @@ impl<'a> Program<'a> {
         Ok(function)
     }
 
-    /// Gives each function the effects of its callees.
-    fn spread_effects(&mut self) {
+    fn callers(&self) -> Vec<Vec<usize>> {
         let mut callers = vec![Vec::new(); self.functions.len()];
         for (caller, function) in self.functions.iter().enumerate() {
             function.callees.iter().for_each(|&callee| callers[callee].push(caller));
         }
+        callers
+    }
+
+    /// Gives each function the effects of its callees.
+    fn spread_effects(&mut self) {
+        let callers = self.callers();
         let mut pending: Vec<usize> = (0..self.functions.len()).collect();
         while let Some(callee) = pending.pop() {
             for &caller in &callers[callee] {
@@ -92,6 +148,59 @@ impl<'a> Program<'a> {
                 }
             }
         }
+    }
+
+    /// Strikes off the functions whose callees are all struck off. Those that remain reach a cycle.
+    fn find_recursion(&mut self) {
+        let callers = self.callers();
+        let mut callees_left: Vec<usize> = self.functions.iter().map(|function| function.callees.len()).collect();
+        let mut pending: Vec<usize> = (0..callers.len()).filter(|&index| callees_left[index] == 0).collect();
+        while let Some(callee) = pending.pop() {
+            for &caller in &callers[callee] {
+                callees_left[caller] -= 1;
+                pending.extend((callees_left[caller] == 0).then_some(caller));
+            }
+        }
+        self.functions.iter_mut().zip(callees_left).for_each(|(function, left)| function.reaches_recursion = left > 0);
+    }
+
+    fn find_turn_taking(&mut self) {
+        for index in 0..self.functions.len() {
+            let function = &self.functions[index];
+            let (mut yield_points, split_meeting) = (lockstep::yield_points(self, function), meetings::split_meeting(self, function));
+            yield_points.sort_unstable();
+            let function = &mut self.functions[index];
+            if !yield_points.is_empty() || split_meeting.is_some() || function.effects.has(Effect::Waits) {
+                function.effects.add(Effect::TakesTurns);
+            }
+            (function.yield_points, function.split_meeting) = (yield_points, split_meeting);
+        }
+    }
+
+    fn measure(&mut self) -> Result<()> {
+        self.footprint = Footprint::of(&self.contents.symbols, &self.functions);
+        let header = &self.functions[0].header;
+        self.parameter_bytes = parameter_layout(header)?.last().map_or(0, |last| last.offset + last.size);
+        let Footprint { static_shared_bytes, local_bytes, .. } = self.footprint;
+        for (space, bytes, limit) in [(".shared", static_shared_bytes, limits::STATIC_SHARED_BYTES), (".local", local_bytes, limits::LOCAL_BYTES)] {
+            if bytes > limit {
+                return Err(Error::invalid(header.at, format_args!("{space} variables take {bytes} bytes, more than the limit of {limit}")));
+            }
+        }
+        Ok(())
+    }
+
+    /// The meetings that need lanes to take turns, in functions that cannot be inlined for that.
+    pub fn hazards(&self) -> Vec<Error> {
+        let cause = "threads that reach this from different sides of a branch will not meet, because the function recurses";
+        let recursive = self.functions[1..].iter().filter(|function| function.reaches_recursion);
+        recursive.filter_map(|function| Some(self.blame(Error::new(Kind::Hazard, function.split_meeting?, cause), function))).collect()
+    }
+
+    /// Names the kernel in an error, and the function too if that is another.
+    pub fn blame(&self, error: Error, function: &Function<'_>) -> Error {
+        let error = if function.header.is_kernel { error } else { error.with_note(format_args!("in the function `{}`", function.header.name)) };
+        error.within(self.kernel().header.name)
     }
 
     pub fn kernel(&self) -> &Function<'a> {
@@ -105,7 +214,7 @@ impl<'a> Program<'a> {
 
     pub fn context<'f>(&self, function: &'f Function<'a>) -> Context<'f> {
         let Contents { symbols, preamble, .. } = self.contents;
-        Context { symbols, body: &function.body, in_kernel: function.header.is_kernel, sm: preamble.sm }
+        Context { symbols, body: &function.body, in_kernel: function.header.is_kernel, sm: preamble.sm, version: preamble.version }
     }
 
     /// The functions that an instruction of `caller` may call.

@@ -26,10 +26,18 @@ pub enum Effect {
     Waits,
     /// It needs a cooperative launch.
     GridSync,
-    /// It allocates stack memory at run time.
-    DynamicStack,
+    /// It takes stack memory at run time, or gives it back.
+    Allocates,
+    /// It ends the thread, and no other.
+    Exits,
+    /// It needs the lanes of a wave to advance independently. Only the analysis gives this, and to whole functions.
+    TakesTurns,
+    /// Its result is the same in all threads of the block, whatever its operands are.
+    Uniform,
     /// It makes a generic address for shared or local memory.
     GenericWindow,
+    /// It loads through a generic address, which may be a local one.
+    GenericLoad,
     /// It names the `.local` space.
     LocalSpace,
 }
@@ -41,6 +49,10 @@ pub struct Effects(u32);
 impl Effects {
     pub fn has(self, effect: Effect) -> bool {
         self.0 & 1 << effect as u32 != 0
+    }
+
+    pub fn has_meeting(self) -> bool {
+        self.has(Effect::WarpSync) || self.has(Effect::BlockBarrier)
     }
 
     pub fn add(&mut self, effect: Effect) {

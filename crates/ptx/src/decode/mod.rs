@@ -14,7 +14,7 @@ pub use effect::{Effect, Effects, Facts, Flow};
 pub use operands::{Address, Destination, Destinations, Selected, Source, SourceKind, Sources};
 
 use crate::diagnostic::{Error, Kind, Result};
-use crate::family;
+use crate::{Version, family};
 use crate::lower::Emitter;
 use crate::symbols::Symbols;
 use crate::syntax::{Body, Instruction, Layout, Modifier, Name, Operand};
@@ -27,6 +27,7 @@ pub struct Context<'a> {
     pub in_kernel: bool,
     /// The number in the module's `.target`.
     pub sm: u32,
+    pub version: Version,
 }
 
 impl<'a> Context<'a> {
@@ -98,6 +99,16 @@ impl<'a> Decoder<'a> {
 
     pub fn flow(&mut self, flow: Flow) {
         self.facts.flow = flow;
+    }
+
+    /// Says whether the registers of the first operand are written, for a rule that checks it by itself.
+    pub fn writes(&mut self, writes: bool) {
+        self.facts.writes = writes;
+    }
+
+    /// The number of operands, taken or not.
+    pub fn operand_count(&self) -> usize {
+        self.instruction.operands.of(&self.context.body.operands).len()
     }
 
     /// Ends the description. `lower` writes the IR; a guard such as `@p` is already dealt with.

@@ -18,6 +18,10 @@ impl<'a> Decoder<'a> {
         })
     }
 
+    pub fn has_untaken_modifiers(&self) -> bool {
+        self.untaken != 0
+    }
+
     /// All the instruction's modifiers, taken or not.
     pub fn modifiers(&self) -> &'a [Modifier<'a>] {
         self.modifiers

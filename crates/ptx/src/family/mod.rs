@@ -1,5 +1,6 @@
 //! The instructions, by family. Each is one [`Rule`], which both checks it and lowers it.
 
+mod address;
 mod atomic;
 pub mod barrier;
 mod bits;
@@ -8,14 +9,16 @@ mod compare;
 mod control;
 mod convert;
 mod float;
-mod half;
 mod integer;
 mod matrix;
+pub mod hint;
 mod memory;
 mod movement;
 pub mod newer;
+pub mod ordering;
 pub mod runtime;
 pub mod special;
+pub mod stack;
 pub mod synchronize;
 mod texture;
 mod video;
@@ -32,7 +35,7 @@ pub type Rule = fn(&mut Decoder<'_>) -> Result<Done>;
 type Family = fn(&str) -> Option<Rule>;
 
 /// The commonest come first.
-const FAMILIES: [Family; 19] = [
+const FAMILIES: [Family; 18] = [
     memory::rule,
     movement::rule,
     compare::rule,
@@ -41,11 +44,14 @@ const FAMILIES: [Family; 19] = [
     convert::rule,
     integer::rule,
     float::rule,
-    half::rule,
+    address::rule,
     call::rule,
     warp::rule,
     barrier::rule,
     atomic::rule,
+    ordering::rule,
+    hint::rule,
+    stack::rule,
     matrix::rule,
     synchronize::rule,
     texture::rule,
@@ -57,8 +63,7 @@ const FAMILIES: [Family; 19] = [
 pub fn decode(d: &mut Decoder<'_>) -> Result<Done> {
     // The arithmetic families share opcodes such as `add`, so the first type chooses among them.
     let arithmetic: Family = match d.peek_type() {
-        Some(Type::F32 | Type::F64) => float::rule,
-        Some(Type::F16 | Type::F16x2 | Type::BF16 | Type::BF16x2) => half::rule,
+        Some(Type::F32 | Type::F64 | Type::F16 | Type::F16x2 | Type::BF16 | Type::BF16x2) => float::rule,
         _ => integer::rule,
     };
     let opcode = d.opcode();

@@ -1,14 +1,133 @@
-//! Special registers.
-use crate::{
-    decode::Decoder,
-    diagnostic::Result,
-    ir::Value,
-    lower::Emitter,
-    syntax::{Special, Type},
-};
-pub fn check(_d: &mut Decoder<'_>, _special: Special, _ty: Type) -> Result<()> {
+//! The values of the special registers.
+
+use super::{newer, synchronize};
+use crate::decode::{Decoder, Effect};
+use crate::diagnostic::Result;
+use crate::ir::{AddressSpace, Ty, Value};
+use crate::lower::Emitter;
+use crate::syntax::{Geometry, Lanes, Special, Type};
+
+const AXES: [char; 3] = ['x', 'y', 'z'];
+/// Offsets in the hidden kernel arguments.
+const BLOCK_COUNTS: u32 = 0;
+const BLOCK_SIZES: u32 = 12;
+/// The offset in the dispatch packet of the size of a block's shared memory.
+const GROUP_SEGMENT_SIZE: u32 = 28;
+/// `%nwarpid` on sm_86.
+const WARPS_PER_MULTIPROCESSOR: u32 = 48;
+/// The `s_sendmsg_rtn` message that reads the constant-rate counter.
+const GET_REALTIME: u32 = 131;
+
+pub fn check(d: &mut Decoder<'_>, special: Special, ty: Type) -> Result<()> {
+    d.ensure(ty.is_integer() && ty.bits() <= 64 || special == Special::Newer, "a special register needs an integer type")?;
+    match special {
+        Special::Newer => return Err(if d.context.sm < 80 { d.invalid("needs a newer `.target`") } else { d.newer() }),
+        Special::PerformanceCounter => return Err(d.unsupported("AMD GPUs do not have NVIDIA's performance counters")),
+        Special::Environment(1 | 2) => d.effect(Effect::GridSync),
+        Special::Geometry(Geometry::ThreadId, _) | Special::LaneId | Special::LaneMask(_) | Special::WarpId => d.effect(Effect::Varying),
+        Special::Clock { .. } | Special::Timer { .. } => d.effect(Effect::Varying),
+        _ => {}
+    }
     Ok(())
 }
-pub fn read(_e: &Emitter<'_>, _special: Special) -> Value {
-    Value::i32(0)
+
+/// The register's value, in 32 or 64 bits.
+pub fn read(e: &Emitter<'_>, special: Special) -> Value {
+    let half = |value, high| if high { e.lshr(value, 32) } else { value };
+    match special {
+        Special::Geometry(geometry, axis) => dimension(e, geometry, axis.into()),
+        Special::LaneId => e.lane(),
+        Special::LaneMask(lanes) => lane_mask(e, lanes),
+        Special::WarpId => e.lshr(thread_index(e), 5),
+        Special::WarpCount => Value::i32(WARPS_PER_MULTIPROCESSOR),
+        Special::MultiprocessorId => multiprocessor(e),
+        Special::MultiprocessorCount => Value::i32(1 << location_fields(e).iter().map(|field| field.2).sum::<u32>()),
+        Special::GridId => e.call(Ty::I64, "llvm.amdgcn.dispatch.id", &[]),
+        Special::Clock { high } => half(cycles(e), high),
+        Special::Timer { high } => half(nanoseconds(e), high),
+        Special::DynamicSharedSize => dynamic_shared_size(e),
+        Special::TotalSharedSize => {
+            let total = e.add(dynamic_shared_size(e), e.unit.program.footprint.static_shared_bytes);
+            e.and(e.add(total, 127), -128)
+        }
+        Special::Environment(number) => synchronize::environment(e, number),
+        // `check` refuses these.
+        Special::PerformanceCounter | Special::Newer => Value::undefined(Ty::I32),
+    }
+}
+
+pub fn dimension(e: &Emitter<'_>, geometry: Geometry, axis: usize) -> Value {
+    let Some(name) = AXES.get(axis) else { return Value::i32(0) };
+    let required = e.unit.bounds.required_block.map(|block| block[axis]);
+    let hidden = |ty: Ty, first: u32| {
+        let bytes = ty.bits() / 8;
+        e.zext(e.load_invariant(ty, e.offset(e.hidden_arguments(), first + bytes * axis as u32), bytes), Ty::I32)
+    };
+    match (geometry, required) {
+        (Geometry::ThreadId, Some(1)) => Value::i32(0),
+        (Geometry::ThreadId, _) => e.call(Ty::I32, &format!("llvm.amdgcn.workitem.id.{name}"), &[]),
+        (Geometry::BlockId, _) => e.call(Ty::I32, &format!("llvm.amdgcn.workgroup.id.{name}"), &[]),
+        (Geometry::BlockSize, Some(size)) => Value::i32(size),
+        (Geometry::BlockSize, None) => hidden(Ty::I16, BLOCK_SIZES),
+        (Geometry::GridSize, _) => hidden(Ty::I32, BLOCK_COUNTS),
+    }
+}
+
+/// The thread's place in its block, with x counting fastest.
+pub fn thread_index(e: &Emitter<'_>) -> Value {
+    let outer = dimension(e, Geometry::ThreadId, 2);
+    [1, 0].into_iter().fold(outer, |outer, axis| {
+        e.add(e.mul(outer, dimension(e, Geometry::BlockSize, axis)), dimension(e, Geometry::ThreadId, axis))
+    })
+}
+
+fn lane_mask(e: &Emitter<'_>, lanes: Lanes) -> Value {
+    let from = |bits: i32| e.shl(Value::i32(bits as u32), e.lane());
+    match lanes {
+        Lanes::Equal => from(1),
+        Lanes::AtOrAbove => from(-1),
+        Lanes::Above => from(-2),
+        Lanes::Below => e.not(from(-1)),
+        Lanes::AtOrBelow => e.not(from(-2)),
+    }
+}
+
+/// The hardware register, first bit and width of each field that says which compute unit a wave is on.
+fn location_fields(e: &Emitter<'_>) -> &'static [(u32, u32, u32)] {
+    match e.unit.generation() {
+        9 if has_several_dies(e) => &[(20, 0, 3), (4, 8, 8)],
+        9 => &[(4, 8, 8)],
+        _ => &[(23, 18, 3), (23, 16, 1), (23, 10, 4)],
+    }
+}
+
+fn has_several_dies(e: &Emitter<'_>) -> bool {
+    ["gfx94", "gfx95", "gfx9-4"].iter().any(|family| e.unit.target.gfx.starts_with(family))
+}
+
+fn multiprocessor(e: &Emitter<'_>) -> Value {
+    location_fields(e).iter().fold(Value::i32(0), |number, &(register, first, width)| {
+        let field = e.call(Ty::I32, "llvm.amdgcn.s.getreg", &[Value::i32(register | first << 6 | (width - 1) << 11)]);
+        e.or(e.shl(number, width), field)
+    })
+}
+
+pub fn nanoseconds(e: &Emitter<'_>) -> Value {
+    let ticks = match e.unit.generation() {
+        ..=10 => e.call(Ty::I64, "llvm.amdgcn.s.memrealtime", &[]),
+        _ => e.call(Ty::I64, "llvm.amdgcn.s.sendmsg.rtn.i64", &[Value::i32(GET_REALTIME)]),
+    };
+    // The counter runs at 25 MHz up to CDNA2, and at 100 MHz since.
+    e.mul(ticks, if e.unit.generation() == 9 && !has_several_dies(e) { 40 } else { 10 })
+}
+
+/// RDNA3's own cycle counter has only 20 bits, so from there on this is a clock of 2 GHz.
+fn cycles(e: &Emitter<'_>) -> Value {
+    if e.unit.generation() <= 10 { e.call(Ty::I64, "llvm.amdgcn.s.memtime", &[]) } else { e.shl(nanoseconds(e), 1) }
+}
+
+fn dynamic_shared_size(e: &Emitter<'_>) -> Value {
+    let packet = e.call(Ty::Pointer(AddressSpace::Constant), "llvm.amdgcn.dispatch.ptr", &[]);
+    let total = e.load_invariant(Ty::I32, e.offset(packet, GROUP_SEGMENT_SIZE), 4);
+    e.sub(total, e.to_integer(e.unit.dynamic_shared_memory()))
 }

@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::fmt::{Display, Write};
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{AddressSpace, Ty, Value, comma_separated};
 
@@ -13,6 +13,7 @@ pub struct Module {
     head: RefCell<String>,
     functions: RefCell<String>,
     names: RefCell<FxHashSet<Box<str>>>,
+    structures: RefCell<FxHashMap<Box<[Ty]>, Ty>>,
     /// Numbers globals and structures.
     count: Cell<u32>,
 }
@@ -36,10 +37,17 @@ impl Module {
         global
     }
 
+    /// A type that holds these fields: void for none, and the field's own type for one.
     pub fn structure(&self, fields: &[Ty]) -> Ty {
-        let ty = Ty::Structure(self.number());
-        self.declare(format_args!("{ty} = type {{ {} }}", comma_separated(fields)));
-        ty
+        match fields {
+            [] => Ty::Void,
+            &[only] => only,
+            _ => *self.structures.borrow_mut().entry(fields.into()).or_insert_with(|| {
+                let ty = Ty::Structure(self.number());
+                self.declare(format_args!("{ty} = type {{ {} }}", comma_separated(fields)));
+                ty
+            }),
+        }
     }
 
     /// Adds a whole function. It should have the attribute group `#0`.

@@ -87,6 +87,24 @@ impl Builder<'_> {
         self.value(ty, format_args!("extractvalue {structure}, {index}"))
     }
 
+    /// A value of the type that [`Module::structure`](super::Module::structure) gives for these fields.
+    pub fn structure(&self, fields: &[Value]) -> Option<Value> {
+        if fields.len() < 2 {
+            return fields.first().copied();
+        }
+        let ty = self.module.structure(&fields.iter().map(|field| field.ty).collect::<Vec<_>>());
+        let insert = |whole, (index, field)| self.value(ty, format_args!("insertvalue {whole}, {field}, {index}"));
+        Some(fields.iter().enumerate().fold(Value::undefined(ty), insert))
+    }
+
+    /// The reverse of [`Self::structure`].
+    pub fn fields(&self, structure: Value, types: &[Ty]) -> Values {
+        match types {
+            [_] => Values::from_elem(structure, 1),
+            _ => types.iter().enumerate().map(|(index, &ty)| self.field(structure, index, ty)).collect(),
+        }
+    }
+
     /// `pointer` advanced by `bytes`.
     pub fn offset(&self, pointer: Value, bytes: impl IntoValue) -> Value {
         let bytes = bytes.into_value(Ty::Int(pointer.ty.bits()));

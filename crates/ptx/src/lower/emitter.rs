@@ -7,6 +7,7 @@ use std::ops::Deref;
 use rustc_hash::FxHashMap;
 
 use super::Unit;
+use super::frame::Frame;
 use crate::analysis::Function;
 use crate::decode::{Destination, Source, SourceKind};
 use crate::family::special;
@@ -27,6 +28,7 @@ pub struct Emitter<'a> {
     builder: &'a Builder<'a>,
     pub unit: &'a Unit<'a>,
     pub function: &'a Function<'a>,
+    pub frame: Frame<'a>,
     registers: RefCell<FxHashMap<u32, Variable>>,
     carry: OnceCell<Variable>,
     refusal: Cell<Option<String>>,
@@ -41,9 +43,9 @@ impl<'a> Deref for Emitter<'a> {
 }
 
 impl<'a> Emitter<'a> {
-    pub(super) fn new(builder: &'a Builder<'a>, unit: &'a Unit<'a>, function: &'a Function<'a>) -> Self {
+    pub(super) fn new(builder: &'a Builder<'a>, unit: &'a Unit<'a>, function: &'a Function<'a>, frame: Frame<'a>) -> Self {
         let (registers, carry, refusal) = Default::default();
-        Self { builder, unit, function, registers, carry, refusal }
+        Self { builder, unit, function, frame, registers, carry, refusal }
     }
 
     /// The value of an operand, in the [`ir_type`] of its type.
@@ -119,15 +121,10 @@ impl<'a> Emitter<'a> {
         if self.module.claim(&name) {
             let builder = Builder::new(self.module);
             let parameters: Values = arguments.iter().map(|argument| builder.fresh(argument.ty)).collect();
-            let value = body(&Emitter::new(&builder, self.unit, self.function), &parameters);
+            let value = body(&Emitter::new(&builder, self.unit, self.function, Frame::empty(&builder)), &parameters);
             builder.ret((result != Ty::Void).then_some(value));
             builder.finish(format_args!("internal {result} @{name}({}) #0", comma_separated(&parameters)));
         }
         self.call_defined(result, name, arguments)
-    }
-
-    /// Ends the thread, as `exit` does.
-    pub fn exit(&self) {
-        self.ret(None);
     }
 }

@@ -1,14 +1,189 @@
-//! Waiting.
+//! Lets the lanes of one wave advance independently, as CUDA's threads do.
+//!
+//! A wave runs one side of a branch to its end before it starts the other. So a lane that waits for a lane on the other
+//! side would wait for ever, and two barriers on different sides would not be one. A kernel in which that can happen
+//! becomes a single loop in which its lanes take turns:
+//!
+//! ```text
+//! dispatch:  each lane that can run jumps to the place where it stopped
+//!            ... PTX code, until the lane notes its place and what it awaits, and jumps to collect ...
+//! collect:   with all lanes together again, hold each meeting whose lanes have all arrived
+//!            lanes that have exited leave, and the others go back to dispatch
+//! ```
+//!
+//! All other kernels have no [`Scheduler`], and a meeting is simply held where the PTX has it.
+
+use std::cell::{Cell, RefCell};
 
 use super::Emitter;
-use crate::ir::Value;
+use crate::ir::{Block, Builder, Ty, Value, Values, Variable};
 
-impl Emitter<'_> {
-    /// Repeats `condition` until it holds, and lets the wave's other lanes run meanwhile.
-    pub fn wait_until(&self, condition: impl FnOnce() -> Value) {
-        self.repeat(|| self.not(condition()));
+/// Values of [`Scheduler::awaited`]. Each kind of meeting has a number after these.
+const NOTHING: u32 = 0;
+const EXITED: u32 = 1;
+
+/// Who takes part in a meeting.
+#[derive(Clone, Copy)]
+pub enum Party {
+    /// The lanes of the warp that this mask names, unless they have exited.
+    Lanes(Value),
+    /// All the threads of the block that have not exited.
+    Block,
+}
+
+/// A kind of meeting, such as a shuffle in one mode. Lanes can join it from different instructions.
+#[derive(Clone)]
+struct Meeting {
+    kind: String,
+    inputs: Vec<Variable>,
+    outputs: Vec<Variable>,
+}
+
+pub struct Scheduler {
+    /// The lane's index into `places`.
+    place: Variable,
+    awaited: Variable,
+    mask: Variable,
+    /// Whether no lane could run in the last round.
+    stuck: Variable,
+    dispatch: Block,
+    collect: Block,
+    /// The block after the last meeting so far. Meetings form a chain that starts at `collect`.
+    chain_end: Cell<Block>,
+    places: RefCell<Vec<(u64, Block)>>,
+    meetings: RefCell<Vec<Meeting>>,
+}
+
+impl Scheduler {
+    pub fn new(builder: &Builder<'_>) -> Self {
+        let [place, awaited, mask] = [0, NOTHING, 0].map(|value| builder.variable_from(Value::i32(value)));
+        let (stuck, dispatch, collect) = (builder.variable_from(Value::FALSE), builder.block(), builder.block());
+        let (places, meetings) = Default::default();
+        Self { place, awaited, mask, stuck, dispatch, collect, chain_end: Cell::new(collect), places, meetings }
     }
 
-    /// Waits for the lanes of the warp that `mask` names.
-    pub fn sync_warp(&self, _mask: Value) {}
+    /// Ends the lane's turn, and returns the block at which its next turn will start.
+    fn suspend(&self, builder: &Builder<'_>, awaited: u32) -> Block {
+        let (mut places, resume) = (self.places.borrow_mut(), builder.block());
+        let place = places.len() as u32;
+        places.push((place.into(), resume));
+        builder.write(self.place, Value::i32(place));
+        builder.write(self.awaited, Value::i32(awaited));
+        builder.jump(self.collect);
+        resume
+    }
+}
+
+impl Emitter<'_> {
+    pub(super) fn begin_turns(&self) {
+        let Some(scheduler) = self.frame.scheduler else { return };
+        let first = self.block();
+        scheduler.places.borrow_mut().push((0, first));
+        self.jump(scheduler.dispatch);
+        self.start(first);
+    }
+
+    pub(super) fn end_turns(&self) {
+        let Some(scheduler) = self.frame.scheduler else { return };
+        // A lane that left the loop directly would have its last stores put off until all the others had left too.
+        self.write(scheduler.awaited, Value::i32(EXITED));
+        self.jump(scheduler.collect);
+
+        self.start(scheduler.dispatch);
+        self.jump_if(self.icmp("ne", self.read(scheduler.awaited), NOTHING), scheduler.collect);
+        self.switch(self.read(scheduler.place), scheduler.collect, &scheduler.places.borrow());
+
+        self.start(scheduler.chain_end.get());
+        let awaited = self.read(scheduler.awaited);
+        self.write(scheduler.stuck, self.no_lane(self.icmp("ule", awaited, EXITED)));
+        self.sync_converged_lanes();
+        self.jump_if(self.icmp("ne", awaited, EXITED), scheduler.dispatch);
+    }
+
+    fn no_lane(&self, predicate: Value) -> Value {
+        self.icmp("eq", self.wave_ballot(predicate), 0)
+    }
+
+    /// Lets the other lanes of the wave run. Only variables keep their values.
+    pub fn yield_turn(&self) {
+        match self.frame.scheduler {
+            Some(scheduler) => self.start(scheduler.suspend(self, NOTHING)),
+            None => self.refuse("it waits for another thread in a function that recurses or calls one that does"),
+        }
+    }
+
+    /// Repeats `condition` until it holds, and lets the wave's other lanes run meanwhile.
+    pub fn wait_until(&self, condition: impl FnOnce() -> Value) {
+        let (test, done) = (self.block(), self.block());
+        self.start(test);
+        self.jump_if(condition(), done);
+        self.yield_turn();
+        self.jump(test);
+        self.start(done);
+    }
+
+    /// Waits for the lanes of the warp that `mask` names, and makes their writes visible to each other.
+    pub fn sync_warp(&self, mask: Value) {
+        self.meet("sync", Party::Lanes(mask), &[], |_| {
+            self.sync_converged_lanes();
+            Values::new()
+        });
+    }
+
+    fn sync_converged_lanes(&self) {
+        self.line("fence syncscope(\"wavefront\") release");
+        self.call(Ty::Void, "llvm.amdgcn.wave.barrier", &[]);
+        self.line("fence syncscope(\"wavefront\") acquire");
+    }
+
+    /// Waits for `party`, and runs `operation` on `inputs` with all its lanes active. Meetings of one `kind` must have
+    /// the same operation, which may use no other values. Only the results and variables are valid afterwards.
+    pub fn meet(&self, kind: &str, party: Party, inputs: &[Value], operation: impl FnOnce(&[Value]) -> Values) -> Values {
+        let Some(scheduler) = self.frame.scheduler else { return operation(inputs) };
+        let known = scheduler.meetings.borrow().iter().position(|meeting| meeting.kind == kind);
+        let index = known.unwrap_or_else(|| {
+            let (mut meetings, inputs) = (scheduler.meetings.borrow_mut(), inputs.iter());
+            let inputs = inputs.map(|input| self.variable(Ty::Int(input.ty.bits()))).collect();
+            meetings.push(Meeting { kind: kind.to_owned(), inputs, outputs: Vec::new() });
+            meetings.len() - 1
+        });
+        let (mut meeting, number) = (scheduler.meetings.borrow()[index].clone(), EXITED + 1 + index as u32);
+        meeting.inputs.iter().zip(inputs).for_each(|(&variable, &input)| self.write(variable, input));
+        if let Party::Lanes(mask) = party {
+            self.write(scheduler.mask, mask);
+        }
+        let resume = scheduler.suspend(self, number);
+        if known.is_none() {
+            self.hold(scheduler, number, party, || {
+                let inputs: Values = meeting.inputs.iter().map(|&variable| self.read(variable)).collect();
+                meeting.outputs = operation(&inputs).iter().map(|&value| self.variable_from(value)).collect();
+            });
+            scheduler.meetings.borrow_mut()[index].outputs.clone_from(&meeting.outputs);
+        }
+        self.start(resume);
+        meeting.outputs.iter().map(|&variable| self.read(variable)).collect()
+    }
+
+    /// Adds a link to the chain, which runs `operation` for the lanes whose whole party awaits meeting `number`.
+    fn hold(&self, scheduler: &Scheduler, number: u32, party: Party, operation: impl FnOnce()) {
+        let next = self.block();
+        self.start(scheduler.chain_end.replace(next));
+        let awaited = self.read(scheduler.awaited);
+        let (is_here, is_alive) = (self.icmp("eq", awaited, number), self.icmp("ne", awaited, EXITED));
+        let is_complete = match party {
+            Party::Block => self.no_lane(self.and(is_alive, self.not(is_here))),
+            Party::Lanes(_) => {
+                let (mask, alive) = (self.read(scheduler.mask), self.ballot(is_alive));
+                let arrived = self.if_else(is_here, || self.matching_lanes(mask), || Value::i32(0));
+                self.icmp("eq", self.and(self.and(mask, alive), self.not(arrived)), 0)
+            }
+        };
+        // A mask that names a lane which never comes is an error in the program. Going on is kinder than a hang.
+        let goes_on = self.and(is_here, self.or(is_complete, self.read(scheduler.stuck)));
+        self.when(goes_on, || {
+            operation();
+            self.write(scheduler.awaited, Value::i32(NOTHING));
+        });
+        self.jump(next);
+    }
 }

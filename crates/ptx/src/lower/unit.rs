@@ -1,29 +1,34 @@
 //! What the functions of one kernel share while they are lowered.
 
-use std::cell::RefCell;
+use std::cell::{Cell, OnceCell, RefCell};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::analysis::Program;
+use crate::analysis::{Function, Program};
 use crate::decode::Effect;
 use crate::diagnostic::Error;
 use crate::ir::{self, AddressSpace, Value};
-use crate::{LaunchBounds, Slot, Target};
+use crate::syntax::SymbolId;
+use crate::{LaunchBounds, LaunchNeeds, Lowered, SLOT_TABLE, Slot, Target, limits};
 
 pub struct Unit<'a> {
     pub module: ir::Module,
     pub program: &'a Program<'a>,
     pub target: Target<'a>,
     pub bounds: LaunchBounds,
-    pub(super) slots: RefCell<FxHashMap<Slot, usize>>,
-    pub(super) errors: RefCell<Vec<Error>>,
+    slots: RefCell<FxHashMap<Slot, usize>>,
+    errors: RefCell<Vec<Error>>,
+    /// The device functions that are called, and those among them that are not written yet.
+    called: RefCell<(FxHashSet<SymbolId>, Vec<SymbolId>)>,
+    inlined_statements: Cell<usize>,
+    dynamic_shared: OnceCell<Value>,
     shared: RefCell<FxHashMap<Box<str>, Value>>,
 }
 
 impl<'a> Unit<'a> {
     pub(super) fn new(program: &'a Program<'a>, target: Target<'a>, bounds: LaunchBounds) -> Self {
-        let (module, slots, errors, shared) = Default::default();
-        Self { module, program, target, bounds, slots, errors, shared }
+        let (module, slots, errors, called, inlined_statements, dynamic_shared, shared) = Default::default();
+        Self { module, program, target, bounds, slots, errors, called, inlined_statements, dynamic_shared, shared }
     }
 
     /// Whether any instruction that the kernel can reach has this effect.
@@ -48,6 +53,54 @@ impl<'a> Unit<'a> {
             let definition = format_args!("internal addrspace(3) global [{bytes} x i8] undef, align {align}");
             self.module.global(AddressSpace::Shared, definition)
         })
+    }
+
+    /// The shared memory whose size the launch gives, where every `.extern .shared` array starts.
+    pub fn dynamic_shared_memory(&self) -> Value {
+        *self.dynamic_shared.get_or_init(|| {
+            let align = self.program.footprint.dynamic_shared_align.max(16);
+            self.module.global(AddressSpace::Shared, format_args!("external addrspace(3) global [0 x i8], align {align}"))
+        })
+    }
+
+    pub(super) fn report(&self, error: Error, function: &Function<'_>) {
+        self.errors.borrow_mut().push(self.program.blame(error, function));
+    }
+
+    pub(super) fn request_function(&self, id: SymbolId) {
+        let (seen, pending) = &mut *self.called.borrow_mut();
+        pending.extend(seen.insert(id).then_some(id));
+    }
+
+    pub(super) fn next_function(&self) -> Option<&'a Function<'a>> {
+        self.program.function(self.called.borrow_mut().1.pop()?)
+    }
+
+    pub(super) fn may_inline(&self, statements: usize) -> bool {
+        self.inlined_statements.update(|total| total + statements + 1);
+        self.inlined_statements.get() <= limits::INLINED_STATEMENTS
+    }
+
+    pub(super) fn finish(self) -> (Lowered, Vec<Error>) {
+        let mut slots: Vec<_> = self.slots.take().into_iter().collect();
+        slots.sort_by_key(|&(_, index)| index);
+        if !slots.is_empty() {
+            let table = format_args!("[{} x i64] zeroinitializer, align 8", slots.len());
+            self.module.declare(format_args!("@{SLOT_TABLE} = protected addrspace(4) externally_initialized constant {table}"));
+        }
+        let needs = LaunchNeeds {
+            static_shared_bytes: self.program.footprint.static_shared_bytes as u32,
+            local_bytes: self.program.footprint.local_bytes as u32,
+            max_threads: self.bounds.max_threads(),
+            dynamic_stack: self.program.kernel().reaches_recursion,
+            one_warp_per_wave: false,
+            grid_sync: self.has(Effect::GridSync),
+        };
+        let mode = if self.flushes_subnormals() { "preserve-sign" } else { "ieee" };
+        let attributes =
+            format_args!("convergent nounwind \"uniform-work-group-size\"=\"true\" \"denormal-fp-math-f32\"=\"{mode},{mode}\"");
+        let slots = slots.into_iter().map(|(slot, _)| slot).collect();
+        (Lowered { ir: self.module.finish(attributes), slots, needs }, self.errors.into_inner())
     }
 
     pub(super) fn slot(&self, slot: Slot) -> usize {

@@ -28,12 +28,42 @@ impl Emitter<'_> {
 
     /// A bit for each active lane of this thread's warp in which `predicate` holds.
     pub fn ballot(&self, predicate: Value) -> Value {
-        let wave = self.wave_ballot(predicate);
+        self.own_half(self.wave_ballot(predicate))
+    }
+
+    /// The bits of this thread's warp, from a bit for each lane of the wave.
+    fn own_half(&self, wave: Value) -> Value {
         if !self.is_wave64() {
             return wave;
         }
         let (low, high) = (self.zext(wave, Ty::I32), self.zext(self.lshr(wave, 32), Ty::I32));
         self.select(self.icmp("ult", self.wave_lane(), 32), low, high)
+    }
+
+    /// A bit for each active lane of this thread's warp that has the same `value`, an integer of 32 or 64 bits.
+    pub fn matching_lanes(&self, value: Value) -> Value {
+        let words = self.elements(self.bitcast(value, Ty::I32.vector(value.ty.bits() / 32)));
+        let unmatched = self.variable_from(self.wave_ballot(Value::TRUE));
+        let matching = self.variable_from(Value::i32(0));
+        // All lanes stay in the loop to its end, because LLVM would move a ballot out of a lane's last round.
+        self.repeat(|| {
+            let lanes = self.read(unmatched);
+            let leader = self.zext(self.lowest_bit(lanes), Ty::I32);
+            let is_same = words.iter().fold(Value::TRUE, |is_same, &word| {
+                self.and(is_same, self.icmp("eq", word, self.call(Ty::I32, "llvm.amdgcn.readlane", &[word, leader])))
+            });
+            let same = self.wave_ballot(is_same);
+            self.write(matching, self.select(is_same, self.own_half(same), self.read(matching)));
+            let rest = self.and(lanes, self.not(same));
+            self.write(unmatched, rest);
+            self.icmp("ne", rest, 0)
+        });
+        self.read(matching)
+    }
+
+    /// The index of the lowest bit that is set, or the width if none is.
+    pub fn lowest_bit(&self, bits: Value) -> Value {
+        self.intrinsic("cttz", &[bits, Value::FALSE])
     }
 
     /// The `value` of the warp's lane `lane`, which is below 32 and active. The value has any multiple of 32 bits.

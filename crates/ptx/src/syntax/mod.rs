@@ -258,6 +258,36 @@ pub enum OperandKind<'a> {
     Image(Slice),
 }
 
+impl OperandKind<'_> {
+    /// The variable or function that the operand itself names, in an address or otherwise.
+    pub fn name(self) -> Option<Name> {
+        match self {
+            Self::Name(name, _) => Some(name),
+            Self::Element(base, _) | Self::Address(base, _) => match base {
+                Base::Name(name) | Base::Indexed(name, _) => Some(name),
+                Base::Zero | Base::Register(_) => None,
+            },
+            _ => None,
+        }
+    }
+}
+
+impl Body<'_> {
+    /// Visits every register in an operand.
+    pub fn registers_in(&self, operand: &Operand<'_>, visit: &mut impl FnMut(Register)) {
+        use OperandKind::*;
+        match operand.kind {
+            Register(register) | Not(register) | Offset(register, _) | Selected { register, .. } => visit(register),
+            Element(Base::Register(register) | Base::Indexed(_, register), _)
+            | Address(Base::Register(register) | Base::Indexed(_, register), _) => visit(register),
+            Vector(parts) | Pair(parts) | List(parts) | Image(parts) => {
+                parts.of(&self.parts).iter().for_each(|part| self.registers_in(part, visit));
+            }
+            _ => {}
+        }
+    }
+}
+
 /// What an address's constant offset is added to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Base {

@@ -82,6 +82,11 @@ types! {
     S16x2 "s16x2" Packed 32,
     E4M3x2 "e4m3x2" Packed 16,
     E5M2x2 "e5m2x2" Packed 16,
+    E2M3x2 "e2m3x2" Packed 16,
+    E3M2x2 "e3m2x2" Packed 16,
+    E2M1x2 "e2m1x2" Packed 8,
+    E4M3 "e4m3" Packed 8,
+    E5M2 "e5m2" Packed 8,
 }
 
 impl Type {

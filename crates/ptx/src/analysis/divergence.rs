@@ -1,0 +1,129 @@
+//! Finds the registers that can differ between the threads of a block, and the code that only some threads run.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Function, Graph, Program};
+use crate::decode::{Effect, Flow};
+use crate::syntax::{Formal, Register};
+
+/// The blocks that run between a varying branch and the point where its lanes are together again.
+pub struct Region {
+    /// Each block, with a bit for each of the branch's successors that leads to it.
+    pub blocks: Vec<(usize, u64)>,
+}
+
+pub struct Divergence {
+    varying: FxHashSet<u32>,
+    pub regions: Vec<Region>,
+}
+
+/// Where the registers of a function are used.
+#[derive(Default)]
+struct Uses {
+    /// The registers that are computed from each.
+    dependents: FxHashMap<u32, Vec<u32>>,
+    /// The blocks that branch on each.
+    branches: FxHashMap<u32, Vec<usize>>,
+    /// The blocks from the first to the last that read each.
+    readers: FxHashMap<u32, Range<usize>>,
+    /// The registers that each block writes.
+    written: Vec<Vec<u32>>,
+    /// The registers that vary whatever the others do.
+    sources: Vec<u32>,
+}
+
+impl Divergence {
+    /// Blocks that are not `relevant` are left out, as if the threads that go there had exited.
+    pub fn of(program: &Program<'_>, function: &Function<'_>, graph: &Graph, relevant: &[bool]) -> Self {
+        let mut uses = Uses::of(program, function, graph);
+        let (mut varying, mut regions) = (FxHashSet::default(), Vec::new());
+        while let Some(register) = uses.sources.pop() {
+            if !varying.insert(register) {
+                continue;
+            }
+            uses.sources.extend(uses.dependents.get(&register).into_iter().flatten());
+            for &branch in uses.branches.get(&register).into_iter().flatten() {
+                let region = Region::after(graph, branch, relevant);
+                let (Some(&(first, _)), Some(&(last, _))) = (region.blocks.first(), region.blocks.last()) else { continue };
+                let is_read_outside = |id: &&u32| uses.readers.get(id).is_some_and(|read| read.start < first || read.end > last + 1);
+                uses.sources.extend(region.blocks.iter().flat_map(|&(block, _)| &uses.written[block]).filter(is_read_outside));
+                regions.push(region);
+            }
+        }
+        Self { varying, regions }
+    }
+
+    pub fn is_varying(&self, register: Register) -> bool {
+        self.varying.contains(&register.id)
+    }
+}
+
+impl Uses {
+    fn of(program: &Program<'_>, function: &Function<'_>, graph: &Graph) -> Self {
+        let mut uses = Self { written: vec![Vec::new(); graph.blocks.len()], ..Self::default() };
+        for formal in &function.body.parameters {
+            if let &Formal::Registers(first, count) = formal {
+                uses.sources.extend(first.id..first.id + u32::from(count));
+            }
+        }
+        let has_windows = program.kernel().effects.has(Effect::GenericWindow);
+        for (index, block) in graph.blocks.iter().enumerate() {
+            if let Some(condition) = block.condition {
+                uses.branches.entry(condition.id).or_default().push(index);
+            }
+            for (_, instruction, facts) in function.instructions_in(block.statements.clone()) {
+                let (written, read) = function.registers(instruction, facts);
+                let (has, is_call) = (|effect| facts.effects.has(effect), facts.flow != Flow::Next);
+                if has(Effect::Varying) || has(Effect::LocalSpace) || has(Effect::GenericLoad) && has_windows || is_call {
+                    uses.sources.extend(written.iter().map(|register| register.id));
+                }
+                for register in read {
+                    uses.readers.entry(register.id).or_insert(index..index).end = index + 1;
+                    if !has(Effect::Uniform) {
+                        uses.dependents.entry(register.id).or_default().extend(written.iter().map(|register| register.id));
+                    }
+                }
+                uses.written[index].extend(written.iter().map(|register| register.id));
+            }
+        }
+        uses
+    }
+}
+
+/// Where some lanes wait for the wave to get to. The end of a loop comes before the block that follows it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Stop {
+    block: usize,
+    /// The number of blocks in the loop that ends before `block`, or `usize::MAX` for the block itself.
+    loop_size: usize,
+}
+
+impl Region {
+    /// Follows the lanes as a wave would run them, always taking the earliest stop, until only one is left.
+    fn after(graph: &Graph, branch: usize, relevant: &[bool]) -> Self {
+        let stop = |from: usize, to: usize| match graph.blocks[to].loop_end {
+            Some(end) if to <= from => Stop { block: end, loop_size: end - to },
+            _ => Stop { block: to.max(from + 1), loop_size: usize::MAX },
+        };
+        let successors = |block: usize| graph.blocks[block].successors.iter().copied().filter(|&next| relevant[next]);
+        let (mut stops, mut blocks) = (BTreeMap::<Stop, u64>::new(), BTreeMap::<usize, u64>::new());
+        for (side, successor) in successors(branch).enumerate() {
+            *stops.entry(stop(branch, successor)).or_default() |= 1 << (side % 64);
+        }
+        while stops.len() > 1
+            && let Some((Stop { block: place, loop_size }, sides)) = stops.pop_first()
+        {
+            let run = if loop_size == usize::MAX { place..place + 1 } else { place - loop_size..place };
+            for block in run.clone().filter(|&block| relevant.get(block) == Some(&true)) {
+                *blocks.entry(block).or_default() |= sides;
+                for next in successors(block).filter(|next| loop_size == usize::MAX || !run.contains(next)) {
+                    *stops.entry(stop(run.end - 1, next)).or_default() |= sides;
+                }
+            }
+        }
+        Self { blocks: blocks.into_iter().collect() }
+    }
+}

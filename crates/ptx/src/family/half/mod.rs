@@ -1,7 +1,0 @@
-//! The half instructions.
-
-use super::Rule;
-
-pub fn rule(_opcode: &str) -> Option<Rule> {
-    None
-}

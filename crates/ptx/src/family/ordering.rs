@@ -1,0 +1,92 @@
+//! The memory model: scopes, orders and fences.
+
+use std::fmt::{self, Display};
+
+use super::Rule;
+use crate::decode::{Decoder, Done};
+use crate::diagnostic::Result;
+use crate::ir::Builder;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    Block,
+    Device,
+    System,
+}
+
+/// `Display` prints LLVM's name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    Relaxed,
+    Acquire,
+    Release,
+    AcquireRelease,
+    Sequential,
+}
+
+impl Scope {
+    /// Without cluster launches, a cluster is one block.
+    pub fn take(d: &mut Decoder<'_>) -> Result<Option<Self>> {
+        if d.flag("cluster") {
+            return d.since(90).map(|()| Some(Self::Block));
+        }
+        Ok(d.choice(&[("cta", Self::Block), ("gpu", Self::Device), ("sys", Self::System)]))
+    }
+}
+
+impl Display for Scope {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = match self {
+            Self::Block => "workgroup",
+            Self::Device => "agent",
+            Self::System => "",
+        };
+        write!(f, "syncscope(\"{name}\")")
+    }
+}
+
+impl Display for Order {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Relaxed => "monotonic",
+            Self::Acquire => "acquire",
+            Self::Release => "release",
+            Self::AcquireRelease => "acq_rel",
+            Self::Sequential => "seq_cst",
+        })
+    }
+}
+
+pub const ORDERS: [(&str, Order); 4] = [
+    ("relaxed", Order::Relaxed),
+    ("release", Order::Release),
+    ("acquire", Order::Acquire),
+    ("acq_rel", Order::AcquireRelease),
+];
+
+pub fn write_fence(builder: &Builder<'_>, scope: Scope, order: Order) {
+    if order != Order::Relaxed {
+        builder.line(format_args!("fence {scope} {order}"));
+    }
+}
+
+pub fn rule(opcode: &str) -> Option<Rule> {
+    matches!(opcode, "fence" | "membar").then_some(fence)
+}
+
+fn fence(d: &mut Decoder<'_>) -> Result<Done> {
+    let is_membar = d.opcode() == "membar";
+    let (scope, order) = if d.flag("proxy") {
+        // AMD's vector caches are indexed by virtual address too, so an alias needs them written back and dropped.
+        d.require("alias")?;
+        d.since(if is_membar { 60 } else { 70 })?;
+        (Scope::System, Order::Sequential)
+    } else if is_membar {
+        (d.one_of(&[("cta", Scope::Block), ("gl", Scope::Device), ("sys", Scope::System)])?, Order::Sequential)
+    } else {
+        d.since(70)?;
+        let order = d.choice(&[("sc", Order::Sequential)]).or_else(|| d.choice(&ORDERS[1..]));
+        (Scope::take(d)?.ok_or_else(|| d.invalid("needs a scope"))?, order.unwrap_or(Order::AcquireRelease))
+    };
+    d.emit(|e| write_fence(e, scope, order))
+}

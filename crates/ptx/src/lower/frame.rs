@@ -1,0 +1,134 @@
+//! One activation of a function: its labels, its variables, and the walk over its statements.
+
+use std::cell::OnceCell;
+
+use super::Emitter;
+use super::schedule::Scheduler;
+use crate::analysis::Function;
+use crate::decode::{Effect, Facts, Flow};
+use crate::diagnostic::{Error, Kind};
+use crate::ir::{Block, Builder, Ty, Value, Variable};
+use crate::syntax::{Body, Formal, Instruction, Label, Statement};
+
+pub struct Frame<'a> {
+    /// The block of each label that something jumps to.
+    labels: Vec<Option<Block>>,
+    /// Where each of the body's variables is, once it has been used.
+    pub(super) variables: Vec<OnceCell<Value>>,
+    /// Where `ret` goes.
+    end: Block,
+    /// Where `exit` goes, unless the function cannot tell its caller to.
+    pub(super) exit: Option<Block>,
+    pub(super) scheduler: Option<&'a Scheduler>,
+    /// How many inlined calls enclose this one.
+    pub(super) depth: usize,
+    /// The end of the memory that `alloca` hands out, and its first free byte.
+    pub arena: OnceCell<(Variable, Variable)>,
+}
+
+impl<'a> Frame<'a> {
+    pub fn new(
+        builder: &Builder<'_>,
+        function: &Function<'_>,
+        exit: Option<Block>,
+        scheduler: Option<&'a Scheduler>,
+    ) -> Self {
+        let body = &function.body;
+        let mut labels = vec![None; body.label_count as usize];
+        for label in &body.jumps {
+            labels[label.0 as usize].get_or_insert_with(|| builder.block());
+        }
+        let variables = vec![OnceCell::new(); body.variables.len()];
+        Self { labels, variables, end: builder.block(), exit, scheduler, depth: 0, arena: OnceCell::new() }
+    }
+
+    /// The frame of a function that has no PTX statements.
+    pub fn empty(builder: &Builder<'_>) -> Self {
+        let (labels, variables, exit, scheduler, depth, arena) = Default::default();
+        Self { labels, variables, end: builder.block(), exit, scheduler, depth, arena }
+    }
+
+    /// In a kernel, `exit` and `ret` are the same.
+    pub fn of_kernel(self) -> Self {
+        Self { exit: Some(self.end), ..self }
+    }
+
+    pub fn place_parameters(&self, body: &Body<'_>, pointers: &[Value]) {
+        for (formal, &pointer) in body.parameters.iter().zip(pointers) {
+            if let &Formal::Variable(index) = formal {
+                self.variables[index as usize].get_or_init(|| pointer);
+            }
+        }
+    }
+}
+
+impl Emitter<'_> {
+    pub fn label(&self, label: Label) -> Block {
+        self.frame.labels[label.0 as usize].expect("every label that is jumped to has a block")
+    }
+
+    /// Returns from the function, as `ret` does.
+    pub fn leave(&self) {
+        self.jump(self.frame.end);
+    }
+
+    /// Ends the thread. Unless the instruction has [`Effect::Exits`], this may end the rest of its wave too.
+    pub fn exit(&self) {
+        match self.frame.exit {
+            Some(exit) => self.jump(exit),
+            None => {
+                self.call(Ty::Void, "llvm.amdgcn.endpgm", &[]);
+                self.terminate("unreachable");
+            }
+        }
+    }
+
+    /// Lowers the whole body, and leaves the builder where the function returns.
+    pub(super) fn statements(&self) {
+        let function = self.function;
+        if function.facts.iter().any(|facts| facts.effects.has(Effect::Allocates)) {
+            crate::family::stack::reserve(self);
+        }
+        for (index, (statement, &facts)) in function.body.statements.iter().zip(&function.facts).enumerate() {
+            match statement {
+                Statement::Label(label) => {
+                    self.frame.labels[label.0 as usize].into_iter().for_each(|block| self.start(block));
+                }
+                Statement::Instruction(instruction) => {
+                    if function.yield_points.binary_search(&index).is_ok() {
+                        self.yield_before(instruction);
+                    }
+                    self.guarded(instruction, facts);
+                }
+            }
+        }
+        self.start(self.frame.end);
+    }
+
+    fn yield_before(&self, instruction: &Instruction<'_>) {
+        self.yield_turn();
+        if let Some(reason) = self.take_refusal() {
+            let cause = format_args!("this loop is not supported: {reason}");
+            self.unit.report(Error::new(Kind::Unsupported, instruction.at, cause), self.function);
+        }
+    }
+
+    fn guarded(&self, instruction: &Instruction<'_>, facts: Facts) {
+        let Some(guard) = instruction.guard else { return self.instruction(instruction, facts) };
+        let predicate = self.register(guard.register);
+        let condition = if guard.negated { self.not(predicate) } else { predicate };
+        match facts.flow {
+            Flow::Jump(label) => self.jump_if(condition, self.label(label)),
+            _ => self.when(condition, || self.instruction(instruction, facts)),
+        }
+    }
+
+    fn instruction(&self, instruction: &Instruction<'_>, facts: Facts) {
+        if facts.effects.has(Effect::WarpAligned) && self.frame.scheduler.is_some() {
+            self.sync_warp(Value::i32(u32::MAX));
+        }
+        if let Err(error) = self.unit.program.context(self.function).decode(instruction, Some(self)) {
+            self.unit.report(error, self.function);
+        }
+    }
+}

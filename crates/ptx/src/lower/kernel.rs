@@ -1,0 +1,47 @@
+//! The kernel's own function: its parameters, attributes, start and end.
+
+use super::frame::Frame;
+use super::schedule::Scheduler;
+use super::{Emitter, Unit};
+use crate::decode::Effect;
+use crate::family::{newer, synchronize};
+use crate::diagnostic::{Error, Kind};
+use crate::ir::{AddressSpace, Builder, Ty, Value, comma_separated};
+use crate::syntax::Declaration;
+
+pub fn define(unit: &Unit<'_>) {
+    let (kernel, builder) = (unit.program.kernel(), Builder::new(&unit.module));
+    if let Some(directive) = kernel.header.cluster_directive {
+        let cause = format_args!("`.{}` is not supported: {}", directive.name, newer::ADVICE);
+        unit.report(Error::new(Kind::Unsupported, directive.at, cause), kernel);
+    }
+    let scheduler = unit.has(Effect::TakesTurns).then(|| Scheduler::new(&builder));
+    let e = Emitter::new(&builder, unit, kernel, Frame::new(&builder, kernel, None, scheduler.as_ref()).of_kernel());
+
+    let declarations = &kernel.header.parameters;
+    let pointers: Vec<Value> = declarations.iter().map(|_| e.fresh(Ty::Pointer(AddressSpace::Constant))).collect();
+    e.frame.place_parameters(&kernel.body, &pointers);
+    synchronize::on_entry(&e);
+    e.begin_turns();
+    e.statements();
+    synchronize::on_exit(&e);
+    e.end_turns();
+    e.ret(None);
+
+    let parameters = comma_separated(declarations.iter().zip(&pointers).map(parameter));
+    let name = kernel.header.name;
+    builder.finish(format_args!("protected amdgpu_kernel void @\"{name}\"({parameters}) #0 {}", attributes(unit)));
+}
+
+/// Each parameter is read in place, at the offset that its alignment gives it in PTX too.
+fn parameter((declaration, pointer): (&Declaration<'_>, &Value)) -> String {
+    let (size, align) = (declaration.layout.size, declaration.layout.align);
+    format!("{} byref([{size} x i8]) align {align} {}", pointer.ty, pointer.bare())
+}
+
+/// Register limits are not passed on: NVIDIA's numbers do not suit AMD's register files, and would only cause spills.
+fn attributes(unit: &Unit<'_>) -> String {
+    let most = unit.bounds.max_threads();
+    let least = if unit.bounds.required_block.is_some() { most } else { 1 };
+    format!("\"amdgpu-flat-work-group-size\"=\"{least},{most}\"")
+}

@@ -1,0 +1,142 @@
+//! Batches of copies. HIP has them only from version 7.1, so each copy is queued by itself once all are checked.
+
+use super::copy;
+use super::rectangle::{Memory, Rectangle, Side};
+use crate::array;
+use crate::prelude::*;
+use crate::stream::{self, Resolved};
+
+/// The stream of a batch, which must not be the legacy one.
+pub(super) fn stream_of<'a>(call: &Call<'a>, stream: CUstream) -> Result<Resolved<'a>> {
+    let stream = stream::resolve(call, stream)?;
+    require(!matches!(stream, Resolved::Legacy(_)), "a batch cannot use the legacy stream")?;
+    Ok(stream)
+}
+
+/// Gives each of `count` items its setting. Setting `n` applies from item `starts[n]` up to the next start.
+///
+/// # Safety
+/// `settings` and `starts` must be null or lead to `length` values.
+pub(super) unsafe fn spread<T: Copy>(
+    settings: Out<T>,
+    starts: Out<usize>,
+    length: usize,
+    count: usize,
+) -> Result<Vec<T>> {
+    require((1..=count).contains(&length), "a batch needs at least one setting, and at most one for each item")?;
+    // SAFETY: the caller vouches for the length.
+    let (settings, starts) = unsafe { (settings.input().slice(length)?, starts.input().slice(length)?) };
+    let is_ordered = starts[0] == 0 && starts.is_sorted_by(|a, b| a < b) && starts[length - 1] < count;
+    require(is_ordered, "the indices must start at 0, rise, and lie within the batch")?;
+    Ok((0..count).map(|item| settings[starts.partition_point(|&start| start <= item) - 1]).collect())
+}
+
+struct Item {
+    rectangle: Rectangle,
+    /// Whether the source must have been read when the call returns.
+    is_urgent: bool,
+}
+
+impl Item {
+    fn new(rectangle: Rectangle, order: CUmemcpySrcAccessOrder, flags: u32) -> Result<Self> {
+        let orders = CU_MEMCPY_SRC_ACCESS_ORDER_STREAM..=CU_MEMCPY_SRC_ACCESS_ORDER_ANY;
+        require(orders.contains(&order), "CUDA has no such order of access to the source")?;
+        require(flags & !CU_MEMCPY_FLAG_PREFER_OVERLAP_WITH_COMPUTE == 0, "CUDA has no such flag for a copy")?;
+        require(!rectangle.is_empty(), "a copy in a batch must not be empty")?;
+        Ok(Self { rectangle, is_urgent: order == CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL })
+    }
+}
+
+fn run(stream: &Resolved, items: impl Iterator<Item = Result<Item>>, failed: Out<usize>) -> Result {
+    if stream.is_capturing()? {
+        return Err(stream.refuse_in_capture("a batch of copies cannot be captured"));
+    }
+    let checked = items.enumerate().map(|(index, item)| item.inspect_err(|_| failed.write_if_given(index)));
+    let items: Vec<_> = checked.collect::<Result<_>>()?;
+    for (index, item) in items.iter().enumerate() {
+        // SAFETY: the stream is pinned.
+        unsafe { item.rectangle.enqueue(stream.hip()) }.inspect_err(|_| failed.write_if_given(index))?;
+    }
+    if items.iter().any(|item| item.is_urgent) { copy::wait_for(stream) } else { Ok(()) }
+}
+
+/// # Safety
+/// Each array must have the length that CUDA documents.
+#[expect(clippy::too_many_arguments)]
+pub unsafe fn rows(
+    call: &Call,
+    targets: Out<CUdeviceptr>,
+    sources: Out<CUdeviceptr>,
+    sizes: Out<usize>,
+    count: usize,
+    attributes: Out<CUmemcpyAttributes>,
+    starts: Out<usize>,
+    attribute_count: usize,
+    failed: Out<usize>,
+    stream: CUstream,
+) -> Result {
+    failed.write_if_given(usize::MAX);
+    let stream = stream_of(call, stream)?;
+    // SAFETY: the caller vouches for the lengths.
+    let (targets, sources, sizes, attributes) = unsafe {
+        let (targets, sources) = (targets.input().slice(count)?, sources.input().slice(count)?);
+        (targets, sources, sizes.input().slice(count)?, spread(attributes, starts, attribute_count, count)?)
+    };
+    let side = |address| Side { memory: Memory::Any(address), origin: [0; 3], pitch: 0, rows: 0 };
+    let items = attributes.iter().enumerate().map(|(index, attributes)| {
+        let rectangle = Rectangle::between(&side(targets[index]), &side(sources[index]), [sizes[index], 1, 1])?;
+        Item::new(rectangle, attributes.srcAccessOrder, attributes.flags)
+    });
+    run(&stream, items, failed)
+}
+
+/// The size of an operand's elements, if it is an array.
+fn element_bytes(operand: &CUmemcpy3DOperand) -> Result<Option<usize>> {
+    match operand.r#type {
+        CU_MEMCPY_OPERAND_TYPE_POINTER => Ok(None),
+        // SAFETY: the type names the member.
+        CU_MEMCPY_OPERAND_TYPE_ARRAY => Ok(Some(array::get(unsafe { operand.op.array.array })?.shape.format.bytes())),
+        _ => Err(Error::invalid_value("CUDA has no such type of operand")),
+    }
+}
+
+fn side(operand: &CUmemcpy3DOperand, extent: CUextent3D, element: usize) -> Side {
+    if operand.r#type == CU_MEMCPY_OPERAND_TYPE_ARRAY {
+        // SAFETY: the type names the member.
+        let (array, CUoffset3D { x, y, z }) = unsafe { (operand.op.array.array, operand.op.array.offset) };
+        return Side { memory: Memory::Array(array), origin: [x.saturating_mul(element), y, z], pitch: 0, rows: 0 };
+    }
+    // SAFETY: `element_bytes` has refused every other type.
+    let pointer = unsafe { operand.op.ptr };
+    let or_packed = |stride, packed| if stride == 0 { packed } else { stride };
+    let pitch = or_packed(pointer.rowLength, extent.width).saturating_mul(element);
+    Side { memory: Memory::Any(pointer.ptr), origin: [0; 3], pitch, rows: or_packed(pointer.layerHeight, extent.height) }
+}
+
+/// Sizes count elements if an array takes part, and otherwise bytes.
+fn rectangle_item(operation: &CUDA_MEMCPY3D_BATCH_OP) -> Result<Item> {
+    let CUDA_MEMCPY3D_BATCH_OP { dst, src, extent, srcAccessOrder, flags } = operation;
+    let (target, source) = (element_bytes(dst)?, element_bytes(src)?);
+    require(target.zip(source).is_none_or(|(target, source)| target == source), "the arrays' elements differ in size")?;
+    let element = target.or(source).unwrap_or(1);
+    let bytes = [extent.width.saturating_mul(element), extent.height, extent.depth];
+    let rectangle = Rectangle::between(&side(dst, *extent, element), &side(src, *extent, element), bytes)?;
+    Item::new(rectangle, *srcAccessOrder, *flags)
+}
+
+/// # Safety
+/// `operations` must be null or lead to `count` values.
+pub unsafe fn rectangles(
+    call: &Call,
+    count: usize,
+    operations: Out<CUDA_MEMCPY3D_BATCH_OP>,
+    failed: Out<usize>,
+    flags: u64,
+    stream: CUstream,
+) -> Result {
+    failed.write_if_given(usize::MAX);
+    let stream = stream_of(call, stream)?;
+    require(flags == 0 && count > 0, "the flags must be 0 and the batch must not be empty")?;
+    // SAFETY: the caller vouches for the length.
+    run(&stream, unsafe { operations.input().slice(count)? }.iter().map(rectangle_item), failed)
+}

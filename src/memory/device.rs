@@ -1,0 +1,85 @@
+//! Allocating and freeing device memory, plain or pitched.
+
+use super::range::Pointer;
+use super::table::{self, Address, Allocation, Origin, Tentative};
+use super::{hints, pool};
+use crate::prelude::*;
+
+/// What NVIDIA's driver rounds rows up to. HIP's figure comes from image hardware, which some GPUs lack.
+const PITCH_ALIGNMENT: usize = 512;
+
+/// For the address of memory that HIP allocates and the current context will own.
+pub(super) fn owned<P: Pointer>(
+    call: &Call,
+    out: Out<P>,
+    size: usize,
+    origin: Origin,
+) -> Result<impl Argument<Hip = *mut *mut c_void> + use<P>> {
+    out.check()?;
+    let (context, device) = call.context().map(|context| (context.handle, context.device))?;
+    Ok(Output::new(std::ptr::null_mut(), move |_, start: *mut c_void| {
+        if !start.is_null() {
+            Allocation::new(context, device, start.address(), size, origin).insert();
+        }
+        out.write(P::from_address(start.address()))
+    }))
+}
+
+pub fn allocated(call: &Call, out: Out<CUdeviceptr>, size: usize) -> Result<impl Argument<Hip = *mut *mut c_void>> {
+    require(size > 0, "the size must not be 0")?;
+    owned(call, out, size, Origin::Device)
+}
+
+pub fn managed(call: &Call, out: Out<CUdeviceptr>, size: usize) -> Result<impl Argument<Hip = *mut *mut c_void>> {
+    require(size > 0, "the size must not be 0")?;
+    owned(call, out, size, Origin::Managed)
+}
+
+fn pitch(width: usize) -> Option<usize> {
+    width.checked_next_multiple_of(PITCH_ALIGNMENT)
+}
+
+pub fn pitched_size(_: &Call, width: usize, height: usize) -> Result<usize> {
+    let size = pitch(width).and_then(|pitch| pitch.checked_mul(height));
+    size.ok_or(Error::new(CUDA_ERROR_OUT_OF_MEMORY, "the rows do not fit in the address space"))
+}
+
+pub fn pitched(
+    call: &Call,
+    out: Out<CUdeviceptr>,
+    width: usize,
+    height: usize,
+) -> Result<impl Argument<Hip = *mut *mut c_void>> {
+    allocated(call, out, pitched_size(call, width, height)?)
+}
+
+pub fn check_pitch_request(_: &Call, out: Out<usize>, element_bytes: u32) -> Result {
+    require(matches!(element_bytes, 4 | 8 | 16), "the element size must be 4, 8 or 16")?;
+    out.check()
+}
+
+pub fn give_pitch(_: &Call, out: Out<usize>, width: usize) -> Result {
+    out.write(pitch(width).unwrap_or(width))
+}
+
+/// The pointer of a call that frees. Null is passed on, and frees nothing.
+pub(super) fn withdrawn(
+    start: u64,
+    accepts: fn(Origin) -> bool,
+) -> Result<impl Argument<Hip = *mut c_void> + use<>> {
+    let change = table::withdraw(start, |allocation| accepts(allocation.origin));
+    if change.is_none() && start != 0 {
+        return Err(Error::invalid_value(format!("{start:#x} is not the start of an allocation that this call frees")));
+    }
+    if let Some(Tentative { allocation, .. }) = &change {
+        hints::forget(allocation);
+    }
+    Ok(Address::new(start, move || {
+        change.map(Tentative::commit);
+        Ok(())
+    }))
+}
+
+pub fn freed(_: &Call, start: CUdeviceptr) -> Result<impl Argument<Hip = *mut c_void>> {
+    withdrawn(start, |origin| matches!(origin, Origin::Device | Origin::Managed) || pool::is_stream_ordered(origin))
+}

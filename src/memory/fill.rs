@@ -1,0 +1,151 @@
+//! Fills of rows and rectangles with a value of 8, 16 or 32 bits.
+
+use super::copy;
+use super::range::{self, Access, Place, check_device_range};
+use super::rectangle::Rectangle;
+use super::table;
+use crate::prelude::*;
+use crate::stream;
+
+#[derive(Clone, Copy)]
+pub struct Fill {
+    pub address: u64,
+    pub pitch: usize,
+    pub value: u32,
+    pub element_bytes: usize,
+    /// In elements.
+    pub width: usize,
+    pub height: usize,
+}
+
+impl Fill {
+    fn new<T: Into<u32>>(address: u64, pitch: usize, value: T, width: usize, height: usize) -> Self {
+        Self { address, pitch, value: value.into(), element_bytes: size_of::<T>(), width, height }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.width == 0 || self.height == 0
+    }
+
+    fn row_bytes(&self) -> usize {
+        self.width.saturating_mul(self.element_bytes)
+    }
+
+    /// Gives what the fill lies in, or nothing if it is empty.
+    pub fn check(&self) -> Result<Option<Place>> {
+        require(matches!(self.element_bytes, 1 | 2 | 4), "the element size must be 1, 2 or 4")?;
+        if self.is_empty() {
+            return Ok(None);
+        }
+        require(self.address.is_multiple_of(self.element_bytes as u64), "the pointer is misaligned")?;
+        let is_pitch_good = self.pitch >= self.row_bytes() && self.pitch.is_multiple_of(self.element_bytes);
+        require(self.height == 1 || is_pitch_good, "the pitch is misaligned or less than a row")?;
+        let size = self.pitch.saturating_mul(self.height - 1).saturating_add(self.row_bytes());
+        check_device_range(self.address, size, Access::Write).map(Some)
+    }
+
+    /// Checks the fill and queues it, in as many of HIP's calls as it takes.
+    ///
+    /// # Safety
+    /// The stream must be live.
+    pub unsafe fn enqueue(&self, stream: hipStream_t) -> Result {
+        let Some(place) = self.check()? else { return Ok(()) };
+        let (row_bytes, bytes) = (self.row_bytes(), self.value.to_le_bytes());
+        // SAFETY: the caller vouches for the stream, and each call stays within the rectangle that was checked.
+        unsafe {
+            if self.height == 1 || self.pitch == row_bytes {
+                return self.enqueue_run(self.address, row_bytes * self.height, stream);
+            }
+            if matches!(place, Place::Within(_)) && bytes[..self.element_bytes].iter().all(|&byte| byte == bytes[0]) {
+                return hipMemset2DAsync(self.address as _, self.pitch, bytes[0].into(), row_bytes, self.height, stream);
+            }
+            // Before version 7 HIP fills rectangles only with bytes. Each copy here doubles the rows that are done.
+            self.enqueue_run(self.address, row_bytes, stream)?;
+            let mut done = 1;
+            while done < self.height {
+                let (target, rows) = (self.address + (done * self.pitch) as u64, done.min(self.height - done));
+                Rectangle::on_device(target, self.address, self.pitch, row_bytes, rows)?.enqueue(stream)?;
+                done += rows;
+            }
+        }
+        Ok(())
+    }
+
+    unsafe fn enqueue_run(&self, start: u64, size: usize, stream: hipStream_t) -> Result {
+        range::pieces(start..start + size as u64).try_for_each(|piece| {
+            let (start, count) = (piece.start as _, (piece.end - piece.start) as usize / self.element_bytes);
+            // SAFETY: the caller vouches for the stream and the bytes.
+            unsafe {
+                match self.element_bytes {
+                    1 => hipMemsetD8Async(start, self.value as u8, count, stream),
+                    2 => hipMemsetD16Async(start, self.value as u16, count, stream),
+                    _ => hipMemsetD32Async(start, self.value as i32, count, stream),
+                }
+            }
+        })
+    }
+}
+
+/// Checks a fill of a rectangle. Does it too, unless it is what one call of HIP takes: bytes of one allocation.
+pub fn rectangle_in_pieces<T: Into<u32>>(
+    call: &Call,
+    address: CUdeviceptr,
+    pitch: usize,
+    value: T,
+    width: usize,
+    height: usize,
+    stream: CUstream,
+) -> Result<bool> {
+    let fill = Fill::new(address, pitch, value, width, height);
+    if matches!(fill.check(), Ok(Some(Place::Within(_)))) && pitch >= fill.row_bytes() {
+        return Ok(false);
+    }
+    enqueue(call, fill, stream).map(|()| true)
+}
+
+/// The same for a row.
+pub fn row_in_pieces<T: Into<u32>>(
+    call: &Call,
+    address: CUdeviceptr,
+    value: T,
+    count: usize,
+    stream: CUstream,
+) -> Result<bool> {
+    rectangle_in_pieces(call, address, count.saturating_mul(size_of::<T>()), value, count, 1, stream)
+}
+
+fn enqueue(call: &Call, fill: Fill, stream: CUstream) -> Result {
+    let stream = stream::resolve(call, stream)?;
+    // SAFETY: the stream is pinned.
+    unsafe { fill.enqueue(stream.hip()) }
+}
+
+pub fn rectangle_async<T: Into<u32>>(
+    call: &Call,
+    address: CUdeviceptr,
+    pitch: usize,
+    value: T,
+    width: usize,
+    height: usize,
+    stream: CUstream,
+) -> Result {
+    enqueue(call, Fill::new(address, pitch, value, width, height), stream)
+}
+
+pub fn rectangle<T: Into<u32>>(
+    call: &Call,
+    address: CUdeviceptr,
+    pitch: usize,
+    value: T,
+    width: usize,
+    height: usize,
+) -> Result {
+    rectangle_async(call, address, pitch, value, width, height, CUstream::NULL)?;
+    finish(call, address)
+}
+
+/// Ends a synchronous fill, which waits only if the host could see that it had not.
+pub fn finish(call: &Call, address: CUdeviceptr) -> Result {
+    let needs_waiting = table::find(address).is_some_and(|allocation| Place::Within(allocation).needs_waiting());
+    if needs_waiting { copy::wait(call) } else { Ok(()) }
+}

@@ -1,0 +1,250 @@
+//! Advice and prefetches for managed memory.
+//!
+//! HIP acts on them, but can report them only where the kernel supports shared virtual memory. So they are kept here.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use parking_lot::Mutex;
+
+use super::table::{self, Allocation};
+use super::{batch, location, range};
+use crate::prelude::*;
+use crate::stream::Resolved;
+
+/// Hints apply to whole pages.
+const PAGE: u64 = 4096;
+
+type Location = (CUmemLocationType, i32);
+
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Hints {
+    read_mostly: bool,
+    preferred: Option<Location>,
+    last_prefetch: Option<Location>,
+    /// Bit 0 is the host, and bit `n + 1` is device `n`.
+    accessed_by: u128,
+}
+
+/// Each entry holds from its address up to the next.
+static STEPS: Mutex<BTreeMap<u64, Hints>> = Mutex::new(BTreeMap::new());
+
+fn in_force(steps: &BTreeMap<u64, Hints>, address: u64) -> Hints {
+    steps.range(..=address).next_back().map(|(_, hints)| *hints).unwrap_or_default()
+}
+
+fn change(bytes: Range<u64>, change: impl Fn(&mut Hints)) {
+    let mut steps = STEPS.lock();
+    for edge in [bytes.start, bytes.end] {
+        let hints = in_force(&steps, edge);
+        steps.insert(edge, hints);
+    }
+    steps.range_mut(bytes.clone()).for_each(|(_, hints)| change(hints));
+    let mut previous = in_force(&steps, bytes.start - 1);
+    let repeats = |_: &u64, hints: &mut Hints| std::mem::replace(&mut previous, *hints) == *hints;
+    steps.extract_if(bytes.start..=bytes.end, repeats).for_each(drop);
+}
+
+pub fn forget(allocation: &Allocation) {
+    if allocation.is_managed() {
+        change(allocation.start..allocation.end(), |hints| *hints = Hints::default());
+    }
+}
+
+/// The part of a managed allocation that shares pages with the bytes.
+fn pages(start: u64, size: usize) -> Result<Range<u64>> {
+    let (allocation, bytes) = (table::get(start)?, range::span(start, size)?);
+    require(allocation.is_managed(), "the memory is not managed")?;
+    require(size > 0 && bytes.end <= allocation.end(), "the range is empty or runs past its allocation")?;
+    Ok((start / PAGE * PAGE).max(allocation.start)..bytes.end.next_multiple_of(PAGE).min(allocation.end()))
+}
+
+pub fn check(_: &Call, start: CUdeviceptr, size: usize) -> Result {
+    pages(start, size).map(drop)
+}
+
+pub fn check_attachment(_: &Call, stream: &Resolved, start: CUdeviceptr, size: usize, flags: u32) -> Result {
+    let allocation = table::get(start)?;
+    let is_whole = start == allocation.start && (size == 0 || size == allocation.size);
+    require(allocation.is_managed() && is_whole, "the range must be a whole managed allocation")?;
+    let is_legacy = matches!(stream, Resolved::Legacy(_));
+    require(flags != CU_MEM_ATTACH_SINGLE || !is_legacy, "memory cannot be attached to the legacy stream alone")
+}
+
+/// A location, in the form of either version of a function.
+pub trait Whereabouts: Copy {
+    fn location(self) -> CUmemLocation;
+
+    fn key(self) -> Location {
+        match self.location() {
+            CUmemLocation { r#type: kind @ (CU_MEM_LOCATION_TYPE_DEVICE | CU_MEM_LOCATION_TYPE_HOST_NUMA), id } => {
+                (kind, id)
+            }
+            _ => (CU_MEM_LOCATION_TYPE_HOST, CU_DEVICE_CPU),
+        }
+    }
+}
+
+impl Whereabouts for CUdevice {
+    fn location(self) -> CUmemLocation {
+        location::of_ordinal(self)
+    }
+}
+
+impl Whereabouts for CUmemLocation {
+    fn location(self) -> CUmemLocation {
+        self
+    }
+}
+
+fn ordinal((kind, id): Location) -> CUdevice {
+    if kind == CU_MEM_LOCATION_TYPE_DEVICE { id } else { CU_DEVICE_CPU }
+}
+
+pub fn hip_device(_: &Call, place: impl Whereabouts) -> Result<i32> {
+    Ok(location::device_or_host(place.location())?.map_or(hipCpuDeviceId, |device| device.hip))
+}
+
+/// Some advice is about no location, and then any will do.
+pub fn advised_device(call: &Call, advice: CUmem_advise, place: impl Whereabouts) -> Result<i32> {
+    match advice {
+        CU_MEM_ADVISE_SET_READ_MOSTLY | CU_MEM_ADVISE_UNSET_READ_MOSTLY | CU_MEM_ADVISE_UNSET_PREFERRED_LOCATION => {
+            Ok(hipCpuDeviceId)
+        }
+        _ => hip_device(call, place),
+    }
+}
+
+pub fn note_advice(_: &Call, start: CUdeviceptr, size: usize, advice: CUmem_advise, place: impl Whereabouts) -> Result {
+    let bit = 1u128.unbounded_shl(ordinal(place.key()).wrapping_add(1) as u32);
+    change(pages(start, size)?, |hints| match advice {
+        CU_MEM_ADVISE_SET_READ_MOSTLY => hints.read_mostly = true,
+        CU_MEM_ADVISE_UNSET_READ_MOSTLY => hints.read_mostly = false,
+        CU_MEM_ADVISE_SET_PREFERRED_LOCATION => hints.preferred = Some(place.key()),
+        CU_MEM_ADVISE_UNSET_PREFERRED_LOCATION => hints.preferred = None,
+        CU_MEM_ADVISE_SET_ACCESSED_BY => hints.accessed_by |= bit,
+        _ => hints.accessed_by &= !bit,
+    });
+    Ok(())
+}
+
+/// HIP would run the prefetch at once instead of capturing it.
+pub fn check_prefetch(call: &Call, start: CUdeviceptr, size: usize, flags: u32, stream: &Resolved) -> Result {
+    require(flags == 0, "the flags must be 0")?;
+    check(call, start, size)?;
+    if stream.is_capturing()? { Err(stream.refuse_in_capture("a prefetch cannot be captured")) } else { Ok(()) }
+}
+
+pub fn note_prefetch(_: &Call, start: CUdeviceptr, size: usize, place: impl Whereabouts) -> Result {
+    change(pages(start, size)?, |hints| hints.last_prefetch = Some(place.key()));
+    Ok(())
+}
+
+/// The checked ranges of a batch.
+unsafe fn batch_ranges(
+    call: &Call,
+    starts: Out<CUdeviceptr>,
+    sizes: Out<usize>,
+    count: usize,
+    flags: u64,
+    stream: &Resolved,
+) -> Result<Vec<(u64, usize)>> {
+    require(flags == 0 && count > 0, "the flags must be 0 and the batch must not be empty")?;
+    // SAFETY: the caller vouches for the count.
+    let (starts, sizes) = unsafe { (starts.input().slice(count)?, sizes.input().slice(count)?) };
+    let checked = |(&start, &size)| check_prefetch(call, start, size, 0, stream).map(|()| (start, size));
+    starts.iter().zip(sizes).map(checked).collect()
+}
+
+/// # Safety
+/// Each array must have the length that CUDA documents.
+#[expect(clippy::too_many_arguments)]
+pub unsafe fn prefetch_batch(
+    call: &Call,
+    starts: Out<CUdeviceptr>,
+    sizes: Out<usize>,
+    count: usize,
+    places: Out<CUmemLocation>,
+    place_starts: Out<usize>,
+    place_count: usize,
+    flags: u64,
+    stream: CUstream,
+) -> Result {
+    let stream = batch::stream_of(call, stream)?;
+    // SAFETY: the caller vouches for the lengths.
+    let (ranges, places) = unsafe {
+        (batch_ranges(call, starts, sizes, count, flags, &stream)?, batch::spread(places, place_starts, place_count, count)?)
+    };
+    let devices: Vec<_> = places.iter().map(|&place| hip_device(call, place)).collect::<Result<_>>()?;
+    for (((start, size), place), device) in ranges.into_iter().zip(places).zip(devices) {
+        // SAFETY: the range was checked and the stream is pinned.
+        unsafe { hipMemPrefetchAsync(start as _, size, device, stream.hip())? };
+        note_prefetch(call, start, size, place)?;
+    }
+    Ok(())
+}
+
+/// What all pages of the range have in common.
+fn common(start: u64, size: usize) -> Result<Hints> {
+    let (bytes, steps) = (pages(start, size)?, STEPS.lock());
+    Ok(steps.range(bytes.clone()).fold(in_force(&steps, bytes.start), |all, (_, next)| Hints {
+        read_mostly: all.read_mostly && next.read_mostly,
+        preferred: all.preferred.filter(|_| all.preferred == next.preferred),
+        last_prefetch: all.last_prefetch.filter(|_| all.last_prefetch == next.last_prefetch),
+        accessed_by: all.accessed_by & next.accessed_by,
+    }))
+}
+
+/// # Safety
+/// `data` must be null or have room for `data_size` bytes.
+pub unsafe fn attribute(
+    _: &Call,
+    data: *mut c_void,
+    data_size: usize,
+    attribute: CUmem_range_attribute,
+    start: CUdeviceptr,
+    size: usize,
+) -> Result {
+    let hints = common(start, size)?;
+    // SAFETY: the caller vouches for the room, which each branch checks before it writes.
+    let out = unsafe { Out::new(data.cast::<i32>()) };
+    let nowhere = (CU_MEM_LOCATION_TYPE_INVALID, CU_DEVICE_INVALID);
+    let value = match attribute {
+        CU_MEM_RANGE_ATTRIBUTE_ACCESSED_BY => {
+            require(data_size > 0 && data_size.is_multiple_of(4), "the size must be a multiple of 4")?;
+            let devices = (0..127).chain([CU_DEVICE_CPU]).filter(|device| hints.accessed_by >> (device + 1) & 1 != 0);
+            // SAFETY: as above.
+            return unsafe { out.write_all(devices.chain(std::iter::repeat(CU_DEVICE_INVALID)).take(data_size / 4)) };
+        }
+        CU_MEM_RANGE_ATTRIBUTE_READ_MOSTLY => hints.read_mostly.into(),
+        CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION => hints.preferred.map_or(CU_DEVICE_INVALID, ordinal),
+        CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION_TYPE => hints.preferred.unwrap_or(nowhere).0 as i32,
+        CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION_ID => hints.preferred.unwrap_or(nowhere).1,
+        CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION => hints.last_prefetch.map_or(CU_DEVICE_INVALID, ordinal),
+        CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION_TYPE => hints.last_prefetch.unwrap_or(nowhere).0 as i32,
+        CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION_ID => hints.last_prefetch.unwrap_or(nowhere).1,
+        _ => return Err(Error::invalid_value("CUDA has no such attribute of a range")),
+    };
+    require(data_size == 4, "the size must be 4")?;
+    out.write(value)
+}
+
+/// # Safety
+/// The three arrays must be null or have `count` entries, each as `attribute` requires.
+pub unsafe fn attributes(
+    call: &Call,
+    data: Out<*mut c_void>,
+    data_sizes: Out<usize>,
+    which: Out<CUmem_range_attribute>,
+    count: usize,
+    start: CUdeviceptr,
+    size: usize,
+) -> Result {
+    require(count > 0, "no attribute is asked for")?;
+    // SAFETY: the caller vouches for the arrays.
+    unsafe {
+        let (data, sizes) = (data.input().slice(count)?, data_sizes.input().slice(count)?);
+        let mut questions = which.input().slice(count)?.iter().enumerate();
+        questions.try_for_each(|(index, &which)| attribute(call, data[index], sizes[index], which, start, size))
+    }
+}

@@ -1,0 +1,66 @@
+//! Device memory that is shared with another process.
+
+use parking_lot::{Mutex, MutexGuard};
+
+use super::range::Pointer;
+use super::table::{self, Address, Allocation, Origin};
+use crate::prelude::*;
+
+/// HIP counts how often a handle is open, and our count must move with HIP's.
+static OPENING: Mutex<()> = Mutex::new(());
+
+pub fn one_at_a_time(_: &Call) -> Result<MutexGuard<'static, ()>> {
+    Ok(OPENING.lock())
+}
+
+/// A handle stands for the whole allocation, whichever of its bytes the program names.
+pub fn exported(_: &Call, pointer: CUdeviceptr) -> Result<*mut c_void> {
+    let allocation = table::get(pointer)?;
+    require(allocation.origin == Origin::Device, "only memory from cuMemAlloc can be shared in this way")?;
+    Ok(allocation.start as _)
+}
+
+/// Changes the count of the open handle at `start`, if it stays above 0.
+fn recount(start: u64, change: i32) -> bool {
+    let recount = |allocation: &mut Allocation| match &mut allocation.origin {
+        Origin::Imported { opened } if opened.saturating_add_signed(change) > 0 => {
+            *opened = opened.saturating_add_signed(change);
+            true
+        }
+        _ => false,
+    };
+    table::update(start, recount) == Some(true)
+}
+
+/// Records memory that HIP has just imported. Only HIP knows its size.
+pub(super) fn record(start: *mut c_void, describe: impl FnOnce(usize) -> Allocation) -> Result {
+    let (mut base, mut size) = (std::ptr::null_mut(), 0);
+    // SAFETY: both outputs are valid to write.
+    unsafe { hipMemGetAddressRange(&mut base, &mut size, start)? };
+    describe(size - (start.address() - base.address()) as usize).insert();
+    Ok(())
+}
+
+pub fn opened(call: &Call, out: Out<CUdeviceptr>) -> Result<impl Argument<Hip = *mut *mut c_void>> {
+    out.check()?;
+    let (context, device) = call.context().map(|context| (context.handle, context.device))?;
+    Ok(Output::new(std::ptr::null_mut(), move |_, start: *mut c_void| {
+        if !recount(start.address(), 1) {
+            let describe = |size| Allocation::new(context, device, start.address(), size, Origin::Imported { opened: 1 });
+            // SAFETY: the handle has just been opened.
+            record(start, describe).inspect_err(|_| drop(unsafe { hipIpcCloseMemHandle(start) }))?;
+        }
+        out.write(start.address())
+    }))
+}
+
+pub fn closed(_: &Call, start: CUdeviceptr) -> Result<impl Argument<Hip = *mut c_void>> {
+    let last = table::withdraw(start, |allocation| allocation.origin == Origin::Imported { opened: 1 });
+    require(last.is_some() || recount(start, 0), "the pointer is not one that cuIpcOpenMemHandle gave")?;
+    Ok(Address::new(start, move || {
+        if last.map(table::Tentative::commit).is_none() {
+            recount(start, -1);
+        }
+        Ok(())
+    }))
+}

@@ -1,0 +1,261 @@
+//! Memory pools and stream-ordered allocation. Neither belongs to a context.
+
+use std::os::fd::RawFd;
+
+use parking_lot::Mutex;
+
+use super::device::withdrawn;
+use super::range::Pointer;
+use super::table::{self, Allocation, Origin};
+use super::{ipc, location};
+use crate::device::{self, Device};
+use crate::prelude::*;
+use crate::{driver, stream};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Source {
+    Default,
+    Created,
+    Imported,
+}
+
+pub struct Pool {
+    pub handle: CUmemoryPool,
+    pub hip: hipMemPool_t,
+    pub device: &'static Device,
+    pub handle_types: CUmemAllocationHandleType,
+    source: Source,
+}
+
+static POOLS: Table<CUmemoryPool, Pool> = Table::new(Kind::Pool);
+
+impl Pool {
+    fn adopt(hip: hipMemPool_t, device: &'static Device, handle_types: u32, source: Source) -> Result<Arc<Self>> {
+        POOLS.insert(|handle| Self { handle, hip, device, handle_types, source })
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        // SAFETY: the pool is live and this is its last owner. HIP keeps it until its allocations are freed.
+        if let Err(error) = driver::check_ready().and_then(|()| unsafe { hipMemPoolDestroy(self.hip) }) {
+            log::debug!("a memory pool could not be destroyed: {error}");
+        }
+    }
+}
+
+impl Argument for Pinned<Pool> {
+    type Hip = hipMemPool_t;
+
+    fn pass(&mut self) -> hipMemPool_t {
+        self.hip
+    }
+}
+
+pub fn resolve(_: &Call, handle: CUmemoryPool) -> Result<Pinned<Pool>> {
+    POOLS.find(handle).ok_or_else(|| POOLS.invalid(handle, CUDA_ERROR_INVALID_VALUE))
+}
+
+/// Our record of one of HIP's pools, unless it was destroyed. A default pool gets its record at first sight.
+pub fn find(hip: hipMemPool_t, device: &'static Device) -> Result<Option<Arc<Pool>>> {
+    static ADOPTING: Mutex<()> = Mutex::new(());
+    let _one_at_a_time = ADOPTING.lock();
+    if let Some(pool) = POOLS.iter().find(|pool| pool.hip == hip) {
+        return Ok(Some(pool.clone()));
+    }
+    let mut default = hipMemPool_t::NULL;
+    // SAFETY: the output is valid to write.
+    unsafe { hipDeviceGetDefaultMemPool(&mut default, device.hip)? };
+    (hip == default).then(|| Pool::adopt(hip, device, CU_MEM_HANDLE_TYPE_NONE, Source::Default)).transpose()
+}
+
+fn existing(out: Out<CUmemoryPool>, device: &'static Device) -> Result<impl Argument<Hip = *mut hipMemPool_t>> {
+    out.check()?;
+    Ok(Output::new(hipMemPool_t::NULL, move |_, hip| {
+        let pool = find(hip, device)?.ok_or(Error::invalid_value("the device's pool is being destroyed"))?;
+        out.write(pool.handle)
+    }))
+}
+
+/// For a device's default or current pool.
+pub fn of_device(_: &Call, out: Out<CUmemoryPool>, ordinal: CUdevice) -> Result<impl Argument<Hip = *mut hipMemPool_t>> {
+    existing(out, device::get(ordinal)?)
+}
+
+/// The same for a location.
+pub fn of_location(
+    _: &Call,
+    out: Out<CUmemoryPool>,
+    location: Out<CUmemLocation>,
+) -> Result<impl Argument<Hip = *mut hipMemPool_t>> {
+    existing(out, location::device(location.read()?)?)
+}
+
+fn device_of(location: CUmemLocation, kind: CUmemAllocationType) -> Result<&'static Device> {
+    match kind {
+        CU_MEM_ALLOCATION_TYPE_PINNED => location::device(location),
+        CU_MEM_ALLOCATION_TYPE_MANAGED => Err(Error::unsupported("HIP has no pools of managed memory")),
+        _ => Err(Error::invalid_value("CUDA has no such type of allocation")),
+    }
+}
+
+pub fn hip_device(_: &Call, location: Out<CUmemLocation>, kind: CUmemAllocationType) -> Result<i32> {
+    Ok(device_of(location.read()?, kind)?.hip)
+}
+
+pub fn properties(_: &Call, properties: In<CUmemPoolProps>) -> Result<ByPointer<hipMemPoolProps>> {
+    let properties = properties.read()?;
+    require(properties.win32SecurityAttributes.is_null(), "security attributes exist only on Windows")?;
+    require(properties.usage == 0, "AMD GPUs have no decompression engine")?;
+    if properties.maxSize != 0 && driver::hip_version() < Version::new(6, 2) {
+        return Err(Error::unsupported("HIP limits the size of a pool only from ROCm 6.2"));
+    }
+    Ok(ByPointer(hipMemPoolProps {
+        allocType: hipMemAllocationTypePinned,
+        handleTypes: location::handle_types(properties.handleTypes)?,
+        location: location::to_hip(device_of(properties.location, properties.allocType)?),
+        maxSize: properties.maxSize,
+        ..Default::default()
+    }))
+}
+
+fn new_pool(
+    out: Out<CUmemoryPool>,
+    device: &'static Device,
+    handle_types: CUmemAllocationHandleType,
+    source: Source,
+) -> Result<impl Argument<Hip = *mut hipMemPool_t>> {
+    out.check()?;
+    Ok(Output::new(hipMemPool_t::NULL, move |_, hip| out.write(Pool::adopt(hip, device, handle_types, source)?.handle)))
+}
+
+pub fn created(
+    _: &Call,
+    out: Out<CUmemoryPool>,
+    properties: In<CUmemPoolProps>,
+) -> Result<impl Argument<Hip = *mut hipMemPool_t>> {
+    let properties = properties.read()?;
+    new_pool(out, device_of(properties.location, properties.allocType)?, properties.handleTypes, Source::Created)
+}
+
+pub fn destroy(call: &Call, handle: CUmemoryPool) -> Result {
+    require(resolve(call, handle)?.source != Source::Default, "a default pool cannot be destroyed")?;
+    POOLS.remove(handle).map(drop).ok_or_else(|| POOLS.invalid(handle, CUDA_ERROR_INVALID_VALUE))
+}
+
+pub fn check_allocates(_: &Call, pool: &Pool) -> Result {
+    if pool.source == Source::Imported {
+        return Err(Error::new(CUDA_ERROR_NOT_PERMITTED, "only the process that made a pool can allocate from it"));
+    }
+    Ok(())
+}
+
+pub fn check_value(_: &Call, value: *mut c_void) -> Result {
+    require(!value.is_null(), "the value is null")
+}
+
+fn record(out: Out<CUdeviceptr>, start: *mut c_void, size: usize, device: &'static Device, pool: hipMemPool_t) -> Result {
+    if !start.is_null() {
+        Allocation::new(CUcontext::NULL, device, start.address(), size, Origin::Pool { pool }).insert();
+    }
+    out.write(start.address())
+}
+
+/// For memory from the current pool of the stream's device.
+pub fn allocated(
+    call: &Call,
+    out: Out<CUdeviceptr>,
+    size: usize,
+    stream: CUstream,
+) -> Result<impl Argument<Hip = *mut *mut c_void>> {
+    let (device, mut pool) = (stream::resolve(call, stream)?.context().device, hipMemPool_t::NULL);
+    out.check()?;
+    // SAFETY: the output is valid to write.
+    unsafe { hipDeviceGetMemPool(&mut pool, device.hip)? };
+    Ok(Output::new(std::ptr::null_mut(), move |_, start| record(out, start, size, device, pool)))
+}
+
+pub fn allocated_from(
+    call: &Call,
+    out: Out<CUdeviceptr>,
+    size: usize,
+    pool: CUmemoryPool,
+) -> Result<impl Argument<Hip = *mut *mut c_void>> {
+    let pool = resolve(call, pool)?;
+    out.check()?;
+    Ok(Output::new(std::ptr::null_mut(), move |_, start| record(out, start, size, pool.device, pool.hip)))
+}
+
+pub(super) fn is_stream_ordered(origin: Origin) -> bool {
+    matches!(origin, Origin::Pool { .. })
+}
+
+pub fn freed(_: &Call, start: CUdeviceptr) -> Result<impl Argument<Hip = *mut c_void>> {
+    withdrawn(start, |origin| origin == Origin::Device || is_stream_ordered(origin))
+}
+
+/// The descriptor that HIP gives is its own, and the same each time. The program closes the one that it gets.
+///
+/// # Safety
+/// `out` must be null or have room for an `int`.
+pub unsafe fn descriptor(_: &Call, out: *mut c_void) -> Result<impl Argument<Hip = *mut c_void>> {
+    struct Duplicated(RawFd, Out<RawFd>);
+
+    impl Argument for Duplicated {
+        type Hip = *mut c_void;
+
+        fn pass(&mut self) -> *mut c_void {
+            (&raw mut self.0).cast()
+        }
+
+        fn finish(self, _: &Call) -> Result {
+            // SAFETY: the call takes no pointer.
+            match unsafe { libc::fcntl(self.0, libc::F_DUPFD_CLOEXEC, 0) } {
+                -1 => Err(Error::new(CUDA_ERROR_OPERATING_SYSTEM, std::io::Error::last_os_error().to_string())),
+                copy => self.1.write(copy),
+            }
+        }
+    }
+
+    // SAFETY: the caller vouches for the room.
+    let out = unsafe { Out::new(out.cast()) };
+    out.check().map(|()| Duplicated(-1, out))
+}
+
+/// HIP maps the file and reads it unchecked, and puts the pool on its first device.
+pub fn imported(_: &Call, out: Out<CUmemoryPool>, file: *mut c_void) -> Result<impl Argument<Hip = *mut hipMemPool_t>> {
+    super::physical::shared_size(file)?;
+    new_pool(out, device::from_hip(0)?, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, Source::Imported)
+}
+
+pub fn check_exportable(_: &Call, start: CUdeviceptr) -> Result {
+    let allocation = table::get(start)?;
+    let pool = match allocation.origin {
+        Origin::Pool { pool } if allocation.start == start => find(pool, allocation.device)?,
+        _ => None,
+    };
+    let is_shared = pool.is_some_and(|pool| pool.source == Source::Created && pool.handle_types != 0);
+    require(is_shared, "the pointer is not the start of an allocation from a shareable pool")
+}
+
+pub fn imported_pointer(
+    call: &Call,
+    out: Out<CUdeviceptr>,
+    pool: CUmemoryPool,
+) -> Result<impl Argument<Hip = *mut *mut c_void>> {
+    let pool = resolve(call, pool)?;
+    require(pool.source == Source::Imported, "the pool was not imported")?;
+    out.check()?;
+    Ok(Output::new(std::ptr::null_mut(), move |_, start: *mut c_void| {
+        let origin = Origin::Pool { pool: pool.hip };
+        let describe = |size| Allocation::new(CUcontext::NULL, pool.device, start.address(), size, origin);
+        // SAFETY: the memory has just been imported.
+        ipc::record(start, describe).inspect_err(|_| drop(unsafe { hipFree(start) }))?;
+        out.write(start.address())
+    }))
+}
+
+/// HIP refuses a null pointer here.
+pub fn is_nothing_to_free(call: &Call, start: CUdeviceptr, stream: CUstream) -> Result<bool> {
+    stream::resolve(call, stream).map(|_| start == 0)
+}

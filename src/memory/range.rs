@@ -1,0 +1,114 @@
+//! Checks of the bytes that a copy or a fill will touch.
+
+use std::ops::Range;
+
+use super::table::{self, Allocation, Origin};
+use crate::prelude::*;
+
+/// A parameter that holds an address, whichever C type it has.
+pub trait Pointer: Copy {
+    fn address(self) -> u64;
+    fn from_address(address: u64) -> Self;
+}
+
+macro_rules! pointers {
+    ($($ty:ty),*) => {$(
+        impl Pointer for $ty {
+            fn address(self) -> u64 {
+                self as _
+            }
+
+            fn from_address(address: u64) -> Self {
+                address as _
+            }
+        }
+    )*};
+}
+
+pointers!(CUdeviceptr, *mut c_void, *const c_void);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    Write,
+}
+
+/// What some checked bytes lie in.
+#[derive(Clone, Copy)]
+pub enum Place {
+    Pageable,
+    Within(Allocation),
+    /// Adjacent mappings of virtual memory, which are separate objects to HIP.
+    Mappings,
+}
+
+impl Place {
+    pub fn is_visible_to_host(&self) -> bool {
+        match self {
+            Self::Pageable => true,
+            Self::Within(allocation) => allocation.is_visible_to_host(),
+            Self::Mappings => false,
+        }
+    }
+
+    /// Whether a synchronous call that writes or reads here must wait for its work. On plain device memory it need not.
+    pub fn needs_waiting(&self) -> bool {
+        self.is_visible_to_host() || matches!(self, Self::Within(allocation) if allocation.is_synchronous)
+    }
+}
+
+pub fn span(start: u64, size: usize) -> Result<Range<u64>> {
+    let end = start.checked_add(size as u64).ok_or(Error::invalid_value("the range wraps around"))?;
+    Ok(start..end)
+}
+
+fn check_from(first: Allocation, bytes: Range<u64>, access: Access) -> Result<Place> {
+    let mut last = first;
+    loop {
+        if let Origin::Mapped { grants, .. } = last.origin {
+            require(grants.allow(access), "cuMemSetAccess has not granted this access to the mapping")?;
+        }
+        if bytes.end <= last.end() {
+            return Ok(if last.id == first.id { Place::Within(first) } else { Place::Mappings });
+        }
+        last = table::find(last.end()).filter(|next| last.is_mapping() && next.is_mapping()).ok_or_else(|| {
+            Error::invalid_value(format!("{bytes:#x?} runs past its allocation, which ends at {:#x}", last.end()))
+        })?;
+    }
+}
+
+/// Checks bytes that the GPU must be able to reach. `size` must not be 0.
+pub fn check_device_range(start: u64, size: usize, access: Access) -> Result<Place> {
+    check_from(table::get(start)?, span(start, size)?, access)
+}
+
+/// Checks bytes that may also be pageable host memory. `size` must not be 0.
+pub fn check_any_range(start: u64, size: usize, access: Access) -> Result<Place> {
+    let bytes = span(start, size)?;
+    match table::find(start) {
+        Some(first) => check_from(first, bytes, access),
+        None if is_readable(&bytes) => Ok(Place::Pageable),
+        None => Err(Error::invalid_value(format!("{start:#x} is neither host memory nor in a live allocation"))),
+    }
+}
+
+/// Asks the kernel whether both ends can be read. If it will not say, they are taken to be.
+pub fn is_readable(bytes: &Range<u64>) -> bool {
+    let mut copied = [0u8; 2];
+    let local = libc::iovec { iov_base: copied.as_mut_ptr().cast(), iov_len: copied.len() };
+    let remote = [bytes.start, bytes.end - 1].map(|address| libc::iovec { iov_base: address as _, iov_len: 1 });
+    // SAFETY: `local` is valid to write, and the kernel checks the other addresses.
+    match unsafe { libc::process_vm_readv(libc::getpid(), &local, 1, remote.as_ptr(), 2, 0) } {
+        -1 => bytes.start != 0 && std::io::Error::last_os_error().raw_os_error() != Some(libc::EFAULT),
+        count => count == 2,
+    }
+}
+
+/// Cuts checked bytes wherever one mapping ends and the next begins.
+pub fn pieces(bytes: Range<u64>) -> impl Iterator<Item = Range<u64>> {
+    let mut start = bytes.start;
+    std::iter::from_fn(move || {
+        let end = table::find(start).map_or(bytes.end, |allocation| allocation.end().min(bytes.end));
+        (start < end).then(|| std::mem::replace(&mut start, end)..end)
+    })
+}

@@ -1,0 +1,321 @@
+//! Copies in two and three dimensions. Arrays are linear memory here, so each end is an address and two strides.
+
+use super::copy;
+use super::range::{self, Access, Place, Pointer, check_any_range, check_device_range};
+use crate::array::{self, Array};
+use crate::prelude::*;
+use crate::stream::{self, Resolved};
+
+/// `CU_DEVICE_ATTRIBUTE_MAX_PITCH`. HIP's limit is one less.
+const MAX_PITCH: usize = i32::MAX as usize;
+
+/// Bytes in a row, rows and slices.
+pub type Extent = [usize; 3];
+
+/// One end of a copy, as the program describes it.
+pub struct Side {
+    pub memory: Memory,
+    pub origin: Extent,
+    pub pitch: usize,
+    /// In a slice.
+    pub rows: usize,
+}
+
+pub enum Memory {
+    Device(u64),
+    /// Host or device memory, whichever the address is.
+    Any(u64),
+    Array(CUarray),
+}
+
+impl Memory {
+    fn choose(kind: CUmemorytype, host: impl Pointer, device: CUdeviceptr, array: CUarray) -> Result<Self> {
+        match kind {
+            CU_MEMORYTYPE_HOST => Ok(Self::Any(host.address())),
+            CU_MEMORYTYPE_DEVICE => Ok(Self::Device(device)),
+            CU_MEMORYTYPE_ARRAY => Ok(Self::Array(array)),
+            CU_MEMORYTYPE_UNIFIED => Ok(Self::Any(device)),
+            _ => Err(Error::invalid_value("CUDA has no such memory type")),
+        }
+    }
+}
+
+/// One of the API's structures for a copy.
+pub trait Description: Copy {
+    /// The target, the source and the extent.
+    fn parts(&self) -> Result<(Side, Side, Extent)>;
+}
+
+impl Description for CUDA_MEMCPY2D {
+    fn parts(&self) -> Result<(Side, Side, Extent)> {
+        let target = Memory::choose(self.dstMemoryType, self.dstHost, self.dstDevice, self.dstArray)?;
+        let source = Memory::choose(self.srcMemoryType, self.srcHost, self.srcDevice, self.srcArray)?;
+        Ok((
+            Side { memory: target, origin: [self.dstXInBytes, self.dstY, 0], pitch: self.dstPitch, rows: 0 },
+            Side { memory: source, origin: [self.srcXInBytes, self.srcY, 0], pitch: self.srcPitch, rows: 0 },
+            [self.WidthInBytes, self.Height, 1],
+        ))
+    }
+}
+
+macro_rules! three_dimensional {
+    ($($ty:ty),*) => {$(
+        impl Description for $ty {
+            fn parts(&self) -> Result<(Side, Side, Extent)> {
+                require(self.srcLOD == 0 && self.dstLOD == 0, "the levels of detail must be 0")?;
+                let target = Side {
+                    memory: Memory::choose(self.dstMemoryType, self.dstHost, self.dstDevice, self.dstArray)?,
+                    origin: [self.dstXInBytes, self.dstY, self.dstZ],
+                    pitch: self.dstPitch,
+                    rows: self.dstHeight,
+                };
+                let source = Side {
+                    memory: Memory::choose(self.srcMemoryType, self.srcHost, self.srcDevice, self.srcArray)?,
+                    origin: [self.srcXInBytes, self.srcY, self.srcZ],
+                    pitch: self.srcPitch,
+                    rows: self.srcHeight,
+                };
+                Ok((target, source, [self.WidthInBytes, self.Height, self.Depth]))
+            }
+        }
+    )*};
+}
+
+three_dimensional!(CUDA_MEMCPY3D, CUDA_MEMCPY3D_PEER);
+
+/// One checked end of a copy.
+#[derive(Clone)]
+struct End {
+    /// Of the first byte that is copied.
+    address: u64,
+    pitch: usize,
+    rows: usize,
+    place: Place,
+    /// Keeps an array's memory allocated.
+    _array: Option<Arc<Array>>,
+}
+
+impl End {
+    const NOWHERE: Self = Self { address: 0, pitch: 0, rows: 0, place: Place::Pageable, _array: None };
+
+    fn new(side: &Side, extent: Extent, access: Access) -> Result<Self> {
+        let ([x, y, z], [width, height, depth]) = (side.origin, extent);
+        let fits = |limits: Extent| (0..3).all(|axis| side.origin[axis].saturating_add(extent[axis]) <= limits[axis]);
+        let offset = |pitch: usize, rows: usize, [x, y, z]: Extent| {
+            z.saturating_mul(rows).saturating_add(y).saturating_mul(pitch).saturating_add(x)
+        };
+        let (base, check): (_, fn(_, _, _) -> _) = match side.memory {
+            Memory::Device(base) => (base, check_device_range),
+            Memory::Any(base) => (base, check_any_range),
+            Memory::Array(handle) => {
+                let array = array::get(handle)?.clone();
+                let limits @ [pitch, rows, _] = array.shape.extent_in_bytes();
+                require(fits(limits), "the copy does not lie within the array")?;
+                let element = array.shape.format.bytes();
+                require(x % element == 0 && width % element == 0, "the copy cuts through an element of the array")?;
+                let address = array.address + offset(pitch, rows, side.origin) as u64;
+                return Ok(Self { address, pitch, rows, place: Place::Within(array.allocation()), _array: Some(array) });
+            }
+        };
+        // A stride that is never taken may be left out.
+        let has_slices = depth > 1 || z > 0;
+        let pitch = if has_slices || height > 1 || y > 0 { side.pitch } else { x.saturating_add(width) };
+        let rows = if has_slices { side.rows } else { y.saturating_add(height) };
+        require(fits([pitch, rows, usize::MAX]), "the copy is wider than the pitch or higher than a slice")?;
+        require(side.pitch <= MAX_PITCH, "the pitch is too large")?;
+        let address = range::span(base, offset(pitch, rows, side.origin))?.end;
+        let place = check(address, offset(pitch, rows, [width, height - 1, depth - 1]), access)?;
+        Ok(Self { address, pitch, rows, place, _array: None })
+    }
+
+    fn row(&self, y: usize, z: usize) -> u64 {
+        self.address + ((z * self.rows + y) * self.pitch) as u64
+    }
+
+    fn is_dense(&self, [width, height, depth]: Extent) -> bool {
+        (self.pitch == width || height * depth == 1) && (self.rows == height || depth == 1)
+    }
+
+    /// With a width of 0 HIP leaves out its own check of the size, which refuses some valid copies.
+    fn to_hip(&self) -> hipPitchedPtr {
+        hipPitchedPtr { ptr: self.address as _, pitch: self.pitch, xsize: 0, ysize: self.rows }
+    }
+
+    /// HIP's ordinal of the device whose own memory this is.
+    fn device(&self) -> Option<i32> {
+        match self.place {
+            Place::Within(allocation) if !allocation.is_visible_to_host() => Some(allocation.device.hip),
+            _ => None,
+        }
+    }
+}
+
+/// A checked copy.
+#[derive(Clone)]
+pub struct Rectangle {
+    target: End,
+    source: End,
+    extent: Extent,
+}
+
+impl Rectangle {
+    pub fn new(description: &impl Description) -> Result<Self> {
+        let (target, source, extent) = description.parts()?;
+        Self::between(&target, &source, extent)
+    }
+
+    pub(super) fn between(target: &Side, source: &Side, extent: Extent) -> Result<Self> {
+        if extent.contains(&0) {
+            return Ok(Self { target: End::NOWHERE, source: End::NOWHERE, extent: [0; 3] });
+        }
+        let (target, source) = (End::new(target, extent, Access::Write)?, End::new(source, extent, Access::Read)?);
+        Ok(Self { target, source, extent })
+    }
+
+    pub(super) fn on_device(target: u64, source: u64, pitch: usize, width: usize, height: usize) -> Result<Self> {
+        let side = |address| Side { memory: Memory::Device(address), origin: [0; 3], pitch, rows: height };
+        Self::between(&side(target), &side(source), [width, height, 1])
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.extent == [0; 3]
+    }
+
+    /// The target, the source and the size, if the bytes are consecutive at both ends.
+    pub fn as_row(&self) -> Option<(u64, u64, usize)> {
+        let is_row = self.target.is_dense(self.extent) && self.source.is_dense(self.extent);
+        is_row.then(|| (self.target.address, self.source.address, self.extent.iter().product()))
+    }
+
+    pub fn to_hip(&self) -> hipMemcpy3DParms {
+        let [width, height, depth] = self.extent;
+        hipMemcpy3DParms {
+            srcPtr: self.source.to_hip(),
+            dstPtr: self.target.to_hip(),
+            extent: hipExtent { width, height, depth },
+            kind: hipMemcpyDefault,
+            ..Default::default()
+        }
+    }
+
+    /// Whether `hipMemcpy3DAsync` can do it. That reaches neither across mappings nor into a GPU that is no peer.
+    fn is_one_call(&self, own: Option<i32>) -> bool {
+        let ends = [&self.target, &self.source];
+        let is_plain = |end: &End| !matches!(end.place, Place::Mappings) && end.pitch < MAX_PITCH;
+        let own = own.or(self.target.device());
+        let is_near = |end: &End| end.device().zip(own).is_none_or(|(other, own)| other == own || are_peers(own, other));
+        !self.is_empty() && ends.into_iter().all(|end| is_plain(end) && is_near(end))
+    }
+
+    /// Queues the copy, in as many of HIP's calls as it takes.
+    ///
+    /// # Safety
+    /// The stream must be live.
+    pub unsafe fn enqueue(&self, stream: hipStream_t) -> Result {
+        // SAFETY: the caller vouches for the stream, and both ends were checked.
+        unsafe {
+            if self.as_row().is_none() && self.is_one_call(None) {
+                return hipMemcpy3DAsync(&self.to_hip(), stream);
+            }
+            self.enqueue_rows(stream)
+        }
+    }
+
+    unsafe fn enqueue_rows(&self, stream: hipStream_t) -> Result {
+        // SAFETY: the caller vouches for the stream, and both ends were checked.
+        let copy = |(target, source, size): (u64, u64, usize)| unsafe {
+            hipMemcpyAsync(target as _, source as _, size, hipMemcpyDefault, stream)
+        };
+        let [width, height, depth] = self.extent;
+        match self.as_row() {
+            Some((_, _, 0)) => Ok(()),
+            Some(row) => copy(row),
+            None => (0..depth)
+                .flat_map(|z| (0..height).map(move |y| (self.target.row(y, z), self.source.row(y, z), width)))
+                .try_for_each(copy),
+        }
+    }
+
+    /// The program may change pageable memory as soon as the call returns, but HIP may read a rectangle of it later.
+    pub(super) fn reads_pageable_memory(&self) -> bool {
+        !self.is_empty() && matches!(self.source.place, Place::Pageable)
+    }
+
+    fn needs_waiting(&self) -> bool {
+        let crosses_devices = self.target.device() != self.source.device();
+        !self.is_empty() && (self.target.place.needs_waiting() || self.source.place.needs_waiting() || crosses_devices)
+    }
+}
+
+fn are_peers(own: i32, other: i32) -> bool {
+    let mut answer = 0;
+    // SAFETY: the output is valid to write.
+    unsafe { hipDeviceCanAccessPeer(&mut answer, own, other) }.is_ok() && answer != 0
+}
+
+/// Checks a copy. Does it too, row by row, unless one call of HIP can.
+pub fn by_rows(call: &Call, description: In<impl Description>, stream: CUstream) -> Result<bool> {
+    let stream = stream::resolve(call, stream)?;
+    let rectangle = Rectangle::new(&description.read()?)?;
+    if rectangle.is_one_call(Some(stream.context().device.hip)) {
+        return Ok(false);
+    }
+    // SAFETY: the stream is pinned.
+    unsafe { rectangle.enqueue_rows(stream.hip())? };
+    if rectangle.needs_waiting() {
+        copy::wait_for(&stream)?;
+    }
+    Ok(true)
+}
+
+/// A copy on its way to HIP, with the stream to wait for afterwards.
+pub struct Prepared<'a> {
+    parameters: hipMemcpy3DParms,
+    awaited: Option<Resolved<'a>>,
+    _rectangle: Rectangle,
+}
+
+impl Argument for Prepared<'_> {
+    type Hip = *const hipMemcpy3DParms;
+
+    fn pass(&mut self) -> Self::Hip {
+        &raw const self.parameters
+    }
+
+    fn finish(self, _: &Call) -> Result {
+        self.awaited.as_ref().map_or(Ok(()), copy::wait_for)
+    }
+}
+
+fn prepare<'a>(
+    call: &Call<'a>,
+    description: In<impl Description>,
+    stream: CUstream,
+    waits: fn(&Rectangle) -> bool,
+) -> Result<Prepared<'a>> {
+    let rectangle = Rectangle::new(&description.read()?)?;
+    let awaited = waits(&rectangle).then(|| stream::resolve(call, stream)).transpose()?;
+    Ok(Prepared { parameters: rectangle.to_hip(), awaited, _rectangle: rectangle })
+}
+
+pub fn synchronous<'a>(call: &Call<'a>, description: In<impl Description>) -> Result<Prepared<'a>> {
+    prepare(call, description, CUstream::NULL, Rectangle::needs_waiting)
+}
+
+pub fn asynchronous<'a>(call: &Call<'a>, description: In<impl Description>, stream: CUstream) -> Result<Prepared<'a>> {
+    prepare(call, description, stream, Rectangle::reads_pageable_memory)
+}
+
+/// `by_rows` for a copy that names its contexts.
+pub fn peers_by_rows(call: &Call, description: In<CUDA_MEMCPY3D_PEER>, stream: CUstream) -> Result<bool> {
+    let CUDA_MEMCPY3D_PEER { dstContext, srcContext, .. } = description.read()?;
+    copy::check_peers(call, dstContext, srcContext)?;
+    by_rows(call, description, stream)
+}
+
+/// The same in the default stream, after the work of both contexts.
+pub fn peers_by_rows_in_turn(call: &Call, description: In<CUDA_MEMCPY3D_PEER>) -> Result<bool> {
+    let CUDA_MEMCPY3D_PEER { dstContext, srcContext, .. } = description.read()?;
+    copy::wait_for_peers(call, dstContext, srcContext)?;
+    by_rows(call, description, CUstream::NULL)
+}

@@ -1,0 +1,13 @@
+//! Start-up, devices, contexts, streams, events and launches.
+
+mod context;
+mod device;
+mod event;
+mod hooks;
+mod kernels;
+mod launch;
+mod logs;
+mod lookup;
+mod memop;
+mod start;
+mod stream;

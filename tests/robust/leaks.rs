@@ -1,0 +1,50 @@
+//! Memory, files and threads stay flat while objects come and go.
+
+use cuhip_testkit::*;
+
+use crate::objects::OBJECTS;
+
+/// Below the smallest block that malloc hands out.
+const MOST_BYTES_PER_CYCLE: usize = 8;
+/// Room for tables that grow in steps.
+const SLACK_BYTES: usize = 16 << 10;
+
+#[derive(Debug)]
+struct Usage {
+    heap_bytes: usize,
+    mappings: usize,
+    files: usize,
+    threads: usize,
+}
+
+fn usage() -> Usage {
+    let entries = |folder| std::fs::read_dir(folder).unwrap().count();
+    let heap = status!(libc::mallinfo2());
+    Usage {
+        heap_bytes: heap.uordblks + heap.hblkhd,
+        mappings: std::fs::read_to_string("/proc/self/maps").unwrap().lines().count(),
+        files: entries("/proc/self/fd"),
+        threads: entries("/proc/self/task"),
+    }
+}
+
+#[test]
+fn create_and_destroy_cycles_leave_nothing_behind() {
+    let cycles = if is_full() { 100_000 } else { 1000 };
+    for object in OBJECTS {
+        isolated(&[], || {
+            let gpu = gpu();
+            let usage_after = |cycles| {
+                (0..cycles).for_each(|_| (object.create)().and_then(object.destroy).unwrap());
+                gpu.synchronize();
+                usage()
+            };
+            let (before, after) = (usage_after(100), usage_after(cycles));
+            let is_flat = after.heap_bytes <= before.heap_bytes + SLACK_BYTES + cycles * MOST_BYTES_PER_CYCLE
+                && after.mappings <= before.mappings + 16
+                && after.files <= before.files
+                && after.threads <= before.threads + 1;
+            assert!(is_flat, "{}: {before:?} became {after:?}", object.name);
+        });
+    }
+}

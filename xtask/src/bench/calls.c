@@ -1,0 +1,212 @@
+/* Times CUDA calls beside the HIP calls that they become. Each line of output is: label, ours, HIP's.
+ * Usage: calls forward|launch|memory|start REPEATS PATH... */
+#define _GNU_SOURCE
+#include <cuda.h>
+#include <dlfcn.h>
+#include <pthread.h>
+#include <spawn.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <time.h>
+
+#define CHECK(call) check((call) == 0, #call)
+#define FIND(library, name, ...) int (*name)(__VA_ARGS__) = find(library, #name)
+
+enum { LOOP = 1000000, LAUNCHES = 200, LIVE_ALLOCATIONS = 100000, ALLOCATIONS = 1000, STARTS = 40 };
+
+static int repeats;
+static CUcontext context;
+static void *hip;
+static __thread long heap_calls;
+
+void *__libc_malloc(size_t), *__libc_calloc(size_t, size_t), *__libc_realloc(void *, size_t);
+void *malloc(size_t size) { return heap_calls++, __libc_malloc(size); }
+void *calloc(size_t count, size_t size) { return heap_calls++, __libc_calloc(count, size); }
+void *realloc(void *old, size_t size) { return heap_calls++, __libc_realloc(old, size); }
+
+static void check(bool holds, const char *what) {
+    if (!holds) {
+        fprintf(stderr, "%s failed\n", what);
+        exit(1);
+    }
+}
+
+static void *find(void *library, const char *name) {
+    void *symbol = dlsym(library, name);
+    check(symbol != NULL, name);
+    return symbol;
+}
+
+static double now(clockid_t clock) {
+    struct timespec time;
+    clock_gettime(clock, &time);
+    return time.tv_sec * 1e9 + time.tv_nsec;
+}
+
+static int ascending(const void *a, const void *b) {
+    return (*(double *)a > *(double *)b) - (*(double *)a < *(double *)b);
+}
+
+/* Runs `step` for both sides in turn, so that drift reaches both, and prints the two medians. */
+static void compare(const char *label, int count, double scale, void (*step)(bool is_ours)) {
+    double times[2][count];
+    for (int i = 0; i < 2 * count; i++) {
+        bool is_ours = (i ^ i / 2) & 1;
+        double start = now(CLOCK_MONOTONIC);
+        step(is_ours);
+        times[is_ours][i / 2] = now(CLOCK_MONOTONIC) - start;
+    }
+    qsort(times[0], count, sizeof(double), ascending);
+    qsort(times[1], count, sizeof(double), ascending);
+    printf("%s %f %f\n", label, times[1][count / 2] * scale, times[0][count / 2] * scale);
+}
+
+static void start_cuda(const char *hip_path) {
+    CHECK(cuInit(0));
+    CHECK(cuCtxCreate(&context, NULL, 0, 0));
+    hip = dlopen(hip_path, RTLD_NOW | RTLD_NOLOAD);
+    check(hip != NULL, hip_path);
+}
+
+struct Caller {
+    const char *suffix;
+    CUstream stream;
+    CUevent event;
+};
+
+/* A query ignores the second argument. */
+static double time_loop(int (*function)(void *, void *), void *first, void *second, long *allocations) {
+    long before = heap_calls;
+    int failures = 0;
+    double start = now(CLOCK_THREAD_CPUTIME_ID);
+    for (int i = 0; i < LOOP; i++) failures |= function(first, second);
+    double each = (now(CLOCK_THREAD_CPUTIME_ID) - start) / LOOP;
+    *allocations += heap_calls - before;
+    CHECK(failures);
+    return each;
+}
+
+static void *time_forwarded(void *argument) {
+    struct Caller *caller = argument;
+    FIND(RTLD_DEFAULT, cuStreamQuery, void *, void *);
+    FIND(RTLD_DEFAULT, cuEventRecord, void *, void *);
+    FIND(hip, hipStreamQuery, void *, void *);
+    FIND(hip, hipEventRecord, void *, void *);
+    CHECK(cuCtxSetCurrent(context));
+    CHECK(cuEventRecord(caller->event, caller->stream));
+    for (int repeat = 0; repeat < repeats; repeat++) {
+        long ours = 0, theirs = 0;
+        double query = time_loop(cuStreamQuery, caller->stream, NULL, &ours);
+        printf("query%s %f %f\n", caller->suffix, query, time_loop(hipStreamQuery, NULL, NULL, &theirs));
+        double record = time_loop(cuEventRecord, caller->event, caller->stream, &ours);
+        printf("record%s %f %f\n", caller->suffix, record, time_loop(hipEventRecord, NULL, NULL, &theirs));
+        printf("mallocs %ld %ld\n", ours, theirs);
+    }
+    return NULL;
+}
+
+static void forward(void) {
+    struct Caller callers[] = {{.suffix = ""}, {.suffix = "2"}, {.suffix = "2"}};
+    for (int i = 0; i < 3; i++) {
+        CHECK(cuStreamCreate(&callers[i].stream, CU_STREAM_NON_BLOCKING));
+        CHECK(cuEventCreate(&callers[i].event, CU_EVENT_DISABLE_TIMING));
+    }
+    void (*bypass)(bool) = find(hip, "cuhip_recording_bypass");
+    bypass(true);
+    time_forwarded(&callers[0]);
+    pthread_t other;
+    CHECK(pthread_create(&other, NULL, time_forwarded, &callers[1]));
+    time_forwarded(&callers[2]);
+    CHECK(pthread_join(other, NULL));
+    bypass(false);
+}
+
+typedef int (*Launcher)(void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void *, void **,
+                        void **);
+
+/* HIP's, then ours. */
+static struct {
+    Launcher launch;
+    void *function, **params, **extra;
+} sides[2];
+
+static void launch_once(bool is_ours) {
+    CHECK(sides[is_ours].launch(sides[is_ours].function, 1, 1, 1, 32, 1, 1, 0, NULL, sides[is_ours].params,
+                                sides[is_ours].extra));
+}
+
+static void launch(const char *ptx, const char *code_object) {
+    FIND(hip, hipModuleLoad, void **, const char *);
+    FIND(hip, hipModuleGetFunction, void **, void *, const char *);
+    void *hip_module;
+    CUmodule module;
+    CHECK(hipModuleLoad(&hip_module, code_object));
+    CHECK(hipModuleGetFunction(&sides[0].function, hip_module, "idle"));
+    CHECK(cuModuleLoad(&module, ptx));
+    CHECK(cuModuleGetFunction((CUfunction *)&sides[1].function, module, "idle"));
+    sides[0].launch = find(hip, "hipModuleLaunchKernel");
+    sides[1].launch = find(RTLD_DEFAULT, "cuLaunchKernel");
+
+    size_t values[3] = {0}, size = 20;
+    void *params[] = {&values[0], &values[1], &values[2]};
+    void *extra[2][5] = {{(void *)1, values, (void *)2, &size, (void *)3}, {(void *)1, values, (void *)2, &size, NULL}};
+    volatile unsigned *gate;
+    CHECK(cuMemAllocHost((void **)&gate, sizeof *gate));
+    for (int round = 0; round < 2 * repeats; round++) {
+        for (int side = 0; side < 2; side++) {
+            sides[side].params = round % 2 ? NULL : params;
+            sides[side].extra = round % 2 ? extra[side] : NULL;
+        }
+        *gate = 0;
+        CHECK(cuStreamWaitValue32(NULL, (CUdeviceptr)gate, 1, CU_STREAM_WAIT_VALUE_EQ));
+        compare(round % 2 ? "extra" : "params", LAUNCHES, 1, launch_once);
+        *gate = 1;
+        CHECK(cuCtxSynchronize());
+    }
+}
+
+static int (*allocate[2])(void **, size_t), (*release[2])(void *);
+
+static void allocate_and_free(bool is_ours) {
+    void *block;
+    CHECK(allocate[is_ours](&block, 4096));
+    CHECK(release[is_ours](block));
+}
+
+static void memory(void) {
+    allocate[0] = find(hip, "hipMalloc"), allocate[1] = find(RTLD_DEFAULT, "cuMemAlloc_v2");
+    release[0] = find(hip, "hipFree"), release[1] = find(RTLD_DEFAULT, "cuMemFree_v2");
+    CUdeviceptr kept;
+    for (int i = 0; i < LIVE_ALLOCATIONS; i++) CHECK(cuMemAlloc(&kept, 256));
+    for (int repeat = 0; repeat < repeats; repeat++) compare("memory", ALLOCATIONS, 1, allocate_and_free);
+}
+
+static char *preloads[2];
+
+static void start_true(bool is_ours) {
+    pid_t child;
+    int status;
+    CHECK(posix_spawn(&child, "/bin/true", NULL, NULL, (char *[]){"true", NULL}, (char *[]){preloads[is_ours], NULL}));
+    check(waitpid(child, &status, 0) == child && status == 0, "/bin/true");
+}
+
+static void start(const char *ours, const char *empty) {
+    check(asprintf(&preloads[0], "LD_PRELOAD=%s", empty) > 0 && asprintf(&preloads[1], "LD_PRELOAD=%s", ours) > 0,
+          "asprintf");
+    for (int repeat = 0; repeat < repeats; repeat++) compare("start", STARTS, 1e-6, start_true);
+}
+
+int main(int count, char **arguments) {
+    check(count >= 4, "reading the arguments");
+    const char *mode = arguments[1];
+    repeats = atoi(arguments[2]);
+    if (strcmp(mode, "start") == 0) return start(arguments[3], arguments[4]), 0;
+    start_cuda(arguments[3]);
+    if (strcmp(mode, "forward") == 0) forward();
+    if (strcmp(mode, "launch") == 0) launch(arguments[4], arguments[5]);
+    if (strcmp(mode, "memory") == 0) memory();
+    return 0;
+}

@@ -1,0 +1,68 @@
+//! What the driver adds to a call, and to the start of a process. `calls.c` does the timing.
+
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+use cuhip_rocm::Component;
+
+use super::{Bench, Row, Target};
+use crate::workspace;
+
+const ARCHITECTURE: &str = "gfx1100";
+const KERNEL: &str = ".version 7.0\n.target sm_75\n.address_size 64\n\
+                      .visible .entry idle(.param .u64 a, .param .u64 b, .param .u32 n) { ret; }\n";
+
+const BYPASSED: &str = "Loops of a million calls, on the recording HIP set to return at once.";
+const TWO_THREADS: &str = "As above, by each thread's CPU time, with a stream and an event for each thread.";
+const LAUNCHES: &str = "The median of 200 launches of one kernel into a stalled stream, on AMD's HIP and the mock.";
+const COUNTED: &str = "Counts malloc and its relatives during the loops above.";
+const ALLOCATIONS: &str = "4 KiB at a time while 100,000 allocations are live, on AMD's HIP and the mock.";
+const STARTS: &str = "The median of 40 runs, from posix_spawn to exit.";
+
+/// The label that `calls.c` prints, then the row's name, baseline, unit, target and method.
+const ROWS: &[(&str, &str, &str, &str, Target, &str)] = &[
+    ("query", "cuStreamQuery", "hipStreamQuery", "ns", Target::More(10.0), BYPASSED),
+    ("record", "cuEventRecord", "hipEventRecord", "ns", Target::More(10.0), BYPASSED),
+    ("query2", "cuStreamQuery from two threads", "hipStreamQuery", "ns", Target::More(10.0), TWO_THREADS),
+    ("record2", "cuEventRecord from two threads", "hipEventRecord", "ns", Target::More(10.0), TWO_THREADS),
+    ("mallocs", "Heap use of forwarded calls", "the HIP calls", "allocations", Target::More(0.0), COUNTED),
+    ("params", "cuLaunchKernel with kernelParams", "hipModuleLaunchKernel", "ns", Target::Times(1.05), LAUNCHES),
+    ("extra", "cuLaunchKernel with extra", "hipModuleLaunchKernel", "ns", Target::Times(1.05), LAUNCHES),
+    ("memory", "cuMemAlloc and cuMemFree", "hipMalloc and hipFree", "ns", Target::Times(1.1), ALLOCATIONS),
+    ("start", "Starting /bin/true with us preloaded", "an empty library", "ms", Target::More(0.5), STARTS),
+];
+
+pub fn measure(bench: &Bench) -> Result<Vec<Row>> {
+    let program = bench.compile_c("calls", include_str!("calls.c"), &["-lcuda", "-ldl", "-lpthread"])?;
+    let empty = bench.compile_c("empty.so", "", &["-shared"])?;
+    let (ptx, object) = (bench.folder.join("idle.ptx"), bench.folder.join("idle.co"));
+    std::fs::write(&ptx, KERNEL)?;
+    workspace::output(bench.cuhip().args(["compile", "--arch", ARCHITECTURE, "--output"]).args([&object, &ptx]))?;
+    let hip = cuhip_rocm::locate_in_prefix(Component::Hip, &bench.rocm).unwrap_or_default();
+
+    let mode = |name: &str| -> Command {
+        let mut command = bench.on_mock(ARCHITECTURE, &program);
+        command.args([name, &bench.repeats.to_string()]);
+        command
+    };
+    let mut forward = mode("forward");
+    forward.arg(&bench.recorder).env("CUHIP_HIP_LIBRARY", &bench.recorder).env("CUHIP_TEST_REAL_HIP", &hip);
+    let output = [
+        workspace::output(&mut forward)?,
+        workspace::output(mode("launch").args([&hip, &ptx, &object]))?,
+        workspace::output(mode("memory").arg(&hip))?,
+        workspace::output(mode("start").args([&bench.tree.root.join("lib/libcuda.so.1"), &empty]))?,
+    ]
+    .concat();
+
+    let row = |&(label, what, beside, unit, target, method): &(&str, &str, &str, _, _, &str)| {
+        let pair = |line: &str| match line.split(' ').collect::<Vec<_>>()[..] {
+            [name, ours, baseline] if name == label => ours.parse().ok().zip(baseline.parse().ok()),
+            _ => None,
+        };
+        let pairs: Vec<_> = output.lines().filter_map(pair).collect();
+        ensure!(!pairs.is_empty(), "calls.c printed nothing for {label}");
+        Ok(Row { what: what.into(), beside: beside.into(), method: method.into(), unit, pairs, target })
+    };
+    ROWS.iter().map(row).collect()
+}
