@@ -85,6 +85,7 @@ impl Map {
     }
 
     /// Sets the result for what is not listed.
+    #[allow(dead_code, reason = "only rows with an `otherwise` key call it")]
     pub const fn otherwise(self, otherwise: CUresult) -> Self {
         Self { otherwise, ..self }
     }

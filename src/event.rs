@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
+use crate::graph::capture::record;
 use crate::prelude::*;
 use crate::stream::{self, HipStream, Resolved};
 use crate::{context, driver};
@@ -74,6 +75,7 @@ impl Argument for Awaited {
 
 #[inline]
 pub fn awaited(call: &Call, handle: CUevent) -> Result<Awaited> {
+    record::check_event_is_real(handle)?;
     resolve(call, handle).map(Awaited)
 }
 
@@ -134,11 +136,13 @@ pub fn release(_: &Call, context: &Context) {
     EVENTS.remove_where(|event| *event.context == *context);
 }
 
-/// An external record becomes a node of the graph that is being captured.
-pub fn record_if_external(call: &Call, event: CUevent, stream: CUstream, flags: u32) -> Result<bool> {
+/// Answers if the record belongs to a capture.
+pub fn record_if_captured(call: &Call, event: CUevent, stream: CUstream, flags: u32) -> Result<bool> {
     match flags {
-        CU_EVENT_RECORD_DEFAULT => Ok(false),
-        CU_EVENT_RECORD_EXTERNAL => crate::graph::record_external(call, event, stream).map(|()| true),
+        CU_EVENT_RECORD_DEFAULT => record::event(call, event, stream),
+        CU_EVENT_RECORD_EXTERNAL => {
+            record::external_event(call, event, stream, CU_GRAPH_NODE_TYPE_EVENT_RECORD).map(|()| true)
+        }
         _ => Err(Error::invalid_value("CUDA has no such flag for recording an event")),
     }
 }

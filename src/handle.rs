@@ -33,8 +33,6 @@ pub enum Kind {
     PhysicalMemory,
     Array,
     MipmappedArray,
-    Texture,
-    Surface,
     LogCallback,
 }
 

@@ -1,15 +1,15 @@
 //! HIP's functions, each traced, checked for presence, and with its result in CUDA's terms.
 
+use std::any::Any;
+
 use once_cell::sync::OnceCell;
 
 pub use cuhip_rocm::hip::*;
 
 use crate::generated::hipError_t_MAP;
+use crate::graph::capture;
 use crate::prelude::{CUDA_ERROR_UNKNOWN, Error, Result, c_char, c_void};
 use crate::trace;
-
-// Both APIs have one of these; the prelude means CUDA's.
-pub use cuhip_abi::enum_constants;
 
 static FUNCTIONS: OnceCell<Functions> = OnceCell::new();
 
@@ -30,12 +30,30 @@ fn failed(reason: &'static str, status: hipError_t) -> Error {
 }
 
 macro_rules! wrappers {
-    ($(fn $name:ident($($parameter:ident: $ty:ty),*);)*) => {$(
+    ($(fn $name:ident($($parameter:ident: $ty:ty),*);)*) => {
+        /// What a capture makes of each HIP call in its stream. `None` lets HIP answer.
+        #[allow(dead_code, non_snake_case, unused_variables, clippy::too_many_arguments)]
+        pub trait Recorder {
+            fn refuse(&self) -> Error;
+
+            $(unsafe fn $name(&self, $($parameter: $ty),*) -> Option<Result> {
+                Some(Err(self.refuse()))
+            })*
+        }
+        $(
         /// # Safety
         /// The arguments must be what HIP's function of this name requires.
         #[inline]
         #[allow(dead_code, non_snake_case, clippy::too_many_arguments)]
         pub unsafe fn $name($($parameter: $ty),*) -> Result {
+            if let Some(&stream) = None::<&hipStream_t>$(.or((&$parameter as &dyn Any).downcast_ref()))*
+                && capture::is_any_active()
+                && let Some(member) = capture::record::intercept(stream)?
+                // SAFETY: the caller vouches for the arguments.
+                && let Some(result) = unsafe { member.$name($($parameter),*) }
+            {
+                return result;
+            }
             let function = FUNCTIONS.get().and_then(|all| all.$name).ok_or_else(|| missing(stringify!($name)))?;
             // SAFETY: the caller vouches for the arguments.
             let status = unsafe { function($($parameter),*) };

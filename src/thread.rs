@@ -11,12 +11,15 @@ use crate::prelude::*;
 pub struct Thread {
     stack: RefCell<Vec<Arc<Context>>>,
     hip_device: Cell<Option<i32>>,
+    pub capture_mode: Cell<CUstreamCaptureMode>,
 }
 
 thread_local! {
     // Without a Rust destructor the stack is still there for exit handlers and the program's own thread destructors.
-    static THREAD: ManuallyDrop<Thread> =
-        const { ManuallyDrop::new(Thread { stack: RefCell::new(Vec::new()), hip_device: Cell::new(None) }) };
+    static THREAD: ManuallyDrop<Thread> = const {
+        let capture_mode = Cell::new(CU_STREAM_CAPTURE_MODE_GLOBAL);
+        ManuallyDrop::new(Thread { stack: RefCell::new(Vec::new()), hip_device: Cell::new(None), capture_mode })
+    };
 }
 
 /// Empties the stack when a thread ends, after its `thread_local` destructors.

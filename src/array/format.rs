@@ -49,6 +49,17 @@ impl Format {
         Ok(Self { number, channel_bytes, channels })
     }
 
+    pub fn of_view(format: CUresourceViewFormat) -> Result<Self> {
+        if !(CU_RES_VIEW_FORMAT_UINT_1X8..=CU_RES_VIEW_FORMAT_FLOAT_4X32).contains(&format) {
+            return Err(Self::undecoded());
+        }
+        let integers = [1, 2, 4].map(|bytes| [(Number::Unsigned, bytes), (Number::Signed, bytes)]);
+        let kinds = [integers.as_flattened(), &[(Number::Float, 2), (Number::Float, 4)]].concat();
+        let index = (format - CU_RES_VIEW_FORMAT_UINT_1X8) as usize;
+        let (number, channel_bytes) = kinds[index / 3];
+        Ok(Self { number, channel_bytes, channels: CHANNEL_COUNTS[index % 3] })
+    }
+
     fn undecoded() -> Error {
         Error::unsupported("textures are read in software, which decodes no compressed, packed or video format")
     }

@@ -6,17 +6,17 @@ mod format;
 mod limits;
 pub mod mipmap;
 mod shape;
+pub mod texture;
 
-use crate::memory::{Allocation, Origin};
+use crate::memory::{Allocation, Origin, Scratch};
 use crate::prelude::*;
-use crate::{driver, stream};
 
 pub use limits::{device_attribute, max_linear_width};
 use shape::{Descriptor, Shape};
 
 /// Device memory that is freed with its last user.
 struct Block {
-    address: u64,
+    memory: Scratch,
     context: Arc<Context>,
 }
 
@@ -28,18 +28,8 @@ impl Block {
     ) -> Result<impl Argument<Hip = *mut *mut c_void> + use<F>> {
         let context = call.context()?.clone();
         Ok(Output::new(std::ptr::null_mut(), move |_, address: *mut c_void| {
-            deliver(Arc::new(Self { address: address as u64, context }))
+            deliver(Arc::new(Self { memory: Scratch::adopt(address), context }))
         }))
-    }
-}
-
-impl Drop for Block {
-    fn drop(&mut self) {
-        // SAFETY: the memory is live and this is its last owner. HIP first waits for the work that may use it.
-        let free = || stream::relaxed(|| unsafe { hipFree(self.address as _) });
-        if let Err(error) = driver::check_ready().and_then(|()| free()) {
-            log::debug!("an array could not be freed: {error}");
-        }
     }
 }
 
@@ -56,7 +46,7 @@ static ARRAYS: Table<CUarray, Array> = Table::new(Kind::Array);
 
 impl Array {
     fn insert(block: Arc<Block>, offset: usize, shape: Shape, is_level: bool) -> Result<Arc<Self>> {
-        ARRAYS.insert(|handle| Self { handle, address: block.address + offset as u64, shape, block, is_level })
+        ARRAYS.insert(|handle| Self { handle, address: block.memory.address() + offset as u64, shape, block, is_level })
     }
 
     /// Describes its memory. That is not in the table of allocations, since the program never sees its address.
@@ -124,6 +114,7 @@ pub fn bytes(_: &Call, handle: CUarray, offset: usize, count: usize) -> Result<B
 
 /// Frees what a context owns here. Its device is selected and idle.
 pub fn release(_: &Call, context: &Context) {
+    texture::release(context);
     mipmap::MIPMAPS.remove_where(|mipmap| *mipmap.levels[0].block.context == *context);
     ARRAYS.remove_where(|array| *array.block.context == *context);
 }

@@ -46,7 +46,8 @@ impl Shape {
         if shape.has(CUDA_ARRAY3D_SPARSE | CUDA_ARRAY3D_DEFERRED_MAPPING) {
             return Err(Error::unsupported("arrays are plain memory, so they cannot be sparse or mapped later"));
         }
-        let known = CUDA_ARRAY3D_LAYERED | CUDA_ARRAY3D_SURFACE_LDST | CUDA_ARRAY3D_CUBEMAP | CUDA_ARRAY3D_TEXTURE_GATHER;
+        let known =
+            CUDA_ARRAY3D_LAYERED | CUDA_ARRAY3D_SURFACE_LDST | CUDA_ARRAY3D_CUBEMAP | CUDA_ARRAY3D_TEXTURE_GATHER;
         require(!shape.has(!known), "an array that the program creates cannot have these flags")?;
         require(shape.is_within_limits(), "CUDA allows no array of these dimensions and flags")?;
         Ok(shape)

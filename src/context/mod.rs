@@ -95,18 +95,16 @@ impl Context {
             return Ok(());
         }
         call.thread.select(self.device)?;
-        stream::relaxed(|| {
-            // SAFETY: the call takes no pointer. If it fails the device has stopped, which serves as well.
-            let _ = unsafe { hipDeviceSynchronize() };
-            let _ = self.settle();
-            // Those that refer to others go first.
-            let areas = [graph::release, event::release, stream::release, module::release, array::release];
-            for release in areas.into_iter().chain([device_runtime::release, memory::release, peer::release]) {
-                release(call, self);
-            }
-            let states = std::mem::take(&mut *self.states.lock());
-            drop(states);
-        });
+        // SAFETY: the call takes no pointer. If it fails the device has stopped, which serves as well.
+        let _ = unsafe { hipDeviceSynchronize() };
+        let _ = self.settle();
+        // Those that refer to others go first.
+        let areas = [graph::release, event::release, stream::release, module::release, array::release];
+        for release in areas.into_iter().chain([device_runtime::release, memory::release, peer::release]) {
+            release(call, self);
+        }
+        let states = std::mem::take(&mut *self.states.lock());
+        drop(states);
         Ok(())
     }
 }
@@ -151,6 +149,11 @@ pub fn note_hip_failure(code: CUresult) {
 
 pub fn activate(call: &Call, handle: CUcontext) -> Result {
     named(call, handle).map(drop)
+}
+
+/// The same, before waiting for all of a context.
+pub fn activate_for_wait(call: &Call, handle: CUcontext) -> Result {
+    graph::capture::refuse_in(&*named(call, handle)?)
 }
 
 /// `Context::settle` for a handle, where null means the current context.

@@ -57,7 +57,9 @@ impl Settings {
             CU_LIMIT_DEV_RUNTIME_SYNC_DEPTH => &mut self.sync_depth,
             CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT => &mut self.pending_launches,
             CU_LIMIT_MAX_L2_FETCH_GRANULARITY => &mut self.fetch_granularity,
-            ..CU_LIMIT_MAX => return Err(Error::new(CUDA_ERROR_UNSUPPORTED_LIMIT, "AMD GPUs have no such resource")),
+            _ if limit < CU_LIMIT_MAX => {
+                return Err(Error::new(CUDA_ERROR_UNSUPPORTED_LIMIT, "AMD GPUs have no such resource"));
+            }
             _ => return Err(Error::invalid_value("CUDA has no such limit")),
         })
     }
@@ -101,9 +103,9 @@ pub fn set_limit(call: &Call, limit: CUlimit, value: usize) -> Result {
         CU_LIMIT_PERSISTING_L2_CACHE_SIZE => return Ok(()),
         CU_LIMIT_STACK_SIZE => {
             require(value <= MOST_STACK_BYTES, "a thread's stack is at most 512 KiB")?;
-            device_runtime::set_stack_size(&context, value)?;
+            device_runtime::set_stack_size(value)?;
         }
-        CU_LIMIT_PRINTF_FIFO_SIZE | CU_LIMIT_MALLOC_HEAP_SIZE => device_runtime::before_resize(&context, limit, value)?,
+        CU_LIMIT_PRINTF_FIFO_SIZE | CU_LIMIT_MALLOC_HEAP_SIZE => device_runtime::resize(&context, limit, value)?,
         CU_LIMIT_MAX_L2_FETCH_GRANULARITY => require(value <= 128, "the fetch granularity is at most 128 bytes")?,
         _ => {}
     }

@@ -71,7 +71,7 @@ export! {
     [cuCtxSynchronize]
     ()
     Needs::Init, |call| {
-        let _held = crate::context::activate(call, Default::default())?;
+        let _held = crate::context::activate_for_wait(call, Default::default())?;
         hipDeviceSynchronize()?;
         crate::context::settle(call, Default::default())?;
         Ok(())
@@ -82,7 +82,7 @@ export! {
     [cuCtxSynchronize_v2]
     (ctx: CUcontext)
     Needs::Init, |call| {
-        let _held = crate::context::activate(call, ctx)?;
+        let _held = crate::context::activate_for_wait(call, ctx)?;
         hipDeviceSynchronize()?;
         crate::context::settle(call, ctx)?;
         Ok(())

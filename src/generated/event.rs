@@ -31,6 +31,7 @@ export! {
     [cuEventRecord, cuEventRecord_ptsz]
     (hEvent: CUevent, hStream: CUstream)
     Needs::Init, |call| {
+        if crate::graph::capture::record::event(call, hEvent, hStream)? { return Ok(()); }
         let mut hip_event = crate::event::resolve(call, hEvent)?;
         let mut hip_stream = crate::stream::resolve(call, hStream)?;
         crate::event::bind(call, &hip_event, &hip_stream)?;
@@ -45,7 +46,7 @@ export! {
     [cuEventRecordWithFlags, cuEventRecordWithFlags_ptsz]
     (hEvent: CUevent, hStream: CUstream, flags: u32)
     Needs::Init, |call| {
-        if crate::event::record_if_external(call, hEvent, hStream, flags)? { return Ok(()); }
+        if crate::event::record_if_captured(call, hEvent, hStream, flags)? { return Ok(()); }
         let mut hip_event = crate::event::resolve(call, hEvent)?;
         let mut hip_stream = crate::stream::resolve(call, hStream)?;
         crate::event::bind(call, &hip_event, &hip_stream)?;

@@ -82,10 +82,8 @@ export! {
         if crate::module::occupancy::none_fit(call, numBlocks, func, blockSize, dynamicSMemSize)? { return Ok(()); }
         numBlocks.check()?;
         let mut hip_f = crate::module::occupancy::function(call, func)?;
-        let mut hip_blockSize = crate::module::occupancy::lanes(call, func, blockSize)?;
-        hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(numBlocks.as_ptr() as _, hip_f.pass(), hip_blockSize.pass(), dynamicSMemSize)?;
+        hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(numBlocks.as_ptr() as _, hip_f.pass(), blockSize, dynamicSMemSize)?;
         hip_f.finish(call)?;
-        hip_blockSize.finish(call)?;
         Ok(())
     }
 }
@@ -97,13 +95,11 @@ export! {
         if crate::module::occupancy::none_fit(call, numBlocks, func, blockSize, dynamicSMemSize)? { return Ok(()); }
         numBlocks.check()?;
         let mut hip_f = crate::module::occupancy::function(call, func)?;
-        let mut hip_blockSize = crate::module::occupancy::lanes(call, func, blockSize)?;
         let hip_flags = Map::bits("flags", &[
             (CU_OCCUPANCY_DISABLE_CACHING_OVERRIDE, hipOccupancyDisableCachingOverride),
         ]).to_hip(flags)?;
-        hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(numBlocks.as_ptr() as _, hip_f.pass(), hip_blockSize.pass(), dynamicSMemSize, hip_flags as _)?;
+        hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(numBlocks.as_ptr() as _, hip_f.pass(), blockSize, dynamicSMemSize, hip_flags as _)?;
         hip_f.finish(call)?;
-        hip_blockSize.finish(call)?;
         Ok(())
     }
 }

@@ -86,6 +86,7 @@ export! {
     [cuMemFree_v2]
     (dptr: CUdeviceptr)
     Needs::Context, |call| {
+        if crate::memory::device::free_if_from_graph(call, dptr)? { return Ok(()); }
         let mut hip_ptr = crate::memory::device::freed(call, dptr)?;
         hipFree(hip_ptr.pass())?;
         hip_ptr.finish(call)?;

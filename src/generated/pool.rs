@@ -28,6 +28,7 @@ export! {
     [cuMemAllocAsync, cuMemAllocAsync_ptsz]
     (dptr: Out<CUdeviceptr>, bytesize: usize, hStream: CUstream)
     Needs::Init, |call| {
+        if crate::graph::capture::record::allocation(call, dptr, bytesize, hStream)? { return Ok(()); }
         let mut hip_dev_ptr = crate::memory::pool::allocated(call, dptr, bytesize, hStream)?;
         let mut hip_stream = crate::stream::resolve(call, hStream)?;
         hipMallocAsync(hip_dev_ptr.pass(), bytesize, hip_stream.pass())?;
@@ -41,6 +42,7 @@ export! {
     [cuMemAllocFromPoolAsync, cuMemAllocFromPoolAsync_ptsz]
     (dptr: Out<CUdeviceptr>, bytesize: usize, pool: CUmemoryPool, hStream: CUstream)
     Needs::Init, |call| {
+        if crate::graph::capture::record::allocation(call, dptr, bytesize, hStream)? { return Ok(()); }
         let mut hip_dev_ptr = crate::memory::pool::allocated_from(call, dptr, bytesize, pool)?;
         let mut hip_mem_pool = crate::memory::pool::resolve(call, pool)?;
         let mut hip_stream = crate::stream::resolve(call, hStream)?;
@@ -57,7 +59,7 @@ export! {
     [cuMemFreeAsync, cuMemFreeAsync_ptsz]
     (dptr: CUdeviceptr, hStream: CUstream)
     Needs::Init, |call| {
-        if crate::memory::pool::is_nothing_to_free(call, dptr, hStream)? { return Ok(()); }
+        if crate::memory::pool::free_unless_pooled(call, dptr, hStream)? { return Ok(()); }
         let mut hip_dev_ptr = crate::memory::pool::freed(call, dptr)?;
         let mut hip_stream = crate::stream::resolve(call, hStream)?;
         hipFreeAsync(hip_dev_ptr.pass(), hip_stream.pass())?;

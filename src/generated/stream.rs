@@ -67,7 +67,8 @@ export! {
     [cuStreamWaitEvent, cuStreamWaitEvent_ptsz]
     (hStream: CUstream, hEvent: CUevent, Flags: u32)
     Needs::Init, |call| {
-        if Flags == CU_EVENT_WAIT_EXTERNAL { return crate::graph::wait_external(call, hStream, hEvent); }
+        if crate::graph::capture::record::wait(call, hStream, hEvent, Flags)? { return Ok(()); }
+        if Flags == CU_EVENT_WAIT_EXTERNAL { return crate::graph::capture::record::external_event(call, hEvent, hStream, CU_GRAPH_NODE_TYPE_WAIT_EVENT); }
         let mut hip_stream = crate::stream::resolve(call, hStream)?;
         let mut hip_event = crate::event::resolve(call, hEvent)?;
         let hip_flags = Map::values("Flags", &[

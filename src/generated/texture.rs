@@ -11,187 +11,221 @@ export! {
     }
 }
 
-refuse! {
+export! {
     [cuSurfObjectCreate]
-    "Not implemented yet."
+    (pSurfObject: Out<CUsurfObject>, pResDesc: In<CUDA_RESOURCE_DESC>)
+    Needs::Context, |call| {
+        let mut hip_ptr = crate::array::texture::surface(call, pSurfObject, pResDesc)?;
+        let mut hip_size = crate::array::texture::image_size(call)?;
+        hipMalloc(hip_ptr.pass(), hip_size.pass())?;
+        hip_ptr.finish(call)?;
+        hip_size.finish(call)?;
+        Ok(())
+    }
 }
 
-refuse! {
+export! {
     [cuSurfObjectDestroy]
-    "Not implemented yet."
+    (surfObject: CUsurfObject)
+    Needs::Context, |call| {
+        crate::array::texture::destroy(call, surfObject)
+    }
 }
 
-refuse! {
+export! {
     [cuSurfObjectGetResourceDesc]
-    "Not implemented yet."
+    (pResDesc: Out<CUDA_RESOURCE_DESC>, surfObject: CUsurfObject)
+    Needs::Context, |call| {
+        crate::array::texture::resource(call, pResDesc, surfObject)
+    }
 }
 
 refuse! {
     [cuSurfRefGetArray]
-    "Not implemented yet."
+    "CUDA 12 removed texture and surface references from the language. Use objects."
 }
 
 refuse! {
     [cuSurfRefSetArray]
-    "Not implemented yet."
+    "CUDA 12 removed texture and surface references from the language. Use objects."
 }
 
-refuse! {
+export! {
     [cuTexObjectCreate]
-    "Not implemented yet."
+    (pTexObject: Out<CUtexObject>, pResDesc: In<CUDA_RESOURCE_DESC>, pTexDesc: In<CUDA_TEXTURE_DESC>, pResViewDesc: In<CUDA_RESOURCE_VIEW_DESC>)
+    Needs::Context, |call| {
+        let mut hip_ptr = crate::array::texture::texture(call, pTexObject, pResDesc, pTexDesc, pResViewDesc)?;
+        let mut hip_size = crate::array::texture::image_size(call)?;
+        hipMalloc(hip_ptr.pass(), hip_size.pass())?;
+        hip_ptr.finish(call)?;
+        hip_size.finish(call)?;
+        Ok(())
+    }
 }
 
-refuse! {
+export! {
     [cuTexObjectDestroy]
-    "Not implemented yet."
+    (texObject: CUtexObject)
+    Needs::Context, |call| {
+        crate::array::texture::destroy(call, texObject)
+    }
 }
 
-refuse! {
+export! {
     [cuTexObjectGetResourceDesc]
-    "Not implemented yet."
+    (pResDesc: Out<CUDA_RESOURCE_DESC>, texObject: CUtexObject)
+    Needs::Context, |call| {
+        crate::array::texture::resource(call, pResDesc, texObject)
+    }
 }
 
-refuse! {
+export! {
     [cuTexObjectGetResourceViewDesc]
-    "Not implemented yet."
+    (pResViewDesc: Out<CUDA_RESOURCE_VIEW_DESC>, texObject: CUtexObject)
+    Needs::Context, |call| {
+        crate::array::texture::view(call, pResViewDesc, texObject)
+    }
 }
 
-refuse! {
+export! {
     [cuTexObjectGetTextureDesc]
-    "Not implemented yet."
+    (pTexDesc: Out<CUDA_TEXTURE_DESC>, texObject: CUtexObject)
+    Needs::Context, |call| {
+        crate::array::texture::sampling(call, pTexDesc, texObject)
+    }
 }
 
 refuse! {
     [cuTexRefCreate]
-    "Not implemented yet."
+    "CUDA 12 removed texture and surface references from the language. Use objects."
 }
 
 refuse! {
     [cuTexRefDestroy]
-    "Not implemented yet."
+    "CUDA 12 removed texture and surface references from the language. Use objects."
 }
 
 refuse! {
     [cuTexRefGetAddress, cuTexRefGetAddress_v2]
-    "Not implemented yet."
+    "CUDA 12 removed texture and surface references from the language. Use objects."
 }
 
 refuse! {
     [cuTexRefGetAddressMode]
-    "Not implemented yet."
+    "CUDA 12 removed texture and surface references from the language. Use objects."
 }
 
 refuse! {
     [cuTexRefGetArray]
-    "Not implemented yet."
+    "CUDA 12 removed texture and surface references from the language. Use objects."
 }
 
 refuse! {
     [cuTexRefGetBorderColor]
-    "Not implemented yet."
+    "CUDA 12 removed texture and surface references from the language. Use objects."
 }
 
 refuse! {
     [cuTexRefGetFilterMode]
-    "Not implemented yet."
+    "CUDA 12 removed texture and surface references from the language. Use objects."
 }
 
 refuse! {
     [cuTexRefGetFlags]
-    "Not implemented yet."
+    "CUDA 12 removed texture and surface references from the language. Use objects."
 }
 
 refuse! {
     [cuTexRefGetFormat]
-    "Not implemented yet."
+    "CUDA 12 removed texture and surface references from the language. Use objects."
 }
 
 refuse! {
     [cuTexRefGetMaxAnisotropy]
-    "Not implemented yet."
+    "CUDA 12 removed texture and surface references from the language. Use objects."
 }
 
 refuse! {
     [cuTexRefGetMipmapFilterMode]
-    "Not implemented yet."
+    "CUDA 12 removed texture and surface references from the language. Use objects."
 }
 
 refuse! {
     [cuTexRefGetMipmapLevelBias]
-    "Not implemented yet."
+    "CUDA 12 removed texture and surface references from the language. Use objects."
 }
 
 refuse! {
     [cuTexRefGetMipmapLevelClamp]
-    "Not implemented yet."
+    "CUDA 12 removed texture and surface references from the language. Use objects."
 }
 
 refuse! {
     [cuTexRefGetMipmappedArray]
-    "Not implemented yet."
+    "CUDA 12 removed texture and surface references from the language. Use objects."
 }
 
 refuse! {
     [cuTexRefSetAddress, cuTexRefSetAddress_v2]
-    "Not implemented yet."
+    "CUDA 12 removed texture and surface references from the language. Use objects."
 }
 
 refuse! {
     [cuTexRefSetAddress2D, cuTexRefSetAddress2D_v2, cuTexRefSetAddress2D_v3]
-    "Not implemented yet."
+    "CUDA 12 removed texture and surface references from the language. Use objects."
 }
 
 refuse! {
     [cuTexRefSetAddressMode]
-    "Not implemented yet."
+    "CUDA 12 removed texture and surface references from the language. Use objects."
 }
 
 refuse! {
     [cuTexRefSetArray]
-    "Not implemented yet."
+    "CUDA 12 removed texture and surface references from the language. Use objects."
 }
 
 refuse! {
     [cuTexRefSetBorderColor]
-    "Not implemented yet."
+    "CUDA 12 removed texture and surface references from the language. Use objects."
 }
 
 refuse! {
     [cuTexRefSetFilterMode]
-    "Not implemented yet."
+    "CUDA 12 removed texture and surface references from the language. Use objects."
 }
 
 refuse! {
     [cuTexRefSetFlags]
-    "Not implemented yet."
+    "CUDA 12 removed texture and surface references from the language. Use objects."
 }
 
 refuse! {
     [cuTexRefSetFormat]
-    "Not implemented yet."
+    "CUDA 12 removed texture and surface references from the language. Use objects."
 }
 
 refuse! {
     [cuTexRefSetMaxAnisotropy]
-    "Not implemented yet."
+    "CUDA 12 removed texture and surface references from the language. Use objects."
 }
 
 refuse! {
     [cuTexRefSetMipmapFilterMode]
-    "Not implemented yet."
+    "CUDA 12 removed texture and surface references from the language. Use objects."
 }
 
 refuse! {
     [cuTexRefSetMipmapLevelBias]
-    "Not implemented yet."
+    "CUDA 12 removed texture and surface references from the language. Use objects."
 }
 
 refuse! {
     [cuTexRefSetMipmapLevelClamp]
-    "Not implemented yet."
+    "CUDA 12 removed texture and surface references from the language. Use objects."
 }
 
 refuse! {
     [cuTexRefSetMipmappedArray]
-    "Not implemented yet."
+    "CUDA 12 removed texture and surface references from the language. Use objects."
 }

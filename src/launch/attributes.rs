@@ -2,18 +2,19 @@
 
 use smallvec::SmallVec;
 
+use crate::graph::capture::record;
 use crate::prelude::*;
 use crate::{event, stream};
 
 #[derive(Default)]
-struct Requests {
-    is_cooperative: bool,
+pub struct Requests {
+    pub is_cooperative: bool,
     /// CUDA may signal these before the kernel ends, but need not.
-    events: SmallVec<[CUevent; 2]>,
+    pub events: SmallVec<[CUevent; 2]>,
 }
 
 impl Requests {
-    fn add(&mut self, attribute: &CUlaunchAttribute) -> Result {
+    pub fn add(&mut self, attribute: &CUlaunchAttribute) -> Result {
         let is_one_block = |x: u32, y: u32, z: u32| x.max(y).max(z) <= 1;
         let value = &attribute.value;
         // SAFETY: every member of the union is plain numbers, and the id says which one was written.
@@ -90,6 +91,8 @@ pub unsafe fn with_attributes(
             extra,
             requests.is_cooperative,
         )?;
-        events.iter().try_for_each(|event| hipEventRecord(event.hip, stream.hip()))
+        events.iter().try_for_each(|event| {
+            if record::event(call, event.handle, handle)? { Ok(()) } else { hipEventRecord(event.hip, stream.hip()) }
+        })
     }
 }

@@ -67,7 +67,7 @@ pub(super) fn around(launch: &Launch, stream: &Resolved, enqueue: impl FnOnce() 
         grid: launch.shape.grid,
         block: launch.shape.block,
         shared_bytes: launch.shape.shared_bytes,
-        is_captured: stream.is_capturing()?.into(),
+        is_captured: stream.is_capturing().into(),
         result: CUDA_SUCCESS,
     };
     hooks.iter().for_each(|hook| run(hook.on_enter, &record, hook.data));

@@ -1,7 +1,7 @@
 //! Kernel launches.
 
 mod arguments;
-mod attributes;
+pub mod attributes;
 pub mod hooks;
 mod shape;
 pub mod timing;
@@ -10,6 +10,8 @@ use cuhip_rocm::environment;
 use once_cell::sync::Lazy;
 use smallvec::SmallVec;
 
+use crate::graph::work::Kernel;
+use crate::graph::{Work, capture};
 use crate::module::{self, Launchable};
 use crate::prelude::*;
 use crate::stream::{self, Resolved};
@@ -55,11 +57,6 @@ impl Launch {
         Ok(())
     }
 
-    #[inline]
-    pub fn hip_block(&self) -> [u32; 3] {
-        self.shape.hip_block(&self.function)
-    }
-
     /// The address of each argument, whichever form they came in.
     pub fn argument_addresses(&self) -> SmallVec<[*mut c_void; 16]> {
         // SAFETY: `new` has checked them.
@@ -69,7 +66,7 @@ impl Launch {
     /// Queues the kernel, unseen by hooks. That suits the driver's own kernels.
     #[inline]
     pub fn enqueue(&self, stream: hipStream_t) -> Result {
-        let ([x, y, z], [width, height, depth]) = (self.shape.grid, self.hip_block());
+        let ([x, y, z], [width, height, depth]) = (self.shape.grid, self.shape.block);
         let (function, shared) = (self.function.hip, self.shape.shared_bytes);
         // SAFETY: the function is loaded, and the shape and the arguments were checked against it.
         unsafe {
@@ -92,14 +89,26 @@ impl Launch {
         if hooks::exist() | trace::is_on() {
             self.enqueue_observed(stream)?;
         } else {
-            self.enqueue(stream.hip())?;
+            self.enqueue_or_record(stream)?;
         }
-        if *IS_BLOCKING && !stream.is_capturing()? { stream.synchronize() } else { Ok(()) }
+        if *IS_BLOCKING && !stream.is_capturing() { stream.synchronize() } else { Ok(()) }
     }
 
     #[cold]
     fn enqueue_observed(&self, stream: &Resolved) -> Result {
-        hooks::around(self, stream, || timing::around(self, stream, || self.enqueue(stream.hip())))
+        hooks::around(self, stream, || timing::around(self, stream, || self.enqueue_or_record(stream)))
+    }
+
+    #[inline]
+    fn enqueue_or_record(&self, stream: &Resolved) -> Result {
+        match capture::member(stream.hip()) {
+            Some(member) => member.add(Work::Kernel(Kernel::new(self, stream.context())?)),
+            None => self.enqueue(stream.hip()),
+        }
+    }
+
+    pub fn is_cooperative(&self) -> bool {
+        self.is_cooperative
     }
 }
 
@@ -129,8 +138,7 @@ pub unsafe fn kernel(
     let mut launch = unsafe { Launch::new(function, shape, Arguments::new(pointers.as_ptr(), extra.as_ptr())?)? };
     if is_cooperative {
         launch.check_cooperative(stream.context())?;
-        // HIP would run it at once. As an ordinary node its blocks still fit, once other kernels have made room.
-        launch.is_cooperative = !stream.is_capturing()?;
+        launch.is_cooperative = true;
     }
     launch.submit(&stream)
 }

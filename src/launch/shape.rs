@@ -28,13 +28,6 @@ impl Shape {
         self.grid.map(u64::from).iter().product()
     }
 
-    /// The block that HIP launches.
-    #[inline]
-    pub(super) fn hip_block(self, function: &Launchable) -> [u32; 3] {
-        let [x, y, z] = self.block;
-        [x << u32::from(function.needs.one_warp_per_wave), y, z]
-    }
-
     #[inline]
     pub(super) fn check(self, function: &Launchable) -> Result {
         require(is_within(self.grid, MAX_GRID), "a size of the grid is 0 or too large")?;
@@ -47,7 +40,7 @@ impl Shape {
         let has_room = self.shared_bytes <= function.max_dynamic_shared_bytes();
         require(has_room, "the dynamic shared memory is above the function's MAX_DYNAMIC_SHARED_SIZE_BYTES")?;
         // The other two axes cannot get that far.
-        if self.grid[0].checked_mul(self.hip_block(function)[0]).is_none() {
+        if self.grid[0].checked_mul(self.block[0]).is_none() {
             return Err(Error::unsupported("AMD GPUs cannot run a grid that has 2^32 threads or more along x"));
         }
         Ok(())
@@ -56,8 +49,6 @@ impl Shape {
     #[cold]
     fn too_many_threads(self, function: &Launchable) -> Error {
         let (threads, name, most) = (self.threads_per_block(), &function.name, function.max_threads);
-        let error = Error::invalid_value(format!("a block has {threads} threads, but {name:?} allows {most}"));
-        // This limit is ours, so the program cannot expect it.
-        if function.needs.one_warp_per_wave { error.loud() } else { error }
+        Error::invalid_value(format!("a block has {threads} threads, but {name:?} allows {most}"))
     }
 }

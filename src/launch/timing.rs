@@ -53,7 +53,7 @@ struct Timeline {
 }
 
 fn quietly<R>(body: impl FnOnce() -> R) -> R {
-    trace::unrecorded(|| stream::relaxed(body))
+    trace::unrecorded(body)
 }
 
 fn origin(context: &Context) -> Result<(Mark, u64)> {
@@ -75,7 +75,7 @@ pub(super) fn around(launch: &Launch, stream: &Resolved, enqueue: impl FnOnce() 
     let timeline = stream.context().state::<Timeline>();
     // A kernel that cannot be timed is still launched.
     let start = quietly(|| {
-        stream.is_capturing().ok().filter(|is_capturing| !is_capturing)?;
+        (!stream.is_capturing()).then_some(())?;
         timeline.origin.get_or_try_init(|| origin(stream.context())).ok()?;
         Mark::record(stream.hip()).ok()
     });

@@ -1,10 +1,12 @@
 //! Waiting for and writing values in stream order.
 //!
 //! HIP does the plain cases. Our own kernel does those that it cannot: its "at least" does not wrap round, it has no
-//! batches before 6.4, and in a capture it runs the operation at once.
+//! batches before 6.4, and its graphs have no such nodes.
 
 mod operation;
 
+use crate::graph::work::Kernel;
+use crate::graph::{Work, capture};
 use crate::launch::{Arguments, Launch, Shape};
 use crate::module;
 use crate::prelude::*;
@@ -31,7 +33,7 @@ impl Batch {
     }
 
     /// Lends the launch that performs the batch.
-    pub fn with_launch<R>(&self, context: &Arc<Context>, body: impl FnOnce(&Launch) -> Result<R>) -> Result<R> {
+    fn with_launch<R>(&self, context: &Arc<Context>, body: impl FnOnce(&Launch) -> Result<R>) -> Result<R> {
         if self.0.iter().any(|operation| operation.is_wait()) {
             stream::warn_if_queues_are_shared(context.device);
         }
@@ -46,13 +48,21 @@ impl Batch {
     }
 
     fn enqueue(&self, stream: &Resolved) -> Result {
-        self.with_launch(stream.context(), |launch| launch.enqueue(stream.hip()))
+        match capture::member(stream.hip()) {
+            Some(member) => member.add(self.to_work(stream.context())?),
+            None => self.with_launch(stream.context(), |launch| launch.enqueue(stream.hip())),
+        }
+    }
+
+    pub fn to_work(&self, context: &Arc<Context>) -> Result<Work> {
+        let kernel = self.with_launch(context, |launch| Kernel::new(launch, context))?;
+        Ok(Work::Batch(kernel, self.0.iter().map(|operation| operation.to_cuda()).collect()))
     }
 }
 
 /// Says whether the operation was done here, and if not, leaves it checked for HIP.
 fn unless_hip_can(stream: &Resolved, operation: Operation, hip_has_flags: bool) -> Result<bool> {
-    if hip_has_flags && !stream.is_capturing()? {
+    if hip_has_flags && !stream.is_capturing() {
         return Ok(false);
     }
     Batch(vec![operation]).enqueue(stream).map(|()| true)

@@ -59,6 +59,22 @@ impl Operation {
         }
     }
 
+    pub fn to_cuda(self) -> CUstreamBatchMemOpParams {
+        let mut described = CUstreamBatchMemOpParams::default();
+        let operation = match (self.code, self.is_wait(), self.code >= WIDE) {
+            (BARRIER, ..) => CU_STREAM_MEM_OP_BARRIER,
+            (_, true, false) => CU_STREAM_MEM_OP_WAIT_VALUE_32,
+            (_, true, true) => CU_STREAM_MEM_OP_WAIT_VALUE_64,
+            (_, false, false) => CU_STREAM_MEM_OP_WRITE_VALUE_32,
+            (_, false, true) => CU_STREAM_MEM_OP_WRITE_VALUE_64,
+        };
+        described.operation = operation;
+        described.waitValue.address = self.address;
+        described.waitValue.anonymous.value64 = self.value;
+        described.waitValue.flags = if self.is_wait() { (self.code % WIDE) as u32 } else { 0 };
+        described
+    }
+
     pub fn is_wait(self) -> bool {
         self.code % WIDE < WRITE
     }

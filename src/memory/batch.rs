@@ -48,9 +48,7 @@ impl Item {
 }
 
 fn run(stream: &Resolved, items: impl Iterator<Item = Result<Item>>, failed: Out<usize>) -> Result {
-    if stream.is_capturing()? {
-        return Err(stream.refuse_in_capture("a batch of copies cannot be captured"));
-    }
+    crate::graph::capture::refuse(stream, "a batch of copies cannot be captured")?;
     let checked = items.enumerate().map(|(index, item)| item.inspect_err(|_| failed.write_if_given(index)));
     let items: Vec<_> = checked.collect::<Result<_>>()?;
     for (index, item) in items.iter().enumerate() {
@@ -110,7 +108,12 @@ fn side(operand: &CUmemcpy3DOperand, extent: CUextent3D, element: usize) -> Side
     let pointer = unsafe { operand.op.ptr };
     let or_packed = |stride, packed| if stride == 0 { packed } else { stride };
     let pitch = or_packed(pointer.rowLength, extent.width).saturating_mul(element);
-    Side { memory: Memory::Any(pointer.ptr), origin: [0; 3], pitch, rows: or_packed(pointer.layerHeight, extent.height) }
+    Side {
+        memory: Memory::Any(pointer.ptr),
+        origin: [0; 3],
+        pitch,
+        rows: or_packed(pointer.layerHeight, extent.height),
+    }
 }
 
 /// Sizes count elements if an array takes part, and otherwise bytes.

@@ -61,7 +61,7 @@ pub(super) fn wait(call: &Call) -> Result {
 }
 
 pub(super) fn wait_for(stream: &stream::Resolved) -> Result {
-    if stream.is_capturing()? { Ok(()) } else { stream.synchronize() }
+    if stream.is_capturing() { Ok(()) } else { stream.synchronize() }
 }
 
 pub fn check_peers(call: &Call, target: CUcontext, source: CUcontext) -> Result {

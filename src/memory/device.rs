@@ -3,6 +3,7 @@
 use super::range::Pointer;
 use super::table::{self, Address, Allocation, Origin, Tentative};
 use super::{hints, pool};
+use crate::graph;
 use crate::prelude::*;
 
 /// What NVIDIA's driver rounds rows up to. HIP's figure comes from image hardware, which some GPUs lack.
@@ -16,6 +17,7 @@ pub(super) fn owned<P: Pointer>(
     origin: Origin,
 ) -> Result<impl Argument<Hip = *mut *mut c_void> + use<P>> {
     out.check()?;
+    graph::capture::check_allowed(call)?;
     let (context, device) = call.context().map(|context| (context.handle, context.device))?;
     Ok(Output::new(std::ptr::null_mut(), move |_, start: *mut c_void| {
         if !start.is_null() {
@@ -63,10 +65,7 @@ pub fn give_pitch(_: &Call, out: Out<usize>, width: usize) -> Result {
 }
 
 /// The pointer of a call that frees. Null is passed on, and frees nothing.
-pub(super) fn withdrawn(
-    start: u64,
-    accepts: fn(Origin) -> bool,
-) -> Result<impl Argument<Hip = *mut c_void> + use<>> {
+pub(super) fn withdrawn(start: u64, accepts: fn(Origin) -> bool) -> Result<impl Argument<Hip = *mut c_void> + use<>> {
     let change = table::withdraw(start, |allocation| accepts(allocation.origin));
     if change.is_none() && start != 0 {
         return Err(Error::invalid_value(format!("{start:#x} is not the start of an allocation that this call frees")));
@@ -82,4 +81,10 @@ pub(super) fn withdrawn(
 
 pub fn freed(_: &Call, start: CUdeviceptr) -> Result<impl Argument<Hip = *mut c_void>> {
     withdrawn(start, |origin| matches!(origin, Origin::Device | Origin::Managed) || pool::is_stream_ordered(origin))
+}
+
+/// Frees what a graph's launch has allocated, and says whether `start` was that.
+pub fn free_if_from_graph(call: &Call, start: CUdeviceptr) -> Result<bool> {
+    graph::capture::check_allowed(call)?;
+    Ok(table::find(start).is_some_and(|found| found.origin == Origin::Graph) && graph::memory::free(start))
 }

@@ -57,7 +57,14 @@ impl Fill {
                 return self.enqueue_run(self.address, row_bytes * self.height, stream);
             }
             if matches!(place, Place::Within(_)) && bytes[..self.element_bytes].iter().all(|&byte| byte == bytes[0]) {
-                return hipMemset2DAsync(self.address as _, self.pitch, bytes[0].into(), row_bytes, self.height, stream);
+                return hipMemset2DAsync(
+                    self.address as _,
+                    self.pitch,
+                    bytes[0].into(),
+                    row_bytes,
+                    self.height,
+                    stream,
+                );
             }
             // Before version 7 HIP fills rectangles only with bytes. Each copy here doubles the rows that are done.
             self.enqueue_run(self.address, row_bytes, stream)?;

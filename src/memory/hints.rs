@@ -132,7 +132,7 @@ pub fn note_advice(_: &Call, start: CUdeviceptr, size: usize, advice: CUmem_advi
 pub fn check_prefetch(call: &Call, start: CUdeviceptr, size: usize, flags: u32, stream: &Resolved) -> Result {
     require(flags == 0, "the flags must be 0")?;
     check(call, start, size)?;
-    if stream.is_capturing()? { Err(stream.refuse_in_capture("a prefetch cannot be captured")) } else { Ok(()) }
+    crate::graph::capture::refuse(stream, "a prefetch cannot be captured")
 }
 
 pub fn note_prefetch(_: &Call, start: CUdeviceptr, size: usize, place: impl Whereabouts) -> Result {
@@ -173,7 +173,10 @@ pub unsafe fn prefetch_batch(
     let stream = batch::stream_of(call, stream)?;
     // SAFETY: the caller vouches for the lengths.
     let (ranges, places) = unsafe {
-        (batch_ranges(call, starts, sizes, count, flags, &stream)?, batch::spread(places, place_starts, place_count, count)?)
+        (
+            batch_ranges(call, starts, sizes, count, flags, &stream)?,
+            batch::spread(places, place_starts, place_count, count)?,
+        )
     };
     let devices: Vec<_> = places.iter().map(|&place| hip_device(call, place)).collect::<Result<_>>()?;
     for (((start, size), place), device) in ranges.into_iter().zip(places).zip(devices) {

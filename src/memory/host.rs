@@ -18,7 +18,12 @@ pub fn freed(_: &Call, start: *mut c_void) -> Result<impl Argument<Hip = *mut c_
     withdrawn(start.address(), |origin| matches!(origin, Origin::Pinned { .. }))
 }
 
-pub fn registered(call: &Call, start: *mut c_void, size: usize, flags: u32) -> Result<impl Argument<Hip = *mut c_void>> {
+pub fn registered(
+    call: &Call,
+    start: *mut c_void,
+    size: usize,
+    flags: u32,
+) -> Result<impl Argument<Hip = *mut c_void>> {
     require(!start.is_null() && size > 0, "the range must not be null or empty")?;
     let (context, bytes) = (call.context()?, range::span(start.address(), size)?);
     let origin = Origin::Registered { flags, on_device: bytes.start };

@@ -46,7 +46,8 @@ pub fn opened(call: &Call, out: Out<CUdeviceptr>) -> Result<impl Argument<Hip = 
     let (context, device) = call.context().map(|context| (context.handle, context.device))?;
     Ok(Output::new(std::ptr::null_mut(), move |_, start: *mut c_void| {
         if !recount(start.address(), 1) {
-            let describe = |size| Allocation::new(context, device, start.address(), size, Origin::Imported { opened: 1 });
+            let describe =
+                |size| Allocation::new(context, device, start.address(), size, Origin::Imported { opened: 1 });
             // SAFETY: the handle has just been opened.
             record(start, describe).inspect_err(|_| drop(unsafe { hipIpcCloseMemHandle(start) }))?;
         }

@@ -77,7 +77,8 @@ fn covering(start: u64, size: usize) -> Result<Vec<Allocation>> {
 }
 
 pub fn unmapped(_: &Call, start: CUdeviceptr) -> Result<impl Argument<Hip = *mut c_void>> {
-    let change = table::withdraw(start, Allocation::is_mapping).ok_or(Error::invalid_value("nothing is mapped there"))?;
+    let change =
+        table::withdraw(start, Allocation::is_mapping).ok_or(Error::invalid_value("nothing is mapped there"))?;
     Ok(change.argument(|allocation| match allocation.origin {
         Origin::Mapped { physical, .. } => physical::get(physical)?.count(|uses| {
             uses.mappings -= 1;
@@ -109,7 +110,13 @@ pub fn check_whole(_: &Call, start: CUdeviceptr, size: usize) -> Result {
 
 /// # Safety
 /// `list` must be null or lead to `count` values.
-pub unsafe fn note_access(call: &Call, start: CUdeviceptr, size: usize, list: In<CUmemAccessDesc>, count: usize) -> Result {
+pub unsafe fn note_access(
+    call: &Call,
+    start: CUdeviceptr,
+    size: usize,
+    list: In<CUmemAccessDesc>,
+    count: usize,
+) -> Result {
     // SAFETY: the caller vouches for the count.
     let list = unsafe { location::access_list(call, list, count)? };
     for mapping in covering(start, size)? {

@@ -17,6 +17,7 @@ pub mod pool;
 mod range;
 pub mod rectangle;
 pub mod reservation;
+mod scratch;
 mod table;
 
 use crate::device::Device;
@@ -25,7 +26,17 @@ use crate::prelude::*;
 pub use fill::Fill;
 pub use range::{Access, check_device_range};
 pub use rectangle::Rectangle;
+pub use scratch::Scratch;
 pub use table::{Allocation, Origin, Registration, register};
+
+/// Whether an address is one of the GPU's or of the host's.
+pub fn memory_type(address: u64) -> CUmemorytype {
+    if table::find(address).is_some_and(|found| !found.is_page_locked()) {
+        CU_MEMORYTYPE_DEVICE
+    } else {
+        CU_MEMORYTYPE_HOST
+    }
+}
 
 /// Frees what a context owns here. Its device is selected and idle.
 pub fn release(_: &Call, context: &Context) {

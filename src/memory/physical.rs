@@ -168,5 +168,6 @@ pub fn retain(_: &Call, out: Out<CUmemGenericAllocationHandle>, pointer: *mut c_
 }
 
 pub fn release(_: &Call, handle: CUmemGenericAllocationHandle) -> Result {
-    get(handle)?.count(|uses| require(uses.references > 0, "the handle has been released").map(|()| uses.references -= 1))
+    get(handle)?
+        .count(|uses| require(uses.references > 0, "the handle has been released").map(|()| uses.references -= 1))
 }

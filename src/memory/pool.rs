@@ -10,7 +10,7 @@ use super::table::{self, Allocation, Origin};
 use super::{ipc, location};
 use crate::device::{self, Device};
 use crate::prelude::*;
-use crate::{driver, stream};
+use crate::{driver, graph, stream};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Source {
@@ -78,7 +78,11 @@ fn existing(out: Out<CUmemoryPool>, device: &'static Device) -> Result<impl Argu
 }
 
 /// For a device's default or current pool.
-pub fn of_device(_: &Call, out: Out<CUmemoryPool>, ordinal: CUdevice) -> Result<impl Argument<Hip = *mut hipMemPool_t>> {
+pub fn of_device(
+    _: &Call,
+    out: Out<CUmemoryPool>,
+    ordinal: CUdevice,
+) -> Result<impl Argument<Hip = *mut hipMemPool_t>> {
     existing(out, device::get(ordinal)?)
 }
 
@@ -154,7 +158,13 @@ pub fn check_value(_: &Call, value: *mut c_void) -> Result {
     require(!value.is_null(), "the value is null")
 }
 
-fn record(out: Out<CUdeviceptr>, start: *mut c_void, size: usize, device: &'static Device, pool: hipMemPool_t) -> Result {
+fn record(
+    out: Out<CUdeviceptr>,
+    start: *mut c_void,
+    size: usize,
+    device: &'static Device,
+    pool: hipMemPool_t,
+) -> Result {
     if !start.is_null() {
         Allocation::new(CUcontext::NULL, device, start.address(), size, Origin::Pool { pool }).insert();
     }
@@ -255,7 +265,8 @@ pub fn imported_pointer(
     }))
 }
 
-/// HIP refuses a null pointer here.
-pub fn is_nothing_to_free(call: &Call, start: CUdeviceptr, stream: CUstream) -> Result<bool> {
-    stream::resolve(call, stream).map(|_| start == 0)
+/// Answers for a null pointer, which HIP refuses, and for the memory of graphs.
+pub fn free_unless_pooled(call: &Call, start: CUdeviceptr, stream: CUstream) -> Result<bool> {
+    let stream = stream::resolve(call, stream)?;
+    Ok(start == 0 || graph::capture::record::free(stream.hip(), start)? || graph::memory::free(start))
 }

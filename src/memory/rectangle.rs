@@ -114,7 +114,13 @@ impl End {
                 let element = array.shape.format.bytes();
                 require(x % element == 0 && width % element == 0, "the copy cuts through an element of the array")?;
                 let address = array.address + offset(pitch, rows, side.origin) as u64;
-                return Ok(Self { address, pitch, rows, place: Place::Within(array.allocation()), _array: Some(array) });
+                return Ok(Self {
+                    address,
+                    pitch,
+                    rows,
+                    place: Place::Within(array.allocation()),
+                    _array: Some(array),
+                });
             }
         };
         // A stride that is never taken may be left out.
@@ -203,7 +209,8 @@ impl Rectangle {
         let ends = [&self.target, &self.source];
         let is_plain = |end: &End| !matches!(end.place, Place::Mappings) && end.pitch < MAX_PITCH;
         let own = own.or(self.target.device());
-        let is_near = |end: &End| end.device().zip(own).is_none_or(|(other, own)| other == own || are_peers(own, other));
+        let is_near =
+            |end: &End| end.device().zip(own).is_none_or(|(other, own)| other == own || are_peers(own, other));
         !self.is_empty() && ends.into_iter().all(|end| is_plain(end) && is_near(end))
     }
 

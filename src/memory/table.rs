@@ -17,15 +17,29 @@ use crate::prelude::*;
 pub enum Origin {
     Device,
     Managed,
-    Pinned { flags: u32 },
+    Pinned {
+        flags: u32,
+    },
     /// The program's own memory. The GPU may see it at another address.
-    Registered { flags: u32, on_device: u64 },
+    Registered {
+        flags: u32,
+        on_device: u64,
+    },
     /// That other address.
-    Alias { on_host: u64 },
-    Pool { pool: hipMemPool_t },
+    Alias {
+        on_host: u64,
+    },
+    Pool {
+        pool: hipMemPool_t,
+    },
     /// Another process's memory.
-    Imported { opened: u32 },
-    Mapped { physical: CUmemGenericAllocationHandle, grants: Grants },
+    Imported {
+        opened: u32,
+    },
+    Mapped {
+        physical: CUmemGenericAllocationHandle,
+        grants: Grants,
+    },
     Variable,
     ManagedVariable,
     Graph,

@@ -33,6 +33,10 @@ impl Function {
         Self { handle, name: module.code.c_name(id), module, id, settings, loaded: OnceCell::new() }
     }
 
+    pub fn syncs_grid(&self) -> bool {
+        self.loaded.get().is_some_and(|(_, description)| description.needs.grid_sync)
+    }
+
     #[inline]
     pub(super) fn belongs_to(&self, context: &Context) -> bool {
         std::ptr::eq(&*self.module.context, context)
@@ -98,6 +102,11 @@ pub(super) fn in_any_context(handle: CUfunction, context: &Arc<Context>) -> Resu
             kernel.ok_or_else(|| FUNCTIONS.invalid(handle, CUDA_ERROR_INVALID_HANDLE))?.function_in(context)
         }
     }
+}
+
+/// The context of a function, or null for anything else.
+pub fn context_of(handle: CUfunction) -> CUcontext {
+    FUNCTIONS.find(handle).map_or(CUcontext::NULL, |function| function.module.context.handle)
 }
 
 fn loaded(handle: CUfunction) -> Result<Launchable> {

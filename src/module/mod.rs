@@ -19,5 +19,5 @@ mod variables;
 
 pub use builtin::builtin;
 pub use calls::*;
-pub use function::{Launchable, resolve};
+pub use function::{Function, Launchable, context_of, resolve};
 pub use record::release;

@@ -17,10 +17,10 @@ impl Launchable {
         if self.fits_no_block(threads, dynamic_shared_bytes)? {
             return Ok(0);
         }
-        let (mut blocks, lanes) = (0, self.lanes(threads));
+        let mut blocks = 0;
         // SAFETY: the output is valid to write, and the function is loaded.
         let ask = || unsafe {
-            hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(&mut blocks, self.hip, lanes, dynamic_shared_bytes)
+            hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(&mut blocks, self.hip, threads, dynamic_shared_bytes)
         };
         on_device(self.device(), ask).map(|()| blocks)
     }
@@ -28,10 +28,6 @@ impl Launchable {
     fn fits_no_block(&self, threads: i32, dynamic_shared_bytes: usize) -> Result<bool> {
         require(threads > 0, "the block is empty")?;
         Ok(dynamic_shared_bytes > self.max_dynamic_shared_bytes() as usize)
-    }
-
-    fn lanes(&self, threads: i32) -> i32 {
-        if self.needs.one_warp_per_wave { threads.saturating_mul(2) } else { threads }
     }
 }
 
@@ -53,11 +49,6 @@ pub fn none_fit(call: &Call, out: Out<i32>, function: CUfunction, threads: i32, 
 pub fn function(call: &Call, function: CUfunction) -> Result<Launchable> {
     let function = find(call, function)?;
     call.thread.select(function.device()).map(|()| function)
-}
-
-/// The lanes that a block takes up.
-pub fn lanes(call: &Call, handle: CUfunction, threads: i32) -> Result<i32> {
-    Ok(function(call, handle)?.lanes(threads))
 }
 
 /// The largest of the block sizes that keep the most threads resident.

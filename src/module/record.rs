@@ -12,6 +12,7 @@ use super::code::{Code, Description, KernelId, Unit, is_eager};
 use super::function::{FUNCTIONS, Function, Launchable};
 use super::library::Library;
 use super::variables::{Block, Managed};
+use crate::memory::{self, Origin, Registration};
 use crate::prelude::*;
 use crate::{device_runtime, stream, thread};
 
@@ -22,6 +23,8 @@ pub struct Module {
     pub context: Arc<Context>,
     pub code: Arc<Code>,
     pub library: Option<Arc<Library>>,
+    /// Makes the variables known as memory that the program may copy.
+    registered: Mutex<HashMap<u64, Registration>>,
     /// One for each unit of the code.
     units: Vec<Resident>,
     /// The code objects of the PTX kernels that have been looked up.
@@ -66,12 +69,11 @@ impl Drop for HipModule {
     }
 }
 
-/// Runs `work` with the context's device selected, which HIP's module calls need on pain of an abort. Allocation is
-/// allowed meanwhile even if a stream is being captured, since none of this is the program's own work.
+/// Runs `work` with the context's device selected, which HIP's module calls need on pain of an abort.
 pub fn on_device<T>(device: &crate::device::Device, work: impl FnOnce() -> Result<T>) -> Result<T> {
     thread::with(|thread| {
         thread.select(device)?;
-        let result = stream::relaxed(work);
+        let result = work();
         thread.current().map_or(Ok(()), |current| thread.select(current.device))?;
         result
     })
@@ -100,7 +102,22 @@ impl Module {
             code.units.iter().map_while(resident).collect::<Result<_>>()
         })?;
         let (context, kernels, functions) = (context.clone(), Mutex::default(), Mutex::new(Some(HashMap::new())));
-        let module = MODULES.insert(|handle| Self { handle, context, code, library, units, kernels, functions })?;
+        let module = MODULES.insert(|handle| Self {
+            handle,
+            context,
+            code,
+            library,
+            registered: Mutex::default(),
+            units,
+            kernels,
+            functions,
+        })?;
+        for (unit, code) in module.code.units.iter().enumerate() {
+            let variables = if let Unit::Ptx(code) = code { code.variables() } else { &[] };
+            for variable in variables.iter().filter(|variable| !variable.managed) {
+                module.ptx_variable(unit, &variable.name).map(|found| module.register(found));
+            }
+        }
         // A context that was destroyed meanwhile has not seen this module.
         module.context.check().inspect_err(|_| drop(module.unload()))?;
         Ok(module)
@@ -146,7 +163,7 @@ impl Module {
         description: &Description,
     ) -> Result<hipFunction_t> {
         let module = HipModule::load(&compiled.code_object(|slot| match slot {
-            Slot::RuntimeBlock => device_runtime::block_address(&self.context),
+            Slot::RuntimeBlock => device_runtime::block_address(&self.context, description.needs.heap),
             Slot::Variable(name) => {
                 let variable = self.ptx_variable(id.unit, name);
                 variable.map(|found| found.address).ok_or_else(|| self.code.not_found("variable", name))
@@ -166,6 +183,13 @@ impl Module {
         Some(Found { address, size: module.variables()[index].size as usize })
     }
 
+    fn register(&self, found: Found) -> Found {
+        let register =
+            || memory::register(Some(&self.context), self.context.device, found.address, found.size, Origin::Variable);
+        self.registered.lock().entry(found.address).or_insert_with(register);
+        found
+    }
+
     pub fn variable(&self, name: &str) -> Result<Found> {
         for (index, units) in self.code.units.iter().zip(&self.units).enumerate() {
             if let Some(found) = self.ptx_variable(index, name) {
@@ -178,7 +202,8 @@ impl Module {
                 let name = CString::new(name).unwrap_or_default();
                 // SAFETY: the outputs are valid to write, the module is loaded, and the name is terminated.
                 let ask = || unsafe { hipModuleGetGlobal(&mut address, &mut size, module.0, name.as_ptr()) };
-                return on_device(self.context.device, ask).map(|()| Found { address: address as u64, size });
+                return on_device(self.context.device, ask)
+                    .map(|()| self.register(Found { address: address as u64, size }));
             }
         }
         require(self.code.find(name).is_err(), "that is a kernel, not a variable")?;
@@ -209,22 +234,17 @@ impl Resident {
 
 impl Drop for Module {
     fn drop(&mut self) {
+        self.registered.get_mut().clear();
         let _ = on_device(self.context.device, || {
             let (kernels, units) = (std::mem::take(self.kernels.get_mut()), std::mem::take(&mut self.units));
             // HIP would unload code from under a running kernel.
             if !kernels.is_empty() || units.iter().any(|unit| matches!(unit, Resident::Native(_))) {
-                wait_for_device()?;
+                // SAFETY: the call takes no pointer.
+                unsafe { hipDeviceSynchronize()? };
             }
             Ok(())
         });
     }
-}
-
-/// `hipDeviceSynchronize` invalidates every capture in the process. `hipFree` is documented to wait too, and does not.
-fn wait_for_device() -> Result {
-    let mut byte = std::ptr::null_mut();
-    // SAFETY: the output is valid to write, and the allocation is ours.
-    unsafe { hipMalloc(&mut byte, 1).map_or_else(|_| hipDeviceSynchronize(), |()| hipFree(byte)) }
 }
 
 /// A variable's place.

@@ -4,6 +4,8 @@ use std::sync::Once;
 
 use cuhip_jit::ptx::Variable;
 
+use crate::device;
+use crate::memory::{self, Origin, Registration};
 use crate::prelude::*;
 
 /// Up to this many zeros are copied with the initial values, which saves the launch of a fill.
@@ -107,13 +109,19 @@ impl Block {
 
 /// The managed variables of a module. A library's are shared by all its contexts.
 pub struct Managed {
+    _registrations: Vec<Registration>,
     block: Block,
     completed: Once,
 }
 
 impl Managed {
     pub fn new(variables: &[Variable]) -> Result<Self> {
-        let managed = Self { block: Block::allocate(variables, true)?, completed: Once::new() };
+        let (block, device) = (Block::allocate(variables, true)?, device::get(0)?);
+        let register = |(variable, offset): (&Variable, usize)| {
+            memory::register(None, device, block.base + offset as u64, variable.size as usize, Origin::ManagedVariable)
+        };
+        let managed =
+            Self { _registrations: block.members(variables).map(register).collect(), block, completed: Once::new() };
         managed.with_memory(|memory| {
             memory.fill(0);
             managed.block.fill(memory, variables, |index| managed.address(index));
@@ -143,7 +151,7 @@ impl Drop for Block {
     fn drop(&mut self) {
         if self.allocation != 0 {
             // SAFETY: the allocation is ours. It fails only on a broken device, where nothing can be done.
-            let _ = crate::stream::relaxed(|| unsafe { hipFree(self.allocation as *mut c_void) });
+            let _ = unsafe { hipFree(self.allocation as *mut c_void) };
         }
     }
 }

@@ -28,9 +28,6 @@ pub fn add(call: &Call, handle: CUstream, function: CUstreamCallback, data: *mut
     let stream = stream::resolve(call, handle)?;
     let function = function.ok_or(Error::invalid_value("the callback is null"))?;
     require(flags == 0, "the flags must be 0")?;
-    if stream.is_capturing()? {
-        return Err(stream.refuse_in_capture("a callback cannot be captured; use cuLaunchHostFunc"));
-    }
     let pending =
         Box::into_raw(Box::new(Pending { function, stream: handle, context: stream.context().clone(), data }));
     // SAFETY: the stream is live. HIP owns the box once it has succeeded, and never sees it again otherwise.

@@ -11,9 +11,10 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
+use crate::graph::capture;
 use crate::prelude::*;
 
-pub use queues::{HipStream, hip_settings, relaxed, warn_if_queues_are_shared};
+pub use queues::{HipStream, hip_settings, warn_if_queues_are_shared};
 
 /// From most to least urgent. HIP also has 1, but in CUDA the default is the least urgent.
 pub const PRIORITIES: RangeInclusive<i32> = -1..=0;
@@ -73,20 +74,8 @@ impl Resolved<'_> {
         if let Self::Created(stream) = self { Some(stream.hip.clone()) } else { None }
     }
 
-    pub fn is_capturing(&self) -> Result<bool> {
-        let mut status = hipStreamCaptureStatusNone;
-        if !matches!(self, Self::Legacy(_)) {
-            // SAFETY: the stream is live and the output is valid to write.
-            unsafe { hipStreamIsCapturing(self.hip(), &mut status)? };
-        }
-        Ok(status != hipStreamCaptureStatusNone)
-    }
-
-    /// Invalidates the stream's capture, for work that cannot be captured.
-    pub fn refuse_in_capture(&self, reason: &'static str) -> Error {
-        // SAFETY: the stream is live. A query is forbidden in a capture, so it fails and has the effect that we want.
-        let _ = unsafe { hipStreamQuery(self.hip()) };
-        Error::new(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, reason)
+    pub fn is_capturing(&self) -> bool {
+        capture::member(self.hip()).is_some()
     }
 
     /// Waits for the stream's work, and reports what its kernels left.
@@ -165,7 +154,10 @@ pub fn clamped_priority(_: &Call, priority: i32) -> Result<i32> {
 }
 
 pub fn destroy(_: &Call, handle: CUstream) -> Result {
-    STREAMS.remove(handle).map(drop).ok_or_else(|| STREAMS.invalid(handle, CUDA_ERROR_INVALID_HANDLE))
+    STREAMS
+        .remove(handle)
+        .map(|stream| capture::abandon(stream.hip.raw()))
+        .ok_or_else(|| STREAMS.invalid(handle, CUDA_ERROR_INVALID_HANDLE))
 }
 
 pub fn release(_: &Call, context: &Context) {
@@ -186,17 +178,13 @@ pub fn private(context: &Context) -> Result<hipStream_t> {
 pub fn helper(context: &Context) -> Result<HipStream> {
     let mut raw = hipStream_t::NULL;
     // SAFETY: the output is valid to write.
-    relaxed(|| unsafe { hipStreamCreateWithFlags(&mut raw, hipStreamNonBlocking) })?;
+    unsafe { hipStreamCreateWithFlags(&mut raw, hipStreamNonBlocking)? };
     Ok(HipStream::adopt(raw, context.device))
 }
 
 /// Visits the context's legacy stream, which stands for the per-thread ones too, and each that the program created.
 pub fn for_each_in(context: &Context, visit: impl FnMut(hipStream_t) -> Result) -> Result {
     let streams: Vec<_> = STREAMS.iter().filter(|stream| *stream.context == *context).map(Resolved::Created).collect();
-    for stream in &streams {
-        if stream.is_capturing()? {
-            return Err(stream.refuse_in_capture("a whole context cannot take part in a capture"));
-        }
-    }
+    capture::refuse_in(context)?;
     [hipStream_t::NULL].into_iter().chain(streams.iter().map(Resolved::hip)).try_for_each(visit)
 }

@@ -42,19 +42,6 @@ pub fn warn_if_queues_are_shared(device: &Device) {
     }
 }
 
-/// Runs the driver's own HIP calls in a way that does not invalidate a stream capture in progress.
-pub fn relaxed<R>(body: impl FnOnce() -> R) -> R {
-    let mut mode = hipStreamCaptureModeRelaxed;
-    // SAFETY: `mode` is valid to read and write.
-    let exchanged = unsafe { hipThreadExchangeStreamCaptureMode(&mut mode) }.is_ok();
-    let result = body();
-    if exchanged {
-        // SAFETY: as above. It worked a moment ago, and nothing could be done if it failed now.
-        let _ = unsafe { hipThreadExchangeStreamCaptureMode(&mut mode) };
-    }
-    result
-}
-
 /// Owns a HIP stream. Events hold one too, since HIP's events point to the stream that they were recorded in.
 pub struct HipStream {
     raw: hipStream_t,
@@ -85,7 +72,7 @@ pub(super) fn destroy_finished() {
     if abandoned.is_empty() || driver::check_ready().is_err() {
         return;
     }
-    relaxed(|| abandoned.retain(|&(raw, device)| !destroy_if_idle(raw, device)));
+    abandoned.retain(|&(raw, device)| !destroy_if_idle(raw, device));
     ABANDONED.lock().append(&mut abandoned);
 }
 

@@ -80,7 +80,7 @@ fn every_attribute_has_an_answer_and_none_promises_too_much() {
 fn attributes_are_mapped_by_name() {
     count();
     let calls = record_hip(|| assert!(attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 0) > 0));
-    assert_eq!(calls[0].arguments()[1], hip::hipDeviceAttributeMultiprocessorCount.into());
+    assert_eq!(calls[0].arguments()[1], hip::hipDeviceAttributeMultiprocessorCount as u64);
 }
 
 #[test]
@@ -109,7 +109,9 @@ fn variables_choose_and_order_the_devices() {
     }
     let seen = |variables: &[(&str, &str)]| {
         let devices = [("CUHIP_MOCK_DEVICES", "gfx1100:integrated,gfx942,gfx1100")];
-        let child = isolated(&[&devices, variables].concat(), || describe_devices());
+        let child = isolated(&[&devices, variables].concat(), || {
+            describe_devices();
+        });
         child.stdout.lines().map(str::to_owned).collect::<Vec<_>>()
     };
     let all = seen(&[]);

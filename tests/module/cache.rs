@@ -108,7 +108,7 @@ fn options_that_change_the_code_change_the_key() {
     let folder = tempdir().unwrap();
     let variables = [("CUHIP_CACHE_DIR", folder.path().to_str().unwrap()), ("CUHIP_LOG", "info")];
     let finished = isolated(&variables, || {
-        folder.close().unwrap();
+        std::fs::remove_dir(folder.path()).unwrap();
         let gpu = gpu();
         for option in [
             (CU_JIT_OPTIMIZATION_LEVEL, 4),

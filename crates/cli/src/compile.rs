@@ -144,7 +144,7 @@ impl Compile {
         let is_wanted = |kernel: &&Kernel| self.kernel.as_deref().is_none_or(|name| *kernel.name == *name);
         let mut jobs = Vec::new();
         for (module, target) in &modules {
-            jobs.extend(module.kernels().iter().filter(is_wanted).map(|kernel| (&**module, kernel, *target)));
+            jobs.extend(module.kernels().iter().filter(is_wanted).map(|kernel| (module, kernel, *target)));
         }
         if let (Some(name), true) = (&self.kernel, jobs.is_empty()) {
             report.errors.push(format!("there is no PTX kernel named {name:?}"));
@@ -163,14 +163,14 @@ impl Compile {
 }
 
 /// Returns the PTX modules of an image. Anything else in it is compiled here and now.
-fn load(input: &Input, bytes: &[u8], target: &Target, report: &mut Report) -> Result<Vec<Box<Module>>> {
+fn load(input: &Input, bytes: &[u8], target: &Target, report: &mut Report) -> Result<Vec<Module>> {
     let mut modules = Vec::new();
     match cuhip_jit::load(&input.name(), bytes, target) {
         Ok(program) => {
             report.errors.extend(program.skipped.into_iter().map(|error| error.message));
             for part in program.parts {
                 match part {
-                    Part::Ptx(module) => modules.push(module),
+                    Part::Ptx(module) => modules.push(*module),
                     Part::Native(native) => report.native += native.object.kernels.len(),
                 }
             }

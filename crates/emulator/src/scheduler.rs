@@ -23,8 +23,11 @@ const GROUP_SLICE: usize = 1024;
 /// The waves that a thread keeps for its next dispatch.
 const MAX_SPARE_WAVES: usize = 32;
 
+/// Boxed, because a wave is large and moves between lists.
+type SpareWaves = Vec<Box<Wave>>;
+
 thread_local! {
-    static SPARE_WAVES: RefCell<Vec<Box<Wave>>> = const { RefCell::new(Vec::new()) };
+    static SPARE_WAVES: RefCell<SpareWaves> = const { RefCell::new(Vec::new()) };
 }
 
 /// Why a grid stopped, and where.
@@ -61,7 +64,7 @@ struct Scheduler<'a> {
     launch: Launch,
     bus: Bus<'a>,
     counts: Counts,
-    spare_waves: Vec<Box<Wave>>,
+    spare_waves: SpareWaves,
 }
 
 pub fn run(arch: Arch, code: &Code, dispatch: &Dispatch, device: &dyn Device) -> Result<Counts, Box<Stop>> {

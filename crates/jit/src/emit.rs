@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::sync::OnceLock;
 
 use cuhip_image::{Code, bundle};
-use cuhip_ptx::{Kernel, LaunchNeeds, Lowered, Module, SLOT_TABLE};
+use cuhip_ptx::{Kernel, Lowered, Module, SLOT_TABLE};
 use cuhip_rocm::comgr::Action;
 
 use crate::kernel::{codegen, in_parallel, lower};
@@ -86,8 +86,7 @@ fn ptx(name: &str, text: &[u8], target: &Target, form: Emit, only: Option<&str>)
 }
 
 fn needs_driver(lowered: &Lowered) -> bool {
-    let LaunchNeeds { one_warp_per_wave, grid_sync, .. } = lowered.needs;
-    !lowered.slots.is_empty() || one_warp_per_wave || grid_sync
+    !lowered.slots.is_empty()
 }
 
 fn embedded(ptx: &[u8]) -> String {

@@ -79,7 +79,7 @@ impl<T: AsRawFd> Drop for NotInherited<T> {
 }
 
 /// Runs `start` with every signal blocked, so that threads and processes made by it never take the program's.
-pub(crate) fn with_signals_blocked<T>(start: impl FnOnce() -> T) -> T {
+pub fn with_signals_blocked<T>(start: impl FnOnce() -> T) -> T {
     struct Restore(libc::sigset_t);
     impl Drop for Restore {
         fn drop(&mut self) {

@@ -23,8 +23,10 @@ pub struct Job {
     condition: Condition,
     operand: i64,
     /// Returns whether to wait and run again.
-    action: Box<dyn FnMut(&[Watched]) -> bool + Send>,
+    action: Action,
 }
+
+type Action = Box<dyn FnMut(&[Watched]) -> bool + Send>;
 
 impl Job {
     /// Runs `action` once, when every signal is zero.

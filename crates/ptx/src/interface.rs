@@ -145,13 +145,13 @@ pub struct LaunchNeeds {
     pub static_shared_bytes: u32,
     /// Bytes of `.local` variables.
     pub local_bytes: u32,
-    /// The most threads that a block may have, from the launch bounds and `one_warp_per_wave`.
+    /// The most threads that a block may have, from the launch bounds.
     pub max_threads: u32,
     /// The kernel recurses or uses `alloca`, so its stack size comes from the context's limit.
     pub dynamic_stack: bool,
-    /// Each 64-lane wave runs one warp. The driver must double the block's x dimension.
-    pub one_warp_per_wave: bool,
-    /// The kernel synchronises the grid, which needs a cooperative launch.
+    /// The kernel calls `malloc`.
+    pub heap: bool,
+    /// The kernel may synchronise its grid, which needs a cooperative launch.
     pub grid_sync: bool,
 }
 

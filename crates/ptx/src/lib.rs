@@ -6,7 +6,6 @@
 //! [`Module::lower`] parses one kernel and its callees again. The passes in `analysis` decide how its threads must be
 //! run, and `lower` walks the statements while the same descriptions in `family` write the IR, through `ir`.
 #![forbid(unsafe_code)]
-#![allow(dead_code, unused_imports)]
 
 mod analysis;
 mod decode;
@@ -15,6 +14,7 @@ mod family;
 mod interface;
 mod ir;
 mod key;
+pub mod layouts;
 mod limits;
 mod link;
 mod load;

@@ -13,6 +13,9 @@
 //! Beneath the driver is the recording HIP, and beneath that AMD's. Each call of a forwarding row is compared with
 //! what HIP received, and each symbol that succeeds is noted for `cargo xtask test`, which holds the coverage page to it.
 
+// A test vouches for the arguments of the call that it writes.
+#![allow(clippy::macro_metavars_in_unsafe)]
+
 #[macro_use]
 mod library;
 

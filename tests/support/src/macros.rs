@@ -1,8 +1,5 @@
 //! Calls of the driver, with their results asserted.
 
-// A test vouches for the arguments of the call that it writes.
-#![allow(clippy::macro_metavars_in_unsafe)]
-
 use cuhip_abi::{CUresult, enum_constants};
 
 /// The constant's name, for messages.

@@ -37,9 +37,14 @@ fn a_stray_store_names_its_kernel_thread_and_address() {
 #[test]
 fn lds_and_scratch_have_bounds() {
     for machine in &*MACHINES {
-        for (kernel, space, access) in [("in_lds", Space::Lds, Access::Read), ("in_scratch", Space::Scratch, Access::Write)] {
+        for (kernel, space, access) in
+            [("in_lds", Space::Lds, Access::Read), ("in_scratch", Space::Scratch, Access::Write)]
+        {
             let kind = fault(machine, kernel, &[machine.zeros(4), 5000]).kind;
-            assert!(matches!(kind, FaultKind::StrayAccess { space: s, access: a, .. } if (s, a) == (space, access)), "{kind}");
+            assert!(
+                matches!(kind, FaultKind::StrayAccess { space: s, access: a, .. } if (s, a) == (space, access)),
+                "{kind}"
+            );
         }
     }
 }

@@ -84,7 +84,10 @@ fn rdna_has_its_own_ways() {
 #[test]
 fn cdna_has_its_own_ways() {
     let cases: [Case; 9] = [
-        ("v_mov_b32_dpp %0, %1 row_bcast:15 row_mask:0xa", |lane| if lane & 16 == 0 { OLD } else { given((lane & !15) - 1) }),
+        (
+            "v_mov_b32_dpp %0, %1 row_bcast:15 row_mask:0xa",
+            |lane| if lane & 16 == 0 { OLD } else { given((lane & !15) - 1) },
+        ),
         ("v_mov_b32_dpp %0, %1 row_bcast:31 row_mask:0xc", |lane| if lane < 32 { OLD } else { given(31) }),
         ("v_mov_b32_dpp %0, %1 wave_shr:1", |lane| if lane == 0 { OLD } else { from(lane - 1, OLD) }),
         (r"v_mov_b32 %0, 132\nds_bpermute_b32 %0, %0, %1", |_| given(33)),

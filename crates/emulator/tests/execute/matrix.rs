@@ -14,7 +14,8 @@ fn matrix_instructions_multiply() {
         for &(element, size, depth) in kernels {
             let [a, b, c] = [size * depth, depth * size, size * size]
                 .map(|count| (0..count).map(|_| f32::from(random.i8(..))).collect::<Vec<_>>());
-            let product = |at: usize| (0..depth).map(|k| a[at / size * depth + k] * b[k * size + at % size]).sum::<f32>();
+            let product =
+                |at: usize| (0..depth).map(|k| a[at / size * depth + k] * b[k * size + at % size]).sum::<f32>();
             let expected: Vec<_> = c.iter().enumerate().map(|(at, addend)| product(at) + addend).collect();
             let (kernel, arguments) = (format!("{element}_{size}x{depth}"), [&a, &b, &c].map(|m| machine.upload(m)));
             machine.launch(&kernel, 1, target.wave_size, &arguments);

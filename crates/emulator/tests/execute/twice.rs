@@ -81,7 +81,8 @@ fn on_host(source: &str, rows: &[[u64; 3]]) -> Vec<(String, u64, Vec<i64>)> {
     let library = unsafe { libloading::Library::new(folder.path().join("cases.so")) }.unwrap();
     let results = cases(source).into_iter().map(|(name, ulps)| {
         // SAFETY: `cases.h` defines the function with this type.
-        let case = unsafe { library.get::<extern "C" fn(&[u64; 3]) -> i64>(format!("host_{name}").as_bytes()) }.unwrap();
+        let case =
+            unsafe { library.get::<extern "C" fn(&[u64; 3]) -> i64>(format!("host_{name}").as_bytes()) }.unwrap();
         (name, ulps, rows.iter().map(|row| case(row)).collect())
     });
     let results: Vec<_> = results.collect();
@@ -108,7 +109,8 @@ fn operands(rows: usize) -> Vec<[u64; 3]> {
 
 fn integer(random: &mut fastrand::Rng) -> u64 {
     let edge = 1u64.unbounded_shl(random.choice([0, 5, 7, 15, 16, 24, 31, 32, 63, 64]).unwrap());
-    let value = if random.bool() { edge.wrapping_add_signed(random.i64(-1..=1)) } else { random.u64(..) >> random.u8(..64) };
+    let value =
+        if random.bool() { edge.wrapping_add_signed(random.i64(-1..=1)) } else { random.u64(..) >> random.u8(..64) };
     if random.bool() { value } else { value.wrapping_neg() }
 }
 

@@ -14,38 +14,10 @@ pub struct Entry {
     /// The code, with its slots empty.
     pub output: Output,
     /// For a PTX kernel, the meaning of each slot.
-    #[serde(with = "slots")]
     pub slots: Vec<Slot>,
     /// For a PTX kernel, what a launch must know.
-    #[serde(with = "Needs")]
     pub needs: LaunchNeeds,
 }
-
-// BEGIN mirror
-mod slots {
-    use super::*;
-    pub fn serialize<S: serde::Serializer>(slots: &[Slot], out: S) -> Result<S::Ok, S::Error> {
-        out.collect_seq(slots.iter().map(|slot| if let Slot::Variable(name) = slot { Some(name) } else { None }))
-    }
-    pub fn deserialize<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<Slot>, D::Error> {
-        Ok(Vec::<Option<Box<str>>>::deserialize(from)?
-            .into_iter()
-            .map(|name| name.map_or(Slot::RuntimeBlock, Slot::Variable))
-            .collect())
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "LaunchNeeds")]
-struct Needs {
-    static_shared_bytes: u32,
-    local_bytes: u32,
-    max_threads: u32,
-    dynamic_stack: bool,
-    one_warp_per_wave: bool,
-    grid_sync: bool,
-}
-// END mirror
 
 impl Entry {
     /// The contents of the file for `key`.

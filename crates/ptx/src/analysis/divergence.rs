@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Function, Graph, Program};
 use crate::decode::{Effect, Flow};
-use crate::syntax::{Formal, Register};
+use crate::syntax::Formal;
 
 /// The blocks that run between a varying branch and the point where its lanes are together again.
 pub struct Region {
@@ -16,7 +16,6 @@ pub struct Region {
 }
 
 pub struct Divergence {
-    varying: FxHashSet<u32>,
     pub regions: Vec<Region>,
 }
 
@@ -47,17 +46,17 @@ impl Divergence {
             uses.sources.extend(uses.dependents.get(&register).into_iter().flatten());
             for &branch in uses.branches.get(&register).into_iter().flatten() {
                 let region = Region::after(graph, branch, relevant);
-                let (Some(&(first, _)), Some(&(last, _))) = (region.blocks.first(), region.blocks.last()) else { continue };
-                let is_read_outside = |id: &&u32| uses.readers.get(id).is_some_and(|read| read.start < first || read.end > last + 1);
-                uses.sources.extend(region.blocks.iter().flat_map(|&(block, _)| &uses.written[block]).filter(is_read_outside));
+                let (Some(&(first, _)), Some(&(last, _))) = (region.blocks.first(), region.blocks.last()) else {
+                    continue;
+                };
+                let is_read_outside =
+                    |id: &&u32| uses.readers.get(id).is_some_and(|read| read.start < first || read.end > last + 1);
+                uses.sources
+                    .extend(region.blocks.iter().flat_map(|&(block, _)| &uses.written[block]).filter(is_read_outside));
                 regions.push(region);
             }
         }
-        Self { varying, regions }
-    }
-
-    pub fn is_varying(&self, register: Register) -> bool {
-        self.varying.contains(&register.id)
+        Self { regions }
     }
 }
 
@@ -77,13 +76,17 @@ impl Uses {
             for (_, instruction, facts) in function.instructions_in(block.statements.clone()) {
                 let (written, read) = function.registers(instruction, facts);
                 let (has, is_call) = (|effect| facts.effects.has(effect), facts.flow != Flow::Next);
-                if has(Effect::Varying) || has(Effect::LocalSpace) || has(Effect::GenericLoad) && has_windows || is_call {
+                if has(Effect::Varying) || has(Effect::LocalSpace) || has(Effect::GenericLoad) && has_windows || is_call
+                {
                     uses.sources.extend(written.iter().map(|register| register.id));
                 }
                 for register in read {
                     uses.readers.entry(register.id).or_insert(index..index).end = index + 1;
                     if !has(Effect::Uniform) {
-                        uses.dependents.entry(register.id).or_default().extend(written.iter().map(|register| register.id));
+                        uses.dependents
+                            .entry(register.id)
+                            .or_default()
+                            .extend(written.iter().map(|register| register.id));
                     }
                 }
                 uses.written[index].extend(written.iter().map(|register| register.id));

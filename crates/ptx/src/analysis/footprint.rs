@@ -24,7 +24,10 @@ impl Footprint {
         for function in functions {
             for &id in function.body.uses.iter().filter(|&&id| seen.insert(id)) {
                 let symbol = &symbols[id];
-                symbol.layout().into_iter().for_each(|layout| footprint.add(layout, symbol.defined, || symbol.name.clone()));
+                symbol
+                    .layout()
+                    .into_iter()
+                    .for_each(|layout| footprint.add(layout, symbol.defined, || symbol.name.clone()));
             }
             let mut is_named = vec![false; function.body.variables.len()];
             for operand in function.body.operands.iter().chain(&function.body.parts) {
@@ -32,7 +35,8 @@ impl Footprint {
                     is_named[index as usize] = true;
                 }
             }
-            for (index, variable) in (0..).zip(&function.body.variables).filter(|&(index, _)| is_named[index as usize]) {
+            for (index, variable) in (0..).zip(&function.body.variables).filter(|&(index, _)| is_named[index as usize])
+            {
                 footprint.add(&variable.layout, true, || static_name(function.header.name, index));
             }
         }
@@ -42,7 +46,9 @@ impl Footprint {
     fn add(&mut self, layout: &Layout, is_defined: bool, name: impl FnOnce() -> Box<str>) {
         let append = |total: &mut u64| *total = total.next_multiple_of(layout.align.into()).saturating_add(layout.size);
         match layout.space {
-            Space::Shared if layout.size == 0 || !is_defined => self.dynamic_shared_align = self.dynamic_shared_align.max(layout.align),
+            Space::Shared if layout.size == 0 || !is_defined => {
+                self.dynamic_shared_align = self.dynamic_shared_align.max(layout.align)
+            }
             Space::Shared => append(&mut self.static_shared_bytes),
             Space::Local => append(&mut self.local_bytes),
             Space::Const => _ = self.constant.get_or_insert_with(name),

@@ -64,7 +64,12 @@ fn split(function: &Function<'_>) -> Vec<Block> {
     let mut label_blocks = vec![0; body.label_count as usize];
     let mut jumps: Vec<(usize, Label)> = Vec::new();
     let mut close = |blocks: &mut Vec<Block>, end, successors, condition| {
-        blocks.push(Block { statements: std::mem::replace(&mut start, end)..end, successors, condition, loop_end: None });
+        blocks.push(Block {
+            statements: std::mem::replace(&mut start, end)..end,
+            successors,
+            condition,
+            loop_end: None,
+        });
     };
     for (index, (statement, facts)) in body.statements.iter().zip(&function.facts).enumerate() {
         let next = blocks.len() + 1;

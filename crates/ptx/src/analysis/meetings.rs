@@ -25,20 +25,28 @@ pub fn split_meeting(program: &Program<'_>, function: &Function<'_>) -> Option<u
     let search = |effect, is_split: fn(&Sites<'_>, &Region) -> Option<u32>| {
         let sites = sites(program, function, &graph, effect);
         let relevant = leads_to_site(&graph, &sites);
-        let is_branch = |block: &super::graph::Block| block.successors.iter().filter(|&&next| relevant[next]).count() > 1;
-        let divergence = graph.blocks.iter().any(is_branch).then(|| Divergence::of(program, function, &graph, &relevant))?;
+        let is_branch =
+            |block: &super::graph::Block| block.successors.iter().filter(|&&next| relevant[next]).count() > 1;
+        let divergence =
+            graph.blocks.iter().any(is_branch).then(|| Divergence::of(program, function, &graph, &relevant))?;
         divergence.regions.iter().find_map(|region| is_split(&sites, region))
     };
     // Before sm_70, the lanes of a warp operation had to execute the same instruction.
     let lanes_meet = program.contents.preamble.sm >= 70;
-    search(Effect::BlockBarrier, any_site).or_else(|| lanes_meet.then(|| search(Effect::WarpSync, sites_on_two_sides))?)
+    search(Effect::BlockBarrier, any_site)
+        .or_else(|| lanes_meet.then(|| search(Effect::WarpSync, sites_on_two_sides))?)
 }
 
 fn sites<'a>(program: &Program<'_>, function: &Function<'a>, graph: &Graph, effect: Effect) -> Sites<'a> {
     let in_block = |block: &super::graph::Block| {
         let instructions = function.instructions_in(block.statements.clone());
         let found = instructions.filter(|&(.., facts)| program.effects(function, facts).has(effect));
-        found.map(|(_, instruction, facts)| Site { at: instruction.at, opcode: (facts.flow == Flow::Next).then_some(instruction.opcode) }).collect()
+        found
+            .map(|(_, instruction, facts)| Site {
+                at: instruction.at,
+                opcode: (facts.flow == Flow::Next).then_some(instruction.opcode),
+            })
+            .collect()
     };
     graph.blocks.iter().map(in_block).collect()
 }

@@ -37,10 +37,6 @@ pub type Registers = SmallVec<[Register; 4]>;
 
 impl<'a> Function<'a> {
     /// The instructions, with the statement index and the facts of each.
-    pub fn instructions(&self) -> impl Iterator<Item = (usize, &Instruction<'a>, Facts)> {
-        self.instructions_in(0..self.facts.len())
-    }
-
     pub fn instructions_in(&self, statements: Range<usize>) -> impl Iterator<Item = (usize, &Instruction<'a>, Facts)> {
         statements.filter_map(|index| match &self.body.statements[index] {
             Statement::Instruction(instruction) => Some((index, instruction, self.facts[index])),
@@ -90,7 +86,8 @@ impl<'a> Program<'a> {
 
     fn parse(text: &'a str, contents: &'a Contents, kernel: SymbolId) -> Result<Self> {
         let (functions, footprint, parameter_bytes) = Default::default();
-        let mut program = Self { contents, functions, footprint, parameter_bytes, indices: FxHashMap::from_iter([(kernel, 0)]) };
+        let mut program =
+            Self { contents, functions, footprint, parameter_bytes, indices: FxHashMap::from_iter([(kernel, 0)]) };
         let mut queue = vec![kernel];
         while let Some(&id) = queue.get(program.functions.len()) {
             let mut function = program.parse_function(text, id)?;
@@ -116,7 +113,18 @@ impl<'a> Program<'a> {
         parser.function_body(&header, symbols)?;
         let signature = Signature::of(&header.results, &header.parameters);
         let (facts, callees, effects, reaches_recursion, yield_points, split_meeting) = Default::default();
-        let mut function = Function { id, header, signature, body: parser.body, facts, callees, effects, reaches_recursion, yield_points, split_meeting };
+        let mut function = Function {
+            id,
+            header,
+            signature,
+            body: parser.body,
+            facts,
+            callees,
+            effects,
+            reaches_recursion,
+            yield_points,
+            split_meeting,
+        };
         let context = self.context(&function);
         // An instruction that is not supported has no facts. Lowering reports it.
         let facts = function.body.statements.iter().map(|statement| match statement {
@@ -167,7 +175,8 @@ impl<'a> Program<'a> {
     fn find_turn_taking(&mut self) {
         for index in 0..self.functions.len() {
             let function = &self.functions[index];
-            let (mut yield_points, split_meeting) = (lockstep::yield_points(self, function), meetings::split_meeting(self, function));
+            let (mut yield_points, split_meeting) =
+                (lockstep::yield_points(self, function), meetings::split_meeting(self, function));
             yield_points.sort_unstable();
             let function = &mut self.functions[index];
             if !yield_points.is_empty() || split_meeting.is_some() || function.effects.has(Effect::Waits) {
@@ -182,9 +191,15 @@ impl<'a> Program<'a> {
         let header = &self.functions[0].header;
         self.parameter_bytes = parameter_layout(header)?.last().map_or(0, |last| last.offset + last.size);
         let Footprint { static_shared_bytes, local_bytes, .. } = self.footprint;
-        for (space, bytes, limit) in [(".shared", static_shared_bytes, limits::STATIC_SHARED_BYTES), (".local", local_bytes, limits::LOCAL_BYTES)] {
+        for (space, bytes, limit) in [
+            (".shared", static_shared_bytes, limits::STATIC_SHARED_BYTES),
+            (".local", local_bytes, limits::LOCAL_BYTES),
+        ] {
             if bytes > limit {
-                return Err(Error::invalid(header.at, format_args!("{space} variables take {bytes} bytes, more than the limit of {limit}")));
+                return Err(Error::invalid(
+                    header.at,
+                    format_args!("{space} variables take {bytes} bytes, more than the limit of {limit}"),
+                ));
             }
         }
         Ok(())
@@ -192,14 +207,21 @@ impl<'a> Program<'a> {
 
     /// The meetings that need lanes to take turns, in functions that cannot be inlined for that.
     pub fn hazards(&self) -> Vec<Error> {
-        let cause = "threads that reach this from different sides of a branch will not meet, because the function recurses";
+        let cause =
+            "threads that reach this from different sides of a branch will not meet, because the function recurses";
         let recursive = self.functions[1..].iter().filter(|function| function.reaches_recursion);
-        recursive.filter_map(|function| Some(self.blame(Error::new(Kind::Hazard, function.split_meeting?, cause), function))).collect()
+        recursive
+            .filter_map(|function| Some(self.blame(Error::new(Kind::Hazard, function.split_meeting?, cause), function)))
+            .collect()
     }
 
     /// Names the kernel in an error, and the function too if that is another.
     pub fn blame(&self, error: Error, function: &Function<'_>) -> Error {
-        let error = if function.header.is_kernel { error } else { error.with_note(format_args!("in the function `{}`", function.header.name)) };
+        let error = if function.header.is_kernel {
+            error
+        } else {
+            error.with_note(format_args!("in the function `{}`", function.header.name))
+        };
         error.within(self.kernel().header.name)
     }
 
@@ -214,7 +236,13 @@ impl<'a> Program<'a> {
 
     pub fn context<'f>(&self, function: &'f Function<'a>) -> Context<'f> {
         let Contents { symbols, preamble, .. } = self.contents;
-        Context { symbols, body: &function.body, in_kernel: function.header.is_kernel, sm: preamble.sm, version: preamble.version }
+        Context {
+            symbols,
+            body: &function.body,
+            in_kernel: function.header.is_kernel,
+            sm: preamble.sm,
+            version: preamble.version,
+        }
     }
 
     /// The functions that an instruction of `caller` may call.

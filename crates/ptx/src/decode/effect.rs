@@ -12,8 +12,6 @@ pub enum Effect {
     Varying,
     /// It reads memory in a way that sees other threads' writes, so a loop around it may be waiting for one.
     Polls,
-    /// It is an atomic that could take a lock.
-    Locks,
     /// It waits for the lanes of a mask, through [`Emitter::meet`](crate::lower::Emitter::meet).
     WarpSync,
     /// All lanes of the warp execute it together, as with `mma.sync.aligned`.
@@ -24,8 +22,16 @@ pub enum Effect {
     NamedBarrier,
     /// It waits for other threads of the block through [`Emitter::wait_until`](crate::lower::Emitter::wait_until).
     Waits,
-    /// It needs a cooperative launch.
+    /// It reads the address of the barrier for the whole grid.
     GridSync,
+    /// It arrives at a barrier without waiting.
+    Arrives,
+    /// It may end the thread with a fault, after which others must stop waiting for it.
+    Faults,
+    /// It calls `malloc`.
+    UsesHeap,
+    /// It stores where the same thread may read the value back, as unoptimised code does with its variables.
+    Stashes,
     /// It takes stack memory at run time, or gives it back.
     Allocates,
     /// It ends the thread, and no other.

@@ -14,10 +14,10 @@ pub use effect::{Effect, Effects, Facts, Flow};
 pub use operands::{Address, Destination, Destinations, Selected, Source, SourceKind, Sources};
 
 use crate::diagnostic::{Error, Kind, Result};
-use crate::{Version, family};
 use crate::lower::Emitter;
 use crate::symbols::Symbols;
 use crate::syntax::{Body, Instruction, Layout, Modifier, Name, Operand};
+use crate::{Version, family};
 
 /// What an instruction's names refer to.
 #[derive(Clone, Copy)]

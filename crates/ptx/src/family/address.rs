@@ -27,7 +27,9 @@ pub fn take(d: &mut Decoder<'_>, ty: Type) -> Result<Done> {
         && d.context.layout(name).is_none()
     {
         d.ensure(ty.bits() == 64, "a function's address needs 64 bits")?;
-        return d.emit(|e| e.set(result, Value::i64(e.unit.program.contents.symbols.address_of(id).wrapping_add_signed(offset))));
+        return d.emit(|e| {
+            e.set(result, Value::i64(e.unit.program.contents.symbols.address_of(id).wrapping_add_signed(offset)))
+        });
     }
     let address = variable(d, operand, Space::Generic)?;
     d.emit(|e| e.set(result, e.zext(e.to_integer(e.pointer(address)), ir_type(ty))))

@@ -1,6 +1,6 @@
 //! `atom` and `red`.
 
-use super::ordering::{ORDERS, Order, Scope, write_fence};
+use super::ordering::{ORDERS, Order, Scope};
 use super::{Rule, hint};
 use crate::decode::{Decoder, Destinations, Done, Effect};
 use crate::diagnostic::Result;
@@ -60,19 +60,19 @@ fn atomic(d: &mut Decoder<'_>) -> Result<Done> {
     d.effect(Effect::Varying);
     if returns {
         d.effect(Effect::Polls);
-        d.effect(Effect::Locks);
     }
     if ty == F32 && address.space != Space::Global || matches!(ty, BF16 | BF16x2) {
         d.effect(Effect::KeepsSubnormals);
     }
-    let scope = if address.space == Space::Shared && order.is_none() { Scope::Block } else { scope.unwrap_or(Scope::Device) };
+    let scope =
+        if address.space == Space::Shared && order.is_none() { Scope::Block } else { scope.unwrap_or(Scope::Device) };
     d.emit(|e| {
         let (pointer, replacement) = (e.pointer(address), replacement.map(|replacement| e.get(replacement)));
         for (lane, operand) in e.get_all(&operands).into_iter().enumerate() {
             let pointer = e.offset(pointer, lane as u32 * ty.bytes());
             let cell = Cell { e, pointer, scope, order: order.unwrap_or(Order::Relaxed) };
             let old = match replacement {
-                Some(replacement) => cell.compare_exchange(operand, replacement),
+                Some(replacement) => e.compare_exchange(pointer, operand, replacement, scope, cell.order),
                 None => cell.modify(operation, ty, operand),
             };
             results.get(lane).into_iter().for_each(|&result| e.set(result, old));
@@ -137,13 +137,6 @@ impl Cell<'_, '_> {
         e.value(operand.ty, format_args!("atomicrmw {name} {pointer}, {operand} {scope} {order}"))
     }
 
-    fn compare_exchange(&self, expected: Value, replacement: Value) -> Value {
-        let Self { e, pointer, scope, order } = self;
-        let on_failure = if matches!(order, Order::Acquire | Order::AcquireRelease) { Order::Acquire } else { Order::Relaxed };
-        let instruction = format_args!("cmpxchg {pointer}, {expected}, {replacement} {scope} {order} {on_failure}");
-        e.field(e.value(e.module.structure(&[expected.ty, Ty::I1]), instruction), 0, expected.ty)
-    }
-
     /// NVIDIA flushes subnormals in global memory but not in shared memory. AMD's rule depends on the processor.
     fn add_single(&self, addend: Value) -> Value {
         let e = self.e;
@@ -163,21 +156,8 @@ impl Cell<'_, '_> {
         )
     }
 
-    /// Applies `change` in a compare-and-swap loop.
     fn update(&self, ty: Ty, change: impl FnOnce(Value) -> Value) -> Value {
-        let Self { e, pointer, scope, order } = self;
-        let (bits, align) = (Ty::Int(ty.bits()), ty.bits() / 8);
-        let seen = e.variable_from(e.value(bits, format_args!("load atomic {bits}, {pointer} {scope} monotonic, align {align}")));
-        e.repeat(|| {
-            let old = e.read(seen);
-            let new = e.bits(change(e.bitcast(old, ty)));
-            // Sparse data adds many zeros, which need not contend for the cell.
-            let must_write = if *order == Order::Relaxed { e.icmp("ne", new, old) } else { Value::TRUE };
-            let found = e.if_else(must_write, || self.compare_exchange(old, new), || old);
-            e.write(seen, found);
-            e.icmp("ne", found, old)
-        });
-        e.bitcast(e.read(seen), ty)
+        self.e.update_atomic(self.pointer, ty, self.scope, self.order, change)
     }
 }
 

@@ -1,7 +1,7 @@
 //! `bar` and `barrier`. Those with a thread count are decoded here and lowered in [`synchronize`].
 
 use super::ordering::{Order, Scope, write_fence};
-use super::{Rule, synchronize};
+use super::{Rule, special, synchronize};
 use crate::decode::{Decoder, Done, Effect};
 use crate::diagnostic::Result;
 use crate::ir::{Ty, Value, Values};
@@ -16,12 +16,21 @@ pub enum Reduction {
     Any,
 }
 
+impl Reduction {
+    /// The result, from the number of threads whose predicate is true, or for `All`, false.
+    pub fn of_count(self, e: &Emitter<'_>, count: Value) -> Value {
+        match self {
+            Self::Count => count,
+            Self::All => e.icmp("eq", count, 0),
+            Self::Any => e.icmp("ne", count, 0),
+        }
+    }
+}
+
 /// One `bar` or `barrier` instruction, with its operands read.
 #[derive(Clone, Copy, Debug)]
 pub struct Barrier {
     pub number: Value,
-    /// How many threads take part, if not the whole block.
-    pub threads: Option<Value>,
     /// False for `arrive`.
     pub waits: bool,
     /// The reduction and this thread's predicate.
@@ -61,14 +70,22 @@ fn barrier(d: &mut Decoder<'_>) -> Result<Done> {
         None => &[Effect::BlockBarrier, Effect::Uniform],
     };
     effects.iter().for_each(|&effect| d.effect(effect));
+    if action == "arrive" {
+        d.effect(Effect::Arrives);
+    }
     d.emit(|e| {
         let barrier = Barrier {
             number: e.get(number),
-            threads: threads.map(|threads| e.get(threads)),
             waits: action != "arrive",
             reduction: reduction.zip(predicate).map(|((kind, _), predicate)| (kind, e.get(predicate))),
         };
-        let value = if threads.is_some() { synchronize::counted_barrier(e, barrier) } else { whole_block(e, barrier.reduction) };
+        // Threads that only arrive may be counted towards a barrier for which the others name no count.
+        let may_be_mixed = e.unit.has(Effect::Arrives) && number.constant() != Some(0);
+        let all_warps = || e.and(e.add(special::block_size(e), 31), -32);
+        let value = match threads.map(|threads| e.get(threads)).or_else(|| may_be_mixed.then(all_warps)) {
+            Some(threads) => synchronize::counted_barrier(e, barrier, threads),
+            None => whole_block(e, barrier.reduction),
+        };
         reduction.zip(value).into_iter().for_each(|((_, result), value)| e.set(result, value));
     })
 }
@@ -90,12 +107,9 @@ fn whole_block(e: &Emitter<'_>, reduction: Option<(Reduction, Value)>) -> Option
         return None;
     };
     let counted = if kind == Reduction::All { e.not(predicate) } else { predicate };
-    let count = e.meet("counting barrier", Party::Block, &[counted], |inputs| Values::from_elem(count(e, inputs[0]), 1))[0];
-    Some(match kind {
-        Reduction::Count => count,
-        Reduction::All => e.icmp("eq", count, 0),
-        Reduction::Any => e.icmp("ne", count, 0),
-    })
+    let count =
+        e.meet("counting barrier", Party::Block, &[counted], |inputs| Values::from_elem(count(e, inputs[0]), 1))[0];
+    Some(kind.of_count(e, count))
 }
 
 /// The hardware's barrier, which waits for every wave of the block that has not ended.

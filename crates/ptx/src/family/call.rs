@@ -6,7 +6,7 @@ use super::{Rule, runtime};
 use crate::decode::{Decoder, Done, Flow};
 use crate::diagnostic::Result;
 use crate::lower::{Argument, Emitter};
-use crate::syntax::{Constant, Formal, Name, Operand, OperandKind, Signature, Space, SymbolId, Table, Type};
+use crate::syntax::{Formal, Name, Operand, OperandKind, Signature, Space, SymbolId, Table, Type};
 
 pub fn rule(opcode: &str) -> Option<Rule> {
     (opcode == "call").then_some(call)
@@ -17,10 +17,18 @@ fn call(d: &mut Decoder<'_>) -> Result<Done> {
     let (results, callee, arguments) = (list(d)?, d.operand()?, list(d)?);
     let (flow, signature) = target(d, callee)?;
     d.flow(flow);
+    if let Flow::Call(id) = flow {
+        // The body may come later in the text, but is known by the time that effects matter.
+        let symbol = &d.context.symbols[id];
+        runtime::effects(&symbol.name).iter().filter(|_| !symbol.defined).for_each(|&effect| d.effect(effect));
+    }
     d.writes(!results.is_empty());
     let counts = [("results", results, &signature.results), ("arguments", arguments, &signature.parameters)];
     for (what, given, wanted) in counts {
-        d.ensure(given.len() == wanted.len(), format_args!("the number of {what} must be {}, not {}", wanted.len(), given.len()))?;
+        d.ensure(
+            given.len() == wanted.len(),
+            format_args!("the number of {what} must be {}, not {}", wanted.len(), given.len()),
+        )?;
     }
     let results = results.iter().zip(&signature.results).map(|(result, &words)| place(d, result, words));
     let results: SmallVec<[Formal; 2]> = results.collect::<Result<_>>()?;
@@ -47,9 +55,13 @@ fn list<'a>(d: &mut Decoder<'a>) -> Result<&'a [Operand<'a>]> {
 
 fn target<'a>(d: &mut Decoder<'a>, callee: &Operand<'_>) -> Result<(Flow, &'a Signature)> {
     let symbols = d.context.symbols;
-    let signature = |id: SymbolId| symbols[id].function().filter(|function| !function.is_kernel).map(|function| &function.signature);
+    let signature = |id: SymbolId| {
+        symbols[id].function().filter(|function| !function.is_kernel).map(|function| &function.signature)
+    };
     match callee.kind {
-        OperandKind::Name(Name::Module(id), 0) if let Some(signature) = signature(id) => return Ok((Flow::Call(id), signature)),
+        OperandKind::Name(Name::Module(id), 0) if let Some(signature) = signature(id) => {
+            return Ok((Flow::Call(id), signature));
+        }
         OperandKind::Register(_) => {}
         _ => return Err(d.expected(callee, "a device function, or a register with the address of one")),
     }
@@ -65,7 +77,8 @@ fn target<'a>(d: &mut Decoder<'a>, callee: &Operand<'_>) -> Result<(Flow, &'a Si
         },
         _ => None,
     };
-    let (table, signature) = found.ok_or_else(|| d.expected(operand, "a prototype, or a list of functions of one signature"))?;
+    let (table, signature) =
+        found.ok_or_else(|| d.expected(operand, "a prototype, or a list of functions of one signature"))?;
     Ok((Flow::CallIndirect(table), signature))
 }
 
@@ -89,7 +102,9 @@ fn place(d: &Decoder<'_>, operand: &Operand<'_>, words: u32) -> Result<Formal> {
         (_, lanes @ [Operand { kind: OperandKind::Register(first), .. }, ..]) => {
             let follows = |(lane, part): (u32, &Operand<'_>)| matches!(part.kind, OperandKind::Register(register) if register.id == first.id + lane);
             let is_one_register = lanes.len() <= 8 && (0..).zip(lanes).all(follows);
-            is_one_register.then(|| (Formal::Registers(*first, lanes.len() as u8), u64::from(first.ty.bytes()) * lanes.len() as u64))
+            is_one_register.then(|| {
+                (Formal::Registers(*first, lanes.len() as u8), u64::from(first.ty.bytes()) * lanes.len() as u64)
+            })
         }
         _ => None,
     };
@@ -103,7 +118,8 @@ fn place(d: &Decoder<'_>, operand: &Operand<'_>, words: u32) -> Result<Formal> {
 
 /// Compares `address` with the number of each function that it could be. Any other value is a trap.
 fn dispatch(e: &Emitter<'_>, address: crate::ir::Value, targets: Vec<SymbolId>, call: impl Fn(SymbolId)) {
-    let mut targets: Vec<_> = targets.into_iter().map(|id| (e.unit.program.contents.symbols.address_of(id), id)).collect();
+    let mut targets: Vec<_> =
+        targets.into_iter().map(|id| (e.unit.program.contents.symbols.address_of(id), id)).collect();
     targets.sort_unstable();
     targets.dedup_by_key(|&mut (address, _)| address);
     let cases: Vec<_> = targets.iter().map(|&(address, _)| (address, e.block())).collect();

@@ -35,7 +35,12 @@ fn indexed_branch(d: &mut Decoder<'_>) -> Result<Done> {
     d.flag("uni");
     let (index, operand, body) = (d.source(U32)?, d.operand()?, d.context.body);
     let (table, jumps) = match operand.kind {
-        OperandKind::Table(table) if let Table::BranchTargets(jumps) = &body.tables[table as usize] && !jumps.is_empty() => (table, jumps),
+        OperandKind::Table(table)
+            if let Table::BranchTargets(jumps) = &body.tables[table as usize]
+                && !jumps.is_empty() =>
+        {
+            (table, jumps)
+        }
         _ => return Err(d.expected(operand, "the label of a `.branchtargets` list")),
     };
     d.flow(Flow::JumpIndirect(table));

@@ -7,7 +7,8 @@ use crate::ir::Value;
 use crate::syntax::Space;
 use crate::syntax::Type::{B32, B64, F32};
 
-const L1_PRIORITIES: &[&str] = &["L1::evict_normal", "L1::evict_unchanged", "L1::evict_first", "L1::evict_last", "L1::no_allocate"];
+const L1_PRIORITIES: &[&str] =
+    &["L1::evict_normal", "L1::evict_unchanged", "L1::evict_first", "L1::evict_last", "L1::no_allocate"];
 const L2_PRIORITIES: &[&str] = &["L2::evict_first", "L2::evict_unchanged", "L2::evict_last", "L2::evict_normal"];
 
 pub fn rule(opcode: &str) -> Option<Rule> {

@@ -7,7 +7,7 @@ use crate::diagnostic::Result;
 use crate::ir::{AddressSpace, Ty, Value};
 use crate::lower::{Emitter, ir_type};
 use crate::syntax::Type::{self, *};
-use crate::syntax::{Base, Formal, Name, Space};
+use crate::syntax::{Base, Name, Space};
 
 const TYPES: &[Type] = &[B8, B16, B32, B64, B128, U8, U16, U32, U64, S8, S16, S32, S64, F32, F64];
 const SPACES: &[Space] = &[Space::Global, Space::Shared, Space::Local, Space::Param, Space::Const];
@@ -112,9 +112,7 @@ impl Access {
             (Strength::Weak, _) => e.load(ty, pointer, align),
             (Strength::Invariant, _) => e.load_invariant(ty, pointer, align),
             (Strength::Volatile, _) => volatile(),
-            (Strength::Atomic(scope, order), Some(bits)) => {
-                e.bitcast(e.value(bits, format_args!("load atomic {bits}, {pointer} {scope} {order}, align {align}")), ty)
-            }
+            (Strength::Atomic(scope, order), Some(bits)) => e.bitcast(e.load_atomic(bits, pointer, scope, order), ty),
             (Strength::Atomic(scope, order), None) => {
                 let value = volatile();
                 write_fence(e, scope, order);
@@ -130,7 +128,7 @@ impl Access {
             (Strength::Weak | Strength::Invariant, _) => e.store(value, pointer, align),
             (Strength::Volatile, _) => volatile(),
             (Strength::Atomic(scope, order), Some(_)) => {
-                e.line(format_args!("store atomic {}, {pointer} {scope} {order}, align {align}", e.bits(value)));
+                e.store_atomic(e.bits(value), pointer, scope, order);
             }
             (Strength::Atomic(scope, order), None) => {
                 write_fence(e, scope, order);
@@ -189,8 +187,12 @@ fn store(d: &mut Decoder<'_>) -> Result<Done> {
     access.qualify(d, ("release", Order::Release), &operators)?;
     let (address, values) = (d.address(access.space)?, d.stored_vector(access.ty, access.lanes)?);
     access.take_policy(d)?;
-    let is_read_only = address.space == Space::Const || address.space == Space::Param && is_kernel_parameter(d, address);
+    let is_read_only =
+        address.space == Space::Const || address.space == Space::Param && is_kernel_parameter(d, address);
     d.ensure(!is_read_only, "this memory cannot be written")?;
+    if matches!(address.space, Space::Local | Space::Param | Space::Generic) {
+        d.effect(Effect::Stashes);
+    }
     d.emit(|e| access.write(e, e.vector(&e.get_all(&values)), e.pointer(address)))
 }
 
@@ -198,7 +200,9 @@ fn store(d: &mut Decoder<'_>) -> Result<Done> {
 fn is_kernel_parameter(d: &Decoder<'_>, address: Address) -> bool {
     d.context.in_kernel
         && match address.base {
-            Base::Name(Name::Local(index)) | Base::Indexed(Name::Local(index), _) => (index as usize) < d.context.body.parameters.len(),
+            Base::Name(Name::Local(index)) | Base::Indexed(Name::Local(index), _) => {
+                (index as usize) < d.context.body.parameters.len()
+            }
             _ => true,
         }
 }

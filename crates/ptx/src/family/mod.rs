@@ -9,9 +9,9 @@ mod compare;
 mod control;
 mod convert;
 mod float;
+pub mod hint;
 mod integer;
 mod matrix;
-pub mod hint;
 mod memory;
 mod movement;
 pub mod newer;
@@ -25,7 +25,7 @@ mod video;
 mod warp;
 
 use crate::decode::{Decoder, Done};
-use crate::diagnostic::{Error, Result};
+use crate::diagnostic::Result;
 use crate::syntax::Type;
 
 /// Takes an instruction's modifiers and operands, and ends in [`Decoder::emit`].
@@ -35,7 +35,7 @@ pub type Rule = fn(&mut Decoder<'_>) -> Result<Done>;
 type Family = fn(&str) -> Option<Rule>;
 
 /// The commonest come first.
-const FAMILIES: [Family; 18] = [
+const FAMILIES: [Family; 22] = [
     memory::rule,
     movement::rule,
     compare::rule,

@@ -1,11 +1,11 @@
 //! `mov`: copies, packs and unpacks registers, and takes addresses.
 
 use super::{Rule, address};
-use crate::decode::{Decoder, Destinations, Done, Source, Sources};
+use crate::decode::{Decoder, Done, Source, Sources};
 use crate::diagnostic::Result;
-use crate::ir::{Ty, Values};
+use crate::ir::Ty;
 use crate::syntax::Type::{self, *};
-use crate::syntax::{Class, Operand, OperandKind};
+use crate::syntax::{Class, Operand};
 
 const TYPES: &[Type] = &[Pred, B16, B32, B64, B128, U16, U32, U64, S16, S32, S64, F32, F64];
 
@@ -46,7 +46,8 @@ fn vector(d: &mut Decoder<'_>, ty: Type, lanes: usize) -> Result<Done> {
 
 /// The type of each of the `count` parts of a `whole`.
 fn part_type(d: &Decoder<'_>, whole: Type, count: usize) -> Result<Type> {
-    let part = Type::of_bits(whole.bits() / count as u32).filter(|_| whole.class() == Class::Bits && matches!(count, 2 | 4));
+    let part =
+        Type::of_bits(whole.bits() / count as u32).filter(|_| whole.class() == Class::Bits && matches!(count, 2 | 4));
     part.ok_or_else(|| d.invalid(format_args!("a {whole} value cannot be made of {count} parts")))
 }
 

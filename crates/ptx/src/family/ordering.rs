@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 use super::Rule;
 use crate::decode::{Decoder, Done};
 use crate::diagnostic::Result;
-use crate::ir::Builder;
+use crate::ir::{Builder, Ty, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scope {
@@ -89,4 +89,45 @@ fn fence(d: &mut Decoder<'_>) -> Result<Done> {
         (Scope::take(d)?.ok_or_else(|| d.invalid("needs a scope"))?, order.unwrap_or(Order::AcquireRelease))
     };
     d.emit(|e| write_fence(e, scope, order))
+}
+
+/// Atomic accesses to naturally aligned integers.
+impl Builder<'_> {
+    pub fn load_atomic(&self, ty: Ty, pointer: Value, scope: Scope, order: Order) -> Value {
+        self.value(ty, format_args!("load atomic {ty}, {pointer} {scope} {order}, align {}", ty.bits() / 8))
+    }
+
+    pub fn store_atomic(&self, value: Value, pointer: Value, scope: Scope, order: Order) {
+        self.line(format_args!("store atomic {value}, {pointer} {scope} {order}, align {}", value.ty.bits() / 8));
+    }
+
+    /// Returns the old value.
+    pub fn compare_exchange(&self, pointer: Value, expected: Value, new: Value, scope: Scope, order: Order) -> Value {
+        let on_failure =
+            if matches!(order, Order::Acquire | Order::AcquireRelease) { Order::Acquire } else { Order::Relaxed };
+        let instruction = format_args!("cmpxchg {pointer}, {expected}, {new} {scope} {order} {on_failure}");
+        self.field(self.value(self.module.structure(&[expected.ty, Ty::I1]), instruction), 0, expected.ty)
+    }
+
+    /// Applies `change` to a value of any type in a compare-and-swap loop, and returns the old value.
+    pub fn update_atomic(
+        &self,
+        pointer: Value,
+        ty: Ty,
+        scope: Scope,
+        order: Order,
+        change: impl FnOnce(Value) -> Value,
+    ) -> Value {
+        let seen = self.variable_from(self.load_atomic(Ty::Int(ty.bits()), pointer, scope, Order::Relaxed));
+        self.repeat(|| {
+            let old = self.read(seen);
+            let new = self.bits(change(self.bitcast(old, ty)));
+            // Sparse data adds many zeros, which need not contend for the cell.
+            let must_write = if order == Order::Relaxed { self.icmp("ne", new, old) } else { Value::TRUE };
+            let found = self.if_else(must_write, || self.compare_exchange(pointer, old, new, scope, order), || old);
+            self.write(seen, found);
+            self.icmp("ne", found, old)
+        });
+        self.bitcast(self.read(seen), ty)
+    }
 }

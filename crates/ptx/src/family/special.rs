@@ -1,6 +1,6 @@
 //! The values of the special registers.
 
-use super::{newer, synchronize};
+use super::synchronize;
 use crate::decode::{Decoder, Effect};
 use crate::diagnostic::Result;
 use crate::ir::{AddressSpace, Ty, Value};
@@ -19,12 +19,17 @@ const WARPS_PER_MULTIPROCESSOR: u32 = 48;
 const GET_REALTIME: u32 = 131;
 
 pub fn check(d: &mut Decoder<'_>, special: Special, ty: Type) -> Result<()> {
-    d.ensure(ty.is_integer() && ty.bits() <= 64 || special == Special::Newer, "a special register needs an integer type")?;
+    d.ensure(
+        ty.is_integer() && ty.bits() <= 64 || special == Special::Newer,
+        "a special register needs an integer type",
+    )?;
     match special {
         Special::Newer => return Err(if d.context.sm < 80 { d.invalid("needs a newer `.target`") } else { d.newer() }),
         Special::PerformanceCounter => return Err(d.unsupported("AMD GPUs do not have NVIDIA's performance counters")),
+        Special::Geometry(Geometry::ThreadId, _) | Special::LaneId | Special::LaneMask(_) | Special::WarpId => {
+            d.effect(Effect::Varying)
+        }
         Special::Environment(1 | 2) => d.effect(Effect::GridSync),
-        Special::Geometry(Geometry::ThreadId, _) | Special::LaneId | Special::LaneMask(_) | Special::WarpId => d.effect(Effect::Varying),
         Special::Clock { .. } | Special::Timer { .. } => d.effect(Effect::Varying),
         _ => {}
     }
@@ -73,6 +78,11 @@ pub fn dimension(e: &Emitter<'_>, geometry: Geometry, axis: usize) -> Value {
     }
 }
 
+/// The number of threads in a block.
+pub fn block_size(e: &Emitter<'_>) -> Value {
+    (0..3).fold(Value::i32(1), |size, axis| e.mul(size, dimension(e, Geometry::BlockSize, axis)))
+}
+
 /// The thread's place in its block, with x counting fastest.
 pub fn thread_index(e: &Emitter<'_>) -> Value {
     let outer = dimension(e, Geometry::ThreadId, 2);
@@ -95,14 +105,10 @@ fn lane_mask(e: &Emitter<'_>, lanes: Lanes) -> Value {
 /// The hardware register, first bit and width of each field that says which compute unit a wave is on.
 fn location_fields(e: &Emitter<'_>) -> &'static [(u32, u32, u32)] {
     match e.unit.generation() {
-        9 if has_several_dies(e) => &[(20, 0, 3), (4, 8, 8)],
+        9 if e.unit.is_cdna3() => &[(20, 0, 3), (4, 8, 8)],
         9 => &[(4, 8, 8)],
         _ => &[(23, 18, 3), (23, 16, 1), (23, 10, 4)],
     }
-}
-
-fn has_several_dies(e: &Emitter<'_>) -> bool {
-    ["gfx94", "gfx95", "gfx9-4"].iter().any(|family| e.unit.target.gfx.starts_with(family))
 }
 
 fn multiprocessor(e: &Emitter<'_>) -> Value {
@@ -118,7 +124,7 @@ pub fn nanoseconds(e: &Emitter<'_>) -> Value {
         _ => e.call(Ty::I64, "llvm.amdgcn.s.sendmsg.rtn.i64", &[Value::i32(GET_REALTIME)]),
     };
     // The counter runs at 25 MHz up to CDNA2, and at 100 MHz since.
-    e.mul(ticks, if e.unit.generation() == 9 && !has_several_dies(e) { 40 } else { 10 })
+    e.mul(ticks, if e.unit.generation() == 9 && !e.unit.is_cdna3() { 40 } else { 10 })
 }
 
 /// RDNA3's own cycle counter has only 20 bits, so from there on this is a clock of 2 GHz.

@@ -6,7 +6,7 @@
 use super::{Rule, runtime};
 use crate::decode::{Decoder, Done, Effect};
 use crate::diagnostic::Result;
-use crate::ir::{Ty, Value, Variable};
+use crate::ir::{Ty, Variable};
 use crate::limits::ALLOCA_BYTES;
 use crate::lower::{Emitter, ir_type};
 use crate::syntax::Type::{self, U32, U64};

@@ -39,7 +39,13 @@ impl Members {
     }
 
     /// Runs `operation` on the mask and `inputs`, once all the members have arrived at an operation of this `kind`.
-    fn meet(self, e: &Emitter<'_>, kind: &str, inputs: &[Value], operation: impl FnOnce(Value, &[Value]) -> Values) -> Values {
+    fn meet(
+        self,
+        e: &Emitter<'_>,
+        kind: &str,
+        inputs: &[Value],
+        operation: impl FnOnce(Value, &[Value]) -> Values,
+    ) -> Values {
         let Some(mask) = self.0.map(|mask| e.get(mask)) else { return operation(Value::i32(u32::MAX), inputs) };
         let inputs: Values = [mask].iter().chain(inputs).copied().collect();
         e.meet(kind, Party::Lanes(mask), &inputs, |inputs| operation(inputs[0], &inputs[1..]))
@@ -68,7 +74,8 @@ fn shuffle(d: &mut Decoder<'_>) -> Result<Done> {
         };
         let is_in_range = e.icmp(condition, source, in_own_segment(bounds));
         let (source, is_in_range) = (e.select(is_in_range, source, own), e.variable_from(is_in_range));
-        let read = members.meet(e, mode, &[e.get(value), source], |_, inputs| smallvec![e.shuffle(inputs[0], inputs[1])]);
+        let read =
+            members.meet(e, mode, &[e.get(value), source], |_, inputs| smallvec![e.shuffle(inputs[0], inputs[1])]);
         e.set(result, read[0]);
         e.set(in_range, e.read(is_in_range));
     })
@@ -128,7 +135,8 @@ fn reduce(d: &mut Decoder<'_>) -> Result<Done> {
         };
         let total = members.meet(e, &format!("redux {operation} {ty}"), &[e.get(value)], |mask, inputs| {
             let present = ballot(e, mask, Value::TRUE);
-            let butterfly = || (0..5).fold(inputs[0], |sum, step| combine(sum, e.shuffle(sum, e.xor(e.lane(), 1 << step))));
+            let butterfly =
+                || (0..5).fold(inputs[0], |sum, step| combine(sum, e.shuffle(sum, e.xor(e.lane(), 1 << step))));
             smallvec![e.if_else(e.icmp("eq", present, -1), butterfly, || reduce_some(e, present, inputs[0], combine))]
         });
         e.set(result, total[0]);

@@ -153,15 +153,6 @@ impl Builder<'_> {
         self.value(result, format_args!("call {result} @{name}({})", comma_separated(arguments)))
     }
 
-    /// Inline assembly that has no effect but its result, so that LLVM may move or drop it.
-    pub fn assembly(&self, result: Ty, text: impl Display, constraints: &str, arguments: &[Value]) -> Value {
-        let arguments = comma_separated(arguments);
-        self.value(
-            result,
-            format_args!("call {result} asm \"{text}\", \"{constraints}\"({arguments}) nounwind memory(none)"),
-        )
-    }
-
     /// Calls an intrinsic that is overloaded on, and returns, its first argument's type: `b.intrinsic("fma", ..)`.
     pub fn intrinsic(&self, name: &str, arguments: &[Value]) -> Value {
         let ty = arguments[0].ty;

@@ -66,9 +66,13 @@ impl Emitter<'_> {
         });
         let arguments: Values = arguments.collect();
         let values = match self.unit.program.function(id) {
-            Some(callee) if self.frame.scheduler.is_some() && callee.must_share_turns() => self.inline(callee, &arguments),
+            Some(callee) if self.frame.scheduler.is_some() && callee.must_share_turns() => {
+                self.inline(callee, &arguments)
+            }
             Some(callee) => self.call_out_of_line(callee, &arguments),
-            None if runtime::provides(&symbol.name) => runtime::call(self, &symbol.name, &arguments),
+            None if runtime::provides(&symbol.name) => {
+                runtime::call(self, &symbol.name, &signature.results, &arguments)
+            }
             None => return self.refuse(format_args!("`{}` is part of CUDA's device-side runtime", symbol.name)),
         };
         results.iter().zip(values).for_each(|(&place, value)| self.write_place(place, value));

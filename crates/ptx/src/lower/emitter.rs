@@ -43,7 +43,12 @@ impl<'a> Deref for Emitter<'a> {
 }
 
 impl<'a> Emitter<'a> {
-    pub(super) fn new(builder: &'a Builder<'a>, unit: &'a Unit<'a>, function: &'a Function<'a>, frame: Frame<'a>) -> Self {
+    pub(super) fn new(
+        builder: &'a Builder<'a>,
+        unit: &'a Unit<'a>,
+        function: &'a Function<'a>,
+        frame: Frame<'a>,
+    ) -> Self {
         let (registers, carry, refusal) = Default::default();
         Self { builder, unit, function, frame, registers, carry, refusal }
     }
@@ -117,13 +122,35 @@ impl<'a> Emitter<'a> {
         arguments: &[Value],
         body: impl FnOnce(&Emitter<'_>, &[Value]) -> Value,
     ) -> Value {
+        self.call_helper(name, "", result, arguments, body)
+    }
+
+    /// The same for a function that is too long to copy into each caller.
+    pub fn rare_helper(
+        &self,
+        name: &str,
+        result: Ty,
+        arguments: &[Value],
+        body: impl FnOnce(&Emitter<'_>, &[Value]) -> Value,
+    ) -> Value {
+        self.call_helper(name, " noinline", result, arguments, body)
+    }
+
+    fn call_helper(
+        &self,
+        name: &str,
+        attributes: &str,
+        result: Ty,
+        arguments: &[Value],
+        body: impl FnOnce(&Emitter<'_>, &[Value]) -> Value,
+    ) -> Value {
         let name = format!("cuhip.{name}");
         if self.module.claim(&name) {
             let builder = Builder::new(self.module);
             let parameters: Values = arguments.iter().map(|argument| builder.fresh(argument.ty)).collect();
             let value = body(&Emitter::new(&builder, self.unit, self.function, Frame::empty(&builder)), &parameters);
             builder.ret((result != Ty::Void).then_some(value));
-            builder.finish(format_args!("internal {result} @{name}({}) #0", comma_separated(&parameters)));
+            builder.finish(format_args!("internal {result} @{name}({}) #0{attributes}", comma_separated(&parameters)));
         }
         self.call_defined(result, name, arguments)
     }

@@ -4,8 +4,8 @@ use super::frame::Frame;
 use super::schedule::Scheduler;
 use super::{Emitter, Unit};
 use crate::decode::Effect;
-use crate::family::{newer, synchronize};
 use crate::diagnostic::{Error, Kind};
+use crate::family::{newer, synchronize};
 use crate::ir::{AddressSpace, Builder, Ty, Value, comma_separated};
 use crate::syntax::Declaration;
 
@@ -21,10 +21,11 @@ pub fn define(unit: &Unit<'_>) {
     let declarations = &kernel.header.parameters;
     let pointers: Vec<Value> = declarations.iter().map(|_| e.fresh(Ty::Pointer(AddressSpace::Constant))).collect();
     e.frame.place_parameters(&kernel.body, &pointers);
-    synchronize::on_entry(&e);
+    if unit.has(Effect::NamedBarrier) {
+        synchronize::reset_barriers(&e);
+    }
     e.begin_turns();
     e.statements();
-    synchronize::on_exit(&e);
     e.end_turns();
     e.ret(None);
 

@@ -16,6 +16,8 @@
 use std::cell::{Cell, RefCell};
 
 use super::Emitter;
+use crate::decode::Effect;
+use crate::family::runtime;
 use crate::ir::{Block, Builder, Ty, Value, Values, Variable};
 
 /// Values of [`Scheduler::awaited`]. Each kind of meeting has a number after these.
@@ -94,6 +96,10 @@ impl Emitter<'_> {
         self.switch(self.read(scheduler.place), scheduler.collect, &scheduler.places.borrow());
 
         self.start(scheduler.chain_end.get());
+        if self.unit.has(Effect::Faults) {
+            let awaited = self.select(runtime::has_failed(self), Value::i32(EXITED), self.read(scheduler.awaited));
+            self.write(scheduler.awaited, awaited);
+        }
         let awaited = self.read(scheduler.awaited);
         self.write(scheduler.stuck, self.no_lane(self.icmp("ule", awaited, EXITED)));
         self.sync_converged_lanes();
@@ -138,7 +144,13 @@ impl Emitter<'_> {
 
     /// Waits for `party`, and runs `operation` on `inputs` with all its lanes active. Meetings of one `kind` must have
     /// the same operation, which may use no other values. Only the results and variables are valid afterwards.
-    pub fn meet(&self, kind: &str, party: Party, inputs: &[Value], operation: impl FnOnce(&[Value]) -> Values) -> Values {
+    pub fn meet(
+        &self,
+        kind: &str,
+        party: Party,
+        inputs: &[Value],
+        operation: impl FnOnce(&[Value]) -> Values,
+    ) -> Values {
         let Some(scheduler) = self.frame.scheduler else { return operation(inputs) };
         let known = scheduler.meetings.borrow().iter().position(|meeting| meeting.kind == kind);
         let index = known.unwrap_or_else(|| {

@@ -47,6 +47,11 @@ impl<'a> Unit<'a> {
         if name.starts_with('9') { 9 } else { name.get(..2).and_then(|digits| digits.parse().ok()).unwrap_or(9) }
     }
 
+    /// Whether the processor is an MI300 or one of its successors.
+    pub fn is_cdna3(&self) -> bool {
+        ["gfx94", "gfx95", "gfx9-4"].iter().any(|family| self.target.gfx.starts_with(family))
+    }
+
     /// Uninitialised shared memory, allocated once for each `name`. A name that PTX can spell is that variable's.
     pub fn shared_memory(&self, name: &str, bytes: u64, align: u32) -> Value {
         *self.shared.borrow_mut().entry(name.into()).or_insert_with(|| {
@@ -59,7 +64,8 @@ impl<'a> Unit<'a> {
     pub fn dynamic_shared_memory(&self) -> Value {
         *self.dynamic_shared.get_or_init(|| {
             let align = self.program.footprint.dynamic_shared_align.max(16);
-            self.module.global(AddressSpace::Shared, format_args!("external addrspace(3) global [0 x i8], align {align}"))
+            self.module
+                .global(AddressSpace::Shared, format_args!("external addrspace(3) global [0 x i8], align {align}"))
         })
     }
 
@@ -86,19 +92,22 @@ impl<'a> Unit<'a> {
         slots.sort_by_key(|&(_, index)| index);
         if !slots.is_empty() {
             let table = format_args!("[{} x i64] zeroinitializer, align 8", slots.len());
-            self.module.declare(format_args!("@{SLOT_TABLE} = protected addrspace(4) externally_initialized constant {table}"));
+            self.module.declare(format_args!(
+                "@{SLOT_TABLE} = protected addrspace(4) externally_initialized constant {table}"
+            ));
         }
         let needs = LaunchNeeds {
             static_shared_bytes: self.program.footprint.static_shared_bytes as u32,
             local_bytes: self.program.footprint.local_bytes as u32,
             max_threads: self.bounds.max_threads(),
             dynamic_stack: self.program.kernel().reaches_recursion,
-            one_warp_per_wave: false,
             grid_sync: self.has(Effect::GridSync),
+            heap: self.has(Effect::UsesHeap),
         };
         let mode = if self.flushes_subnormals() { "preserve-sign" } else { "ieee" };
-        let attributes =
-            format_args!("convergent nounwind \"uniform-work-group-size\"=\"true\" \"denormal-fp-math-f32\"=\"{mode},{mode}\"");
+        let attributes = format_args!(
+            "convergent nounwind \"uniform-work-group-size\"=\"true\" \"denormal-fp-math-f32\"=\"{mode},{mode}\""
+        );
         let slots = slots.into_iter().map(|(slot, _)| slot).collect();
         (Lowered { ir: self.module.finish(attributes), slots, needs }, self.errors.into_inner())
     }

@@ -7,7 +7,6 @@ mod search;
 mod shift;
 
 pub use fields::{field, with_field};
-pub use permute::select_bytes;
 
 use super::Rule;
 

@@ -27,7 +27,8 @@ pub fn find_highest(d: &mut Decoder<'_>) -> Result<Done> {
         let (a, top) = (e.get(a), ty.bits() - 1);
         let a = if ty.is_signed() { e.xor(a, e.ashr(a, top)) } else { a };
         let zeros = leading_zeros(e, a);
-        let found = if as_shift { e.select(e.icmp("ne", a, 0), zeros, NOT_FOUND) } else { e.sub(Value::i32(top), zeros) };
+        let found =
+            if as_shift { e.select(e.icmp("ne", a, 0), zeros, NOT_FOUND) } else { e.sub(Value::i32(top), zeros) };
         e.set(result, found);
     })
 }

@@ -11,7 +11,9 @@ use crate::decode::{Decoder, Done};
 use crate::diagnostic::Result;
 use crate::ir::{Ty, Value};
 use crate::syntax::OperandKind;
-use crate::syntax::Type::{self, B16, B32, B64, BF16, BF16x2, F16, F16x2, F32, F64, Pred, S16, S32, S64, U16, U32, U64};
+use crate::syntax::Type::{
+    self, B16, B32, B64, BF16, BF16x2, F16, F16x2, F32, F64, Pred, S16, S32, S64, U16, U32, U64,
+};
 
 const COMPARED: &[Type] = &[B16, B32, B64, U16, U32, U64, S16, S32, S64, F32, F64, F16, BF16, F16x2, BF16x2];
 const SELECTED: &[Type] = COMPARED.split_at(11).0;

@@ -16,8 +16,10 @@ use crate::ir::{Ty, Value};
 use crate::lower::Emitter;
 use crate::syntax::Type::{self, *};
 
-const TYPES: &[Type] =
-    &[U8, U16, U32, U64, S8, S16, S32, S64, F16, BF16, F32, F64, F16x2, BF16x2, TF32, E4M3x2, E5M2x2, E2M3x2, E3M2x2, E2M1x2];
+const TYPES: &[Type] = &[
+    U8, U16, U32, U64, S8, S16, S32, S64, F16, BF16, F32, F64, F16x2, BF16x2, TF32, E4M3x2, E5M2x2, E2M3x2, E3M2x2,
+    E2M1x2,
+];
 
 /// The roundings to a whole number, with LLVM's function for each.
 const TO_WHOLE: &[(&str, &str)] = &[("rzi", "trunc"), ("rni", "rint"), ("rmi", "floor"), ("rpi", "ceil")];

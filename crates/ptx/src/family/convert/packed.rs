@@ -116,7 +116,8 @@ fn to_minifloats(d: &mut Decoder<'_>, to: Type, from: Type, format: Minifloat) -
     let low = (from == F32).then(|| d.source(F32)).transpose()?;
     d.emit(|e| {
         let values = low.map_or_else(|| e.elements(e.get(first)), |low| e.get_all(&[low, first]));
-        let code = |lane: usize| format.encode(e, limits.apply(e, e.cast("fpext", values[lane], Ty::F32), f64::INFINITY));
+        let code =
+            |lane: usize| format.encode(e, limits.apply(e, e.cast("fpext", values[lane], Ty::F32), f64::INFINITY));
         e.set(result, e.zext(e.or(code(0), e.shl(code(1), to.bits() / 2)), Ty::Int(to.bits())));
     })
 }

@@ -104,7 +104,8 @@ impl Form {
             let magnitude = f32::from_bits(bits as u32).abs();
             magnitude < f32::MIN_POSITIVE || magnitude == 1.0 || !magnitude.is_finite()
         };
-        let may_vanish = self.is_flushed_by_mode(e) && operands.iter().filter_map(|value| value.constant()).any(is_neutral);
+        let may_vanish =
+            self.is_flushed_by_mode(e) && operands.iter().filter_map(|value| value.constant()).any(is_neutral);
         if may_vanish { self.flushed_alone(e, result) } else { result }
     }
 

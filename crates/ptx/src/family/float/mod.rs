@@ -10,8 +10,6 @@ pub mod form;
 pub mod rounding;
 mod sign;
 
-pub use arithmetic::fused_multiply_add;
-
 use super::Rule;
 
 pub fn rule(opcode: &str) -> Option<Rule> {

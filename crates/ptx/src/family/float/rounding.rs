@@ -86,7 +86,7 @@ pub fn in_mode(e: &Emitter<'_>, rounding: Rounding, operation: &str, operands: &
     };
     let wait = match e.unit.generation() {
         // For an operand that a matrix instruction has just made.
-        ..10 if e.unit.has(Effect::WarpAligned) => "s_nop 15\\0A",
+        ..=9 if e.unit.has(Effect::WarpAligned) => "s_nop 15\\0A",
         // For an operand that a transcendental instruction has just made.
         11 => "s_waitcnt_depctr 0xfff\\0A",
         _ => "",

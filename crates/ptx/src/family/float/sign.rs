@@ -38,7 +38,10 @@ pub fn extreme(d: &mut Decoder<'_>) -> Result<Done> {
         if keeps_nan {
             value = e.select(e.fcmp("ord", a, b), value, f64::NAN);
         }
-        e.set(result, if form.is_bfloat() { bfloat::exact(e, value) } else { form.flushed_if_identity(e, &[a, b], value) });
+        e.set(
+            result,
+            if form.is_bfloat() { bfloat::exact(e, value) } else { form.flushed_if_identity(e, &[a, b], value) },
+        );
     })
 }
 

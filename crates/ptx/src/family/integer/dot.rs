@@ -23,7 +23,10 @@ pub fn dot_product(d: &mut Decoder<'_>) -> Result<Done> {
         let [a, b] = [a, b].map(|source| Packed { word: e.get(source), signed: source.ty.is_signed() });
         let value = match first_byte {
             Some(first) => (0..2).fold(e.get(c), |sum, i| {
-                e.add(sum, e.mul(field(e, a.word, 16 * i, 16, a.signed), field(e, b.word, 8 * (first + i), 8, b.signed)))
+                e.add(
+                    sum,
+                    e.mul(field(e, a.word, 16 * i, 16, a.signed), field(e, b.word, 8 * (first + i), 8, b.signed)),
+                )
             }),
             None => dot(e, 8, a, b, e.get(c)),
         };
@@ -46,7 +49,8 @@ pub fn dot(e: &Emitter<'_>, bits: u32, a: Packed, b: Packed, sum: Value) -> Valu
         let element = |packed: Packed, i| field(e, packed.word, bits * i, bits, packed.signed);
         return (0..count).fold(sum, |sum, i| e.add(sum, e.mul(element(a, i), element(b, i))));
     }
-    let native = |sign, a, b, sum| e.call(Ty::I32, &format!("llvm.amdgcn.{sign}dot{count}"), &[a, b, sum, Value::FALSE]);
+    let native =
+        |sign, a, b, sum| e.call(Ty::I32, &format!("llvm.amdgcn.{sign}dot{count}"), &[a, b, sum, Value::FALSE]);
     if a.signed == b.signed {
         return native(if a.signed { 's' } else { 'u' }, a.word, b.word, sum);
     }

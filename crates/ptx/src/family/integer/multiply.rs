@@ -37,7 +37,10 @@ pub fn multiply(d: &mut Decoder<'_>) -> Result<Done> {
             Part::High => e.zext(e.lshr(whole_product(e, a, b, ty.is_signed()), ty.bits()), a.ty),
             Part::Whole => whole_product(e, a, b, ty.is_signed()),
         };
-        e.set(result, addition.zip(addend).map_or(product, |(addition, c)| addition.apply(e, false, product, e.get(c))));
+        e.set(
+            result,
+            addition.zip(addend).map_or(product, |(addition, c)| addition.apply(e, false, product, e.get(c))),
+        );
     })
 }
 
@@ -50,7 +53,8 @@ pub fn multiply_24(d: &mut Decoder<'_>) -> Result<Done> {
     let addend = adds.then(|| d.source(ty)).transpose()?;
     d.emit(|e| {
         let [a, b] = factors.map(|factor| e.resize(e.zext(e.get(factor), Ty::Int(24)), Ty::I32, ty.is_signed()));
-        let product = if high { e.zext(e.lshr(whole_product(e, a, b, ty.is_signed()), 16), Ty::I32) } else { e.mul(a, b) };
+        let product =
+            if high { e.zext(e.lshr(whole_product(e, a, b, ty.is_signed()), 16), Ty::I32) } else { e.mul(a, b) };
         let value = match addend {
             Some(c) if saturate => e.intrinsic("sadd.sat", &[product, e.get(c)]),
             Some(c) => e.add(product, e.get(c)),

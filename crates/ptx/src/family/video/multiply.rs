@@ -25,6 +25,9 @@ pub fn multiply_add(d: &mut Decoder<'_>) -> Result<Done> {
         let carry = Value::i64((plus_one || negates_product || c.negated).into());
         let sum = e.add(e.add(product, e.resize(addend, Ty::I64, signed)), carry);
         let scaled = e.binary(if signed { "ashr" } else { "lshr" }, sum, shift);
-        e.set(destination, e.zext(if saturates { clamp(e, scaled, signed, range(32, signed)) } else { scaled }, Ty::I32));
+        e.set(
+            destination,
+            e.zext(if saturates { clamp(e, scaled, signed, range(32, signed)) } else { scaled }, Ty::I32),
+        );
     })
 }

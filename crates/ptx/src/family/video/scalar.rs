@@ -9,7 +9,8 @@ use crate::ir::{Ty, Value};
 
 pub fn operation(d: &mut Decoder<'_>) -> Result<Done> {
     let operation = Operation::decode(d)?;
-    let clamps = operation.name.starts_with("vsh").then(|| d.one_of(&[("clamp", true), ("wrap", false)])).transpose()?;
+    let clamps =
+        operation.name.starts_with("vsh").then(|| d.one_of(&[("clamp", true), ("wrap", false)])).transpose()?;
     let second = d.any(&["add", "min", "max"]);
     let result = d.selected_destination(operation.result).and_then(|result| positive(d, result))?;
     let (place, result) = (Part::of(d, &result)?, result.operand);
