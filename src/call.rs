@@ -85,7 +85,10 @@ macro_rules! export {
 /// Exports symbols that only say why they do not work. They read no argument, so they declare none.
 macro_rules! refuse {
     ([$($symbol:ident),+] $reason:literal) => {
-        export!([$($symbol),+] () Needs::Nothing, |_call| { Err(Error::unsupported($reason)) });
+        refuse!([$($symbol),+] $reason, Error::unsupported);
+    };
+    ([$($symbol:ident),+] $reason:literal, $refusal:path) => {
+        export!([$($symbol),+] () Needs::Nothing, |_call| { Err($refusal($reason)) });
     };
 }
 

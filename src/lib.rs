@@ -17,6 +17,7 @@ mod driver;
 mod error;
 mod error_text;
 mod event;
+mod export_table;
 #[rustfmt::skip]
 mod generated;
 mod graph;

@@ -4,9 +4,8 @@ use std::collections::{HashSet, VecDeque};
 use std::ffi::{CString, OsStr};
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
-use std::sync::Once;
 
-use cuhip_rocm::environment::variable;
+use cuhip_rocm::environment;
 use once_cell::sync::Lazy;
 use parking_lot::Mutex;
 
@@ -35,18 +34,6 @@ struct Listener {
 static HISTORY: Lazy<Mutex<History>> = Lazy::new(Mutex::default);
 static LISTENERS: Table<CUlogsCallbackHandle, Listener> = Table::new(Kind::LogCallback);
 
-/// Sets up `log`. Merely loading the library must do nothing, so this waits for the first need.
-pub fn start() {
-    static STARTED: Once = Once::new();
-    STARTED.call_once(|| {
-        let filter = variable("CUHIP_LOG").unwrap_or_default();
-        let mut builder = env_logger::Builder::new();
-        builder.filter_level(log::LevelFilter::Warn).parse_filters(&filter.to_string_lossy());
-        // The only logger in this library is this one.
-        let _ = builder.format(|out, record| writeln!(out, "cuhip: {}", record.args())).try_init();
-    });
-}
-
 /// Says why `symbol` failed, and returns the code.
 #[inline]
 pub fn report(symbol: &str, error: &Error) -> CUresult {
@@ -58,7 +45,7 @@ pub fn report(symbol: &str, error: &Error) -> CUresult {
 
 #[cold]
 fn record(message: String, is_loud: bool) {
-    start();
+    environment::start_logging();
     let is_new = {
         let mut history = HISTORY.lock();
         if history.recent.len() == KEPT_MESSAGES {

@@ -11,7 +11,6 @@ use cuhip_rocm::{environment, hip};
 use once_cell::sync::Lazy;
 use serde_json::{Value, json};
 
-use crate::logs;
 use crate::prelude::{CUresult, c_char};
 
 /// Stands between a pointer and the value that it leads to.
@@ -44,7 +43,7 @@ static MAY_BE_ON: AtomicBool = AtomicBool::new(true);
 
 static FILE: Lazy<Option<File>> = Lazy::new(|| {
     let path = environment::variable("CUHIP_TRACE")?;
-    logs::start();
+    cuhip_rocm::environment::start_logging();
     let opened = File::options().append(true).create(true).open(&path);
     opened.inspect_err(|error| log::warn!("cannot write the trace to {path:?}: {error}")).ok()
 });

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use parking_lot::Mutex;
 
-use super::{Context, settings};
+use super::Context;
 use crate::device;
 use crate::prelude::*;
 
@@ -47,9 +47,8 @@ pub fn reset(call: &Call, ordinal: CUdevice) -> Result {
     device::get(ordinal)?.primary.0.lock().context.iter().try_for_each(|context| context.tear_down(call))
 }
 
-pub fn set_flags(call: &Call, ordinal: CUdevice, flags: u32) -> Result {
+pub fn keep_flags(_: &Call, ordinal: CUdevice, flags: u32) -> Result {
     let device = device::get(ordinal)?;
-    settings::apply_flags(call, device, flags)?;
     let mut state = device.primary.0.lock();
     state.flags = flags;
     state.context.iter().for_each(|context| context.flags.store(flags, Relaxed));

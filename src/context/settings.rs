@@ -4,9 +4,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 
-use crate::device::Device;
 use crate::prelude::*;
-use crate::{context, device_runtime, stream};
+use crate::{context, device_runtime};
 
 /// The version of the context API since 64-bit pointers.
 const API_VERSION: u32 = 3020;
@@ -71,18 +70,14 @@ impl Context {
     }
 }
 
-/// Checks context flags, and tells HIP how to wait. The other flags ask for what always holds, or for core dumps.
-pub fn apply_flags(call: &Call, device: &Device, flags: u32) -> Result {
+/// Checks context flags, and gives HIP's for how to wait. The others ask for what always holds, or for core dumps.
+pub fn scheduling(_: &Call, flags: u32) -> Result<u32> {
     require(flags & !CU_CTX_FLAGS_MASK == 0, "CUDA has no such context flag")?;
-    let scheduling = SCHEDULING.to_hip(flags & CU_CTX_SCHED_MASK)?;
-    call.thread.select(device)?;
-    // SAFETY: the call takes no pointer.
-    unsafe { hipSetDeviceFlags(scheduling) }
+    SCHEDULING.to_hip(flags & CU_CTX_SCHED_MASK)
 }
 
-pub fn set_flags(call: &Call, flags: u32) -> Result {
-    let context = call.context()?;
-    apply_flags(call, context.device, flags).map(|()| context.flags.store(flags, Relaxed))
+pub fn keep_flags(call: &Call, flags: u32) -> Result {
+    call.context().map(|context| context.flags.store(flags, Relaxed))
 }
 
 pub fn flags(call: &Call, out: Out<u32>) -> Result {
@@ -156,10 +151,4 @@ pub fn affinity(call: &Call, out: Out<CUexecAffinityParam>, kind: CUexecAffinity
     let mut affinity = CUexecAffinityParam { r#type: kind, ..Default::default() };
     affinity.param.smCount.val = call.context()?.device.multiprocessors;
     out.write(affinity)
-}
-
-pub fn priority_range(_: &Call, least: Out<i32>, greatest: Out<i32>) -> Result {
-    least.write_if_given(*stream::PRIORITIES.end());
-    greatest.write_if_given(*stream::PRIORITIES.start());
-    Ok(())
 }

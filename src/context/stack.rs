@@ -8,7 +8,9 @@ use crate::{context, device};
 pub fn create(call: &Call, out: Out<CUcontext>, flags: u32, ordinal: CUdevice) -> Result {
     out.check()?;
     let device = device::get(ordinal)?;
-    settings::apply_flags(call, device, flags)?;
+    call.thread.select(device)?;
+    // SAFETY: the call takes no pointer.
+    unsafe { hipSetDeviceFlags(settings::scheduling(call, flags)?)? };
     call.thread.change_stack(|stack| {
         let context = Context::create(device, false, flags)?;
         stack.push(context.clone());

@@ -10,7 +10,7 @@ use once_cell::sync::OnceCell;
 
 use crate::device::{self, Visibility};
 use crate::prelude::*;
-use crate::{hip, logs, stream};
+use crate::{hip, stream};
 
 const NEW: u8 = 0;
 const READY: u8 = 1;
@@ -59,7 +59,7 @@ fn no_device(reason: String) -> Error {
 }
 
 fn start() -> Result<Version> {
-    logs::start();
+    cuhip_rocm::environment::start_logging();
     let started_by_program = cuhip_rocm::locate(Component::Hip).is_ok_and(|hip| matches!(hip.origin, Origin::Process));
     let visibility = Visibility::from_environment(started_by_program);
     // HIP reads its variables when it starts, and never again.

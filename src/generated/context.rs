@@ -133,7 +133,11 @@ export! {
     [cuCtxSetFlags]
     (flags: u32)
     Needs::Init, |call| {
-        crate::context::settings::set_flags(call, flags)
+        let mut hip_flags = crate::context::settings::scheduling(call, flags)?;
+        hipSetDeviceFlags(hip_flags.pass())?;
+        hip_flags.finish(call)?;
+        crate::context::settings::keep_flags(call, flags)?;
+        Ok(())
     }
 }
 
@@ -189,7 +193,12 @@ export! {
     [cuCtxGetStreamPriorityRange]
     (leastPriority: Out<i32>, greatestPriority: Out<i32>)
     Needs::Context, |call| {
-        crate::context::settings::priority_range(call, leastPriority, greatestPriority)
+        let mut hip_leastPriority = crate::stream::priority_bound(call, leastPriority)?;
+        let mut hip_greatestPriority = crate::stream::priority_bound(call, greatestPriority)?;
+        hipDeviceGetStreamPriorityRange(hip_leastPriority.pass(), hip_greatestPriority.pass())?;
+        hip_leastPriority.finish(call)?;
+        hip_greatestPriority.finish(call)?;
+        Ok(())
     }
 }
 
@@ -261,7 +270,12 @@ export! {
     [cuDevicePrimaryCtxSetFlags, cuDevicePrimaryCtxSetFlags_v2]
     (dev: CUdevice, flags: u32)
     Needs::Init, |call| {
-        crate::context::primary::set_flags(call, dev, flags)
+        let _held = crate::device::select(call, dev)?;
+        let mut hip_flags = crate::context::settings::scheduling(call, flags)?;
+        hipSetDeviceFlags(hip_flags.pass())?;
+        hip_flags.finish(call)?;
+        crate::context::primary::keep_flags(call, dev, flags)?;
+        Ok(())
     }
 }
 

@@ -5,5 +5,5 @@ use super::*;
 
 refuse! {
     [cuGetExportTable]
-    "Export tables are undocumented interfaces between NVIDIA's own libraries."
+    "Export tables are undocumented interfaces between NVIDIA's own libraries.", crate::export_table::refusal
 }

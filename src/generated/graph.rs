@@ -264,6 +264,7 @@ export! {
     [cuGraphExecMemsetNodeSetParams]
     (hGraphExec: CUgraphExec, hNode: CUgraphNode, memsetParams: In<CUDA_MEMSET_NODE_PARAMS>, ctx: CUcontext)
     Needs::Init, |call| {
+        if crate::graph::executable::set_fill_if_kernel(call, hGraphExec, hNode, memsetParams, ctx)? { return Ok(()); }
         let mut hip_hGraphExec = crate::graph::executable::resolve(call, hGraphExec)?;
         let mut hip_node = crate::graph::executable::node(call, hGraphExec, hNode)?;
         let mut hip_pNodeParams = crate::graph::node::next_in(call, hGraphExec, hNode, memsetParams, ctx)?;

@@ -1,5 +1,6 @@
 //! Executable graphs. Each is made from a private graph, so it does not depend on the life of the program's.
 
+use std::mem::discriminant;
 use std::ops::Range;
 
 use parking_lot::Mutex;
@@ -8,7 +9,8 @@ use rustc_hash::FxHashMap;
 use super::node::{self, Node};
 use super::plan::Plan;
 use super::user_object::Reference;
-use super::{Graph, Owned, Work, capture, memory};
+use super::work::Description;
+use super::{Graph, Owned, Work, capture, fill, memory};
 use crate::prelude::*;
 use crate::stream::{HipStream, Resolved};
 use crate::{driver, stream};
@@ -124,7 +126,7 @@ pub fn prepared(_: &Call, out: Out<CUgraphExec>, graph: CUgraph, flags: u64) -> 
     for index in plan.order()? {
         let step = &plan.steps[index];
         let after: Vec<_> = step.after.iter().filter_map(|&earlier| Some(nodes[earlier].as_ref()?.handle)).collect();
-        nodes[index] = Some(graph.0.add(step.work.clone(), &after)?);
+        nodes[index] = Some(graph.0.add(fill::runnable(step.work.clone())?, &after)?);
     }
     if nodes.is_empty() {
         // HIP cannot launch a graph with no nodes.
@@ -288,6 +290,11 @@ impl Executable {
     }
 
     fn set(&self, node: &Node, work: Arc<Work>) -> Result {
+        let work = fill::runnable(work)?;
+        require(
+            discriminant(&*work) == discriminant(&*node.work()),
+            "a fill cannot change between one row and several",
+        )?;
         work.set_in(self.hip, node.hip)?;
         let _old = std::mem::replace(&mut *node.work.lock(), work);
         Ok(())
@@ -308,7 +315,7 @@ pub fn node(_: &Call, handle: CUgraphExec, node: CUgraphNode) -> Result<hipGraph
 pub fn switchable_node(_: &Call, handle: CUgraphExec, node: CUgraphNode) -> Result<hipGraphNode_t> {
     let node = twin(handle, node)?;
     require(
-        matches!(*node.work(), Work::Kernel(_) | Work::Copy(_) | Work::Fill(_)),
+        matches!(*node.work(), Work::Kernel(_) | Work::Copy(_) | Work::Fill(_) | Work::FillByKernel(_)),
         "only kernels, copies and fills can be disabled",
     )?;
     Ok(node.hip)
@@ -324,6 +331,22 @@ pub(super) fn set_work(handle: CUgraphExec, node: CUgraphNode, work: Work) -> Re
             .map_err(|_| Error::invalid_value("the new child graph has another shape")),
         _ => node.check_kind(work.kind()).and_then(|()| executable.set(node, Arc::new(work))),
     }
+}
+
+/// Makes the change, and says so, if the old fill or the new one needs our kernel.
+pub fn set_fill_if_kernel(
+    call: &Call,
+    handle: CUgraphExec,
+    node: CUgraphNode,
+    fill: In<CUDA_MEMSET_NODE_PARAMS>,
+    context: CUcontext,
+) -> Result<bool> {
+    let fill = fill.read()?;
+    if !fill::needs_kernel(&fill) && !matches!(*twin(handle, node)?.work(), Work::FillByKernel(_)) {
+        return Ok(false);
+    }
+    // SAFETY: the structure has no pointer that the host follows.
+    set_work(handle, node, unsafe { fill.work(call, context)? }).map(|()| true)
 }
 
 pub fn set_child(_: &Call, handle: CUgraphExec, node: CUgraphNode, child: CUgraph) -> Result {

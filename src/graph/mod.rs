@@ -7,6 +7,7 @@ pub mod attributes;
 pub mod capture;
 pub mod edges;
 pub mod executable;
+mod fill;
 pub mod general;
 pub mod memory;
 pub mod node;

@@ -15,6 +15,8 @@ pub enum Work {
     Kernel(Kernel),
     Copy(Box<Transfer>),
     Fill(CUDA_MEMSET_NODE_PARAMS),
+    /// Only in executables.
+    FillByKernel(Kernel),
     Host(CUDA_HOST_NODE_PARAMS),
     Record(Arc<Event>),
     Wait(Arc<Event>),
@@ -270,7 +272,7 @@ impl Work {
             Self::Empty => CU_GRAPH_NODE_TYPE_EMPTY,
             Self::Kernel(_) => CU_GRAPH_NODE_TYPE_KERNEL,
             Self::Copy(_) => CU_GRAPH_NODE_TYPE_MEMCPY,
-            Self::Fill(_) => CU_GRAPH_NODE_TYPE_MEMSET,
+            Self::Fill(_) | Self::FillByKernel(_) => CU_GRAPH_NODE_TYPE_MEMSET,
             Self::Host(_) => CU_GRAPH_NODE_TYPE_HOST,
             Self::Record(_) => CU_GRAPH_NODE_TYPE_EVENT_RECORD,
             Self::Wait(_) => CU_GRAPH_NODE_TYPE_WAIT_EVENT,
@@ -291,7 +293,7 @@ impl Work {
         // SAFETY: the graph and the nodes are live, the parameters were checked, and the output is valid to write.
         unsafe {
             match self {
-                Self::Kernel(kernel) | Self::Batch(kernel, _) => {
+                Self::Kernel(kernel) | Self::Batch(kernel, _) | Self::FillByKernel(kernel) => {
                     hipGraphAddKernelNode(out, graph, after, count, &kernel.to_hip())
                 }
                 Self::Copy(copy) => hipGraphAddMemcpyNode(out, graph, after, count, &copy.checked.to_hip()),
@@ -314,7 +316,9 @@ impl Work {
         // SAFETY: the node is live, and the parameters were checked.
         unsafe {
             match self {
-                Self::Kernel(kernel) | Self::Batch(kernel, _) => hipGraphKernelNodeSetParams(node, &kernel.to_hip()),
+                Self::Kernel(kernel) | Self::Batch(kernel, _) | Self::FillByKernel(kernel) => {
+                    hipGraphKernelNodeSetParams(node, &kernel.to_hip())
+                }
                 Self::Copy(copy) => hipGraphMemcpyNodeSetParams(node, &copy.checked.to_hip()),
                 Self::Fill(_) => hipGraphMemsetNodeSetParams(node, &CUDA_MEMSET_NODE_PARAMS::to_hip(self)),
                 Self::Host(_) => hipGraphHostNodeSetParams(node, &CUDA_HOST_NODE_PARAMS::to_hip(self)),
@@ -330,7 +334,7 @@ impl Work {
         // SAFETY: the executable and the node are live, and the parameters were checked.
         unsafe {
             match self {
-                Self::Kernel(kernel) | Self::Batch(kernel, _) => {
+                Self::Kernel(kernel) | Self::Batch(kernel, _) | Self::FillByKernel(kernel) => {
                     hipGraphExecKernelNodeSetParams(executable, node, &kernel.to_hip())
                 }
                 Self::Copy(copy) => hipGraphExecMemcpyNodeSetParams(executable, node, &mut copy.checked.to_hip()),

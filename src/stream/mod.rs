@@ -153,6 +153,11 @@ pub fn clamped_priority(_: &Call, priority: i32) -> Result<i32> {
     Ok(priority.clamp(*PRIORITIES.start(), *PRIORITIES.end()))
 }
 
+/// For one end of HIP's range of priorities, which the program need not ask for.
+pub fn priority_bound(_: &Call, out: Out<i32>) -> Result<impl Argument<Hip = *mut i32>> {
+    Ok(Output::new(0, move |call: &Call, bound| clamped_priority(call, bound).map(|bound| out.write_if_given(bound))))
+}
+
 pub fn destroy(_: &Call, handle: CUstream) -> Result {
     STREAMS
         .remove(handle)

@@ -23,6 +23,9 @@ pub(crate) fn classify(text: &[u8]) -> Option<Format> {
     // Only `.version` is legal first, but the PTX parser can say so better than "unknown format" does.
     const PTX_STARTS: [&str; 5] = [".version", ".target", ".address_size", ".visible", ".entry"];
     const KERNEL_MARKS: [&str; 3] = ["__global__", "__attribute__((global", "__attribute__((amdgpu_kernel"];
+    if text.starts_with(b"// cuhip CUDA C,") {
+        return Some(Format::Source);
+    }
     let code = skip_comments(text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text));
     if PTX_STARTS.iter().any(|start| code.starts_with(start.as_bytes())) {
         return Some(Format::Ptx);

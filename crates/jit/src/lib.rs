@@ -5,7 +5,7 @@
 //! comgr in a worker process.
 
 pub mod cache;
-mod cuda_c;
+pub mod cuda_c;
 mod emit;
 mod error;
 mod finalize;

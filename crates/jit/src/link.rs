@@ -9,7 +9,7 @@ use cuhip_image::amd::CodeObject;
 use cuhip_image::{Code, bundle};
 use cuhip_ptx::{Diagnostic, LinkInput, Module};
 
-use crate::{Error, ErrorKind, Output, Source, SourceOutput, Target, finalize, program};
+use crate::{Error, ErrorKind, Output, Source, SourceOutput, Target, cuda_c, finalize, program};
 
 const EMPTY_MODULE: &[u8] = b".version 7.0\n.target sm_50\n.address_size 64\n\0";
 
@@ -17,12 +17,15 @@ const EMPTY_MODULE: &[u8] = b".version 7.0\n.target sm_50\n.address_size 64\n\0"
 #[derive(Debug)]
 pub struct Linker {
     target: Target,
+    /// Whether the result must suit any GPU.
+    is_portable: bool,
     inputs: Inputs,
 }
 
 #[derive(Debug, Default)]
 struct Inputs {
     ptx: Vec<LinkInput>,
+    sources: Vec<Vec<u8>>,
     bitcode: Vec<Vec<u8>>,
     relocatables: Vec<Vec<u8>>,
     /// These are fully linked already, and only go along.
@@ -33,7 +36,12 @@ struct Inputs {
 impl Linker {
     /// Starts a link. The target matters only to inputs that are not PTX.
     pub fn new(target: Target) -> Self {
-        Self { target, inputs: Inputs::default() }
+        Self { target, is_portable: false, inputs: Inputs::default() }
+    }
+
+    /// Starts a link for any GPU. It takes PTX, or the text of our NVRTC, which becomes one source.
+    pub fn portable() -> Self {
+        Self { is_portable: true, ..Self::new(cuda_c::any_target()) }
     }
 
     /// Checks an image and adds its code. After an error the link is as it was.
@@ -42,10 +50,20 @@ impl Linker {
         for code in program::select(name, image, &self.target)?.parts {
             match code {
                 Code::Ptx(text) => new.ptx.push(LinkInput::load(name, text)?),
+                Code::Source(text) if self.is_portable && cuda_c::is_packed(&text) => {
+                    new.sources.push(text.into_owned())
+                }
+                _ if self.is_portable => {
+                    return Err(Error::new(
+                        ErrorKind::InvalidImage,
+                        format!("{name}: only cuLinkAddData links code for AMD GPUs"),
+                    ));
+                }
                 code => self.add_amd(&mut new, name, code).map_err(|error| error.within(name))?,
             }
         }
         self.inputs.ptx.extend(new.ptx);
+        self.inputs.sources.extend(new.sources);
         self.inputs.bitcode.extend(new.bitcode);
         self.inputs.relocatables.extend(new.relocatables);
         self.inputs.executables.extend(new.executables);
@@ -71,6 +89,9 @@ impl Linker {
 
     /// The linked image, and the compiler's warnings. PTX text ends in a NUL.
     pub fn finish(&self) -> Result<Output, Error> {
+        if !self.inputs.sources.is_empty() {
+            return self.join_sources();
+        }
         let Output { bytes: linked, log } = self.link_amd()?.unwrap_or_default();
         let mut parts: Vec<&[u8]> = self.inputs.executables.iter().map(Vec::as_slice).collect();
         parts.extend((!linked.is_empty()).then_some(linked.as_slice()));
@@ -97,6 +118,18 @@ impl Linker {
             _ => bundle::of_parts(&parts),
         };
         Ok(Output { bytes, log: self.inputs.log.clone() + &log })
+    }
+
+    fn join_sources(&self) -> Result<Output, Error> {
+        if !self.inputs.ptx.is_empty() {
+            return Err(Error::new(
+                ErrorKind::Rejected,
+                "PTX and CUDA C can be linked only if NVIDIA's NVRTC is installed",
+            ));
+        }
+        let text = self.inputs.sources.join(&b'\n');
+        let Output { log, .. } = Source::from_image("link", &text).compile(&self.target, SourceOutput::CodeObject)?;
+        Ok(Output { bytes: [&text[..], b"\0"].concat(), log })
     }
 
     fn link_amd(&self) -> Result<Option<Output>, Error> {

@@ -43,7 +43,8 @@ impl<'a> Source<'a> {
         const BUILT_IN: &str = "hiprtc_runtime.h";
         const COVERED: [&str; 3] = ["hip/hip_runtime.h", "hip/hip_fp16.h", "hip/hip_vector_types.h"];
         let words = String::from_utf8_lossy(text);
-        let is_hip = ["<hip/", "\"hip/", "hipThreadIdx_"].iter().any(|mark| words.contains(mark));
+        let is_hip =
+            !cuda_c::is_packed(text) && ["<hip/", "\"hip/", "hipThreadIdx_"].iter().any(|mark| words.contains(mark));
         let Some(header) = is_hip.then(cuhip_rocm::hiprtc::header).flatten() else { return cuda_c::source(name, text) };
         let headers = COVERED.map(|name| (name, &[][..])).into_iter().chain([(BUILT_IN, header)]);
         let options = ["-D__HIPCC_RTC__", "-std=c++17", "-include", BUILT_IN].map(String::from).into();

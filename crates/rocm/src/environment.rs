@@ -31,6 +31,19 @@ pub fn fetched_rocm() -> Option<PathBuf> {
     Some(user_cache()?.join("rocm"))
 }
 
+/// Sets up `log`. Merely loading the library must do nothing, so this waits for the first need.
+pub fn start_logging() {
+    use std::io::Write;
+    static STARTED: std::sync::Once = std::sync::Once::new();
+    STARTED.call_once(|| {
+        let filter = variable("CUHIP_LOG").unwrap_or_default();
+        let mut builder = env_logger::Builder::new();
+        builder.filter_level(log::LevelFilter::Warn).parse_filters(&filter.to_string_lossy());
+        // The only logger in this library is this one.
+        let _ = builder.format(|out, record| writeln!(out, "cuhip: {}", record.args())).try_init();
+    });
+}
+
 /// Folders that hold Python packages: the running interpreter's first, then the active environment's and the system's.
 pub fn python_package_folders() -> Vec<PathBuf> {
     let interpreters = [loader::started_as(), std::env::current_exe().ok()];

@@ -71,7 +71,7 @@ pub fn build_with(options: &Options, other_packages: &[&str]) -> Result<(Tree, V
     };
     let artifacts = tree.add(&PARTS.iter().filter(is_wanted).collect::<Vec<_>>(), other_packages)?;
     for (name, content) in plain_files()? {
-        install(&tree.root.join(name), &content, 0o644)?;
+        install(&tree.root.join(name), &content, if content.starts_with(b"#!") { 0o755 } else { 0o644 })?;
     }
     Ok((tree, artifacts))
 }
@@ -126,6 +126,7 @@ fn plain_files() -> Result<Vec<(String, Vec<u8>)>> {
     let root = workspace::root();
     let pkg_config = include_str!("cuhip.pc").replace("@VERSION@", env!("CARGO_PKG_VERSION"));
     let mut files = vec![("lib/pkgconfig/cuhip.pc".to_owned(), pkg_config.into_bytes())];
+    files.push(("lib/cuhip/ptxas/ptxas".into(), include_bytes!("ptxas").into()));
     for licence in ["LICENSE-APACHE", "LICENSE-MIT"] {
         files.push((format!("share/doc/cuhip/{licence}"), fs::read(root.join(licence))?));
     }

@@ -28,6 +28,20 @@ pub const PARTS: &[Part] = &[
         links: &[],
     },
     Part {
+        name: "nvrtc",
+        package: "cuhip-nvrtc",
+        artifact: "libcuhip_nvrtc.so",
+        path: "lib/cuhip/nvrtc/libnvrtc.so.13",
+        links: &["libnvrtc.so.12", "libnvrtc.so"],
+    },
+    Part {
+        name: "nvjitlink",
+        package: "cuhip-nvjitlink",
+        artifact: "libcuhip_nvjitlink.so",
+        path: "lib/cuhip/nvjitlink/libnvJitLink.so.13",
+        links: &["libnvJitLink.so.12", "libnvJitLink.so"],
+    },
+    Part {
         name: FETCHER,
         package: "cuhip-fetch",
         artifact: "cuhip-fetch",

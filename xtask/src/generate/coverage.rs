@@ -39,7 +39,7 @@ pub fn page(areas: &[PlannedArea]) -> String {
             let differs = function.differs.as_deref().unwrap_or_default();
             let (how, note) = match newest(function) {
                 Some(Body::Forward(forward)) => (format!("`{}`", forward.function), differs),
-                Some(Body::Refused(reason)) => ("unsupported".to_owned(), reason.as_str()),
+                Some(Body::Refused(reason, _)) => ("unsupported".to_owned(), reason.as_str()),
                 _ => ("hand-written".to_owned(), differs),
             };
             text += &format!("| `{}` | {how} | {note} |\n", function.name);
@@ -58,7 +58,7 @@ pub fn check_tested(succeeded: &HashSet<String>, recorded: &HashSet<String>) -> 
             let symbols = || function.exports.iter().flat_map(|export| &export.symbols);
             let is_in = |seen: &HashSet<String>| symbols().any(|symbol| seen.contains(&symbol.name));
             match newest(&function) {
-                Some(Body::Refused(_)) => {}
+                Some(Body::Refused(..)) => {}
                 _ if !is_in(succeeded) => problems.push(format!("no test calls {} successfully", function.name)),
                 Some(Body::Forward(_)) if !is_in(recorded) => {
                     problems.push(format!("the recording HIP never saw {} forwarded", function.name));

@@ -30,7 +30,10 @@ pub fn area(area: &PlannedArea) -> String {
 fn export(export: &Export) -> String {
     let symbols = export.symbols.iter().map(|symbol| symbol.name.as_str()).collect::<Vec<_>>().join(", ");
     let body = match &export.body {
-        Body::Refused(reason) => return format!("\nrefuse! {{\n    [{symbols}]\n    {reason:?}\n}}\n"),
+        Body::Refused(reason, refusal) => {
+            let refusal = refusal.as_ref().map(|function| format!(", crate::{function}")).unwrap_or_default();
+            return format!("\nrefuse! {{\n    [{symbols}]\n    {reason:?}{refusal}\n}}\n");
+        }
         Body::Manual(call) => call.clone(),
         Body::Forward(forward) => forward.statements.join("\n") + "\nOk(())",
     };
@@ -65,7 +68,7 @@ pub fn index(cuda: &Inventory, table: &Table) -> String {
 pub fn symbols(areas: &[PlannedArea]) -> String {
     let mut entries = Vec::new();
     for export in areas.iter().flat_map(|area| &area.functions).flat_map(|function| &function.exports) {
-        let refusal = if let Body::Refused(reason) = &export.body { Some(reason) } else { None };
+        let refusal = if let Body::Refused(reason, _) = &export.body { Some(reason) } else { None };
         entries.extend(export.symbols.iter().map(|symbol| (&symbol.name, refusal)));
     }
     entries.sort();

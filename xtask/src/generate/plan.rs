@@ -26,7 +26,8 @@ pub struct Forward {
 pub enum Body {
     Forward(Forward),
     Manual(String),
-    Refused(String),
+    /// The reason, and the function that makes the error from it.
+    Refused(String, Option<String>),
 }
 
 /// Symbols with one signature and one body.
@@ -108,7 +109,7 @@ fn function(apis: &Apis, table: &Table, area: &Area, section: &Section) -> Resul
         // A stream brings its own context.
         let needs = row.needs.or(area.needs).unwrap_or(if takes_stream { Needs::Init } else { Needs::Context });
         let body = body(&mut Scope::new(apis, table, &row, parameters)).with_context(|| symbol.name.clone())?;
-        let parameters = if matches!(body, Body::Refused(_)) { &[] } else { parameters };
+        let parameters = if matches!(body, Body::Refused(..)) { &[] } else { parameters };
         match exports.last_mut() {
             Some(last) if last.body == body && last.needs == needs && last.parameters == parameters => {
                 last.symbols.push(symbol.clone());
@@ -132,7 +133,7 @@ fn body(scope: &mut Scope) -> Result<Body> {
     let body = match (&row.hip, &row.manual, &row.unsupported) {
         (Some(function), None, None) => Body::Forward(forward(scope, function)?),
         (None, Some(function), None) => Body::Manual(scope.call(function)?),
-        (None, None, Some(reason)) => return Ok(Body::Refused(reason.clone())),
+        (None, None, Some(reason)) => return Ok(Body::Refused(reason.clone(), row.refusal.clone())),
         _ => bail!("a row needs exactly one of `hip`, `manual` and `unsupported`"),
     };
     scope.check_parameters()?;

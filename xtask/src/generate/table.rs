@@ -40,6 +40,7 @@ pub struct Row {
     pub hip: Option<String>,
     pub manual: Option<Expression>,
     pub unsupported: Option<String>,
+    pub refusal: Option<String>,
     pub needs: Option<Needs>,
     pub args: Option<Vec<Expression>>,
     #[serde(rename = "enum")]

@@ -13,6 +13,9 @@ use anyhow::Result;
 pub use installation::Installation;
 
 pub const DRIVER: &str = "lib/libcuda.so.1";
+const NVRTC: &str = "lib/cuhip/nvrtc/libnvrtc.so.13";
+const NVJITLINK: &str = "lib/cuhip/nvjitlink/libnvJitLink.so.13";
+const PTXAS: &str = "lib/cuhip/ptxas/ptxas";
 const MOCK: &str = "lib/cuhip/mock/libhsa-runtime64.so.1";
 const MOCK_ARCHES: [&str; 2] = ["gfx1100", "gfx942"];
 
@@ -55,7 +58,8 @@ impl Environment {
     pub fn new(device: &Device) -> Result<Self> {
         let installation = Installation::find()?;
         // Preloading beats a program's own run path, and the search path serves those who open a library by name.
-        let mut preloaded = vec![installation.file(DRIVER)?];
+        let mut preloaded =
+            [DRIVER, NVRTC, NVJITLINK].iter().map(|library| installation.file(library)).collect::<Result<Vec<_>>>()?;
         let mut folders: Vec<PathBuf> = preloaded.iter().filter_map(|path| path.parent()).map(Path::to_owned).collect();
         folders.extend(installation.link_folder()?);
         preloaded.extend(cxx_runtime::needed_by_rocm().as_deref().map(installation::listable).transpose()?);
@@ -64,6 +68,10 @@ impl Environment {
         if let Some(devices) = &device.mock {
             preloaded.push(installation.file(MOCK)?);
             variables.push(("CUHIP_MOCK_DEVICES", devices.join(",").into()));
+        }
+        // Without line information, Triton's cubins do not carry their PTX.
+        if std::env::var_os("TRITON_DISABLE_LINE_INFO").is_some() && std::env::var_os("TRITON_PTXAS_PATH").is_none() {
+            variables.push(("TRITON_PTXAS_PATH", installation.file(PTXAS)?.into()));
         }
         let inherited = |name| std::env::var_os(name).unwrap_or_default();
         variables.push(("LD_PRELOAD", preload_list(&inherited("LD_PRELOAD"), &preloaded)));

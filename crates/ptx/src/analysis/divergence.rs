@@ -116,7 +116,9 @@ impl Region {
         for (side, successor) in successors(branch).enumerate() {
             *stops.entry(stop(branch, successor)).or_default() |= 1 << (side % 64);
         }
-        while stops.len() > 1
+        // A side that ends without meeting the others leaves them apart for good.
+        let all_sides = stops.values().fold(0, |all, sides| all | sides);
+        while (stops.len() > 1 || stops.values().any(|&sides| sides != all_sides))
             && let Some((Stop { block: place, loop_size }, sides)) = stops.pop_first()
         {
             let run = if loop_size == usize::MAX { place..place + 1 } else { place - loop_size..place };

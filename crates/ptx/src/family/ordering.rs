@@ -106,7 +106,8 @@ impl Builder<'_> {
         let on_failure =
             if matches!(order, Order::Acquire | Order::AcquireRelease) { Order::Acquire } else { Order::Relaxed };
         let instruction = format_args!("cmpxchg {pointer}, {expected}, {new} {scope} {order} {on_failure}");
-        self.field(self.value(self.module.structure(&[expected.ty, Ty::I1]), instruction), 0, expected.ty)
+        let pair = self.value(Ty::Literal("pair"), instruction);
+        self.value(expected.ty, format_args!("extractvalue {{ {}, i1 }} {}, 0", expected.ty, pair.bare()))
     }
 
     /// Applies `change` to a value of any type in a compare-and-swap loop, and returns the old value.

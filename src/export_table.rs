@@ -1,0 +1,38 @@
+//! `cuGetExportTable`, which NVIDIA's own libraries call for their private interfaces.
+
+use std::ffi::CStr;
+use std::path::Path;
+
+use crate::prelude::*;
+
+/// These carry on when they are refused.
+const HARMLESS: [&str; 4] = ["libnvrtc", "libnvJitLink", "libnvvm", "libnvfatbin"];
+const FRAMES: usize = 32;
+
+/// Adds who asked to the reason, and keeps quiet if nothing is lost.
+pub fn refusal(reason: &str) -> Error {
+    let caller = caller().unwrap_or_else(|| "a library".into());
+    let name = Path::new(&caller).file_name().unwrap_or_default().to_string_lossy();
+    let message = format!(
+        "{caller} needs NVIDIA's CUDA runtime (libcudart), but cuhip covers the driver API only. {reason} \
+         See \"What does not run\" in cuhip's README."
+    );
+    Error { is_loud: !HARMLESS.iter().any(|start| name.starts_with(start)), ..Error::unsupported(message) }
+}
+
+/// The file of the nearest code on the stack that is not ours.
+fn caller() -> Option<String> {
+    let describe = |address: *mut c_void| {
+        // SAFETY: the structure is plain data, and `dladdr` only looks the address up.
+        unsafe {
+            let mut found: libc::Dl_info = std::mem::zeroed();
+            (libc::dladdr(address, &mut found) != 0 && !found.dli_fname.is_null())
+                .then(|| (found.dli_fbase, CStr::from_ptr(found.dli_fname).to_string_lossy().into_owned()))
+        }
+    };
+    let (mut frames, (ours, _)) = ([std::ptr::null_mut(); FRAMES], describe(caller as *mut c_void)?);
+    // SAFETY: the array has room for that many frames.
+    let count = unsafe { libc::backtrace(frames.as_mut_ptr(), FRAMES as i32) };
+    let outward = frames[..count.max(0) as usize].iter().filter_map(|&address| describe(address));
+    outward.skip_while(|&(base, _)| base != ours).find(|&(base, _)| base != ours).map(|(_, file)| file)
+}
