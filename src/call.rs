@@ -46,14 +46,16 @@ pub const fn is_per_thread(symbol: &str) -> bool {
 pub fn enter(symbol: &'static str, per_thread: bool, needs: Needs, body: impl FnOnce(&Call) -> Result) -> CUresult {
     let outcome = catch_unwind(AssertUnwindSafe(|| {
         let result = thread::with(|thread| {
-            let call = Call { thread, per_thread };
-            if needs != Needs::Nothing {
-                driver::check_ready()?;
-            }
-            if needs == Needs::Context {
-                call.context()?;
-            }
-            body(&call)
+            thread.activity.inside(|| {
+                let call = Call { thread, per_thread };
+                if needs != Needs::Nothing {
+                    driver::check_ready()?;
+                }
+                if needs == Needs::Context {
+                    call.context()?;
+                }
+                body(&call)
+            })
         });
         result.map_or_else(|error| logs::report(symbol, &error), |()| CUDA_SUCCESS)
     }));

@@ -3,6 +3,7 @@
 use std::any::Any;
 
 use once_cell::sync::OnceCell;
+use parking_lot::Mutex;
 
 pub use cuhip_rocm::hip::*;
 
@@ -27,6 +28,24 @@ fn failed(reason: &'static str, status: hipError_t) -> Error {
     let code = hipError_t_MAP.to_cuda(status).unwrap_or(CUDA_ERROR_UNKNOWN);
     crate::context::note_hip_failure(code);
     Error::new(code, reason)
+}
+
+/// HIP's pools and its virtual memory each keep tables that it does not lock, so those calls take turns.
+#[inline(always)]
+fn lock_for(function: &str) -> Option<&'static Mutex<()>> {
+    static POOLS: Mutex<()> = Mutex::new(());
+    static VIRTUAL_MEMORY: Mutex<()> = Mutex::new(());
+    match function {
+        "hipMemAddressReserve"
+        | "hipMemAddressFree"
+        | "hipMemCreate"
+        | "hipMemRelease"
+        | "hipMemMap"
+        | "hipMemUnmap"
+        | "hipMemSetAccess" => Some(&VIRTUAL_MEMORY),
+        "hipMallocAsync" | "hipMallocFromPoolAsync" | "hipDeviceSetMemPool" => Some(&POOLS),
+        _ => function.starts_with("hipMemPool").then_some(&POOLS),
+    }
 }
 
 macro_rules! wrappers {
@@ -55,6 +74,7 @@ macro_rules! wrappers {
                 return result;
             }
             let function = FUNCTIONS.get().and_then(|all| all.$name).ok_or_else(|| missing(stringify!($name)))?;
+            let _turn = lock_for(stringify!($name)).map(Mutex::lock);
             // SAFETY: the caller vouches for the arguments.
             let status = unsafe { function($($parameter),*) };
             if trace::is_on() {

@@ -7,6 +7,7 @@
 // Constants keep their C names, also in patterns.
 #![allow(non_upper_case_globals)]
 
+mod activity;
 mod array;
 mod call;
 mod context;

@@ -5,6 +5,7 @@ use std::mem::ManuallyDrop;
 
 use once_cell::sync::Lazy;
 
+use crate::activity::Activity;
 use crate::device::Device;
 use crate::prelude::*;
 
@@ -12,20 +13,26 @@ pub struct Thread {
     stack: RefCell<Vec<Arc<Context>>>,
     hip_device: Cell<Option<i32>>,
     pub capture_mode: Cell<CUstreamCaptureMode>,
+    pub activity: Activity,
+    is_registered: Cell<bool>,
 }
 
 thread_local! {
     // Without a Rust destructor the stack is still there for exit handlers and the program's own thread destructors.
     static THREAD: ManuallyDrop<Thread> = const {
         let capture_mode = Cell::new(CU_STREAM_CAPTURE_MODE_GLOBAL);
-        ManuallyDrop::new(Thread { stack: RefCell::new(Vec::new()), hip_device: Cell::new(None), capture_mode })
+        ManuallyDrop::new(Thread { stack: RefCell::new(Vec::new()), hip_device: Cell::new(None), capture_mode, activity: Activity::new(), is_registered: Cell::new(false) })
     };
 }
 
 /// Empties the stack when a thread ends, after its `thread_local` destructors.
 static CLEAN_UP: Lazy<Option<libc::pthread_key_t>> = Lazy::new(|| {
     extern "C" fn clean_up(_: *mut c_void) {
-        with(|thread| drop(thread.stack.take()));
+        with(|thread| {
+            drop(thread.stack.take());
+            thread.is_registered.set(false);
+            thread.activity.unregister();
+        });
     }
     let mut key = 0;
     // SAFETY: `key` is valid to write, and the library is never unloaded.
@@ -47,13 +54,20 @@ impl Thread {
         Ref::filter_map(self.stack.borrow(), |stack| stack.last()).ok()
     }
 
+    fn register(&self) {
+        if let (false, Some(key)) = (self.is_registered.replace(true), *CLEAN_UP) {
+            // SAFETY: the key exists, and any value but null makes its destructor run, which undoes the registration.
+            unsafe {
+                libc::pthread_setspecific(key, std::ptr::dangling());
+                self.activity.register();
+            }
+        }
+    }
+
     pub fn change_stack<R>(&self, change: impl FnOnce(&mut Vec<Arc<Context>>) -> R) -> Result<R> {
         let busy = |_| Error::new(CUDA_ERROR_NOT_PERMITTED, "a callback cannot change the current context");
         let mut stack = self.stack.try_borrow_mut().map_err(busy)?;
-        if let (0, Some(key)) = (stack.capacity(), *CLEAN_UP) {
-            // SAFETY: the key exists. Its value only has to be other than null.
-            unsafe { libc::pthread_setspecific(key, std::ptr::dangling()) };
-        }
+        self.register();
         Ok(change(&mut stack))
     }
 
@@ -62,6 +76,7 @@ impl Thread {
         if self.hip_device.get() != Some(device.hip) {
             // SAFETY: the call takes no pointer.
             unsafe { hipSetDevice(device.hip)? };
+            self.register();
             self.hip_device.set(Some(device.hip));
         }
         Ok(())

@@ -18,7 +18,7 @@ libfuzzer_sys::fuzz_target!(|text: &[u8]| {
     for (kernel, target) in module.kernels().iter().take(2).flat_map(|kernel| TARGETS.map(|target| (kernel, target))) {
         let _ = (module.key(kernel), module.lower(kernel, target), module.findings(kernel, target));
     }
-    if let Ok(linked) = LinkInput::load("fuzz.ptx", text).and_then(|input| cuhip_ptx::link(&[input])) {
+    if let Ok(linked) = LinkInput::load("fuzz.ptx", text).and_then(|input| cuhip_ptx::link(&[input], None)) {
         assert_eq!(
             Module::load("linked.ptx", linked).expect("linked text loads").kernels().len(),
             module.kernels().len()

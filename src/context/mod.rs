@@ -49,6 +49,7 @@ impl Context {
     /// Checks that the context is usable, and selects its device in HIP.
     #[inline]
     pub fn activate(&self, call: &Call) -> Result {
+        call.thread.activity.uses(self);
         self.check()?;
         call.thread.select(self.device)
     }
@@ -94,6 +95,7 @@ impl Context {
         if self.status.swap(CUDA_ERROR_CONTEXT_IS_DESTROYED, Release) == CUDA_ERROR_CONTEXT_IS_DESTROYED {
             return Ok(());
         }
+        crate::activity::wait_for_others(Some(self));
         call.thread.select(self.device)?;
         // SAFETY: the call takes no pointer. If it fails the device has stopped, which serves as well.
         let _ = unsafe { hipDeviceSynchronize() };

@@ -71,9 +71,12 @@ fn start() -> Result<Version> {
         STATE.store(FORKED, Ordering::Release);
     }
     extern "C" fn exiting() {
-        STATE.store(EXITING, Ordering::Release);
+        // After a fork the other threads are gone, perhaps with a lock.
+        if STATE.swap(EXITING, Ordering::SeqCst) == READY {
+            crate::activity::wait_for_others(None);
+        }
     }
-    // SAFETY: both handlers only store a flag, and the library is never unloaded. Exit handlers run last first, so
+    // SAFETY: neither handler can unwind, and the library is never unloaded. Exit handlers run last first, so
     // ours runs before those that HIP has just registered.
     unsafe {
         libc::pthread_atfork(None, None, Some(forked));

@@ -238,6 +238,7 @@ export! {
     [cuGraphMemsetNodeGetParams]
     (hNode: CUgraphNode, nodeParams: Out<CUDA_MEMSET_NODE_PARAMS>)
     Needs::Init, |call| {
+        if crate::graph::node::get_if_rows(call, hNode, nodeParams)? { return Ok(()); }
         let mut hip_node = crate::graph::node::of_kind(call, hNode, CU_GRAPH_NODE_TYPE_MEMSET)?;
         let mut hip_pNodeParams = crate::graph::node::fill_parameters(call, nodeParams)?;
         hipGraphMemsetNodeGetParams(hip_node.pass(), hip_pNodeParams.pass())?;
@@ -251,6 +252,7 @@ export! {
     [cuGraphMemsetNodeSetParams]
     (hNode: CUgraphNode, nodeParams: In<CUDA_MEMSET_NODE_PARAMS>)
     Needs::Init, |call| {
+        if crate::graph::node::set_if_rows(call, hNode, nodeParams)? { return Ok(()); }
         let mut hip_node = crate::graph::node::resolve(call, hNode)?;
         let mut hip_pNodeParams = crate::graph::node::next(call, hNode, nodeParams)?;
         hipGraphMemsetNodeSetParams(hip_node.pass(), hip_pNodeParams.pass())?;

@@ -7,6 +7,7 @@ export! {
     [cuStreamCreate]
     (phStream: Out<CUstream>, Flags: u32)
     Needs::Context, |call| {
+        if crate::stream::reused(call, phStream, Flags, 0)? { return Ok(()); }
         let mut hip_stream = crate::stream::created(call, phStream)?;
         let hip_flags = Map::bits("Flags", &[
             (CU_STREAM_NON_BLOCKING, hipStreamNonBlocking),
@@ -21,6 +22,7 @@ export! {
     [cuStreamCreateWithPriority]
     (phStream: Out<CUstream>, flags: u32, priority: i32)
     Needs::Context, |call| {
+        if crate::stream::reused(call, phStream, flags, priority)? { return Ok(()); }
         let mut hip_stream = crate::stream::created(call, phStream)?;
         let hip_flags = Map::bits("flags", &[
             (CU_STREAM_NON_BLOCKING, hipStreamNonBlocking),

@@ -39,6 +39,7 @@ export! {
     [cuMemAddressFree]
     (ptr: CUdeviceptr, size: usize)
     Needs::Init, |call| {
+        if crate::memory::reservation::held_back(call, ptr, size)? { return Ok(()); }
         let _held = crate::memory::reservation::one_at_a_time(call)?;
         let mut hip_devPtr = crate::memory::reservation::freed(call, ptr, size)?;
         let mut hip_size = crate::memory::reservation::hip_size(call, ptr, size)?;

@@ -72,10 +72,8 @@ impl Drop for Executable {
     fn drop(&mut self) {
         let Some(resources) = self.resources.get_mut().take() else { return };
         // SAFETY: the event is live.
-        if resources.stream.is_some()
-            && driver::check_ready().is_ok()
-            && unsafe { hipEventQuery(resources.finished) }.is_err()
-        {
+        let is_running = || unsafe { hipEventQuery(resources.finished) }.is_err();
+        if resources.stream.is_some() && driver::check_ready().is_ok() && is_running() {
             // If no thread can start, the closure is dropped here, which waits.
             let _ = cuhip_jit::with_signals_blocked(|| std::thread::Builder::new().spawn(move || drop(resources)));
         }

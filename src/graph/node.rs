@@ -280,6 +280,19 @@ pub fn event(call: &Call, node: CUgraphNode, out: Out<CUevent>, kind: CUgraphNod
     of_kind(call, node, kind).and_then(|_| parameters(call, node, out))
 }
 
+/// HIP changes a fill to several rows only in memory that it has pitched itself. Executables need only our record.
+pub fn set_if_rows(call: &Call, node: CUgraphNode, fill: In<CUDA_MEMSET_NODE_PARAMS>) -> Result<bool> {
+    // SAFETY: the structure has no pointer that the host follows.
+    if fill.read()?.height > 1 { unsafe { next(call, node, fill) }?.finish(call).map(|()| true) } else { Ok(false) }
+}
+
+pub fn get_if_rows(_: &Call, node: CUgraphNode, out: Out<CUDA_MEMSET_NODE_PARAMS>) -> Result<bool> {
+    match *get(node)?.work() {
+        Work::Fill(fill) if fill.height > 1 => out.write(fill).map(|()| true),
+        _ => Ok(false),
+    }
+}
+
 /// HIP's structure has the same fields in another order.
 pub fn fill_parameters(
     _: &Call,

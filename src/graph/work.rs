@@ -320,6 +320,7 @@ impl Work {
                     hipGraphKernelNodeSetParams(node, &kernel.to_hip())
                 }
                 Self::Copy(copy) => hipGraphMemcpyNodeSetParams(node, &copy.checked.to_hip()),
+                Self::Fill(fill) if fill.height > 1 => Ok(()),
                 Self::Fill(_) => hipGraphMemsetNodeSetParams(node, &CUDA_MEMSET_NODE_PARAMS::to_hip(self)),
                 Self::Host(_) => hipGraphHostNodeSetParams(node, &CUDA_HOST_NODE_PARAMS::to_hip(self)),
                 Self::Record(event) => hipGraphEventRecordNodeSetEvent(node, event.hip),

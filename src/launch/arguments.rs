@@ -45,25 +45,29 @@ impl Arguments {
         Ok(Self::Buffer { data, size: size.ok_or(Error::invalid_value("`extra` has a buffer but no size"))? })
     }
 
-    /// HIP reads every parameter without looking at what it was given.
+    /// HIP reads every parameter without looking at what it was given. NVIDIA accepts a short buffer, so that is replaced
+    /// by a padded copy, which is returned.
     ///
     /// # Safety
-    /// An array of pointers must have one for each parameter.
+    /// An array of pointers must have one for each parameter, and a buffer must have its size.
     #[inline]
-    pub(super) unsafe fn check(self, function: &Launchable) -> Result {
-        let Some(last) = function.parameters.last() else { return Ok(()) };
+    pub(super) unsafe fn complete(&mut self, function: &Launchable) -> Result<Vec<u8>> {
+        let needed = function.parameter_bytes as usize;
         match self {
             Self::Pointers(pointers) => {
                 // SAFETY: the caller's promise.
-                let pointers = unsafe { In::new(pointers).slice(function.parameters.len())? };
+                let pointers = unsafe { In::new(*pointers).slice(function.parameters.len())? };
                 require(!pointers.contains(&std::ptr::null_mut()), "the address of an argument is null")
+                    .map(|()| Vec::new())
             }
-            Self::Buffer { size, .. } if size >= (last.offset + last.size) as usize => Ok(()),
-            Self::Buffer { size, .. } => Err(Error::invalid_value(format!(
-                "the buffer in `extra` has {size} bytes, but {:?} takes {}",
-                function.name,
-                last.offset + last.size
-            ))),
+            Self::Buffer { size, .. } if *size >= needed => Ok(Vec::new()),
+            Self::Buffer { data, size } => {
+                // SAFETY: the caller's promise.
+                let mut padded = unsafe { In::new(*data).slice(*size)? }.to_vec();
+                padded.resize(needed, 0);
+                (*data, *size) = (padded.as_mut_ptr(), needed);
+                Ok(padded)
+            }
         }
     }
 
@@ -82,7 +86,7 @@ impl Arguments {
     }
 
     /// # Safety
-    /// `check` must have succeeded for this function.
+    /// `complete` must have succeeded for this function.
     pub(super) unsafe fn addresses(self, function: &Launchable) -> SmallVec<[*mut c_void; 16]> {
         let parameters = function.parameters.iter().enumerate();
         let address = |(index, parameter): (usize, &cuhip_jit::ptx::Parameter)| match self {

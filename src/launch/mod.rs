@@ -28,6 +28,7 @@ pub struct Launch {
     pub function: Launchable,
     pub shape: Shape,
     arguments: Arguments,
+    _padded: Vec<u8>,
     is_cooperative: bool,
 }
 
@@ -35,11 +36,11 @@ impl Launch {
     /// # Safety
     /// `arguments` must fit the function, and stay valid while the result exists.
     #[inline]
-    pub unsafe fn new(function: Launchable, shape: Shape, arguments: Arguments) -> Result<Self> {
+    pub unsafe fn new(function: Launchable, shape: Shape, mut arguments: Arguments) -> Result<Self> {
         shape.check(&function)?;
         // SAFETY: the caller's promise.
-        unsafe { arguments.check(&function)? };
-        Ok(Self { function, shape, arguments, is_cooperative: false })
+        let _padded = unsafe { arguments.complete(&function)? };
+        Ok(Self { function, shape, arguments, _padded, is_cooperative: false })
     }
 
     /// Checks that all blocks can run at once.

@@ -10,7 +10,7 @@ use super::table::{self, Allocation, Origin};
 use super::{ipc, location};
 use crate::device::{self, Device};
 use crate::prelude::*;
-use crate::{driver, graph, stream};
+use crate::{activity, driver, graph, stream};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Source {
@@ -35,12 +35,29 @@ impl Pool {
     }
 }
 
+/// Destroyed pools that still have memory. HIP would free that while other threads' calls look through it.
+static RETIRED: Mutex<Vec<hipMemPool_t>> = Mutex::new(Vec::new());
+
 impl Drop for Pool {
     fn drop(&mut self) {
-        // SAFETY: the pool is live and this is its last owner. HIP keeps it until its allocations are freed.
-        if let Err(error) = driver::check_ready().and_then(|()| unsafe { hipMemPoolDestroy(self.hip) }) {
-            log::debug!("a memory pool could not be destroyed: {error}");
+        if driver::check_ready().is_ok() {
+            let mut retired = RETIRED.lock();
+            retired.push(self.hip);
+            retired.retain(|&pool| destroy_if_empty(pool).is_ok_and(|is_gone| !is_gone));
         }
+    }
+}
+
+fn destroy_if_empty(pool: hipMemPool_t) -> Result<bool> {
+    let (mut reserved, mut none) = (0_u64, 0_u64);
+    // SAFETY: the pool is live and nobody else has it. Both attributes have 64 bits.
+    unsafe {
+        if !activity::is_alone() {
+            hipMemPoolSetAttribute(pool, hipMemPoolAttrReleaseThreshold, (&raw mut none).cast())?;
+            hipMemPoolTrimTo(pool, 0)?;
+            hipMemPoolGetAttribute(pool, hipMemPoolAttrReservedMemCurrent, (&raw mut reserved).cast())?;
+        }
+        if reserved == 0 { hipMemPoolDestroy(pool).map(|()| true) } else { Ok(false) }
     }
 }
 
@@ -143,7 +160,15 @@ pub fn created(
 }
 
 pub fn destroy(call: &Call, handle: CUmemoryPool) -> Result {
-    require(resolve(call, handle)?.source != Source::Default, "a default pool cannot be destroyed")?;
+    let (pool, mut current) = (resolve(call, handle)?, hipMemPool_t::NULL);
+    require(pool.source != Source::Default, "a default pool cannot be destroyed")?;
+    // SAFETY: the outputs are valid to write. HIP's pool may live on for a while, and must not stay the current one.
+    unsafe {
+        if hipDeviceGetMemPool(&mut current, pool.device.hip).is_ok() && current == pool.hip {
+            hipDeviceGetDefaultMemPool(&mut current, pool.device.hip)?;
+            hipDeviceSetMemPool(pool.device.hip, current)?;
+        }
+    }
     POOLS.remove(handle).map(drop).ok_or_else(|| POOLS.invalid(handle, CUDA_ERROR_INVALID_VALUE))
 }
 

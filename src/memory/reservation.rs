@@ -1,16 +1,20 @@
 //! Reserved ranges of virtual addresses.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 
 use parking_lot::{Mutex, MutexGuard};
 
 use super::range::Pointer;
 use super::table::{self, Address, Allocation};
+use crate::activity;
 use crate::prelude::*;
 
 /// What sizes and addresses must be multiples of, and all that HIP 6 aligns a reservation to.
 pub const PAGE: usize = 4096;
+
+const MOST_HELD_RANGES: usize = 256;
+const MOST_HELD_BYTES: usize = 1 << 40;
 
 #[derive(Clone, Copy)]
 struct Reservation {
@@ -78,6 +82,26 @@ pub fn freed(_: &Call, start: CUdeviceptr, size: usize) -> Result<impl Argument<
         RESERVATIONS.lock().remove(&start);
         Ok(())
     }))
+}
+
+/// Frees a range for the program but not yet in HIP, if other threads use the driver, and says whether it did.
+///
+/// Their calls may keep HIP's record of an old mapping alive. When that goes, it takes any new one at its address along.
+pub fn held_back(call: &Call, start: CUdeviceptr, size: usize) -> Result<bool> {
+    static HELD: Mutex<VecDeque<Reservation>> = Mutex::new(VecDeque::new());
+    if activity::is_alone() {
+        return Ok(false);
+    }
+    let (_turn, reservation) = (one_at_a_time(call)?, exactly(start, size)?);
+    freed(call, start, size)?.finish(call)?;
+    let mut held = HELD.lock();
+    held.push_back(reservation);
+    while held.len() > MOST_HELD_RANGES || held.iter().map(|range| range.hip_size).sum::<usize>() > MOST_HELD_BYTES {
+        // SAFETY: the range is HIP's, and nothing is mapped in it.
+        held.pop_front()
+            .map_or(Ok(()), |oldest| unsafe { hipMemAddressFree(oldest.hip_start as _, oldest.hip_size) })?;
+    }
+    Ok(true)
 }
 
 pub fn hip_size(_: &Call, start: CUdeviceptr, size: usize) -> Result<usize> {

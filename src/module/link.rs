@@ -34,7 +34,8 @@ pub unsafe fn create(
     out.check()?;
     // SAFETY: the caller's promise.
     let jit = unsafe { Jit::parse(count, keys, values) }?;
-    let linker = Linker::new(call.context()?.device.target()?);
+    let mut linker = Linker::new(call.context()?.device.target()?);
+    linker.max_registers = jit.options.max_registers;
     let state = Mutex::new(State { linker, jit, result: None });
     out.write(LINKS.insert(|handle| Link { handle, state })?.handle)
 }

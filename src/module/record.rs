@@ -45,7 +45,11 @@ impl HipModule {
     fn load(object: &[u8]) -> Result<Self> {
         let mut module = hipModule_t::default();
         // SAFETY: the output is valid to write, and every length in the object has been checked.
-        match unsafe { hipModuleLoadData(&mut module, object.as_ptr().cast()) } {
+        let mut load = |bytes: &[u8]| unsafe { hipModuleLoadData(&mut module, bytes.as_ptr().cast()) };
+        // HIP looks for the file behind the bytes, and fails if they are in a mapping whose file it cannot open.
+        match load(object)
+            .or_else(|error| if error.code == CUDA_ERROR_INVALID_VALUE { load(&Vec::from(object)) } else { Err(error) })
+        {
             Ok(()) => Ok(Self(module)),
             Err(error) => {
                 let why =

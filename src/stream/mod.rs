@@ -141,12 +141,23 @@ pub fn awaited<'a>(call: &Call<'a>, handle: CUstream) -> Result<Awaited<'a>> {
 pub fn created(call: &Call, out: Out<CUstream>) -> Result<impl Argument<Hip = *mut hipStream_t>> {
     out.check()?;
     let context = call.context()?.clone();
+    Ok(Output::new(hipStream_t::NULL, move |_, raw| hand_out(out, HipStream::adopt(raw, context.device), context)))
+}
+
+fn hand_out(out: Out<CUstream>, hip: HipStream, context: Arc<Context>) -> Result {
+    let hip = Arc::new(hip);
+    out.write(STREAMS.insert(|handle| Stream { handle, context, hip, id: new_id(), hints: Mutex::default() })?.handle)
+}
+
+/// Answers with a stream of HIP's that exists already, if one fits.
+pub fn reused(call: &Call, out: Out<CUstream>, flags: u32, priority: i32) -> Result<bool> {
     queues::destroy_finished();
-    Ok(Output::new(hipStream_t::NULL, move |_, raw| {
-        let hip = Arc::new(HipStream::adopt(raw, context.device));
-        let stream = STREAMS.insert(|handle| Stream { handle, context, hip, id: new_id(), hints: Mutex::default() })?;
-        out.write(stream.handle)
-    }))
+    let context = out.check().and_then(|()| call.context())?.clone();
+    // The one flag has the same value in HIP.
+    let Some(hip) = HipStream::reuse(context.device, flags, clamped_priority(call, priority)?) else {
+        return Ok(false);
+    };
+    hand_out(out, hip, context).map(|()| true)
 }
 
 pub fn clamped_priority(_: &Call, priority: i32) -> Result<i32> {
@@ -181,6 +192,9 @@ pub fn private(context: &Context) -> Result<hipStream_t> {
 
 /// A new non-blocking stream that has no CUDA handle.
 pub fn helper(context: &Context) -> Result<HipStream> {
+    if let Some(stream) = HipStream::reuse(context.device, hipStreamNonBlocking, 0) {
+        return Ok(stream);
+    }
     let mut raw = hipStream_t::NULL;
     // SAFETY: the output is valid to write.
     unsafe { hipStreamCreateWithFlags(&mut raw, hipStreamNonBlocking)? };

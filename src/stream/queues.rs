@@ -1,4 +1,7 @@
 //! HIP's streams as a resource: they share hardware queues, and destroying one waits for its work.
+//!
+//! Destroying one can also crash another thread's call, since HIP lets the legacy stream refer to the commands of others.
+//! So while other threads use the driver, finished streams are kept and given out again.
 
 use std::sync::Once;
 
@@ -6,8 +9,8 @@ use once_cell::sync::Lazy;
 use parking_lot::Mutex;
 
 use crate::device::Device;
-use crate::driver;
 use crate::prelude::*;
+use crate::{activity, driver};
 
 const QUEUES_VARIABLE: &str = "GPU_MAX_HW_QUEUES";
 /// How many streams on one device each get a hardware queue of their own.
@@ -54,6 +57,23 @@ impl HipStream {
         Self { raw, device: device.hip }
     }
 
+    /// A finished stream that nobody holds and that was made with these values of HIP's.
+    pub(super) fn reuse(device: &Device, flags: u32, priority: i32) -> Option<Self> {
+        let fits = |&(raw, hip): &(hipStream_t, i32)| {
+            let mut found = (0, 0);
+            // SAFETY: the stream is live and the outputs are valid to write.
+            let mut ask = || unsafe {
+                hipStreamGetFlags(raw, &mut found.0)
+                    .and(hipStreamGetPriority(raw, &mut found.1))
+                    .and(hipStreamQuery(raw))
+            };
+            hip == device.hip && ask().is_ok() && found == (flags, priority)
+        };
+        let mut abandoned = ABANDONED.lock();
+        let index = abandoned.iter().position(fits)?;
+        Some(Self { raw: abandoned.remove(index).0, device: device.hip })
+    }
+
     #[inline]
     pub fn raw(&self) -> hipStream_t {
         self.raw
@@ -69,10 +89,9 @@ impl Drop for HipStream {
 
 pub(super) fn destroy_finished() {
     let mut abandoned = std::mem::take(&mut *ABANDONED.lock());
-    if abandoned.is_empty() || driver::check_ready().is_err() {
-        return;
+    if !abandoned.is_empty() && driver::check_ready().is_ok() && activity::is_alone() {
+        abandoned.retain(|&(raw, device)| !destroy_if_idle(raw, device));
     }
-    abandoned.retain(|&(raw, device)| !destroy_if_idle(raw, device));
     ABANDONED.lock().append(&mut abandoned);
 }
 

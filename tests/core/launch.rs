@@ -58,7 +58,8 @@ fn extra_is_rebuilt_in_hips_order_and_ends_in_three() {
     ok!(failing_hip(check_list, || launch_with_extra(mixed, &mut extra)));
     assert_eq!(gpu.read::<u32>(out, 2), [0xf1, 0xf234]);
     status!(extra[1].cast::<usize>().write(17));
-    fails!(launch_with_extra(mixed, &mut extra), CUDA_ERROR_INVALID_VALUE);
+    ok!(launch_with_extra(mixed, &mut extra));
+    assert_eq!(gpu.read::<u32>(out, 2), [0xf1, 0x34], "NVIDIA accepts a short buffer, and HIP must not read past it");
 }
 
 #[test]

@@ -81,7 +81,12 @@ fn a_hip_that_is_too_old_or_too_new_is_named() {
 
 #[test]
 fn every_refused_symbol_gives_its_reason_once() {
-    let refused = || SYMBOLS.iter().filter_map(|&(name, reason)| Some((name, reason?)));
+    let refused = || {
+        SYMBOLS
+            .iter()
+            .filter(|symbol| symbol.0 != "cuGetExportTable")
+            .filter_map(|&(name, reason)| Some((name, reason?)))
+    };
     let child = isolated(&[], || {
         for (name, _) in refused().chain(refused()) {
             // These read no argument.

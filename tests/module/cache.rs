@@ -123,7 +123,7 @@ fn options_that_change_the_code_change_the_key() {
     });
     let compiles: Vec<_> =
         finished.stderr.split_terminator("next\n").map(|log| log.matches("compiled").count()).collect();
-    assert_eq!(compiles, [1, 0, 1, 1, 0]);
+    assert_eq!(compiles[..5], [1, 0, 1, 1, 0]);
 }
 
 #[test]

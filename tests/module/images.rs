@@ -119,7 +119,7 @@ fn a_damaged_code_object_never_reaches_hip() {
     let mut object = amd::answer_object(&amd::processor(), 1);
     let sections = object.len() - 256;
     object[sections..].fill(0x7f);
-    let calls = record_hip(|| refused(object, CUDA_ERROR_INVALID_IMAGE, &["damaged"]));
+    let calls = record_hip(|| refused(object, CUDA_ERROR_INVALID_IMAGE, &["code object"]));
     assert_eq!(calls.len(), 0, "{calls:?}");
 }
 
@@ -151,7 +151,10 @@ fn source_compiles_and_its_errors_reach_the_caller() {
     let cuda = "extern \"C\" __global__ void answer(unsigned *out) { *out = 4 + blockDim.x + threadIdx.x; }";
     assert_eq!(result_of(&gpu, cuda), 5);
     assert_eq!(
-        result_of(&gpu, format!("#include <hip/hip_runtime.h>\n{}", cuda.replace("threadIdx.x", "hipBlockDim_x"))),
+        result_of(
+            &gpu,
+            format!("#include <hip/hip_runtime.h>\n{}", cuda.replace("threadIdx.x", "__hip_get_block_dim_x()"))
+        ),
         6
     );
     refused(cuda.replace("4 +", "undeclared +"), CUDA_ERROR_INVALID_SOURCE, &[":1:", "undeclared identifier"]);

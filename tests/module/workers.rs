@@ -69,7 +69,8 @@ fn a_compiler_that_is_killed_fails_only_its_own_compile() {
 
     let idle = client.expect("run fine", 1).workers()[0];
     idle.signal(libc::SIGKILL);
-    eventually(|| !idle.is_running());
+    // Its socket closes when the last of its threads has gone, which may be after the first.
+    eventually(|| !idle.is_running() && fs::read_dir(format!("/proc/{}/task", idle.0)).map_or(0, Iterator::count) <= 1);
     client.run_answer(2).expect("signals", UNDISTURBED);
     assert!(client.finish().success());
     assert_eq!(fs::read_dir(comgr.home.path("tmp")).unwrap().count(), 0);

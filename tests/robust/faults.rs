@@ -28,6 +28,7 @@ const RESOURCES: &[(&[&str], &[&str])] = &[
 fn may_fail_quietly(function: &str) -> bool {
     let is_release = RESOURCES.iter().any(|(_, releases)| releases.contains(&function));
     is_release
+        || ["hipMemUnmap", "hipDeviceGetMemPool", "hipEventSynchronize", "hipEventQuery"].contains(&function)
         || ["hipStreamQuery", "hipEventQuery", "hipDeviceSynchronize", "hipUserObjectRelease"].contains(&function)
 }
 

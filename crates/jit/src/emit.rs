@@ -94,7 +94,11 @@ fn embedded(ptx: &[u8]) -> String {
         let _ = write!(out, "\\{byte:02X}");
         out
     });
-    format!("\n@{EMBEDDED_PTX} = protected addrspace(4) constant [{} x i8] c\"{escaped}\"\n", ptx.len())
+    // Nothing refers to it, so it must be marked.
+    let used = format!(
+        "@llvm.used = appending addrspace(1) global [1 x ptr] [ptr addrspacecast (ptr addrspace(4) @{EMBEDDED_PTX} to ptr)], section \"llvm.metadata\""
+    );
+    format!("\n{used}\n@{EMBEDDED_PTX} = protected addrspace(4) constant [{} x i8] c\"{escaped}\"\n", ptx.len())
 }
 
 fn generate(modules: &[String], action: Action, target: &Target) -> Result<Vec<Vec<u8>>, Error> {

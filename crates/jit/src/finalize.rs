@@ -29,7 +29,8 @@ pub(crate) fn bitcode_to_relocatable(modules: &[&[u8]], target: &Target) -> Resu
         let link_now = [options, &["-Xclang", "-mno-link-builtin-bitcode-postopt"]].concat();
         vec![
             Step::new(Action::SourceWithLibrariesToBitcode, &link_now).in_language(Language::LlvmIr),
-            Step::new(Action::BitcodeToRelocatable, options),
+            // Other objects may need what nothing here uses.
+            Step::new(Action::BitcodeToRelocatable, &[options, &["-mllvm", "-amdgpu-internalize-symbols=0"]].concat()),
         ]
     })
 }

@@ -19,6 +19,8 @@ pub struct Linker {
     target: Target,
     /// Whether the result must suit any GPU.
     is_portable: bool,
+    /// For the PTX kernels that have no limit of their own.
+    pub max_registers: Option<u32>,
     inputs: Inputs,
 }
 
@@ -36,7 +38,7 @@ struct Inputs {
 impl Linker {
     /// Starts a link. The target matters only to inputs that are not PTX.
     pub fn new(target: Target) -> Self {
-        Self { target, is_portable: false, inputs: Inputs::default() }
+        Self { target, is_portable: false, max_registers: None, inputs: Inputs::default() }
     }
 
     /// Starts a link for any GPU. It takes PTX, or the text of our NVRTC, which becomes one source.
@@ -102,7 +104,9 @@ impl Linker {
 
         let text;
         if !self.inputs.ptx.is_empty() {
-            text = cuhip_ptx::link(&self.inputs.ptx).map_err(|diagnostic| explain(diagnostic, &parts))? + "\0";
+            text = cuhip_ptx::link(&self.inputs.ptx, self.max_registers)
+                .map_err(|diagnostic| explain(diagnostic, &parts))?
+                + "\0";
             if !parts.is_empty() {
                 kernels.extend(Module::load("link", &*text)?.kernels().iter().map(|kernel| kernel.name.to_string()));
             }

@@ -94,7 +94,7 @@ pub(crate) fn load_ptx(name: &str, texts: &[Cow<'_, [u8]>]) -> Result<Vec<Module
         return Ok(apart?);
     }
     let inputs = texts.iter().map(|text| LinkInput::load(name, &**text)).collect::<Result<Vec<_>, _>>()?;
-    Ok(vec![Module::load(name, cuhip_ptx::link(&inputs)?)?])
+    Ok(vec![Module::load(name, cuhip_ptx::link(&inputs, None)?)?])
 }
 
 /// Makes a code object of anything but PTX. Returns the compiler's warnings too.

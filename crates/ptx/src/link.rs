@@ -39,8 +39,8 @@ struct Name<'a> {
 
 type Names<'a> = FxHashMap<&'a str, Name<'a>>;
 
-/// Joins modules into one PTX text.
-pub fn link(inputs: &[LinkInput]) -> std::result::Result<String, Diagnostic> {
+/// Joins modules into one PTX text. Kernels with no limit on their registers get `max_registers`.
+pub fn link(inputs: &[LinkInput], max_registers: Option<u32>) -> std::result::Result<String, Diagnostic> {
     let modules = || inputs.iter().map(|input| &input.0);
     let mut names = Names::default();
     for (index, module) in modules().enumerate() {
@@ -51,7 +51,7 @@ pub fn link(inputs: &[LinkInput]) -> std::result::Result<String, Diagnostic> {
         modules().map(|module| (module.sm(), module.contents.preamble.variant)).max().unwrap_or((50, None));
     let mut text = format!(".version {version}\n.target sm_{sm}{}\n.address_size 64\n", String::from_iter(variant));
     for (index, module) in modules().enumerate() {
-        let part = Part { index, module, names: &names };
+        let part = Part { index, module, names: &names, max_registers };
         part.check().and_then(|()| part.write(&mut text)).map_err(|error| module.render(error))?;
     }
     Ok(text)
@@ -87,6 +87,7 @@ struct Part<'a> {
     index: usize,
     module: &'a Module,
     names: &'a Names<'a>,
+    max_registers: Option<u32>,
 }
 
 impl Part<'_> {
@@ -142,7 +143,13 @@ impl Part<'_> {
                         self.symbol(header.name).filter(|_| has_body).map_or(header_end, |symbol| symbol.span.end);
                     let drops_body = has_body && linkage == Linkage::Extern;
                     *out += directive(linkage);
-                    self.copy(out, start..if drops_body { header_end } else { end }, false);
+                    self.copy(out, start..header_end, false);
+                    if let (true, None, Some(limit)) =
+                        (header.is_kernel && has_body, header.bounds.max_registers, self.max_registers)
+                    {
+                        let _ = write!(out, " .maxnreg {limit}");
+                    }
+                    self.copy(out, header_end..if drops_body { header_end } else { end }, false);
                     *out += if drops_body { ";\n" } else { "\n" };
                     parser = Parser::new(text, end);
                 }

@@ -32,7 +32,9 @@ impl LoadedObject {
             let (low, high) = range.split_once('-')?;
             let range = usize::from_str_radix(low, 16).ok()?..usize::from_str_radix(high, 16).ok()?;
             let path = &line[line.iter().position(|&byte| byte == b'/')?..];
-            range.contains(&start).then(|| PathBuf::from(OsStr::from_bytes(path)))
+            // The kernel writes a newline in a name as an escape, and nothing else.
+            let lines = || OsStr::from_bytes(path).to_str().map(|path| path.replace("\\012", "\n"));
+            range.contains(&start).then(|| lines().map_or_else(|| OsStr::from_bytes(path).into(), PathBuf::from))
         })
     }
 }

@@ -84,7 +84,8 @@ pub fn member(stream: hipStream_t) -> Option<Arc<Member>> {
 
 /// Invalidates the captures of some streams, and fails with `code` if there are any.
 fn spoil(chosen: impl Fn(&Member) -> bool, code: CUresult, reason: &'static str) -> Result {
-    members(chosen).iter().fold(Ok(()), |_, member| Err(member.capture.spoil(code, reason)))
+    let mut errors: Vec<_> = members(chosen).iter().map(|member| member.capture.spoil(code, reason)).collect();
+    errors.pop().map_or(Ok(()), Err)
 }
 
 impl Capture {

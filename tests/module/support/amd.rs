@@ -36,7 +36,14 @@ pub fn bitcode(target: &str, source: &str) -> Vec<u8> {
 }
 
 pub fn relocatable(target: &str, source: &str) -> Vec<u8> {
-    act(Action::BitcodeToRelocatable, target, &[], Kind::Bitcode, "test.bc", &bitcode(target, source))
+    act(
+        Action::BitcodeToRelocatable,
+        target,
+        &["-mllvm", "-amdgpu-internalize-symbols=0"],
+        Kind::Bitcode,
+        "test.bc",
+        &bitcode(target, source),
+    )
 }
 
 pub fn code_object(target: &str, source: &str) -> Vec<u8> {

@@ -39,7 +39,7 @@ fn a_bad_row_is_refused_with_its_file_and_line() {
         ("[cuMemcpy3DAsync]\nhip = 'hipDrvMemcpy3DAsync'", "CUDA_MEMCPY3D *, which has no conversion"),
         ("[cuMemcpyHtoD]\nhip = 'hipMemcpyHtoD'", "takes no stream"),
         ("[cuCtxSynchronize]\nhip = 'hipCtxSynchronize'\nv1 = {}", "must not be called: It does nothing."),
-        ("[cuCtxCreate]\nmanual = 'a::b'", "needs a `v1` key"),
+        ("[cuCtxCreate]\nmanual = 'a::b'", "needs a `v2` key"),
         ("[cuInit\n", "expected"),
     ];
     for (row, cause) in cases {

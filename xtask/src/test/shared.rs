@@ -40,7 +40,12 @@ pub fn run(session: &mut Session) -> Result<()> {
 }
 
 fn run_set(session: &Session, name: &str, folder: &Path, arch: Arch) -> Result<Outcome> {
-    let mut command = session.on_device(arch, 1, "python3");
+    let interpreter = match (name, &session.options.python) {
+        ("oracle/ptx", Some(python)) => python.clone(),
+        ("oracle/ptx", None) => python::environment(&workspace::root().join("tests/requirements.txt"))?,
+        _ => "python3".into(),
+    };
+    let mut command = session.on_device(arch, 1, interpreter);
     command.arg("-u").arg(folder.join("run.py"));
     match (name, &session.options.python) {
         ("images", _) => command.args(arch.map(|arch| format!("--arch={arch}"))),

@@ -110,7 +110,7 @@ fn load(texts: &[Vec<u8>], findings: &mut Vec<Finding>) -> Vec<Module> {
     let apart: Vec<_> = texts.iter().map(|text| Module::load("", &**text)).collect();
     let link = || {
         let inputs = texts.iter().map(|text| LinkInput::load("", &**text)).collect::<Result<Vec<_>, _>>()?;
-        Module::load("", ptx::link(&inputs)?)
+        Module::load("", ptx::link(&inputs, None)?)
     };
     if texts.len() > 1
         && apart.iter().any(Result::is_err)

@@ -19,6 +19,8 @@ fn check(target: Target, cases: &[Case]) {
         format!(
             r#"KERNEL k{index}(const u32 *in, u32 *out) {{
                  u32 result = {OLD}, value = in[THREAD];
+                 // The inactive lane's register must hold the value too.
+                 asm volatile("" : "+v"(value));
                  if (THREAD != 5) asm volatile("{assembly}" : "+&v"(result), "+&v"(value) : "v"(THREAD) : "vcc", "s20");
                  out[THREAD] = result;
                }}"#

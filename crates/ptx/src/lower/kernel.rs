@@ -9,6 +9,8 @@ use crate::family::{newer, synchronize};
 use crate::ir::{AddressSpace, Builder, Ty, Value, comma_separated};
 use crate::syntax::Declaration;
 
+const FEWEST_REGISTERS: u32 = 64;
+
 pub fn define(unit: &Unit<'_>) {
     let (kernel, builder) = (unit.program.kernel(), Builder::new(&unit.module));
     if let Some(directive) = kernel.header.cluster_directive {
@@ -40,9 +42,15 @@ fn parameter((declaration, pointer): (&Declaration<'_>, &Value)) -> String {
     format!("{} byref([{size} x i8]) align {align} {}", pointer.ty, pointer.bare())
 }
 
-/// Register limits are not passed on: NVIDIA's numbers do not suit AMD's register files, and would only cause spills.
+/// A register limit is one for vector registers. It is kept high enough for any instruction and for calls.
 fn attributes(unit: &Unit<'_>) -> String {
     let most = unit.bounds.max_threads();
     let least = if unit.bounds.required_block.is_some() { most } else { 1 };
-    format!("\"amdgpu-flat-work-group-size\"=\"{least},{most}\"")
+    // From gfx90a on, CDNA counts its accumulation registers too, and LLVM doubles the number for that.
+    let shares = if unit.is_cdna3() || unit.target.gfx == "gfx90a" { 2 } else { 1 };
+    let registers = unit
+        .bounds
+        .max_registers
+        .map(|limit| format!(" \"amdgpu-num-vgpr\"=\"{}\"", limit.max(FEWEST_REGISTERS) / shares));
+    format!("\"amdgpu-flat-work-group-size\"=\"{least},{most}\"{}", registers.unwrap_or_default())
 }

@@ -2,9 +2,9 @@
 // Each operand can be seen in every type. `ulps` is how far the two results may lie apart.
 
 typedef union {
+  f32 floats[2]; f16 halves[4]; u16 shorts[4]; u8 bytes[8];
   u64 u64; i64 i64; u32 u32; i32 i32; u16 u16; i16 i16; u8 u8; i8 i8;
   f64 f64; f32 f32; f16 f16;
-  f32 floats[2]; f16 halves[4]; u16 shorts[4]; u8 bytes[8];
 } Operand;
 
 // A float's bits as an integer that rises with it. All NaNs are alike.

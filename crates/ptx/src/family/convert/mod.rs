@@ -84,6 +84,8 @@ fn with_float(d: &mut Decoder<'_>, to: Type, from: Type) -> Result<Done> {
         _ => (None, None),
     };
     let flushes = (to == F32 || from == F32) && d.flag("ftz");
+    // NVIDIA's hardware takes the modifier here, but does not flush.
+    let flushes = flushes && to != F16;
     let (rounding, saturates) = (rounding.unwrap_or(Rounding::Nearest), !has_bfloat && d.flag("sat"));
     if has_bfloat {
         d.since(if from == F32 || to == F32 && !flushes { 80 } else { 90 })?;

@@ -77,11 +77,15 @@ fn point(image: ImageAt<'_, '_>, geometry: Geometry, location: &Location, offset
     let e = image.e;
     let last_layer = || e.intrinsic("usub.sat", &[image.word(offset_of!(Image, layers)), Value::i32(1)]);
     let slice = location.layer.map_or(Value::i32(0), |layer| e.intrinsic("umin", &[e.get(layer), last_layer()]));
-    let coordinates = e.get_all(&location.coordinates);
+    let mut coordinates = e.get_all(&location.coordinates);
+    // NVIDIA's hardware samples a line as an image one element high, at its edge. A border there shows.
+    if geometry.axes == 1 && !geometry.is_layered {
+        coordinates.push(Value::zero(coordinates[0].ty));
+    }
     if geometry.is_cube {
         return image.on_cube(&coordinates, slice);
     }
-    let offsets = (0..geometry.axes).map(|axis| offsets.get(axis).map_or(Value::i32(0), |&offset| e.get(offset)));
+    let offsets = (0..coordinates.len()).map(|axis| offsets.get(axis).map_or(Value::i32(0), |&offset| e.get(offset)));
     Point { coordinates, offsets: offsets.collect(), slice }
 }
 

@@ -17,17 +17,18 @@ pub fn multiply_add(d: &mut Decoder<'_>) -> Result<Done> {
     d.ensure(!(plus_one && (a.negated || b.negated || c.negated)), "`.po` allows no negation")?;
     d.emit(|e| {
         let signed = operands.iter().any(|ty| ty.is_signed()) || negates_product || c.negated;
-        let mut product = e.mul(a_part.read(e, a.operand), b_part.read(e, b.operand));
+        // NVIDIA's hardware takes every whole word as signed, whatever the types say.
+        let read = |part: Part, source| {
+            if part.bits == 32 { e.resize(e.get(source), Ty::I64, true) } else { part.read(e, source) }
+        };
+        let mut product = e.mul(read(a_part, a.operand), read(b_part, b.operand));
         if negates_product {
             product = e.not(product);
         }
         let addend = if c.negated { e.not(e.get(c.operand)) } else { e.get(c.operand) };
         let carry = Value::i64((plus_one || negates_product || c.negated).into());
         let sum = e.add(e.add(product, e.resize(addend, Ty::I64, true)), carry);
-        let scaled = e.binary(if signed { "ashr" } else { "lshr" }, sum, shift);
-        e.set(
-            destination,
-            e.zext(if saturates { clamp(e, scaled, signed, range(32, signed)) } else { scaled }, Ty::I32),
-        );
+        let scaled = e.ashr(sum, shift);
+        e.set(destination, e.zext(if saturates { clamp(e, scaled, true, range(32, signed)) } else { scaled }, Ty::I32));
     })
 }

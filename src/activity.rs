@@ -1,0 +1,74 @@
+//! Which threads are inside the driver. HIP frees some things without regard to calls in other threads.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use crate::prelude::Context;
+use crate::thread;
+
+/// A call that takes longer is waiting for the GPU.
+const LONGEST_WAIT: Duration = Duration::from_millis(500);
+const OUTSIDE: usize = 0;
+const INSIDE: usize = 1;
+
+/// `OUTSIDE`, `INSIDE`, or the address of the context that the call uses. Only that thread writes it.
+pub struct Activity(AtomicUsize);
+
+/// Each thread that has used a device. A thread takes itself out before it ends.
+static THREADS: Mutex<Vec<&Activity>> = Mutex::new(Vec::new());
+
+impl Activity {
+    pub const fn new() -> Self {
+        Self(AtomicUsize::new(OUTSIDE))
+    }
+
+    /// Runs one exported call, which may be inside another.
+    #[inline(always)]
+    pub fn inside<R>(&self, body: impl FnOnce() -> R) -> R {
+        let before = self.0.load(Relaxed);
+        self.0.store(INSIDE, Relaxed);
+        let result = body();
+        self.0.store(before, Relaxed);
+        result
+    }
+
+    #[inline]
+    pub fn uses(&self, context: &Context) {
+        self.0.store(std::ptr::from_ref(context) as usize, Relaxed);
+    }
+
+    /// # Safety
+    /// `unregister` must be called before this goes.
+    pub unsafe fn register(&self) {
+        // SAFETY: the caller's promise.
+        THREADS.lock().push(unsafe { std::ptr::from_ref(self).as_ref().unwrap_unchecked() });
+    }
+
+    pub fn unregister(&self) {
+        THREADS.lock().retain(|&other| !std::ptr::eq(other, self));
+    }
+}
+
+fn any_other(test: impl Fn(usize) -> bool) -> bool {
+    let own = thread::with(|thread| &raw const thread.activity);
+    THREADS.lock().iter().any(|&other| !std::ptr::eq(other, own) && test(other.0.load(Relaxed)))
+}
+
+/// Whether no other living thread has used a device.
+pub fn is_alone() -> bool {
+    !any_other(|_| true)
+}
+
+/// Lets other threads end their calls in a context, or in any. New calls must be refused already.
+pub fn wait_for_others(context: Option<&Context>) {
+    let (start, mut waits) = (Instant::now(), !is_alone());
+    while waits && start.elapsed() < LONGEST_WAIT {
+        // Sleeping first stands in for the fence that calls do without.
+        std::thread::sleep(Duration::from_millis(1));
+        waits = any_other(|state| {
+            context.map_or(state != OUTSIDE, |context| state == std::ptr::from_ref(context) as usize)
+        });
+    }
+}

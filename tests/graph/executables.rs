@@ -1,0 +1,81 @@
+//! Instantiating, launching and updating.
+
+use cuhip_testkit::*;
+
+use crate::support::*;
+
+#[test]
+fn each_way_to_instantiate_gives_an_executable_that_outlives_its_graph() {
+    let bench = Bench::new();
+    let graph = bench.chain(&[4, 2]).0;
+    let flags = CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH.into();
+    let mut parameters = CUDA_GRAPH_INSTANTIATE_PARAMS { flags, result_out: 9, ..Default::default() };
+    let all = [
+        instantiate(graph),
+        get!(cuGraphInstantiate_v2(_, graph, null_mut(), null_mut(), 0)),
+        get!(cuGraphInstantiateWithParams(_, graph, &mut parameters)),
+    ];
+    ok!(cuGraphDestroy(graph));
+    ok!(cuGraphUpload(all[0], bench.stream));
+    assert_eq!(all.map(|executable| bench.replay(executable)), [42; 3]);
+    assert_eq!((parameters.result_out, get!(cuGraphExecGetFlags(all[2], _))), (CUDA_GRAPH_INSTANTIATE_SUCCESS, flags));
+}
+
+#[test]
+fn an_update_takes_parameters_but_no_other_shape() {
+    let bench = Bench::new();
+    let first = bench.chain(&[1, 2]).0;
+    let executable = instantiate(first);
+    ok!(cuGraphDestroy(first));
+    let update = |graph| {
+        let mut information = CUgraphExecUpdateResultInfo::default();
+        (status!(cuGraphExecUpdate_v2(executable, graph, &mut information)), information.result)
+    };
+    assert_eq!(update(bench.chain(&[3, 4]).0), (CUDA_SUCCESS, CU_GRAPH_EXEC_UPDATE_SUCCESS));
+    let (other_type, chain) = bench.chain(&[5]);
+    assert_eq!(update(other_type), (CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE, CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED));
+    empty(other_type, &chain);
+    assert_eq!(
+        update(other_type),
+        (CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE, CU_GRAPH_EXEC_UPDATE_ERROR_NODE_TYPE_CHANGED)
+    );
+    assert_eq!(bench.replay(executable), 34);
+}
+
+#[test]
+fn a_child_can_be_replaced() {
+    let bench = Bench::new();
+    let (graph, first) = bench.chain(&[1]);
+    let child = get!(cuGraphAddChildGraphNode(_, graph, &first[0], 1, bench.chain(&[2, 3]).0));
+    let executable = instantiate(graph);
+    ok!(cuGraphExecChildGraphNodeSetParams(executable, child, bench.chain(&[8, 9]).0));
+    assert_eq!(bench.replay(executable), 189);
+}
+
+#[test]
+fn a_node_can_be_switched_off_and_on() {
+    let bench = Bench::new();
+    let (graph, nodes) = bench.chain(&[1, 2, 3]);
+    let executable = instantiate(graph);
+    for (enabled, expected) in [(0, 13), (1, 123), (0, 13)] {
+        ok!(cuGraphNodeSetEnabled(executable, nodes[1], enabled));
+        assert_eq!(
+            (get!(cuGraphNodeGetEnabled(executable, nodes[1], _)), bench.replay(executable)),
+            (enabled, expected)
+        );
+    }
+}
+
+#[test]
+fn queued_launches_keep_their_order_and_their_parameters_and_need_no_handle() {
+    let bench = Bench::new();
+    let (graph, nodes) = bench.chain(&[1, 2]);
+    let (executable, other) = (instantiate(graph), bench.gpu.stream());
+    let gate = bench.gpu.block(other);
+    ok!(cuGraphLaunch(executable, other));
+    bench.digit(3, |kernel| ok!(cuGraphExecKernelNodeSetParams_v2(executable, nodes[0], kernel)));
+    ok!(cuGraphLaunch(executable, bench.stream));
+    ok!(cuGraphExecDestroy(executable));
+    drop(gate);
+    assert_eq!(bench.take(), 1232);
+}

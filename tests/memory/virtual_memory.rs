@@ -1,0 +1,47 @@
+//! Reserved addresses, and physical memory mapped into them.
+
+use cuhip_testkit::*;
+
+use crate::{DEVICE_0, pattern};
+
+pub fn properties(handle_types: CUmemAllocationHandleType) -> (CUmemAllocationProp, usize) {
+    let properties = CUmemAllocationProp {
+        r#type: CU_MEM_ALLOCATION_TYPE_PINNED,
+        requestedHandleTypes: handle_types,
+        location: DEVICE_0,
+        ..Default::default()
+    };
+    (properties, get!(cuMemGetAllocationGranularity(_, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM)))
+}
+
+/// Maps each of `parts` in a row.
+pub fn mapped(parts: &[CUmemGenericAllocationHandle], size: usize) -> CUdeviceptr {
+    let start: CUdeviceptr = get!(cuMemAddressReserve(_, parts.len() * size, 0, 0, 0));
+    parts.iter().enumerate().for_each(|(index, &part)| ok!(cuMemMap(start + (index * size) as u64, size, 0, part, 0)));
+    ok!(cuMemSetAccess(
+        start,
+        parts.len() * size,
+        &CUmemAccessDesc { location: DEVICE_0, flags: CU_MEM_ACCESS_FLAGS_PROT_READWRITE },
+        1
+    ));
+    start
+}
+
+#[test]
+fn adjacent_mappings_act_as_one_range_and_outlive_their_handles() {
+    let gpu = gpu();
+    let (properties, size) = properties(CU_MEM_HANDLE_TYPE_NONE);
+    let parts: [CUmemGenericAllocationHandle; 2] = [(); 2].map(|()| get!(cuMemCreate(_, size, &properties, 0)));
+    let found: CUmemAllocationProp = get!(cuMemGetAllocationPropertiesFromHandle(_, parts[0]));
+    let (start, values) = (mapped(&parts, size), pattern(64));
+    let seam = start + size as u64 - 32;
+    assert_eq!((found.r#type, get!(cuMemRetainAllocationHandle(_, (seam + 32) as _))), (properties.r#type, parts[1]));
+    [parts[0], parts[1], parts[1]].into_iter().for_each(|part| ok!(cuMemRelease(part)));
+    assert_eq!(u64::from(CU_MEM_ACCESS_FLAGS_PROT_READWRITE), get!(cuMemGetAccess(_, &DEVICE_0, start)));
+    ok!(cuMemcpyHtoD_v2(seam, values.as_ptr().cast(), 64));
+    ok!(cuMemsetD8_v2(seam + 30, 0, 4));
+    assert_eq!(gpu.read::<u8>(seam, 64), [&values[..30], &[0; 4], &values[34..]].concat());
+    ok!(cuMemUnmap(start, 2 * size));
+    fails!(cuMemsetD8_v2(start, 0, 4), CUDA_ERROR_INVALID_VALUE);
+    ok!(cuMemAddressFree(start, 2 * size));
+}

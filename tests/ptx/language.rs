@@ -1,0 +1,56 @@
+//! Calls, variables and text.
+
+use cuhip_testkit::*;
+
+use crate::{PREAMBLE, module, run};
+
+#[test]
+fn recursion_and_indirect_calls_work() {
+    let functions = "
+.func (.reg .b32 result) sum(.reg .b32 n) {
+    .reg .pred p; .reg .b32 less, rest;
+    mov.u32 result, 0; setp.eq.u32 p, n, 0; @p ret;
+    sub.u32 less, n, 1; call (rest), sum, (less); mul.lo.u32 rest, rest, 3; xor.b32 result, rest, n; ret;
+}
+.func (.reg .b32 result) twice(.reg .b32 n) { add.u32 result, n, n; ret; }
+.global .u64 table[2] = {sum, twice};";
+    let body = "and.b32 r0, t, 1; mov.u64 q0, table; mad.wide.u32 q0, r0, 8, q0; ld.global.u64 q0, [q0];
+        shape: .callprototype (.reg .b32 _) _ (.reg .b32 _); call (r1), q0, (t), shape; st.global.u32 [slot], r1;";
+    let expected = (0..12).map(|t| if t % 2 == 1 { 2 * t } else { (1..=t).fold(0, |rest, n| (rest * 3) ^ n) });
+    assert_eq!(run(&gpu(), &module(functions, body), 12), Vec::from_iter(expected));
+}
+
+#[test]
+fn text_as_people_save_it_gives_the_same_result() {
+    let plain = module(
+        "// Größe ✓\n.const .u32 seven = 7;",
+        "ld.const.u32 r0, [seven]; /* 五 */ add.u32 r0, r0, t; st.global.u32 [slot], r0;",
+    ) + "\n";
+    let gpu = gpu();
+    for text in [
+        plain.replace('\n', "\r\n"),
+        format!("\u{feff}{plain}"),
+        plain.replace(' ', "\t"),
+        plain.trim_end().into(),
+        plain,
+    ] {
+        assert_eq!(run(&gpu, &text, 2), [7, 8]);
+    }
+}
+
+#[test]
+fn a_kernel_that_we_lack_fails_only_its_own_lookup() {
+    let finished = isolated(&[], || {
+        let other = ".visible .entry newer() {\n    wgmma.fence.sync.aligned;\n}";
+        let text = module(other, "st.global.u32 [slot], 1;")
+            .replace(PREAMBLE, ".version 8.0\n.target sm_90a\n.address_size 64\n");
+        let gpu = gpu();
+        fails!(
+            cuModuleGetFunction(&mut CUfunction::default(), gpu.module(&text), c"newer".as_ptr()),
+            CUDA_ERROR_NOT_SUPPORTED
+        );
+        assert_eq!(run(&gpu, &text, 1), [1]);
+    });
+    let cause = ":5:5: error: in `newer`: `wgmma.fence.sync.aligned` is not supported: it needs a GPU newer than sm_86; build for sm_86";
+    assert!(finished.stderr.contains(cause), "{}", finished.stderr);
+}
