@@ -93,25 +93,12 @@ export! {
     }
 }
 
-export! {
+refuse! {
     [cuIpcGetEventHandle]
-    (pHandle: Out<CUipcEventHandle>, event: CUevent)
-    Needs::Init, |call| {
-        pHandle.check()?;
-        let mut hip_event = crate::event::resolve(call, event)?;
-        hipIpcGetEventHandle(pHandle.as_ptr() as _, hip_event.pass())?;
-        hip_event.finish(call)?;
-        Ok(())
-    }
+    "HIP 6.3 tells the other process that a shared event has happened before it has. Wait for a value in shared memory instead."
 }
 
-export! {
+refuse! {
     [cuIpcOpenEventHandle]
-    (phEvent: Out<CUevent>, handle: CUipcEventHandle)
-    Needs::Init, |call| {
-        let mut hip_event = crate::event::created(call, phEvent)?;
-        hipIpcOpenEventHandle(hip_event.pass(), std::mem::transmute(handle))?;
-        hip_event.finish(call)?;
-        Ok(())
-    }
+    "HIP 6.3 tells the other process that a shared event has happened before it has. Wait for a value in shared memory instead."
 }

@@ -87,7 +87,15 @@ export! {
     [cuStreamAddCallback, cuStreamAddCallback_ptsz]
     (hStream: CUstream, callback: CUstreamCallback, userData: *mut c_void, flags: u32)
     Needs::Init, |call| {
-        crate::stream::callback::add(call, hStream, callback, userData, flags)
+        let mut hip_stream = crate::stream::resolve(call, hStream)?;
+        let mut hip_callback = crate::stream::callback::relay(call)?;
+        let mut hip_userData = crate::stream::callback::pending(call, hStream, callback, userData)?;
+        let hip_flags = Map::bits("flags", &[]).to_hip(flags)?;
+        hipStreamAddCallback(hip_stream.pass(), hip_callback.pass(), hip_userData.pass(), hip_flags as _)?;
+        hip_stream.finish(call)?;
+        hip_callback.finish(call)?;
+        hip_userData.finish(call)?;
+        Ok(())
     }
 }
 

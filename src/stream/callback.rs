@@ -11,7 +11,7 @@ struct Pending {
 }
 
 unsafe extern "C" fn run(_: hipStream_t, _: hipError_t, pending: *mut c_void) {
-    // SAFETY: HIP passes back the box that `add` leaked, once.
+    // SAFETY: HIP passes back the box that `pending` made, once.
     let Pending { function, stream, context, data } = *unsafe { Box::from_raw(pending.cast::<Pending>()) };
     let settled = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| context.settle()));
     let status = match settled.map(|result| result.map_err(|error| error.code)) {
@@ -24,14 +24,45 @@ unsafe extern "C" fn run(_: hipStream_t, _: hipError_t, pending: *mut c_void) {
     unsafe { function(stream, status, data) }
 }
 
-pub fn add(call: &Call, handle: CUstream, function: CUstreamCallback, data: *mut c_void, flags: u32) -> Result {
-    let stream = stream::resolve(call, handle)?;
-    let function = function.ok_or(Error::invalid_value("the callback is null"))?;
-    require(flags == 0, "the flags must be 0")?;
-    let pending =
-        Box::into_raw(Box::new(Pending { function, stream: handle, context: stream.context().clone(), data }));
-    // SAFETY: the stream is live. HIP owns the box once it has succeeded, and never sees it again otherwise.
-    unsafe {
-        hipStreamAddCallback(stream.hip(), Some(run), pending.cast(), 0).inspect_err(|_| drop(Box::from_raw(pending)))
+pub struct Relay;
+
+impl Argument for Relay {
+    type Hip = hipStreamCallback_t;
+
+    fn pass(&mut self) -> Self::Hip {
+        Some(run)
     }
+}
+
+pub fn relay(_: &Call) -> Result<Relay> {
+    Ok(Relay)
+}
+
+/// HIP owns the box once it has succeeded, and never sees it again otherwise.
+pub struct Boxed(*mut Pending);
+
+impl Argument for Boxed {
+    type Hip = *mut c_void;
+
+    fn pass(&mut self) -> *mut c_void {
+        self.0.cast()
+    }
+
+    fn finish(self, _: &Call) -> Result {
+        std::mem::forget(self);
+        Ok(())
+    }
+}
+
+impl Drop for Boxed {
+    fn drop(&mut self) {
+        // SAFETY: HIP has not taken the box.
+        drop(unsafe { Box::from_raw(self.0) });
+    }
+}
+
+pub fn pending(call: &Call, stream: CUstream, function: CUstreamCallback, data: *mut c_void) -> Result<Boxed> {
+    let context = stream::resolve(call, stream)?.context().clone();
+    let function = function.ok_or(Error::invalid_value("the callback is null"))?;
+    Ok(Boxed(Box::into_raw(Box::new(Pending { function, stream, context, data }))))
 }

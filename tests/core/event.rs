@@ -73,27 +73,3 @@ fn bad_events_and_flags_never_reach_hip() {
     });
     assert!(calls.is_empty(), "{calls:?}");
 }
-
-#[test]
-fn another_process_waits_for_a_shared_event() {
-    const HANDLE: &str = "SHARED_EVENT";
-    let open_and_wait = || {
-        let _gpu = gpu();
-        let text = std::env::var(HANDLE).unwrap();
-        let bytes: Vec<c_char> = text.split(' ').map(|byte| byte.parse().unwrap()).collect();
-        let event = get!(cuIpcOpenEventHandle(_, CUipcEventHandle { reserved: bytes.try_into().unwrap() }));
-        fails!(cuEventQuery(event), CUDA_ERROR_NOT_READY);
-        ok!(cuEventDestroy_v2(event));
-    };
-    if std::env::var_os(HANDLE).is_some() {
-        return drop(isolated(&[], open_and_wait));
-    }
-    let gpu = gpu();
-    let (stream, event) = (gpu.stream(), get!(cuEventCreate(_, CU_EVENT_INTERPROCESS | CU_EVENT_DISABLE_TIMING)));
-    let handle: CUipcEventHandle = get!(cuIpcGetEventHandle(_, event));
-    let gate = gpu.block(stream);
-    ok!(cuEventRecord(event, stream));
-    isolated(&[(HANDLE, &handle.reserved.map(|byte| byte.to_string()).join(" "))], open_and_wait);
-    drop(gate);
-    ok!(cuEventSynchronize(event));
-}

@@ -99,7 +99,13 @@ fn run_graph(executable: u64) -> Outcome {
     call!(cuGraphLaunch(CUgraphExec(executable), CUstream::NULL)).and_then(|()| call!(cuCtxSynchronize()))
 }
 
-fn capture_and_replay(stream: CUstream, function: u64, word: CUdeviceptr) -> Outcome {
+/// The stream is a non-blocking one, or other threads could not use the legacy stream meanwhile.
+fn capture_and_replay(function: u64, word: CUdeviceptr) -> Outcome {
+    let stream = CUstream(made!(out => cuStreamCreate(out, CU_STREAM_NON_BLOCKING))?);
+    capture_in(stream, function, word).and(call!(cuStreamDestroy_v2(stream)))
+}
+
+fn capture_in(stream: CUstream, function: u64, word: CUdeviceptr) -> Outcome {
     call!(cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_RELAXED))?;
     let launched = launch(function, word, stream);
     let graph = made!(out => cuStreamEndCapture(stream, out))?;
@@ -269,9 +275,7 @@ pub const OBJECTS: &[Object] = &[
             made!(out => cuGraphAddEmptyNode(out, CUgraph(graph), null(), 0))?;
             with("module", |module| {
                 let function = function_of(module)?;
-                with("stream", |stream| {
-                    with("device memory", |word| capture_and_replay(CUstream(stream), function, word))
-                })
+                with("device memory", |word| capture_and_replay(function, word))
             })
         },
         destroy: |graph| call!(cuGraphDestroy(CUgraph(graph))),

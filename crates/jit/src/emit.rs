@@ -50,10 +50,8 @@ fn other(name: &str, code: Code<'_>, target: &Target, form: Emit) -> Result<Vec<
     match (form, code) {
         (Emit::CodeObject, code) => Ok(program::native(name, code, target)?.0.bytes.into_owned()),
         (Emit::Ir, Code::Bitcode(bitcode)) => ir(&bitcode),
-        (Emit::Ir, Code::Source(text)) => {
-            ir(&Source::from_image(name, &text).compile(target, SourceOutput::Bitcode)?.bytes)
-        }
-        (_, Code::Source(text)) => Ok(Source::from_image(name, &text).compile(target, SourceOutput::Assembly)?.bytes),
+        (Emit::Ir, Code::Source(text)) => ir(&Source::from_image(&text).compile(target, SourceOutput::Bitcode)?.bytes),
+        (_, Code::Source(text)) => Ok(Source::from_image(&text).compile(target, SourceOutput::Assembly)?.bytes),
         _ => Err(Error::new(ErrorKind::InvalidImage, "it is already compiled; llvm-objdump can show its code")),
     }
 }

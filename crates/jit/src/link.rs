@@ -78,7 +78,7 @@ impl Linker {
             Code::Relocatable(bytes) => new.relocatables.push(bytes.into_owned()),
             Code::Bitcode(bytes) => new.bitcode.push(bytes.into_owned()),
             Code::Source(text) => {
-                let mut source = Source::from_image(name, &text);
+                let mut source = Source::from_image(&text);
                 source.options.push("-fgpu-rdc".into());
                 let Output { bytes, log } = source.compile(&self.target, SourceOutput::Bitcode)?;
                 new.bitcode.push(bytes);
@@ -132,7 +132,7 @@ impl Linker {
             ));
         }
         let text = self.inputs.sources.join(&b'\n');
-        let Output { log, .. } = Source::from_image("link", &text).compile(&self.target, SourceOutput::CodeObject)?;
+        let Output { log, .. } = Source::from_image(&text).compile(&self.target, SourceOutput::CodeObject)?;
         Ok(Output { bytes: [&text[..], b"\0"].concat(), log })
     }
 

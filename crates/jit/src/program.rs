@@ -105,7 +105,7 @@ pub(crate) fn native<'a>(name: &str, code: Code<'a>, target: &Target) -> Result<
         Code::Relocatable(bytes) => compiled(finalize::link(&[&bytes], target)?),
         Code::Bitcode(bytes) => compiled(finalize::bitcode(&[&bytes], target)?),
         Code::Spirv(bytes) => compiled(finalize::spirv(&bytes, target)?),
-        Code::Source(text) => compiled(Source::from_image(name, &text).compile(target, SourceOutput::CodeObject)?),
+        Code::Source(text) => compiled(Source::from_image(&text).compile(target, SourceOutput::CodeObject)?),
         Code::Ptx(_) => return Err(Error::new(ErrorKind::InvalidImage, "PTX has no single code object")),
     };
     let object = CodeObject::parse(&bytes)?;

@@ -39,7 +39,9 @@ const COMMON: [&str; 2] = ["-O3", "-mcode-object-version=5"];
 
 impl<'a> Source<'a> {
     /// A source that a program gave to the driver. It is CUDA C unless it asks for HIP's headers or names.
-    pub(crate) fn from_image(name: &'a str, text: &'a [u8]) -> Self {
+    pub(crate) fn from_image(text: &'a [u8]) -> Self {
+        // The file's name would be part of the cache key. Messages start with it anyway.
+        let name = "source";
         const BUILT_IN: &str = "hiprtc_runtime.h";
         const COVERED: [&str; 3] = ["hip/hip_runtime.h", "hip/hip_fp16.h", "hip/hip_vector_types.h"];
         let words = String::from_utf8_lossy(text);

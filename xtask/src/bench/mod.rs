@@ -1,6 +1,9 @@
 //! `cargo xtask bench`: each speed target, as a ratio of two things measured side by side in one run.
 
 mod calls;
+mod kernels;
+mod modules;
+mod oracle;
 mod row;
 
 use std::ffi::OsStr;
@@ -16,7 +19,12 @@ use row::{Row, Target};
 
 type Measure = fn(&Bench) -> Result<Vec<Row>>;
 
-const GROUPS: &[(&str, Measure)] = &[("calls", calls::measure)];
+const GROUPS: &[(&str, Measure)] = &[
+    ("calls", calls::measure),
+    ("loading", modules::loading),
+    ("compiling", modules::compiling),
+    ("kernels", kernels::measure),
+];
 
 #[derive(clap::Args)]
 pub struct Options {

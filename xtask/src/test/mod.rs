@@ -1,7 +1,7 @@
 //! `cargo xtask test`.
 
 mod known_failures;
-mod python;
+pub mod python;
 mod rocm;
 mod rust;
 mod shared;

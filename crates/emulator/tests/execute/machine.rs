@@ -136,6 +136,8 @@ impl Machine {
         Dispatch {
             kernel_object,
             kernarg_address: self.upload(&[arguments, &[0; 32]].concat()),
+            // Of the dispatch packet, kernels read only the sizes of the block.
+            packet_address: self.upload(&[0, 0, threads as u16, 1, 1, 0, 0, 0]),
             workgroup_size: [threads as u16, 1, 1],
             grid_size: [(blocks * threads) as u32, 1, 1],
             group_segment_size: sizes[0],

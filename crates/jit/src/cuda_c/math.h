@@ -1,6 +1,8 @@
 // CUDA's mathematical and integer functions, on AMD's device library.
 #pragma once
 
+#define INFINITY __builtin_inff()
+#define NAN __builtin_nanf("")
 #define CUDART_INF_F __builtin_inff()
 #define CUDART_NAN_F __builtin_nanf("")
 #define CUDART_INF __builtin_inf()

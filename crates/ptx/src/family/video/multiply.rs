@@ -28,7 +28,7 @@ pub fn multiply_add(d: &mut Decoder<'_>) -> Result<Done> {
         let addend = if c.negated { e.not(e.get(c.operand)) } else { e.get(c.operand) };
         let carry = Value::i64((plus_one || negates_product || c.negated).into());
         let sum = e.add(e.add(product, e.resize(addend, Ty::I64, true)), carry);
-        let scaled = e.ashr(sum, shift);
+        let scaled = e.binary(if signed { "ashr" } else { "lshr" }, sum, shift);
         e.set(destination, e.zext(if saturates { clamp(e, scaled, true, range(32, signed)) } else { scaled }, Ty::I32));
     })
 }
