@@ -25,7 +25,7 @@ pub struct Call<'a> {
 
 impl<'a> Call<'a> {
     /// The current context, checked, and with its device selected in HIP.
-    #[inline]
+    #[inline(always)]
     pub fn context(&self) -> Result<Ref<'a, Arc<Context>>> {
         let context = self.thread.current().ok_or_else(no_context)?;
         context.activate(self)?;

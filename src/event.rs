@@ -49,9 +49,9 @@ impl Argument for Pinned<Event> {
     }
 }
 
-#[inline]
-pub fn resolve(_: &Call, handle: CUevent) -> Result<Pinned<Event>> {
-    let event = EVENTS.get(handle)?;
+#[inline(always)]
+pub fn resolve(call: &Call, handle: CUevent) -> Result<Pinned<Event>> {
+    let event = EVENTS.get_again(handle, &call.thread.recent_event)?;
     event.context.check()?;
     Ok(event)
 }
@@ -67,13 +67,13 @@ impl Argument for Awaited {
         self.0.hip
     }
 
-    #[inline]
+    #[inline(always)]
     fn finish(self, _: &Call) -> Result {
         self.0.context.settle()
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn awaited(call: &Call, handle: CUevent) -> Result<Awaited> {
     record::check_event_is_real(handle)?;
     resolve(call, handle).map(Awaited)
@@ -90,7 +90,7 @@ pub fn created(call: &Call, out: Out<CUevent>) -> Result<impl Argument<Hip = *mu
 }
 
 /// Runs just before an event is recorded.
-#[inline]
+#[inline(always)]
 pub fn bind(_: &Call, event: &Event, stream: &Resolved) -> Result {
     if !Arc::ptr_eq(&event.context, stream.context()) {
         return Err(Error::new(CUDA_ERROR_INVALID_HANDLE, "the event and the stream belong to different contexts"));
@@ -128,7 +128,8 @@ pub fn hold_up_context(call: &Call, context: CUcontext, event: CUevent) -> Resul
     stream::for_each_in(&context, |stream| unsafe { hipStreamWaitEvent(stream, event.hip, 0) })
 }
 
-pub fn destroy(_: &Call, handle: CUevent) -> Result {
+pub fn destroy(call: &Call, handle: CUevent) -> Result {
+    call.thread.forget_recent();
     EVENTS.remove(handle).map(drop).ok_or_else(|| EVENTS.invalid(handle, CUDA_ERROR_INVALID_HANDLE))
 }
 

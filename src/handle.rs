@@ -3,7 +3,7 @@
 //! A handle holds its kind, a slot's index and that slot's generation. Looking one up takes no lock and allocates
 //! nothing. It pins the slot, so an object that another thread destroys meanwhile lives until the call ends.
 
-use std::cell::UnsafeCell;
+use std::cell::{Cell, UnsafeCell};
 use std::marker::PhantomData;
 use std::ops::Deref;
 use std::sync::OnceLock;
@@ -54,6 +54,9 @@ const CHUNKS: usize = 21;
 struct Slot<T> {
     state: AtomicU64,
     value: UnsafeCell<Option<Arc<T>>>,
+    index: u64,
+    /// Where the index goes when the slot is free again.
+    indices: &'static Mutex<Indices>,
 }
 
 // SAFETY: `value` is written only while the slot is neither live nor pinned, by the one thread that holds its index,
@@ -77,8 +80,47 @@ pub struct Table<H, T> {
 /// Keeps an object alive. Clone the `Arc` to keep it beyond the call.
 pub struct Pinned<T: 'static> {
     slot: &'static Slot<T>,
-    index: u64,
-    indices: &'static Mutex<Indices>,
+    /// If the pin is really that of a `Recent`, its count of borrowers. Being a pointer, it keeps this on one thread.
+    borrowers: *const Cell<u32>,
+}
+
+/// A thread's pin on the object that it used last. Using that again needs no atomic write, which is most of a call's cost.
+pub struct Recent<T: 'static> {
+    handle: Cell<u64>,
+    borrowers: Cell<u32>,
+    pin: UnsafeCell<Option<Pinned<T>>>,
+}
+
+impl<T> Recent<T> {
+    pub const fn new() -> Self {
+        Self { handle: Cell::new(0), borrowers: Cell::new(0), pin: UnsafeCell::new(None) }
+    }
+
+    #[inline]
+    fn borrow(&self, handle: u64) -> Option<Pinned<T>> {
+        // SAFETY: the cell is this thread's, and `replace` keeps no reference to it.
+        let &Pinned { slot, .. } = unsafe { &*self.pin.get() }.as_ref().filter(|_| self.handle.get() == handle)?;
+        (slot.state.load(Acquire) & LIVE != 0).then(|| {
+            self.borrowers.update(|count| count + 1);
+            Pinned { slot, borrowers: &self.borrowers }
+        })
+    }
+
+    /// Gives the pin back if the old one is in use.
+    fn replace(&self, handle: u64, pin: Option<Pinned<T>>) -> Option<Pinned<T>> {
+        if self.borrowers.get() != 0 {
+            return pin;
+        }
+        self.handle.set(handle);
+        // SAFETY: the cell is this thread's, and `borrow` keeps no reference to it.
+        drop(unsafe { self.pin.get().replace(pin) });
+        None
+    }
+
+    /// Lets the object go, so that destroying it takes effect.
+    pub fn clear(&self) {
+        self.replace(0, None);
+    }
 }
 
 #[inline]
@@ -112,7 +154,13 @@ impl<H: Handle, T> Table<H, T> {
             return Err(Error::new(CUDA_ERROR_OUT_OF_MEMORY, format!("too many {:?} handles", self.kind)).loud());
         }
         let (chunk, offset) = position(index);
-        let vacant = |_| Slot { state: AtomicU64::new(0), value: UnsafeCell::new(None) };
+        let first = index - offset as u64;
+        let vacant = |place| Slot {
+            state: AtomicU64::new(0),
+            value: UnsafeCell::new(None),
+            index: first + place,
+            indices: &self.indices,
+        };
         let slot = &self.chunks[chunk].get_or_init(|| (0..FIRST_CHUNK << chunk).map(vacant).collect())[offset];
         let generation = ((slot.state.load(Relaxed) >> GENERATION_SHIFT) + 1) & FIELD;
         let identity = (self.kind as u64) << KIND_SHIFT | generation << GENERATION_SHIFT;
@@ -128,7 +176,7 @@ impl<H: Handle, T> Table<H, T> {
         let slot = self.slot(index)?;
         let pinned = |state| (state & LIVE != 0 && accepts(state & IDENTITY)).then_some(state + 1);
         slot.state.fetch_update(Acquire, Relaxed, pinned).ok()?;
-        Some(Pinned { slot, index, indices: &self.indices })
+        Some(Pinned { slot, borrowers: std::ptr::null() })
     }
 
     #[inline]
@@ -141,6 +189,19 @@ impl<H: Handle, T> Table<H, T> {
     #[inline]
     pub fn get(&'static self, handle: H) -> Result<Pinned<T>> {
         self.find(handle).ok_or_else(|| self.invalid(handle, CUDA_ERROR_INVALID_HANDLE))
+    }
+
+    /// Like `get`, but quick if the thread has just used the same handle. `recent` must live as long as the thread.
+    #[inline(always)]
+    pub fn get_again(&'static self, handle: H, recent: &Recent<T>) -> Result<Pinned<T>> {
+        recent.borrow(handle.bits()).map_or_else(|| self.get_and_keep(handle, recent), Ok)
+    }
+
+    #[inline(never)]
+    fn get_and_keep(&'static self, handle: H, recent: &Recent<T>) -> Result<Pinned<T>> {
+        crate::thread::with(crate::thread::Thread::register);
+        let pin = recent.replace(handle.bits(), Some(self.get(handle)?)).or_else(|| recent.borrow(handle.bits()));
+        pin.ok_or_else(|| self.invalid(handle, CUDA_ERROR_INVALID_HANDLE))
     }
 
     #[cold]
@@ -173,7 +234,7 @@ impl<T> Pinned<T> {
     fn vacate(&self) {
         // SAFETY: the slot is not live and this was its last pin, so no other thread can reach the value.
         let value = unsafe { (*self.slot.value.get()).take() };
-        self.indices.lock().free.push(self.index);
+        self.slot.indices.lock().free.push(self.slot.index);
         drop(value);
     }
 }
@@ -191,7 +252,10 @@ impl<T> Deref for Pinned<T> {
 impl<T> Drop for Pinned<T> {
     #[inline]
     fn drop(&mut self) {
-        if self.slot.state.fetch_sub(1, AcqRel) & (LIVE | PINS) == 1 {
+        // SAFETY: the count belongs to this thread, which outlives its calls.
+        if let Some(borrowers) = unsafe { self.borrowers.as_ref() } {
+            borrowers.update(|count| count - 1);
+        } else if self.slot.state.fetch_sub(1, AcqRel) & (LIVE | PINS) == 1 {
             self.vacate();
         }
     }

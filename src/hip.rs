@@ -62,7 +62,7 @@ macro_rules! wrappers {
         $(
         /// # Safety
         /// The arguments must be what HIP's function of this name requires.
-        #[inline]
+        #[inline(always)]
         #[allow(dead_code, non_snake_case, clippy::too_many_arguments)]
         pub unsafe fn $name($($parameter: $ty),*) -> Result {
             if let Some(&stream) = None::<&hipStream_t>$(.or((&$parameter as &dyn Any).downcast_ref()))*

@@ -7,13 +7,18 @@ use once_cell::sync::Lazy;
 
 use crate::activity::Activity;
 use crate::device::Device;
+use crate::event::Event;
+use crate::handle::Recent;
 use crate::prelude::*;
+use crate::stream::Stream;
 
 pub struct Thread {
     stack: RefCell<Vec<Arc<Context>>>,
     hip_device: Cell<Option<i32>>,
     pub capture_mode: Cell<CUstreamCaptureMode>,
     pub activity: Activity,
+    pub recent_stream: Recent<Stream>,
+    pub recent_event: Recent<Event>,
     is_registered: Cell<bool>,
 }
 
@@ -21,7 +26,7 @@ thread_local! {
     // Without a Rust destructor the stack is still there for exit handlers and the program's own thread destructors.
     static THREAD: ManuallyDrop<Thread> = const {
         let capture_mode = Cell::new(CU_STREAM_CAPTURE_MODE_GLOBAL);
-        ManuallyDrop::new(Thread { stack: RefCell::new(Vec::new()), hip_device: Cell::new(None), capture_mode, activity: Activity::new(), is_registered: Cell::new(false) })
+        ManuallyDrop::new(Thread { stack: RefCell::new(Vec::new()), hip_device: Cell::new(None), capture_mode, activity: Activity::new(), recent_stream: Recent::new(), recent_event: Recent::new(), is_registered: Cell::new(false) })
     };
 }
 
@@ -29,6 +34,7 @@ thread_local! {
 static CLEAN_UP: Lazy<Option<libc::pthread_key_t>> = Lazy::new(|| {
     extern "C" fn clean_up(_: *mut c_void) {
         with(|thread| {
+            thread.forget_recent();
             drop(thread.stack.take());
             thread.is_registered.set(false);
             thread.activity.unregister();
@@ -54,7 +60,13 @@ impl Thread {
         Ref::filter_map(self.stack.borrow(), |stack| stack.last()).ok()
     }
 
-    fn register(&self) {
+    pub fn forget_recent(&self) {
+        self.recent_event.clear();
+        self.recent_stream.clear();
+    }
+
+    /// Arranges the clean-up for when the thread ends.
+    pub fn register(&self) {
         if let (false, Some(key)) = (self.is_registered.replace(true), *CLEAN_UP) {
             // SAFETY: the key exists, and any value but null makes its destructor run, which undoes the registration.
             unsafe {
@@ -73,12 +85,15 @@ impl Thread {
 
     #[inline]
     pub fn select(&self, device: &Device) -> Result {
-        if self.hip_device.get() != Some(device.hip) {
-            // SAFETY: the call takes no pointer.
-            unsafe { hipSetDevice(device.hip)? };
-            self.register();
-            self.hip_device.set(Some(device.hip));
-        }
+        if self.hip_device.get() == Some(device.hip) { Ok(()) } else { self.switch(device) }
+    }
+
+    #[cold]
+    fn switch(&self, device: &Device) -> Result {
+        // SAFETY: the call takes no pointer.
+        unsafe { hipSetDevice(device.hip)? };
+        self.register();
+        self.hip_device.set(Some(device.hip));
         Ok(())
     }
 }

@@ -47,7 +47,7 @@ impl Context {
     }
 
     /// Checks that the context is usable, and selects its device in HIP.
-    #[inline]
+    #[inline(always)]
     pub fn activate(&self, call: &Call) -> Result {
         call.thread.activity.uses(self);
         self.check()?;
@@ -58,8 +58,15 @@ impl Context {
     pub fn check(&self) -> Result {
         match self.status.load(Acquire) {
             CUDA_SUCCESS => Ok(()),
-            CUDA_ERROR_CONTEXT_IS_DESTROYED => Err(Error::new(CUDA_ERROR_CONTEXT_IS_DESTROYED, "the context is gone")),
-            fault => Err(Error::new(fault, "a kernel has faulted in this context, which must be destroyed or reset")),
+            status => Err(Self::unusable(status)),
+        }
+    }
+
+    #[cold]
+    fn unusable(status: CUresult) -> Error {
+        match status {
+            CUDA_ERROR_CONTEXT_IS_DESTROYED => Error::new(status, "the context is gone"),
+            fault => Error::new(fault, "a kernel has faulted in this context, which must be destroyed or reset"),
         }
     }
 
@@ -73,7 +80,7 @@ impl Context {
     }
 
     /// Call after waiting for the device: prints what kernels printed, and reports their faults.
-    #[inline]
+    #[inline(always)]
     pub fn settle(&self) -> Result {
         device_runtime::collect(self);
         launch::timing::collect(self);
@@ -95,6 +102,7 @@ impl Context {
         if self.status.swap(CUDA_ERROR_CONTEXT_IS_DESTROYED, Release) == CUDA_ERROR_CONTEXT_IS_DESTROYED {
             return Ok(());
         }
+        call.thread.forget_recent();
         crate::activity::wait_for_others(Some(self));
         call.thread.select(self.device)?;
         // SAFETY: the call takes no pointer. If it fails the device has stopped, which serves as well.

@@ -69,9 +69,13 @@ pub fn block_address(context: &Context, needs_heap: bool) -> Result<u64> {
 /// Collects what finished kernels have left: output, and faults, which it reports to `Context::fail`.
 #[inline]
 pub fn collect(context: &Context) {
-    if context.runtime.exists.load(Relaxed)
-        && let Some(fault) = context.runtime.resources.lock().as_mut().and_then(|resources| resources.inbox.collect())
-    {
+    if context.runtime.exists.load(Relaxed) {
+        read_mailbox(context);
+    }
+}
+
+fn read_mailbox(context: &Context) {
+    if let Some(fault) = context.runtime.resources.lock().as_mut().and_then(|resources| resources.inbox.collect()) {
         context.fail(fault);
     }
 }

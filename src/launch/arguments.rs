@@ -21,7 +21,7 @@ pub enum Arguments {
 impl Arguments {
     /// # Safety
     /// Both must be null or what `cuLaunchKernel` documents.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn new(pointers: *mut *mut c_void, extra: *mut *mut c_void) -> Result<Self> {
         if extra.is_null() {
             return Ok(Self::Pointers(pointers));
@@ -50,7 +50,7 @@ impl Arguments {
     ///
     /// # Safety
     /// An array of pointers must have one for each parameter, and a buffer must have its size.
-    #[inline]
+    #[inline(always)]
     pub(super) unsafe fn complete(&mut self, function: &Launchable) -> Result<Vec<u8>> {
         let needed = function.parameter_bytes as usize;
         match self {

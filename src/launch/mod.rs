@@ -35,7 +35,7 @@ pub struct Launch {
 impl Launch {
     /// # Safety
     /// `arguments` must fit the function, and stay valid while the result exists.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn new(function: Launchable, shape: Shape, mut arguments: Arguments) -> Result<Self> {
         shape.check(&function)?;
         // SAFETY: the caller's promise.
@@ -65,7 +65,7 @@ impl Launch {
     }
 
     /// Queues the kernel, unseen by hooks. That suits the driver's own kernels.
-    #[inline]
+    #[inline(always)]
     pub fn enqueue(&self, stream: hipStream_t) -> Result {
         let ([x, y, z], [width, height, depth]) = (self.shape.grid, self.shape.block);
         let (function, shared) = (self.function.hip, self.shape.shared_bytes);
@@ -85,7 +85,7 @@ impl Launch {
     }
 
     /// Queues one of the program's kernels.
-    #[inline]
+    #[inline(always)]
     fn submit(&self, stream: &Resolved) -> Result {
         if hooks::exist() | trace::is_on() {
             self.enqueue_observed(stream)?;
@@ -100,7 +100,7 @@ impl Launch {
         hooks::around(self, stream, || timing::around(self, stream, || self.enqueue_or_record(stream)))
     }
 
-    #[inline]
+    #[inline(always)]
     fn enqueue_or_record(&self, stream: &Resolved) -> Result {
         match capture::member(stream.hip()) {
             Some(member) => member.add(Work::Kernel(Kernel::new(self, stream.context())?)),
@@ -115,7 +115,7 @@ impl Launch {
 
 /// # Safety
 /// The arguments must be what `cuLaunchKernel` documents.
-#[inline]
+#[inline(always)]
 #[expect(clippy::too_many_arguments, reason = "they are CUDA's")]
 pub unsafe fn kernel(
     call: &Call,

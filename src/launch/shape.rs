@@ -28,7 +28,7 @@ impl Shape {
         self.grid.map(u64::from).iter().product()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn check(self, function: &Launchable) -> Result {
         require(is_within(self.grid, MAX_GRID), "a size of the grid is 0 or too large")?;
         require(is_within(self.block, MAX_BLOCK), "a size of the block is 0 or too large")?;

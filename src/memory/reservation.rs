@@ -97,9 +97,9 @@ pub fn held_back(call: &Call, start: CUdeviceptr, size: usize) -> Result<bool> {
     let mut held = HELD.lock();
     held.push_back(reservation);
     while held.len() > MOST_HELD_RANGES || held.iter().map(|range| range.hip_size).sum::<usize>() > MOST_HELD_BYTES {
+        let Some(oldest) = held.pop_front() else { break };
         // SAFETY: the range is HIP's, and nothing is mapped in it.
-        held.pop_front()
-            .map_or(Ok(()), |oldest| unsafe { hipMemAddressFree(oldest.hip_start as _, oldest.hip_size) })?;
+        unsafe { hipMemAddressFree(oldest.hip_start as _, oldest.hip_size)? };
     }
     Ok(true)
 }

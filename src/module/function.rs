@@ -44,7 +44,7 @@ impl Function {
 }
 
 impl Launchable {
-    #[inline]
+    #[inline(always)]
     pub(super) fn load(function: Pinned<Function>) -> Result<Self> {
         let hip = function.loaded.get_or_try_init(|| function.module.load_kernel(function.id))?.0;
         Ok(Self { hip, function })
@@ -83,7 +83,7 @@ impl Deref for Launchable {
 
 /// What to launch in `context` for a function, or for a kernel that was cast to one.
 /// After the first time this takes no lock and allocates nothing.
-#[inline]
+#[inline(always)]
 pub fn resolve(handle: CUfunction, context: &Arc<Context>) -> Result<Launchable> {
     let function = in_any_context(handle, context)?;
     if !function.belongs_to(context) {
@@ -93,7 +93,7 @@ pub fn resolve(handle: CUfunction, context: &Arc<Context>) -> Result<Launchable>
 }
 
 /// The same lookup, but a function need not be one of `context`.
-#[inline]
+#[inline(always)]
 pub(super) fn in_any_context(handle: CUfunction, context: &Arc<Context>) -> Result<Pinned<Function>> {
     match FUNCTIONS.find(handle) {
         Some(function) => Ok(function),

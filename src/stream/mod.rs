@@ -95,14 +95,14 @@ impl Argument for Resolved<'_> {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn resolve<'a>(call: &Call<'a>, handle: CUstream) -> Result<Resolved<'a>> {
     match handle {
         CUstream::NULL => default(call),
         CU_STREAM_LEGACY => call.context().map(Resolved::Legacy),
         CU_STREAM_PER_THREAD => call.context().map(Resolved::PerThread),
         _ => {
-            let stream = STREAMS.get(handle)?;
+            let stream = STREAMS.get_again(handle, &call.thread.recent_stream)?;
             stream.context.activate(call)?;
             Ok(Resolved::Created(stream))
         }
@@ -126,13 +126,13 @@ impl Argument for Awaited<'_> {
         self.0.hip()
     }
 
-    #[inline]
+    #[inline(always)]
     fn finish(self, _: &Call) -> Result {
         self.0.context().settle()
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn awaited<'a>(call: &Call<'a>, handle: CUstream) -> Result<Awaited<'a>> {
     resolve(call, handle).map(Awaited)
 }
@@ -169,7 +169,8 @@ pub fn priority_bound(_: &Call, out: Out<i32>) -> Result<impl Argument<Hip = *mu
     Ok(Output::new(0, move |call: &Call, bound| clamped_priority(call, bound).map(|bound| out.write_if_given(bound))))
 }
 
-pub fn destroy(_: &Call, handle: CUstream) -> Result {
+pub fn destroy(call: &Call, handle: CUstream) -> Result {
+    call.thread.forget_recent();
     STREAMS
         .remove(handle)
         .map(|stream| capture::abandon(stream.hip.raw()))

@@ -32,7 +32,7 @@ pub fn emit(name: &str, image: &[u8], target: &Target, form: Emit, only: Option<
     for code in program::select(name, image, target)?.parts {
         outputs.extend(match code {
             Code::Ptx(text) => ptx(name, &text, target, form, only)?,
-            code => Some(other(name, code, target, form).map_err(|error| error.within(name))?),
+            code => Some(other(code, target, form).map_err(|error| error.within(name))?),
         });
     }
     match (form, outputs.len()) {
@@ -45,10 +45,10 @@ pub fn emit(name: &str, image: &[u8], target: &Target, form: Emit, only: Option<
     }
 }
 
-fn other(name: &str, code: Code<'_>, target: &Target, form: Emit) -> Result<Vec<u8>, Error> {
+fn other(code: Code<'_>, target: &Target, form: Emit) -> Result<Vec<u8>, Error> {
     let ir = |bitcode: &[u8]| finalize::bitcode_text(bitcode, target).map(String::into_bytes);
     match (form, code) {
-        (Emit::CodeObject, code) => Ok(program::native(name, code, target)?.0.bytes.into_owned()),
+        (Emit::CodeObject, code) => Ok(program::native(code, target)?.0.bytes.into_owned()),
         (Emit::Ir, Code::Bitcode(bitcode)) => ir(&bitcode),
         (Emit::Ir, Code::Source(text)) => ir(&Source::from_image(&text).compile(target, SourceOutput::Bitcode)?.bytes),
         (_, Code::Source(text)) => Ok(Source::from_image(&text).compile(target, SourceOutput::Assembly)?.bytes),

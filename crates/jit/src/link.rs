@@ -61,7 +61,7 @@ impl Linker {
                         format!("{name}: only cuLinkAddData links code for AMD GPUs"),
                     ));
                 }
-                code => self.add_amd(&mut new, name, code).map_err(|error| error.within(name))?,
+                code => self.add_amd(&mut new, code).map_err(|error| error.within(name))?,
             }
         }
         self.inputs.ptx.extend(new.ptx);
@@ -73,7 +73,7 @@ impl Linker {
         Ok(())
     }
 
-    fn add_amd(&self, new: &mut Inputs, name: &str, code: Code<'_>) -> Result<(), Error> {
+    fn add_amd(&self, new: &mut Inputs, code: Code<'_>) -> Result<(), Error> {
         match code {
             Code::Relocatable(bytes) => new.relocatables.push(bytes.into_owned()),
             Code::Bitcode(bytes) => new.bitcode.push(bytes.into_owned()),
@@ -84,7 +84,7 @@ impl Linker {
                 new.bitcode.push(bytes);
                 new.log += &log;
             }
-            code => new.executables.push(program::native(name, code, &self.target)?.0.bytes.into_owned()),
+            code => new.executables.push(program::native(code, &self.target)?.0.bytes.into_owned()),
         }
         Ok(())
     }

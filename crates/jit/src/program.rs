@@ -62,7 +62,7 @@ pub fn load<'a>(name: &str, image: &'a [u8], target: &Target) -> Result<Program<
         match code {
             Code::Ptx(text) => texts.push(text),
             code => {
-                let (native, log) = native(name, code, target).map_err(|error| error.within(name))?;
+                let (native, log) = native(code, target).map_err(|error| error.within(name))?;
                 program.parts.push(Part::Native(native));
                 program.log += &log;
             }
@@ -98,7 +98,7 @@ pub(crate) fn load_ptx(name: &str, texts: &[Cow<'_, [u8]>]) -> Result<Vec<Module
 }
 
 /// Makes a code object of anything but PTX. Returns the compiler's warnings too.
-pub(crate) fn native<'a>(name: &str, code: Code<'a>, target: &Target) -> Result<(Native<'a>, String), Error> {
+pub(crate) fn native<'a>(code: Code<'a>, target: &Target) -> Result<(Native<'a>, String), Error> {
     let compiled = |Output { bytes, log }| (Cow::Owned(bytes), log);
     let (bytes, log) = match code {
         Code::Executable(bytes) => (bytes, String::new()),

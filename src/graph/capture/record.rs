@@ -132,7 +132,7 @@ impl Recorder for Member {
 
 // The functions below answer a call if its stream is being captured, and say whether they did.
 
-#[inline]
+#[inline(always)]
 pub fn event(call: &Call, event: CUevent, stream: CUstream) -> Result<bool> {
     if is_any_active() { event_slowly(call, event, stream) } else { Ok(false) }
 }

@@ -14,11 +14,9 @@ use crate::test::python;
 use crate::workspace;
 
 /// The oracle's modules that are built with ordinary options, from sources that need no header but ours.
-const MODULES: [&str; 18] = [
-    "fft",
+const MODULES: [&str; 16] = [
     "hash_table",
     "histogram",
-    "interpreter",
     "layernorm",
     "local_arrays",
     "matmul_registers",
@@ -30,7 +28,7 @@ const MODULES: [&str; 18] = [
     "sha256",
     "softmax",
     "sort_bitonic",
-    "sort_radix",
+    "transpose",
     "sparse_matvec",
     "stencil_lineinfo",
 ];
@@ -50,6 +48,7 @@ struct Built {
     vector_registers: f64,
     scratch_bytes: f64,
     occupancy: f64,
+    rounds_in_several_ways: bool,
 }
 
 impl Built {
@@ -90,6 +89,7 @@ fn build(bench: &Bench, folder: &Path, architecture: &str) -> Result<BTreeMap<St
         }
     }
     for module in MODULES {
+        let text = fs::read_to_string(folder.join(format!("modules/kernel_{module}.ptx")))?;
         let mut compile = bench.cuhip();
         compile.args(["compile", "--emit", "asm", "--arch", architecture, "--output"]).arg(&assembly);
         workspace::output(compile.arg(folder.join(format!("modules/kernel_{module}.ptx"))))?;
@@ -102,6 +102,7 @@ fn build(bench: &Bench, folder: &Path, architecture: &str) -> Result<BTreeMap<St
             if let Some(kernel) = kernels.get_mut(part.lines().next().unwrap_or_default()) {
                 (kernel.vector_registers, kernel.scratch_bytes) =
                     (value(".amdhsa_next_free_vgpr"), value(".amdhsa_private_segment_fixed_size"));
+                kernel.rounds_in_several_ways = [".rz.f", ".rm.f", ".rp.f"].iter().any(|mode| text.contains(mode));
                 kernel.occupancy = value("; Occupancy:");
             }
         }
@@ -152,7 +153,9 @@ pub fn measure(bench: &Bench) -> Result<Vec<Row>> {
         let features: [(&str, Feature); 3] = [
             ("Kernels with scratch", |built| built.scratch_bytes > 0.0),
             ("Kernels with flat accesses", |built| built.counts["flat"] > 0.0),
-            ("Kernels that switch modes", |built| built.counts["mode"] > 0.0),
+            ("Kernels with one rounding mode that switch it", |built| {
+                built.counts["mode"] > 0.0 && !built.rounds_in_several_ways
+            }),
         ];
         for (what, has) in features {
             let only_ours = both

@@ -84,8 +84,7 @@ pub fn compiling(bench: &Bench) -> Result<Vec<Row>> {
     let all = oracle::modules("")?;
     let (kernels, program, warm_up) = (oracle::modules("kernel_")?, program(bench)?, many_kernels(bench, 1)?);
     let interpreter = python::environment(&workspace::root().join("xtask/src/bench/requirements.txt"))?;
-    let folder =
-        workspace::output(Command::new(interpreter).args(["-c", "import nvidia; print(nvidia.__path__[0], end='')"]))?;
+    let packages = python::packages(&interpreter)?;
     let mut pairs = vec![(f64::MAX, f64::MAX); kernels.len()];
     let mut starts = Vec::new();
     for _ in 0..bench.repeats.min(COMPILE_REPEATS) {
@@ -98,7 +97,7 @@ pub fn compiling(bench: &Bench) -> Result<Vec<Row>> {
                 .env("CUDA_CACHE_DISABLE", "1"),
         )?;
         for ((pair, ours), module) in pairs.iter_mut().zip(&ours[1..]).zip(&kernels) {
-            let (mut ptxas, start) = (Command::new(Path::new(&folder).join("cu13/bin/ptxas")), Instant::now());
+            let (mut ptxas, start) = (Command::new(packages.join("nvidia/cu13/bin/ptxas")), Instant::now());
             // ptxas refuses to optimise a module that is marked for debugging.
             let level = if fs::read_to_string(module)?.contains(", debug") { "-g" } else { "-O3" };
             workspace::output(

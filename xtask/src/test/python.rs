@@ -33,3 +33,9 @@ pub fn check_inventories() -> Result<()> {
     let headers = ["nvidia/cu13/include", "triton/backends/amd/include"].map(|folder| packages.join(folder));
     workspace::run(Command::new(python).arg(folder.join("extract.py")).args(headers).arg("--check"))
 }
+
+/// The folder in which an interpreter's packages are installed.
+pub fn packages(interpreter: &Path) -> Result<PathBuf> {
+    let script = "import sysconfig; print(sysconfig.get_path('purelib'), end='')";
+    Ok(workspace::output(Command::new(interpreter).args(["-c", script]))?.into())
+}

@@ -1,5 +1,6 @@
 //! The sets that are recorded from NVIDIA's hardware or use others' software. They lie in `../shared`, if anywhere.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -26,6 +27,12 @@ pub fn run(session: &mut Session) -> Result<()> {
             session.record(name, arch, |session, _| run_set(session, name, &folder, arch))?;
         }
     }
+    if options.wants("clients") && shared.join("clients").is_dir() {
+        for arch in options.arches(&ARCHES) {
+            session
+                .record("clients/routes", arch, |session, _| other_routes(session, &shared.join("clients"), arch))?;
+        }
+    }
     if options.wants("compile") && session.rocm.is_default() {
         let of_clients = ptx_files(&[shared.join("clients/ptx")]);
         let all = ptx_files(&[shared.join("clients/ptx"), shared.join("oracle/ptx"), workspace::root().join("tests")]);
@@ -37,6 +44,43 @@ pub fn run(session: &mut Session) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// The clients from a user's shell, where no runner has put NVIDIA's libraries on the search path, and with those
+/// libraries absent or added.
+fn other_routes(session: &Session, folder: &Path, arch: Arch) -> Result<Outcome> {
+    let installed = || python::environment(&folder.join("requirements.txt"));
+    let interpreter = session.options.python.clone().map_or_else(installed, Ok)?;
+    let with_nvjitlink = python::packages(&python::environment(&workspace::root().join("tests/requirements.txt"))?)?;
+    let (none, found) = ("none".as_ref(), with_nvjitlink.join("nvidia/cu13/lib/libnvJitLink.so.13"));
+    let cases: [(&str, &str, &OsStr, &str); 9] = [
+        ("tinygrad_mlp.py nvrtc", "CUHIP_LOG", "info".as_ref(), "libnvrtc: using NVIDIA's"),
+        ("tinygrad_mlp.py nvrtc", "CUHIP_NVRTC", none, "compiled with AMD's comgr"),
+        ("cuda_bindings_pipeline.py nvrtc", "CUHIP_NVRTC", none, "compiled with AMD's comgr"),
+        ("cuda_core_heat.py cubin", "CUHIP_NVRTC", none, "compiled with AMD's comgr"),
+        ("cuda_core_heat.py cubin", "CUHIP_NVJITLINK", none, ""),
+        ("cuda_core_heat.py cubin", "CUHIP_NVJITLINK", found.as_ref(), ""),
+        ("numba_cuda_kernels.py", "CUHIP_NVJITLINK", none, "LTO IR cannot be linked"),
+        ("numba_cuda_kernels.py", "CUHIP_NVJITLINK", found.as_ref(), "libnvJitLink: using NVIDIA's"),
+        ("triton_kernels.py basic", "TRITON_DISABLE_LINE_INFO", "1".as_ref(), ""),
+    ];
+    let mut outcome = Outcome::of_single_cases();
+    for (client, variable, value, logged) in cases {
+        let mut command = session.on_device(arch, 1, &interpreter);
+        command.args(client.split(' ')).current_dir(folder).env("CUHIP_LOG", "info").env(variable, value);
+        let (home, name) = (tempfile::tempdir()?, format!("{client} with {variable}={}", value.display()));
+        let output = command.env("TRITON_CACHE_DIR", home.path()).env("CACHEDB", home.path().join("db")).output()?;
+        let log = String::from_utf8_lossy(&output.stderr);
+        let is_right = output.status.success() && log.contains(logged);
+        if !is_right {
+            println!(
+                "{}",
+                log.lines().filter(|line| !line.starts_with("cuhip: compiled")).collect::<Vec<_>>().join("\n")
+            );
+        }
+        outcome.add(name, is_right);
+    }
+    Ok(outcome)
 }
 
 fn run_set(session: &Session, name: &str, folder: &Path, arch: Arch) -> Result<Outcome> {
@@ -57,7 +101,7 @@ fn run_set(session: &Session, name: &str, folder: &Path, arch: Arch) -> Result<O
 }
 
 fn compile(session: &Session, files: &[PathBuf], arch: &str) -> Result<Outcome> {
-    let mut outcome = Outcome { finished: true, ..Outcome::default() };
+    let mut outcome = Outcome::of_single_cases();
     for file in files {
         let name = file.file_name().unwrap_or_default().to_string_lossy();
         if !session.options.arguments.iter().all(|filter| name.contains(filter)) {
@@ -65,13 +109,9 @@ fn compile(session: &Session, files: &[PathBuf], arch: &str) -> Result<Outcome> 
         }
         let mut cuhip = session.command(session.tree.cuhip().get_program());
         let output = cuhip.args(["compile", "--arch", arch]).arg(file).output()?;
-        if output.status.success() {
-            outcome.passed += 1;
-        } else {
-            println!("FAIL {name}");
+        outcome.add(name.into(), output.status.success());
+        if !output.status.success() {
             String::from_utf8_lossy(&output.stderr).lines().take(8).for_each(|line| println!("    {line}"));
-            outcome.failed += 1;
-            outcome.failures.insert(name.into());
         }
     }
     Ok(outcome)

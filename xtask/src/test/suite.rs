@@ -23,6 +23,21 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    /// For cases that are run one by one, and counted with `add`.
+    pub fn of_single_cases() -> Self {
+        Self { finished: true, ..Self::default() }
+    }
+
+    pub fn add(&mut self, name: String, is_right: bool) {
+        if is_right {
+            self.passed += 1;
+        } else {
+            println!("FAIL {name}");
+            self.failed += 1;
+            self.failures.insert(name);
+        }
+    }
+
     /// Understands Rust's test harness, and programs that print `FAIL NAME` and end with `N passed, N failed`.
     fn read_line(&mut self, line: &str) {
         let words: Vec<&str> = line.split(' ').map(|word| word.trim_end_matches([',', ';', ':'])).collect();

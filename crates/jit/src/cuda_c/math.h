@@ -162,6 +162,8 @@ __CUHIP_INLINE long long __mul64hi(long long a, long long b) { return (__int128)
 __CUHIP_INLINE unsigned long long __umul64hi(unsigned long long a, unsigned long long b) {
     return (unsigned __int128)a * b >> 64;
 }
+__CUHIP_INLINE unsigned __sad(int a, int b, unsigned sum) { return sum + max(a, b) - (unsigned)min(a, b); }
+__CUHIP_INLINE unsigned __usad(unsigned a, unsigned b, unsigned sum) { return sum + max(a, b) - min(a, b); }
 __CUHIP_INLINE int __mul24(int a, int b) { return (long long)(a << 8 >> 8) * (b << 8 >> 8); }
 __CUHIP_INLINE unsigned __umul24(unsigned a, unsigned b) { return (a & 0xffffff) * (b & 0xffffff); }
 __CUHIP_INLINE unsigned __funnelshift_l(unsigned low, unsigned high, unsigned count) {

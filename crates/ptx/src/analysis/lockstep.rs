@@ -6,7 +6,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Function, Graph, Program};
 use crate::decode::{Effect, Facts, Flow};
-use crate::syntax::{Instruction, OperandKind};
+use crate::syntax::{Constant, Instruction, Name, Operand, OperandKind};
+
+/// Tracing addresses takes quadratic time, so longer kernels are simply assumed to wait.
+const LONGEST_TRACED: usize = 1000;
 
 /// The statements of `function` before which a lane must let the other lanes of its wave run.
 ///
@@ -72,7 +75,30 @@ impl<'f, 'a> Loop<'f, 'a> {
                 pending.extend(self.dependents.get(&register).into_iter().flatten());
             }
         }
-        !derived.is_disjoint(&self.deciding) && !self.is_retry(poll, &derived)
+        !derived.is_disjoint(&self.deciding) && !self.is_retry(poll, &derived) && !self.is_claim(poll)
+    }
+
+    /// An `atom.cas` that expects a constant cannot be waiting for this kernel if nothing else in it writes to that array.
+    /// This is how hash tables insert.
+    fn is_claim(&self, poll: &Instruction<'_>) -> bool {
+        let function = self.function;
+        let Some((cell, expected)) = claimed(function, poll) else { return false };
+        let all = || function.instructions_in(0..function.facts.len());
+        let is_simple = function.header.is_kernel && function.callees.is_empty();
+        let Some(array) = is_simple.then(|| arrays(function, cell)).flatten() else { return false };
+        all()
+            .filter(|(_, other, _)| {
+                matches!(other.opcode, "st" | "atom" | "red")
+                    && claimed(function, other).is_none_or(|(_, its)| its != expected)
+            })
+            .all(|(_, other, _)| {
+                let address = other
+                    .operands
+                    .of(&function.body.operands)
+                    .iter()
+                    .find(|operand| matches!(operand.kind, OperandKind::Address(..)));
+                address.and_then(|address| arrays(function, address)).is_some_and(|written| written.is_disjoint(&array))
+            })
     }
 
     /// An `atom.cas` that expects what it last found, and offers a value made from that, fails only when another
@@ -83,4 +109,51 @@ impl<'f, 'a> Loop<'f, 'a> {
         poll.opcode == "atom"
             && matches!(operands, [_, _, expected, new] if is_derived(expected.kind) && is_derived(new.kind))
     }
+}
+
+/// The variables and parameters that an address is computed from, unless part of it comes from other memory.
+fn arrays(function: &Function<'_>, address: &Operand<'_>) -> Option<FxHashSet<Name>> {
+    let (mut names, mut seen, mut pending) = (FxHashSet::default(), FxHashSet::default(), vec![address]);
+    while let Some(operand) = pending.pop() {
+        names.extend(operand.kind.name());
+        let mut registers = Vec::new();
+        function.body.registers_in(operand, &mut |register| registers.push(register));
+        // Narrower registers are indices, or addresses in shared memory, which then lead to no name.
+        for register in registers.into_iter().filter(|register| register.ty.bits() == 64 && seen.insert(register.id)) {
+            for (_, instruction, facts) in function.instructions_in(0..function.facts.len()) {
+                if function.registers(instruction, facts).0.contains(&register) {
+                    let is_parameter = instruction
+                        .modifiers
+                        .of(&function.body.modifiers)
+                        .iter()
+                        .any(|modifier| modifier.name == "param");
+                    if matches!(instruction.opcode, "ld" | "ldu" | "atom" | "shfl") && !is_parameter {
+                        return None;
+                    }
+                    pending.extend(&instruction.operands.of(&function.body.operands)[1..]);
+                }
+            }
+        }
+    }
+    (!names.is_empty()).then_some(names)
+}
+
+/// The address of an `atom.cas`, and the constant that it expects, perhaps through a register.
+fn claimed<'f, 'a>(function: &'f Function<'a>, instruction: &Instruction<'_>) -> Option<(&'f Operand<'a>, Constant)> {
+    let operands = |instruction: &Instruction<'_>| instruction.operands.of(&function.body.operands);
+    let ([_, cell, expected, _], "atom", ..=LONGEST_TRACED) =
+        (operands(instruction), instruction.opcode, function.facts.len())
+    else {
+        return None;
+    };
+    let mut value = expected;
+    if let OperandKind::Register(register) = expected.kind {
+        let mut writers = function
+            .instructions_in(0..function.facts.len())
+            .filter(|&(_, writer, facts)| function.registers(writer, facts).0.contains(&register));
+        let (_, writer, _) =
+            writers.next().filter(|(_, writer, _)| writer.opcode == "mov" && writers.next().is_none())?;
+        value = operands(writer).last()?;
+    }
+    if let OperandKind::Constant(constant) = value.kind { Some((cell, constant)) } else { None }
 }

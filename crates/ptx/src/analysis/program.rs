@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::footprint::Footprint;
@@ -12,7 +12,7 @@ use crate::diagnostic::{Error, Kind, Result};
 use crate::limits;
 use crate::load::{Contents, parameter_layout};
 use crate::parse::Parser;
-use crate::syntax::{Body, Header, Instruction, Register, Signature, Statement, SymbolId, Table};
+use crate::syntax::{Body, Formal, Header, Instruction, Register, Signature, Statement, SymbolId, Table};
 
 pub struct Function<'a> {
     pub id: SymbolId,
@@ -53,6 +53,31 @@ impl<'a> Function<'a> {
             self.body.registers_in(operand, &mut |register| list.push(register));
         }
         (written, read)
+    }
+
+    /// nvcc makes a generic address for every stack frame. One that is never read must not make other accesses flat.
+    fn drop_unused_windows(&mut self) {
+        if !self.facts.iter().any(|facts| facts.effects.has(Effect::GenericWindow)) {
+            return;
+        }
+        let all = || self.instructions_in(0..self.facts.len());
+        let mut read: FxHashSet<Register> =
+            all().flat_map(|(_, instruction, facts)| self.registers(instruction, facts).1).collect();
+        read.extend(
+            self.body
+                .results
+                .iter()
+                .filter_map(|&result| if let Formal::Registers(first, _) = result { Some(first) } else { None }),
+        );
+        let is_unused = |&(_, instruction, facts): &(usize, &Instruction<'_>, Facts)| {
+            self.registers(instruction, facts).0.iter().all(|written| !read.contains(written))
+        };
+        let unused: Vec<usize> = all()
+            .filter(|(.., facts)| facts.effects.has(Effect::GenericWindow))
+            .filter(is_unused)
+            .map(|(index, ..)| index)
+            .collect();
+        unused.into_iter().for_each(|index| self.facts[index].effects = Effects::default());
     }
 
     /// Whether a caller whose lanes take turns must inline it, so that they go on doing so inside.
@@ -132,6 +157,7 @@ impl<'a> Program<'a> {
             Statement::Label(_) => Facts::default(),
         });
         function.facts = facts.collect();
+        function.drop_unused_windows();
         function.effects = function.facts.iter().fold(Effects::default(), |all, facts| all.union(facts.effects));
         Ok(function)
     }

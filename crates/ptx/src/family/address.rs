@@ -32,7 +32,7 @@ pub fn take(d: &mut Decoder<'_>, ty: Type) -> Result<Done> {
         });
     }
     let address = variable(d, operand, Space::Generic)?;
-    d.emit(|e| e.set(result, e.zext(e.to_integer(e.pointer(address)), ir_type(ty))))
+    d.emit(|e| e.set(result, e.zext(e.integer_address(address), ir_type(ty))))
 }
 
 fn variable(d: &mut Decoder<'_>, operand: &Operand<'_>, space: Space) -> Result<Address> {

@@ -8,13 +8,15 @@ use crate::analysis::Function;
 use crate::decode::{Effect, Facts, Flow};
 use crate::diagnostic::{Error, Kind};
 use crate::ir::{Block, Builder, Ty, Value, Variable};
-use crate::syntax::{Body, Formal, Instruction, Label, Statement};
+use crate::syntax::{Body, Formal, Instruction, Label, Name, Statement};
 
 pub struct Frame<'a> {
     /// The block of each label that something jumps to.
     labels: Vec<Option<Block>>,
     /// Where each of the body's variables is, once it has been used.
     pub(super) variables: Vec<OnceCell<Value>>,
+    pub(super) depot: OnceCell<Option<Name>>,
+    pub(super) local_element: OnceCell<Option<Ty>>,
     /// Where `ret` goes.
     end: Block,
     /// Where `exit` goes, unless the function cannot tell its caller to.
@@ -39,13 +41,13 @@ impl<'a> Frame<'a> {
             labels[label.0 as usize].get_or_insert_with(|| builder.block());
         }
         let variables = vec![OnceCell::new(); body.variables.len()];
-        Self { labels, variables, end: builder.block(), exit, scheduler, depth: 0, arena: OnceCell::new() }
+        Self { labels, variables, exit, scheduler, ..Self::empty(builder) }
     }
 
     /// The frame of a function that has no PTX statements.
     pub fn empty(builder: &Builder<'_>) -> Self {
-        let (labels, variables, exit, scheduler, depth, arena) = Default::default();
-        Self { labels, variables, end: builder.block(), exit, scheduler, depth, arena }
+        let (labels, variables, exit, scheduler, depth, arena, depot, local_element) = Default::default();
+        Self { labels, variables, end: builder.block(), exit, scheduler, depth, arena, depot, local_element }
     }
 
     /// In a kernel, `exit` and `ret` are the same.

@@ -14,6 +14,14 @@ impl Emitter<'_> {
     /// The pointer that an address operand means. Its type says which address space it is in.
     pub fn pointer(&self, address: Address) -> Value {
         let Address { space, base, offset } = address;
+        if let (Space::Local, Base::Register(register)) = (space, base)
+            && let Some((depot, element)) = self.depot().zip(self.local_element())
+        {
+            // LLVM keeps an array in registers only if it is indexed by whole elements.
+            let bytes = self.add(self.zext(self.bits(self.register(register)), Ty::I32), offset);
+            let (depot, index) = (self.address_of(depot), self.lshr(bytes, (element.bits() / 8).ilog2()));
+            return self.value(depot.ty, format_args!("getelementptr {element}, {depot}, {index}"));
+        }
         let base = match base {
             Base::Zero => self.as_pointer(Value::i64(0), space),
             Base::Register(register) => self.as_pointer(self.bits(self.register(register)), space),
@@ -32,6 +40,9 @@ impl Emitter<'_> {
     pub fn as_pointer(&self, address: Value, space: Space) -> Value {
         match space {
             Space::Shared => self.to_pointer(address, AddressSpace::Shared),
+            Space::Local if let Some(depot) = self.depot() => {
+                self.offset(self.address_of(depot), self.zext(address, Ty::I32))
+            }
             Space::Local | Space::Register => self.to_pointer(address, AddressSpace::Private),
             Space::Param if !self.function.header.is_kernel => self.to_pointer(address, AddressSpace::Private),
             Space::Generic if self.unit.has(Effect::GenericWindow) => self.to_pointer(address, AddressSpace::Flat),
@@ -45,6 +56,55 @@ impl Emitter<'_> {
                     Value::undefined(Ty::Pointer(AddressSpace::Constant))
                 }
             },
+        }
+    }
+
+    /// The kernel's only `.local` variable, if all local addresses can be offsets into it. Then LLVM sees every access
+    /// to it, and may keep it in registers.
+    fn depot(&self) -> Option<Name> {
+        *self.frame.depot.get_or_init(|| self.find_depot())
+    }
+
+    fn find_depot(&self) -> Option<Name> {
+        let program = self.unit.program;
+        let is_alone = self.function.header.is_kernel && program.functions.len() == 1;
+        let mut locals =
+            (0..).zip(&self.function.body.variables).filter(|(_, variable)| variable.layout.space == Space::Local);
+        let in_module = self
+            .function
+            .body
+            .uses
+            .iter()
+            .any(|&id| program.contents.symbols[id].layout().is_some_and(|layout| layout.space == Space::Local));
+        let stays_local =
+            is_alone && !in_module && !self.unit.has(Effect::GenericWindow) && !self.unit.has(Effect::Allocates);
+        locals.next().filter(|_| stays_local && locals.next().is_none()).map(|(index, _)| Name::Local(index))
+    }
+
+    /// The type of all the function's accesses to local memory, if they agree on its width.
+    fn local_element(&self) -> Option<Ty> {
+        *self.frame.local_element.get_or_init(|| {
+            let all = self.function.instructions_in(0..self.function.facts.len());
+            let accesses = all.filter(|(_, instruction, facts)| {
+                facts.effects.has(Effect::LocalSpace) && matches!(instruction.opcode, "ld" | "st")
+            });
+            let mut widths = accesses.map(|(_, access, _)| {
+                let modifiers = access.modifiers.of(&self.function.body.modifiers);
+                let is_vector = modifiers.iter().any(|modifier| matches!(modifier.name, "v2" | "v4"));
+                modifiers.iter().find_map(|modifier| modifier.ty).filter(|_| !is_vector).map(|ty| ty.bits())
+            });
+            let first = widths.next()??;
+            widths.all(|width| width == Some(first)).then_some(Ty::Int(first))
+        })
+    }
+
+    /// The integer that `mov` gives for an address.
+    pub fn integer_address(&self, address: Address) -> Value {
+        let pointer = self.to_integer(self.pointer(address));
+        match (address.base, (address.space == Space::Local).then(|| self.depot()).flatten()) {
+            (Base::Name(_), Some(_)) => Value::from_bits(Ty::I32, address.offset as u64),
+            (_, Some(depot)) => self.sub(pointer, self.to_integer(self.address_of(depot))),
+            (_, None) => pointer,
         }
     }
 
@@ -76,7 +136,13 @@ impl Emitter<'_> {
                 let layout = &self.function.body.variables[index as usize].layout;
                 match layout.space {
                     Space::Local | Space::Param => *self.frame.variables[index as usize].get_or_init(|| {
-                        self.allocate(Ty::Words(layout.size.div_ceil(4).max(1) as u32), layout.align.max(4))
+                        let element = self
+                            .depot()
+                            .filter(|&depot| depot == name)
+                            .and_then(|_| self.local_element())
+                            .unwrap_or(Ty::I32);
+                        let count = layout.size.div_ceil(u64::from(element.bits() / 8)).max(1);
+                        self.allocate(format_args!("[{count} x {element}]"), layout.align.max(4))
                     }),
                     _ => self.static_address(static_name(self.function.header.name, index), layout, true),
                 }

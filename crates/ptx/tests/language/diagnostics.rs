@@ -1,0 +1,67 @@
+//! The text of errors and warnings.
+
+use cuhip_ptx::{Kind, Module};
+
+use crate::{PREAMBLE, TARGETS, kernel};
+
+fn error(text: &str) -> String {
+    Module::load("a.ptx", text).unwrap_err().to_string()
+}
+
+#[test]
+fn an_error_shows_its_place_kernel_line_and_cause() {
+    let expected = "a.ptx:7:23: error: in `k`: `add.s32`: expected a register for .s32, but this one is .b64\n    \
+                    add.s32 %r1, %r2, %rd1;\n                      ^";
+    assert_eq!(error(&kernel("add.s32 %r1, %r2, %rd1;")), expected);
+}
+
+#[test]
+fn each_kind_of_mistake_has_its_own_cause() {
+    let cases = [
+        ("frobnicate %r1;", "`frobnicate`: there is no such instruction"),
+        ("add.s32.odd %r1, %r2, 1;", "`.odd` is not valid here"),
+        ("add.s32 %r1, %r2;", "too few operands"),
+        ("add %r1, %r2, 1;", "needs a type"),
+        ("mov.u32 %r9, 1;", "%r9"),
+        ("bra nowhere;", "nowhere"),
+        ("mov.u32 %r1, 1 /* open", "this comment never ends"),
+        ("st.param.u32 [p], 1;", "this memory cannot be written"),
+        ("elect.sync %r1|%p1, -1;", "needs `.target sm_90` or higher"),
+    ];
+    for (body, cause) in cases {
+        let message = error(&kernel(body));
+        assert!(message.starts_with("a.ptx:7:") && message.lines().next().unwrap().contains(cause), "{message}");
+    }
+    assert_eq!(Module::load("", ".version 9.9\n.target sm_86").unwrap_err().kind, Kind::TooNew);
+}
+
+#[test]
+fn text_past_a_limit_is_refused_by_that_limit() {
+    let deep = |open: &str, close: &str| open.repeat(100_000) + "1" + &close.repeat(100_000);
+    for body in
+        ["{".repeat(100_000), format!("mov.u32 %r1, {};", deep("(", ")")), format!("add{} %r1;", ".sat".repeat(100))]
+    {
+        assert!(error(&kernel(&body)).contains("limit"), "{}", &body[..20]);
+    }
+    assert!(error(&format!("{PREAMBLE}.global .b8 huge[0x7fffffffffffffff];")).contains("limit"));
+}
+
+#[test]
+fn what_we_lack_fails_only_when_its_kernel_is_lowered() {
+    let module = Module::load("a.ptx", kernel("mov.u32 %r1, %pm0;")).unwrap();
+    let error = module.lower(&module.kernels()[0], TARGETS[0]).unwrap_err();
+    assert_eq!(
+        (error.kind, error.line, &*error.cause),
+        (Kind::Unsupported, 7, "`mov.u32` is not supported: AMD GPUs do not have NVIDIA's performance counters")
+    );
+}
+
+#[test]
+fn a_wait_that_cannot_take_turns_is_refused_and_never_left_to_hang() {
+    let waits = ".func f() { .reg .b32 r; .reg .pred p; again: atom.global.exch.b32 r, [lock], 1; setp.ne.u32 p, r, 0; @p bra again; call f; }";
+    let module =
+        Module::load("a.ptx", kernel("call f;").replace(".visible", &format!(".global .u32 lock; {waits}\n.visible")))
+            .unwrap();
+    let findings = module.findings(&module.kernels()[0], TARGETS[1]);
+    assert!(findings[0].cause.contains("it waits for another thread in a function that recurses"), "{findings:?}");
+}
