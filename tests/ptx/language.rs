@@ -54,3 +54,27 @@ fn a_kernel_that_we_lack_fails_only_its_own_lookup() {
     let cause = ":5:5: error: in `newer`: `wgmma.fence.sync.aligned` is not supported: it needs a GPU newer than sm_86; build for sm_86";
     assert!(finished.stderr.contains(cause), "{}", finished.stderr);
 }
+
+/// Left to itself, LLVM 19 drops the masks.
+#[test]
+fn a_wide_product_of_24_bit_factors_ignores_their_upper_bits() {
+    let factors = |t: u32| [0x9e37_79b9_u32, 0x85eb_ca6b].map(|odd| t.wrapping_mul(odd));
+    let high_word = |product: i64, t: u32| ((product + i64::from(t)) >> 32) as u32;
+    let run_with = |narrow: &str, ty: &str| {
+        let body = format!(
+            "mul.lo.u32 r0, t, 0x9e3779b9; mul.lo.u32 r1, t, 0x85ebca6b; {narrow} cvt.u64.u32 q0, t;
+            mad.wide.{ty} q0, r0, r1, q0; mov.b64 {{r2, r3}}, q0; st.global.u32 [slot], r3;"
+        );
+        run(&gpu(), &module("", &body), 64)
+    };
+    let expected =
+        |narrow: fn(u32) -> i64| Vec::from_iter((0..64).map(|t| high_word(factors(t).map(narrow).iter().product(), t)));
+    assert_eq!(
+        run_with("and.b32 r0, r0, 0xffffff; and.b32 r1, r1, 0xffffff;", "u32"),
+        expected(|x| (x & 0xff_ffff).into())
+    );
+    assert_eq!(
+        run_with("bfe.s32 r0, r0, 0, 24; bfe.s32 r1, r1, 0, 24;", "s32"),
+        expected(|x| ((x << 8) as i32 >> 8).into())
+    );
+}

@@ -110,7 +110,7 @@ fn a_stray_access_names_its_place() {
             CUDA_ERROR_ILLEGAL_ADDRESS,
         )
     });
-    for part in ["`k`", "block", "69", "0x", "allocation"].iter().filter(|_| is_mock()) {
+    for part in ["kernel k", "block", "69", "0x", "allocation"].iter().filter(|_| is_mock()) {
         assert!(finished.stderr.contains(part), "{part}: {}", finished.stderr);
     }
 }

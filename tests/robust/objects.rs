@@ -96,7 +96,8 @@ fn instantiate(graph: u64) -> Outcome<u64> {
 }
 
 fn run_graph(executable: u64) -> Outcome {
-    call!(cuGraphLaunch(CUgraphExec(executable), CUstream::NULL)).and_then(|()| call!(cuCtxSynchronize()))
+    call!(cuGraphLaunch(CUgraphExec(executable), CUstream::NULL))
+        .and_then(|()| call!(cuStreamSynchronize(CUstream::NULL)))
 }
 
 /// The stream is a non-blocking one, or other threads could not use the legacy stream meanwhile.
@@ -193,7 +194,9 @@ pub const OBJECTS: &[Object] = &[
         name: "stream-ordered memory",
         create: || made!(out => cuMemAllocAsync(out, 64, CUstream::NULL)),
         exercise: fill,
-        destroy: |address| call!(cuMemFreeAsync(address, CUstream::NULL)).and(call!(cuCtxSynchronize())),
+        destroy: |address| {
+            call!(cuMemFreeAsync(address, CUstream::NULL)).and(call!(cuStreamSynchronize(CUstream::NULL)))
+        },
     },
     Object {
         name: "pool",

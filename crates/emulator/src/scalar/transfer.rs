@@ -62,7 +62,8 @@ pub fn decode_transfer(statement: &Statement, next: u64) -> Decoded<Option<(Clas
         "s_endpgm" => Transfer::End,
         "s_trap" => Transfer::Fault(FaultKind::Trap(statement.word & 0xff)),
         "s_sethalt" => Transfer::Fault(FaultKind::Undefined("the wave halted, and nothing will resume it")),
-        "s_code_end" => Transfer::Fault(FaultKind::WildJump(next - 4)),
+        // Padding. The zeros between two sections read as the second.
+        "s_code_end" | "v_illegal" => Transfer::Fault(FaultKind::WildJump(next - 4)),
         _ => return Ok(None),
     };
     Ok(Some((Class::Branch, transfer)))

@@ -149,7 +149,10 @@ impl<'a> Parser<'a> {
         let first = self.body.modifiers.len();
         while let Some(modifier) = self.modifier() {
             if self.body.modifiers.len() - first == limits::MODIFIERS {
-                return Err(Error::invalid(modifier.at, "there are too many modifiers"));
+                return Err(Error::invalid(
+                    modifier.at,
+                    format_args!("there are more modifiers than the limit of {}", limits::MODIFIERS),
+                ));
             }
             self.body.modifiers.push(modifier);
         }

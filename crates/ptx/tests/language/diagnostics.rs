@@ -65,3 +65,16 @@ fn a_wait_that_cannot_take_turns_is_refused_and_never_left_to_hang() {
     let findings = module.findings(&module.kernels()[0], TARGETS[1]);
     assert!(findings[0].cause.contains("it waits for another thread in a function that recurses"), "{findings:?}");
 }
+
+#[test]
+fn the_manual_lists_only_opcodes_that_are_known() {
+    let page = include_str!("../../../../docs/ptx.md");
+    let tables = page.split("## Instructions").nth(1).unwrap().split("Invalid PTX").next().unwrap();
+    let rows = tables.lines().filter(|line| line.starts_with('|'));
+    let opcodes: Vec<_> = rows.flat_map(|row| row.split('`').skip(1).step_by(2)).collect();
+    assert!(opcodes.len() > 130, "{}", opcodes.len());
+    for opcode in opcodes {
+        let message = Module::load("", kernel(&format!("{opcode};"))).err().map(|error| error.to_string());
+        assert!(!message.unwrap_or_default().contains("no such instruction"), "{opcode}");
+    }
+}

@@ -141,7 +141,7 @@ impl Comgr {
     /// Runs one action.
     pub fn run(&self, action: Action, settings: &Settings<'_>, inputs: &[Input<'_>]) -> Result<Output, ActionError> {
         let number = action.number(self.version.0).ok_or_else(|| ActionError::Unsupported(format!("{action:?}")))?;
-        let info = self.action_info(settings)?;
+        let info = self.action_info(settings, action.safeguards())?;
         let (given, results) = (self.data_set()?, self.data_set()?);
         for input in inputs {
             self.add(&given, input)?;
@@ -155,7 +155,7 @@ impl Comgr {
         }
     }
 
-    fn action_info(&self, settings: &Settings<'_>) -> Result<Owned, ActionError> {
+    fn action_info(&self, settings: &Settings<'_>, safeguards: &[&str]) -> Result<Owned, ActionError> {
         let mut handle = Handle::default();
         call!(self, create_action_info(&raw mut handle))?;
         let info = Owned(handle, self.functions.destroy_action_info);
@@ -168,7 +168,8 @@ impl Comgr {
             call!(self, action_info_set_language(handle, number))
                 .map_err(|_| ActionError::Unsupported(format!("the language {language:?}")))?;
         }
-        let options = settings.options.iter().map(|option| c_string(option)).collect::<Result<Vec<_>, _>>()?;
+        let options =
+            settings.options.iter().chain(safeguards).map(|option| c_string(option)).collect::<Result<Vec<_>, _>>()?;
         let pointers: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
         call!(self, action_info_set_option_list(handle, pointers.as_ptr(), pointers.len()))?;
         if settings.link_device_libraries {

@@ -82,6 +82,17 @@ impl Action {
         Some(if major < 3 { old } else { new })
     }
 
+    /// Options that keep LLVM away from code that it is known to get wrong.
+    pub(super) fn safeguards(self) -> &'static [&'static str] {
+        match self {
+            // After this pass, a 64-bit multiply-add of factors masked to 24 bits loses the masks.
+            Self::SourceToExecutable | Self::BitcodeToRelocatable | Self::BitcodeToAssembly => {
+                &["-mllvm", "-amdgpu-codegenprepare-mul24=0"]
+            }
+            _ => &[],
+        }
+    }
+
     /// What the action produces.
     pub fn output(self) -> Kind {
         match self {
