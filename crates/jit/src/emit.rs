@@ -103,7 +103,7 @@ fn generate(modules: &[String], action: Action, target: &Target) -> Result<Vec<V
     let results: Vec<_> = modules.iter().map(|_| OnceLock::new()).collect();
     in_parallel(modules.len(), |index| {
         let job = codegen(modules[index].clone(), action, target, Options::default());
-        results[index].get_or_init(|| cache::run(&format!("IR for {}", target.processor()), &job));
+        results[index].get_or_init(|| cache::run(&format!("IR for {}", target.processor()), &job?));
     });
     results.into_iter().filter_map(OnceLock::into_inner).map(|result| Ok(result?.bytes)).collect()
 }

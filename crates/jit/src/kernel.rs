@@ -100,10 +100,11 @@ pub(crate) fn lower(module: &Module, kernel: &Kernel, target: &Target, options: 
 }
 
 /// The job that takes IR text through `action`. The code is for any `xnack` and `sramecc` setting.
-pub(crate) fn codegen(ir: String, action: Action, target: &Target, options: Options) -> Job {
+pub(crate) fn codegen(ir: String, action: Action, target: &Target, options: Options) -> Result<Job, Error> {
     // comgr 2 skips the verifier unless asked, and then turns a mistake in our IR into wrong code.
-    let step = Step::new(action, &[options.level(), "-fverify-intermediate-code"]);
-    Job::new(&target.without_features(), vec![Input::unnamed(Kind::Bitcode, 0, ir)], vec![step])
+    let mut step = Step::new(action, &[options.level(), "-mcode-object-version=5"]);
+    step.options.extend((worker::llvm_version()? >= 18).then(|| "-fverify-intermediate-code".into()));
+    Ok(Job::new(&target.without_features(), vec![Input::unnamed(Kind::Bitcode, 0, ir)], vec![step]))
 }
 
 /// Compiles one kernel of `module`, unless the cache has it.
@@ -117,7 +118,7 @@ pub fn compile_kernel(
     let inputs = ("kernel", module.key(kernel), target.processor(), options.level(), options.max_registers(kernel));
     let compiled = cache::get_or_compile(&subject, inputs, || {
         let Lowered { ir, slots, needs } = lower(module, kernel, target, options)?;
-        let mut job = codegen(ir, Action::BitcodeToRelocatable, target, options);
+        let mut job = codegen(ir, Action::BitcodeToRelocatable, target, options)?;
         job.steps.push(Step::new(Action::LinkExecutable, &[]));
         Ok(Entry { output: job.run(&subject)?, slots, needs })
     });

@@ -10,7 +10,7 @@ pub fn header() -> Option<&'static [u8]> {
     // SAFETY: these are a character array and its length, and the library is never unloaded.
     unsafe {
         let text = *library.get::<*const u8>(b"__hipRTC_header\0").ok()?;
-        let length = **library.get::<*const u32>(b"__hipRTC_header_size\0").ok()?;
+        let length = library.get::<*const u32>(b"__hipRTC_header_size\0").ok()?.read_unaligned();
         std::slice::from_raw_parts(text, length as usize).split(|&byte| byte == 0).next()
     }
 }

@@ -164,7 +164,8 @@ pub fn with_prelude(source: &str) -> String {
 pub fn compile(target: Target, source: &str, options: &[&str]) -> Vec<u8> {
     let comgr = Comgr::get().unwrap_or_else(|error| panic!("{error}"));
     let wave_size = format!("-DWAVE_SIZE={}", target.wave_size);
-    let common = [options, &["-mwavefrontsize64"][..usize::from(target == RDNA_WIDE)]].concat();
+    let common =
+        [options, &["-mcode-object-version=5", "-mwavefrontsize64"][..1 + usize::from(target == RDNA_WIDE)]].concat();
     let front_end = [&common[..], &["-nogpuinc", "-ffp-contract=off", "-w", &wave_size]].concat();
     let steps = [
         (Action::SourceWithLibrariesToBitcode, Kind::Source, "test.hip", Some(Language::Hip), &front_end[..]),

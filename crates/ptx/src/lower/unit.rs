@@ -109,7 +109,7 @@ impl<'a> Unit<'a> {
             "convergent nounwind \"uniform-work-group-size\"=\"true\" \"denormal-fp-math-f32\"=\"{mode},{mode}\""
         );
         let slots = slots.into_iter().map(|(slot, _)| slot).collect();
-        (Lowered { ir: self.module.finish(attributes), slots, needs }, self.errors.into_inner())
+        (Lowered { ir: self.module.finish(attributes, self.target.llvm), slots, needs }, self.errors.into_inner())
     }
 
     pub(super) fn slot(&self, slot: Slot) -> usize {

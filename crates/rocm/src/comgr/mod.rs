@@ -140,19 +140,59 @@ impl Comgr {
 
     /// Runs one action.
     pub fn run(&self, action: Action, settings: &Settings<'_>, inputs: &[Input<'_>]) -> Result<Output, ActionError> {
-        let number = action.number(self.version.0).ok_or_else(|| ActionError::Unsupported(format!("{action:?}")))?;
-        let info = self.action_info(settings, action.safeguards())?;
-        let (given, results) = (self.data_set()?, self.data_set()?);
+        // This comes first, since a comgr that lacks an action also refuses the kind of its inputs.
+        self.number_of(action)?;
+        let given = self.data_set()?;
         for input in inputs {
             self.add(&given, input)?;
         }
+        let (results, log) = if action == Action::SourceWithLibrariesToBitcode && self.version < (2, 8) {
+            self.compile_then_link_libraries(settings, &given)?
+        } else {
+            self.perform(action, settings, &given)?
+        };
+        match self.first(&results, action.output())? {
+            Some(bytes) => Ok(Output { bytes, log }),
+            None => Err(ActionError::Failed(log)),
+        }
+    }
+
+    fn number_of(&self, action: Action) -> Result<c_int, ActionError> {
+        action.number(self.version.0).ok_or_else(|| ActionError::Unsupported(format!("{action:?}")))
+    }
+
+    /// Gives the results and the log.
+    fn perform(&self, action: Action, settings: &Settings<'_>, given: &Owned) -> Result<(Owned, String), ActionError> {
+        let number = self.number_of(action)?;
+        let (info, results) = (self.action_info(settings, action.safeguards())?, self.data_set()?);
         let outcome = call!(self, do_action(number, info.0, given.0, results.0));
         let log = String::from_utf8_lossy(&self.first(&results, Kind::Log)?.unwrap_or_default()).into_owned();
-        match (outcome, self.first(&results, action.output())?) {
-            (Ok(()), Some(bytes)) => Ok(Output { bytes, log }),
-            (Err(error), _) if log.trim().is_empty() => Err(error),
-            _ => Err(ActionError::Failed(log)),
+        match outcome {
+            Ok(()) => Ok((results, log)),
+            Err(error) if log.trim().is_empty() => Err(error),
+            Err(_) => Err(ActionError::Failed(log)),
         }
+    }
+
+    /// comgr 2.7's one action for this passes an option that only AMD's own build of LLVM 17 has.
+    fn compile_then_link_libraries(
+        &self,
+        settings: &Settings<'_>,
+        given: &Owned,
+    ) -> Result<(Owned, String), ActionError> {
+        let with = |options| Settings { options, ..*settings };
+        let options = [settings.options, &["-nogpulib"]].concat();
+        let (compiled, log) = self.perform(Action::SourceToBitcode, &with(&options), given)?;
+        let has = |option| settings.options.contains(&option);
+        let variants = [
+            ("code_object_v5", true),
+            ("correctly_rounded_sqrt", true),
+            ("daz_opt", has("-fgpu-flush-denormals-to-zero")),
+            ("wavefrontsize64", !settings.target.starts_with("gfx1") || has("-mwavefrontsize64")),
+        ];
+        let variants: Vec<_> = variants.into_iter().filter_map(|(name, applies)| applies.then_some(name)).collect();
+        let (with_libraries, _) = self.perform(Action::AddLibraries, &with(&variants), &compiled)?;
+        Ok((self.perform(Action::LinkBitcode, &with(&[]), &with_libraries)?.0, log))
     }
 
     fn action_info(&self, settings: &Settings<'_>, safeguards: &[&str]) -> Result<Owned, ActionError> {

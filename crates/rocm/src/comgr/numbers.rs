@@ -51,6 +51,8 @@ pub enum Action {
     SourceWithLibrariesToBitcode,
     /// Source to a code object, with the device libraries.
     SourceToExecutable,
+    /// Bitcode to the same, with the device libraries beside it. Version 3 lacks it.
+    AddLibraries,
     /// Several bitcode modules to one.
     LinkBitcode,
     /// Bitcode to a relocatable object.
@@ -77,6 +79,7 @@ impl Action {
             Self::Assemble => (10, 8),
             Self::SourceWithLibrariesToBitcode => (15, 12),
             Self::SourceToExecutable => (17, 14),
+            Self::AddLibraries => return (major < 3).then_some(3),
             Self::TranslateSpirv => return (major >= 3).then_some(19),
         };
         Some(if major < 3 { old } else { new })
@@ -97,9 +100,11 @@ impl Action {
     pub fn output(self) -> Kind {
         match self {
             Self::BitcodeToAssembly => Kind::Source,
-            Self::SourceToBitcode | Self::SourceWithLibrariesToBitcode | Self::LinkBitcode | Self::TranslateSpirv => {
-                Kind::Bitcode
-            }
+            Self::SourceToBitcode
+            | Self::SourceWithLibrariesToBitcode
+            | Self::AddLibraries
+            | Self::LinkBitcode
+            | Self::TranslateSpirv => Kind::Bitcode,
             Self::BitcodeToRelocatable | Self::Assemble => Kind::Relocatable,
             Self::SourceToExecutable | Self::LinkExecutable => Kind::Executable,
         }
