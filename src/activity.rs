@@ -9,7 +9,7 @@ use crate::prelude::Context;
 use crate::thread;
 
 /// A call that takes longer is waiting for the GPU.
-const LONGEST_WAIT: Duration = Duration::from_millis(500);
+pub const LONGEST_WAIT: Duration = Duration::from_millis(500);
 const OUTSIDE: usize = 0;
 const INSIDE: usize = 1;
 

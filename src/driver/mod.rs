@@ -74,6 +74,9 @@ fn start() -> Result<Version> {
         // After a fork the other threads are gone, perhaps with a lock.
         if STATE.swap(EXITING, Ordering::SeqCst) == READY {
             crate::activity::wait_for_others(None);
+            if hip_version().major >= 7 {
+                stream::settle_before_exit();
+            }
         }
     }
     // SAFETY: neither handler can unwind, and the library is never unloaded. Exit handlers run last first, so

@@ -23,6 +23,7 @@ export! {
     [cuMemAddressReserve]
     (ptr: Out<CUdeviceptr>, size: usize, alignment: usize, addr: CUdeviceptr, flags: u64)
     Needs::Init, |call| {
+        let _held = crate::memory::reservation::check_supported(call)?;
         let _held = crate::memory::reservation::check_hint(call, addr)?;
         let _held = crate::memory::reservation::one_at_a_time(call)?;
         let mut hip_ptr = crate::memory::reservation::reserved(call, ptr, size, alignment)?;

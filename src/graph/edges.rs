@@ -51,14 +51,28 @@ impl Graph {
 
     /// The nodes that `node` directly depends on, in the order in which those edges were made.
     pub(super) fn dependencies(&self, node: &Node) -> Result<Vec<Arc<Node>>> {
-        let mut count = 0;
-        // SAFETY: the node is live and the output is valid to write.
-        unsafe { hipGraphNodeGetDependencies(node.hip, std::ptr::null_mut(), &mut count)? };
-        let mut found = vec![hipGraphNode_t::NULL; count];
-        // SAFETY: as above, and the list has room for `count` nodes.
-        unsafe { hipGraphNodeGetDependencies(node.hip, found.as_mut_ptr(), &mut count)? };
-        found.into_iter().map(|hip| self.node(hip)).collect()
+        neighbours_of(node, hipGraphNodeGetDependencies)?.into_iter().map(|hip| self.node(hip)).collect()
     }
+
+    /// Removes the edges that leave `node`. When HIP 6.1 destroys a node, it misses some of them.
+    pub(super) fn release_dependents(&self, node: &Node) -> Result {
+        neighbours_of(node, hipGraphNodeGetDependentNodes)?.iter().try_for_each(|dependent| {
+            // SAFETY: the graph and both nodes are live, and each list holds one node.
+            unsafe { hipGraphRemoveDependencies(self.hip, &node.hip, dependent, 1) }
+        })
+    }
+}
+
+fn neighbours_of(
+    node: &Node,
+    list: unsafe fn(hipGraphNode_t, *mut hipGraphNode_t, *mut usize) -> Result,
+) -> Result<Vec<hipGraphNode_t>> {
+    let mut count = 0;
+    // SAFETY: the node is live and the output is valid to write.
+    unsafe { list(node.hip, std::ptr::null_mut(), &mut count)? };
+    let mut found = vec![hipGraphNode_t::NULL; count];
+    // SAFETY: as above, and the list has room for `count` nodes.
+    unsafe { list(node.hip, found.as_mut_ptr(), &mut count) }.map(|()| found)
 }
 
 /// Room for all the nodes that HIP can list. As many as fit go on to the program's list.

@@ -345,5 +345,6 @@ impl Argument for Destroyed {
 
 pub fn destroyed(_: &Call, node: CUgraphNode) -> Result<Destroyed> {
     let node = get(node)?;
-    node.owner.check_copyable().map(|()| Destroyed(node))
+    node.owner.check_copyable()?;
+    node.owner.release_dependents(&node).map(|()| Destroyed(node))
 }

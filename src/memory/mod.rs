@@ -80,7 +80,7 @@ pub fn device_attribute(attribute: CUdevice_attribute, device: &Device) -> Optio
         }
         CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED
         | CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED => {
-            hip_has(hipDeviceAttributeVirtualMemoryManagementSupported)
+            hip_has(hipDeviceAttributeVirtualMemoryManagementSupported) * u32::from(reservation::is_supported())
         }
         _ => return None,
     })

@@ -7,8 +7,8 @@ use parking_lot::{Mutex, MutexGuard};
 
 use super::range::Pointer;
 use super::table::{self, Address, Allocation};
-use crate::activity;
 use crate::prelude::*;
+use crate::{activity, driver};
 
 /// What sizes and addresses must be multiples of, and all that HIP 6 aligns a reservation to.
 pub const PAGE: usize = 4096;
@@ -30,6 +30,16 @@ static RESERVATIONS: Mutex<BTreeMap<u64, Reservation>> = Mutex::new(BTreeMap::ne
 pub fn one_at_a_time(_: &Call) -> Result<MutexGuard<'static, ()>> {
     static CHANGING: Mutex<()> = Mutex::new(());
     Ok(CHANGING.lock())
+}
+
+pub fn check_supported(_: &Call) -> Result {
+    let refusal =
+        Error::unsupported("virtual memory needs ROCm 6.2; HIP 6.1 maps a whole reservation when asked for part");
+    if is_supported() { Ok(()) } else { Err(refusal) }
+}
+
+pub fn is_supported() -> bool {
+    driver::hip_version() >= Version::new(6, 2)
 }
 
 pub fn holding(address: u64) -> Option<Range<u64>> {

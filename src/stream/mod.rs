@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use crate::graph::capture;
 use crate::prelude::*;
 
-pub use queues::{HipStream, hip_settings, warn_if_queues_are_shared};
+pub use queues::{HipStream, hip_settings, settle_before_exit, warn_if_queues_are_shared};
 
 /// From most to least urgent. HIP also has 1, but in CUDA the default is the least urgent.
 pub const PRIORITIES: RangeInclusive<i32> = -1..=0;

@@ -4,6 +4,7 @@
 //! So while other threads use the driver, finished streams are kept and given out again.
 
 use std::sync::Once;
+use std::time::{Duration, Instant};
 
 use once_cell::sync::Lazy;
 use parking_lot::Mutex;
@@ -20,8 +21,8 @@ const OTHER_QUEUES: usize = 4;
 
 static USERS_QUEUE_COUNT: Lazy<Option<usize>> = Lazy::new(|| std::env::var(QUEUES_VARIABLE).ok()?.parse().ok());
 
-/// HIP's ordinal of each existing stream's device.
-static EXISTING: Mutex<Vec<i32>> = Mutex::new(Vec::new());
+/// Each existing stream, with HIP's ordinal of its device.
+static EXISTING: Mutex<Vec<(hipStream_t, i32)>> = Mutex::new(Vec::new());
 /// Streams that nobody holds, but whose work may go on.
 static ABANDONED: Mutex<Vec<(hipStream_t, i32)>> = Mutex::new(Vec::new());
 
@@ -35,7 +36,7 @@ pub fn warn_if_queues_are_shared(device: &Device) {
     static WARNED: Once = Once::new();
     let limit = USERS_QUEUE_COUNT.map_or(INDEPENDENT_STREAMS, |queues| queues.saturating_sub(OTHER_QUEUES));
     // One of the existing streams may be the private one.
-    if !WARNED.is_completed() && EXISTING.lock().iter().filter(|&&hip| hip == device.hip).count() > limit + 1 {
+    if !WARNED.is_completed() && EXISTING.lock().iter().filter(|(_, hip)| *hip == device.hip).count() > limit + 1 {
         WARNED.call_once(|| {
             log::warn!(
                 "a stream waits for a value while more than {limit} streams exist on its device. They share hardware \
@@ -53,7 +54,7 @@ pub struct HipStream {
 
 impl HipStream {
     pub(super) fn adopt(raw: hipStream_t, device: &Device) -> Self {
-        EXISTING.lock().push(device.hip);
+        EXISTING.lock().push((raw, device.hip));
         Self { raw, device: device.hip }
     }
 
@@ -90,21 +91,48 @@ impl Drop for HipStream {
 pub(super) fn destroy_finished() {
     let mut abandoned = std::mem::take(&mut *ABANDONED.lock());
     if !abandoned.is_empty() && driver::check_ready().is_ok() && activity::is_alone() {
-        abandoned.retain(|&(raw, device)| !destroy_if_idle(raw, device));
+        abandoned.retain(|&(raw, _)| !destroy_if_idle(raw));
     }
     ABANDONED.lock().append(&mut abandoned);
 }
 
-fn destroy_if_idle(raw: hipStream_t, device: i32) -> bool {
+fn destroy_if_idle(raw: hipStream_t) -> bool {
     // SAFETY: the stream is live, and this thread alone has it.
-    if unsafe { hipStreamQuery(raw) }.is_err_and(|error| error.code == CUDA_ERROR_NOT_READY) {
+    if unsafe { is_busy(raw) } {
         return false;
     }
+    EXISTING.lock().retain(|&(other, _)| other != raw);
     // SAFETY: as above.
     if let Err(error) = unsafe { hipStreamDestroy(raw) } {
         log::debug!("a stream could not be destroyed: {error}");
     }
-    let mut existing = EXISTING.lock();
-    existing.iter().position(|&hip| hip == device).map(|index| existing.swap_remove(index));
     true
+}
+
+/// # Safety
+/// The stream must be live.
+unsafe fn is_busy(raw: hipStream_t) -> bool {
+    // SAFETY: the caller's promise.
+    unsafe { hipStreamQuery(raw) }.is_err_and(|error| error.code == CUDA_ERROR_NOT_READY)
+}
+
+/// At exit, HIP 7 frees its devices while the completion handler of a stream's last work may still use one.
+/// So work that is about to end gets the time to, and its handler too.
+pub fn settle_before_exit() {
+    let (existing, start, pause) = (EXISTING.lock(), Instant::now(), || std::thread::sleep(Duration::from_millis(1)));
+    for &(raw, _) in existing.iter() {
+        // SAFETY: the stream is live while the list is locked.
+        unsafe {
+            while is_busy(raw) && start.elapsed() < activity::LONGEST_WAIT {
+                pause();
+            }
+            if !is_busy(raw) {
+                // An error has been reported already, or never will be.
+                let _ = hipStreamSynchronize(raw);
+            }
+        }
+    }
+    if !existing.is_empty() {
+        pause();
+    }
 }

@@ -70,7 +70,9 @@ fn a_full_printf_buffer_warns_and_is_used_again() {
 fn assert_sticky(text: &str, expected: CUresult) {
     let gpu = gpu();
     let out = gpu.zeros(1024);
-    gpu.launch(gpu.kernel(text, "k"), 2, 70, params![out]);
+    // The kernel may have failed before its launch returns.
+    let launched = gpu.try_launch(gpu.kernel(text, "k"), 2, 70, 0, CUstream::NULL, params![out]);
+    assert!([CUDA_SUCCESS, expected].contains(&launched));
     fails!(cuCtxSynchronize(), expected);
     fails!(cuMemAlloc_v2(&mut 0, 4), expected);
 }

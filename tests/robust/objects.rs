@@ -96,8 +96,9 @@ fn instantiate(graph: u64) -> Outcome<u64> {
 }
 
 fn run_graph(executable: u64) -> Outcome {
-    call!(cuGraphLaunch(CUgraphExec(executable), CUstream::NULL))
-        .and_then(|()| call!(cuStreamSynchronize(CUstream::NULL)))
+    call!(cuGraphLaunch(CUgraphExec(executable), CUstream::NULL))?;
+    // The second wait is for when the first is made to fail. A graph that still runs would be freed later, unseen.
+    call!(cuStreamSynchronize(CUstream::NULL)).and(call!(cuStreamSynchronize(CUstream::NULL)))
 }
 
 /// The stream is a non-blocking one, or other threads could not use the legacy stream meanwhile.

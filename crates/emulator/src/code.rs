@@ -69,7 +69,8 @@ impl Code {
         let mut unknown = BTreeMap::new();
         let mut address = self.start;
         while let Some(Fetched { text, next, decoded }) = self.fetch(address) {
-            if let Err(reason) = decoded {
+            // HIP 7 always loads its image kernels, but never runs them on a GPU that reports no images.
+            if let (Err(reason), false) = (decoded, text.starts_with("image_")) {
                 let mnemonic = text.split(' ').next().unwrap_or_default().to_owned();
                 unknown.entry(mnemonic).or_insert_with(|| format!("{text}: {reason}"));
             }

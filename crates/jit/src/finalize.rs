@@ -2,7 +2,7 @@
 
 use cuhip_rocm::comgr::{Action, Kind, Language};
 
-use crate::worker::{Input, Job, Step};
+use crate::worker::{self, Input, Job, Step};
 use crate::{Error, ErrorKind, Output, Target, cache};
 
 fn inputs(kind: Kind, files: &[&[u8]]) -> Vec<Input> {
@@ -26,7 +26,9 @@ pub(crate) fn bitcode(modules: &[&[u8]], target: &Target) -> Result<Output, Erro
 /// The same, but into a relocatable object, so that it may use symbols of other objects.
 pub(crate) fn bitcode_to_relocatable(modules: &[&[u8]], target: &Target) -> Result<Output, Error> {
     with_libraries(modules, target, "relocatable", |options| {
-        let link_now = [options, &["-Xclang", "-mno-link-builtin-bitcode-postopt"]].concat();
+        let links_late = worker::llvm_version().is_ok_and(|version| version >= 18);
+        let link_now =
+            [options, if links_late { &["-Xclang", "-mno-link-builtin-bitcode-postopt"] } else { &[] }].concat();
         vec![
             Step::new(Action::SourceWithLibrariesToBitcode, &link_now).in_language(Language::LlvmIr),
             // Other objects may need what nothing here uses.
@@ -47,6 +49,10 @@ fn with_libraries(
         for module in modules {
             let text = bitcode_text(module, target)?;
             check_target(&text, target)?;
+            // LLVM 17 would ignore this flag, and the kernel would read its block size from the wrong place.
+            if text.contains("\"amdhsa_code_object_version\"") && worker::llvm_version()? < 18 {
+                return Err(Error::new(ErrorKind::InvalidImage, "the bitcode is from a newer LLVM than comgr's"));
+            }
             version = version.max(code_object_version(&text).unwrap_or(5));
         }
         // Left to itself, comgr links the libraries of another code object version.

@@ -146,10 +146,11 @@ impl Comgr {
         for input in inputs {
             self.add(&given, input)?;
         }
-        let (results, log) = if action == Action::SourceWithLibrariesToBitcode && self.version < (2, 8) {
-            self.compile_then_link_libraries(settings, &given)?
-        } else {
-            self.perform(action, settings, &given)?
+        let (results, log) = match action {
+            Action::SourceWithLibrariesToBitcode | Action::SourceToExecutable if self.version < (2, 8) => {
+                self.in_separate_actions(action, settings, &given)?
+            }
+            _ => self.perform(action, settings, &given)?,
         };
         match self.first(&results, action.output())? {
             Some(bytes) => Ok(Output { bytes, log }),
@@ -174,9 +175,10 @@ impl Comgr {
         }
     }
 
-    /// comgr 2.7's one action for this passes an option that only AMD's own build of LLVM 17 has.
-    fn compile_then_link_libraries(
+    /// comgr 2.7's actions that link the device libraries pass an option that only AMD's own build of LLVM 17 has.
+    fn in_separate_actions(
         &self,
+        action: Action,
         settings: &Settings<'_>,
         given: &Owned,
     ) -> Result<(Owned, String), ActionError> {
@@ -191,8 +193,17 @@ impl Comgr {
             ("wavefrontsize64", !settings.target.starts_with("gfx1") || has("-mwavefrontsize64")),
         ];
         let variants: Vec<_> = variants.into_iter().filter_map(|(name, applies)| applies.then_some(name)).collect();
-        let (with_libraries, _) = self.perform(Action::AddLibraries, &with(&variants), &compiled)?;
-        Ok((self.perform(Action::LinkBitcode, &with(&[]), &with_libraries)?.0, log))
+        let (with_libraries, _) = self.perform(
+            Action::AddLibraries,
+            &Settings { language: Some(Language::Hip), ..with(&variants) },
+            &compiled,
+        )?;
+        let (mut results, _) = self.perform(Action::LinkBitcode, &with(&[]), &with_libraries)?;
+        if action == Action::SourceToExecutable {
+            let (object, _) = self.perform(Action::BitcodeToRelocatable, settings, &results)?;
+            (results, _) = self.perform(Action::LinkExecutable, &with(&[]), &object)?;
+        }
+        Ok((results, log))
     }
 
     fn action_info(&self, settings: &Settings<'_>, safeguards: &[&str]) -> Result<Owned, ActionError> {
