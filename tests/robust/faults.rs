@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use cuhip_testkit::*;
 
-use crate::objects::{OBJECTS, Object};
+use crate::objects::{Object, objects};
 
 /// The HIP functions that make something, and those that let it go.
 const RESOURCES: &[(&[&str], &[&str])] = &[
@@ -68,7 +68,7 @@ fn problems_when_failing(object: &Object, position: usize) -> Option<Vec<String>
 fn a_failing_hip_call_gives_an_error_and_leaks_nothing() {
     isolated(&[], || {
         let mut problems = Vec::new();
-        for object in OBJECTS {
+        for object in objects() {
             let calls = record_hip(|| {
                 let _gpu = gpu();
                 assert_eq!(object.live(), Ok(()), "{}", object.name);

@@ -2,7 +2,7 @@
 
 use cuhip_testkit::*;
 
-use crate::objects::OBJECTS;
+use crate::objects::objects;
 
 /// Below the smallest block that malloc hands out.
 const MOST_BYTES_PER_CYCLE: usize = 8;
@@ -31,7 +31,7 @@ fn usage() -> Usage {
 #[test]
 fn create_and_destroy_cycles_leave_nothing_behind() {
     let cycles = if is_full() { 100_000 } else { 1000 };
-    for object in OBJECTS {
+    for object in objects() {
         isolated(&[], || {
             let gpu = gpu();
             let usage_after = |cycles| {

@@ -146,7 +146,22 @@ fn map_and_fill(physical: u64, range: CUdeviceptr) -> Outcome {
 
 extern "C" fn do_nothing(_: *mut c_void) {}
 
-pub const OBJECTS: &[Object] = &[
+/// The kinds that the device says it has. HIP 6.1 lacks some.
+pub fn objects() -> Vec<&'static Object> {
+    ok!(cuInit(0));
+    let is_supported = |object: &&Object| match object.name {
+        "pool" | "stream-ordered memory" => {
+            get!(cuDeviceGetAttribute(_, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, 0)) != 0
+        }
+        "address range" | "physical memory" => {
+            get!(cuDeviceGetAttribute(_, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, 0)) != 0
+        }
+        _ => true,
+    };
+    OBJECTS.iter().filter(is_supported).collect()
+}
+
+const OBJECTS: &[Object] = &[
     Object {
         name: "context",
         create: || made!(out => cuCtxCreate_v2(out, 0, 0)).and_then(|_| made!(out => cuCtxPopCurrent_v2(out))),

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use cuhip_testkit::*;
 
-use crate::objects::OBJECTS;
+use crate::objects::objects;
 
 #[test]
 fn thirty_two_threads_mix_every_kind_of_work() {
@@ -19,7 +19,7 @@ fn thirty_two_threads_mix_every_kind_of_work() {
                     let mut random = fastrand::Rng::with_seed(seed);
                     while {
                         ok!(cuCtxSetCurrent(random.choice(contexts).unwrap()));
-                        let object = random.choice(OBJECTS).unwrap();
+                        let object = random.choice(objects()).unwrap();
                         assert_eq!(object.live(), Ok(()), "{}", object.name);
                         Instant::now() < end
                     } {}
@@ -32,7 +32,9 @@ fn thirty_two_threads_mix_every_kind_of_work() {
 #[test]
 fn destroying_a_handle_that_another_thread_uses_is_safe() {
     // Addresses are not handles: a program that frees memory under its own kernels faults on NVIDIA too.
-    for object in OBJECTS.iter().filter(|object| !object.name.ends_with("memory") && object.name != "address range") {
+    for object in
+        objects().into_iter().filter(|object| !object.name.ends_with("memory") && object.name != "address range")
+    {
         isolated(&[], || {
             let gpu = gpu();
             let (context, start) = (gpu.context, Barrier::new(2));
