@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crate::prelude::*;
 use crate::thread::{self, Thread};
-use crate::{driver, logs};
+use crate::{driver, logs, trace};
 
 /// The state that must exist before a call does anything.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -38,15 +38,31 @@ pub fn no_context() -> Error {
     Error::new(CUDA_ERROR_INVALID_CONTEXT, "this thread has no current context")
 }
 
-pub const fn is_per_thread(symbol: &str) -> bool {
-    matches!(symbol.as_bytes(), [.., b'_', b'p', b't', _, _])
+/// What is fixed about an exported symbol.
+pub struct Symbol {
+    name: &'static str,
+    per_thread: bool,
+    needs: Needs,
 }
 
+impl Symbol {
+    pub const fn new(name: &'static str, needs: Needs) -> Self {
+        Self { name, per_thread: matches!(name.as_bytes(), [.., b'_', b'p', b't', _, _]), needs }
+    }
+}
+
+/// `trace` records the call with its result. `symbol` is a closure so that it stays a constant inside `catch_unwind`.
 #[inline(always)]
-pub fn enter(symbol: &'static str, per_thread: bool, needs: Needs, body: impl FnOnce(&Call) -> Result) -> CUresult {
-    let outcome = catch_unwind(AssertUnwindSafe(|| {
-        let result = thread::with(|thread| {
-            thread.activity.inside(|| {
+pub fn enter(
+    symbol: impl Fn() -> Symbol,
+    trace: impl FnOnce(CUresult),
+    body: impl FnOnce(&Call) -> Result,
+) -> CUresult {
+    let outcome = catch_unwind(AssertUnwindSafe(move || {
+        let Symbol { name, per_thread, needs } = symbol();
+        let is_traced = trace::begin();
+        let result = thread::with(move |thread| {
+            thread.activity.inside(move || {
                 let call = Call { thread, per_thread };
                 if needs != Needs::Nothing {
                     driver::check_ready()?;
@@ -57,7 +73,11 @@ pub fn enter(symbol: &'static str, per_thread: bool, needs: Needs, body: impl Fn
                 body(&call)
             })
         });
-        result.map_or_else(|error| logs::report(symbol, &error), |()| CUDA_SUCCESS)
+        let result = result.map_or_else(|error| logs::report(name, &error), |()| CUDA_SUCCESS);
+        if is_traced {
+            trace(result);
+        }
+        result
     }));
     // The panic hook has printed the message and its place.
     outcome.unwrap_or(CUDA_ERROR_UNKNOWN)
@@ -72,14 +92,10 @@ macro_rules! export {
         #[unsafe(no_mangle)]
         pub unsafe extern "C" fn $symbol($($parameter: $ty),*) -> CUresult {
             const SYMBOL: &str = stringify!($symbol);
-            let traced = $crate::trace::begin();
             // SAFETY: CUDA's documentation binds the caller to pass valid pointers. Handles are checked.
-            let body = |$call: &Call| unsafe { $body };
-            let result = $crate::call::enter(SYMBOL, const { $crate::call::is_per_thread(SYMBOL) }, $needs, body);
-            if traced {
-                $crate::trace::end(SYMBOL, $crate::trace::arguments!($($parameter: $ty),*), result);
-            }
-            result
+            let body = move |$call: &Call| unsafe { $body };
+            let trace = move |result| $crate::trace::end(SYMBOL, $crate::trace::arguments!($($parameter: $ty),*), result);
+            $crate::call::enter(|| const { $crate::call::Symbol::new(SYMBOL, $needs) }, trace, body)
         }
     };
 }

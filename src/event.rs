@@ -56,27 +56,10 @@ pub fn resolve(call: &Call, handle: CUevent) -> Result<Pinned<Event>> {
     Ok(event)
 }
 
-/// An event that is known to have happened once HIP has succeeded.
-pub struct Awaited(Pinned<Event>);
-
-impl Argument for Awaited {
-    type Hip = hipEvent_t;
-
-    #[inline]
-    fn pass(&mut self) -> hipEvent_t {
-        self.0.hip
-    }
-
-    #[inline(always)]
-    fn finish(self, _: &Call) -> Result {
-        self.0.context.settle()
-    }
-}
-
+/// For an event that is known to have happened.
 #[inline(always)]
-pub fn awaited(call: &Call, handle: CUevent) -> Result<Awaited> {
-    record::check_event_is_real(handle)?;
-    resolve(call, handle).map(Awaited)
+pub fn settle(_: &Call, event: &Event) -> Result {
+    event.context.settle()
 }
 
 /// For the event that HIP makes.
@@ -128,8 +111,7 @@ pub fn hold_up_context(call: &Call, context: CUcontext, event: CUevent) -> Resul
     stream::for_each_in(&context, |stream| unsafe { hipStreamWaitEvent(stream, event.hip, 0) })
 }
 
-pub fn destroy(call: &Call, handle: CUevent) -> Result {
-    call.thread.forget_recent();
+pub fn destroy(_: &Call, handle: CUevent) -> Result {
     EVENTS.remove(handle).map(drop).ok_or_else(|| EVENTS.invalid(handle, CUDA_ERROR_INVALID_HANDLE))
 }
 

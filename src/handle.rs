@@ -191,17 +191,22 @@ impl<H: Handle, T> Table<H, T> {
         self.find(handle).ok_or_else(|| self.invalid(handle, CUDA_ERROR_INVALID_HANDLE))
     }
 
-    /// Like `get`, but quick if the thread has just used the same handle. `recent` must live as long as the thread.
+    /// Like `find`, but quick if the thread has just used the same handle. `recent` must live as long as the thread.
+    #[inline(always)]
+    pub fn find_again(&'static self, handle: H, recent: &Recent<T>) -> Option<Pinned<T>> {
+        recent.borrow(handle.bits()).or_else(|| self.find_and_keep(handle, recent))
+    }
+
+    /// The same for `get`.
     #[inline(always)]
     pub fn get_again(&'static self, handle: H, recent: &Recent<T>) -> Result<Pinned<T>> {
-        recent.borrow(handle.bits()).map_or_else(|| self.get_and_keep(handle, recent), Ok)
+        self.find_again(handle, recent).ok_or_else(|| self.invalid(handle, CUDA_ERROR_INVALID_HANDLE))
     }
 
     #[inline(never)]
-    fn get_and_keep(&'static self, handle: H, recent: &Recent<T>) -> Result<Pinned<T>> {
+    fn find_and_keep(&'static self, handle: H, recent: &Recent<T>) -> Option<Pinned<T>> {
         crate::thread::with(crate::thread::Thread::register);
-        let pin = recent.replace(handle.bits(), Some(self.get(handle)?)).or_else(|| recent.borrow(handle.bits()));
-        pin.ok_or_else(|| self.invalid(handle, CUDA_ERROR_INVALID_HANDLE))
+        recent.replace(handle.bits(), Some(self.find(handle)?)).or_else(|| recent.borrow(handle.bits()))
     }
 
     #[cold]
@@ -227,15 +232,21 @@ impl<H: Handle, T> Table<H, T> {
 
 impl<T> Pinned<T> {
     fn retire(self) -> Option<Arc<T>> {
+        crate::thread::with(crate::thread::Thread::forget_recent);
         (self.slot.state.fetch_and(!LIVE, AcqRel) & LIVE != 0).then(|| Arc::clone(&self))
     }
+}
 
-    #[cold]
-    fn vacate(&self) {
-        // SAFETY: the slot is not live and this was its last pin, so no other thread can reach the value.
-        let value = unsafe { (*self.slot.value.get()).take() };
-        self.slot.indices.lock().free.push(self.slot.index);
-        drop(value);
+impl<T> Slot<T> {
+    /// Apart from `Pinned`, so that a pin's address never escapes and it can stay in registers.
+    #[inline(never)]
+    fn unpin(&self) {
+        if self.state.fetch_sub(1, AcqRel) & (LIVE | PINS) == 1 {
+            // SAFETY: the slot is not live and this was its last pin, so no other thread can reach the value.
+            let value = unsafe { (*self.value.get()).take() };
+            self.indices.lock().free.push(self.index);
+            drop(value);
+        }
     }
 }
 
@@ -255,8 +266,8 @@ impl<T> Drop for Pinned<T> {
         // SAFETY: the count belongs to this thread, which outlives its calls.
         if let Some(borrowers) = unsafe { self.borrowers.as_ref() } {
             borrowers.update(|count| count - 1);
-        } else if self.slot.state.fetch_sub(1, AcqRel) & (LIVE | PINS) == 1 {
-            self.vacate();
+        } else {
+            self.slot.unpin();
         }
     }
 }

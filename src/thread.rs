@@ -9,24 +9,35 @@ use crate::activity::Activity;
 use crate::device::Device;
 use crate::event::Event;
 use crate::handle::Recent;
+use crate::module::Function;
 use crate::prelude::*;
 use crate::stream::Stream;
 
 pub struct Thread {
     stack: RefCell<Vec<Arc<Context>>>,
-    hip_device: Cell<Option<i32>>,
+    /// Negative until one is selected.
+    hip_device: Cell<i32>,
     pub capture_mode: Cell<CUstreamCaptureMode>,
     pub activity: Activity,
     pub recent_stream: Recent<Stream>,
     pub recent_event: Recent<Event>,
+    pub recent_function: Recent<Function>,
     is_registered: Cell<bool>,
 }
 
 thread_local! {
     // Without a Rust destructor the stack is still there for exit handlers and the program's own thread destructors.
     static THREAD: ManuallyDrop<Thread> = const {
-        let capture_mode = Cell::new(CU_STREAM_CAPTURE_MODE_GLOBAL);
-        ManuallyDrop::new(Thread { stack: RefCell::new(Vec::new()), hip_device: Cell::new(None), capture_mode, activity: Activity::new(), recent_stream: Recent::new(), recent_event: Recent::new(), is_registered: Cell::new(false) })
+        ManuallyDrop::new(Thread {
+            stack: RefCell::new(Vec::new()),
+            hip_device: Cell::new(-1),
+            capture_mode: Cell::new(CU_STREAM_CAPTURE_MODE_GLOBAL),
+            activity: Activity::new(),
+            recent_stream: Recent::new(),
+            recent_event: Recent::new(),
+            recent_function: Recent::new(),
+            is_registered: Cell::new(false),
+        })
     };
 }
 
@@ -61,6 +72,7 @@ impl Thread {
     }
 
     pub fn forget_recent(&self) {
+        self.recent_function.clear();
         self.recent_event.clear();
         self.recent_stream.clear();
     }
@@ -85,7 +97,7 @@ impl Thread {
 
     #[inline]
     pub fn select(&self, device: &Device) -> Result {
-        if self.hip_device.get() == Some(device.hip) { Ok(()) } else { self.switch(device) }
+        if self.hip_device.get() == device.hip { Ok(()) } else { self.switch(device) }
     }
 
     #[cold]
@@ -93,7 +105,7 @@ impl Thread {
         // SAFETY: the call takes no pointer.
         unsafe { hipSetDevice(device.hip)? };
         self.register();
-        self.hip_device.set(Some(device.hip));
+        self.hip_device.set(device.hip);
         Ok(())
     }
 }

@@ -102,7 +102,6 @@ impl Context {
         if self.status.swap(CUDA_ERROR_CONTEXT_IS_DESTROYED, Release) == CUDA_ERROR_CONTEXT_IS_DESTROYED {
             return Ok(());
         }
-        call.thread.forget_recent();
         crate::activity::wait_for_others(Some(self));
         call.thread.select(self.device)?;
         // SAFETY: the call takes no pointer. If it fails the device has stopped, which serves as well.

@@ -48,7 +48,6 @@ export! {
         name.check()?;
         let mut hip_device = crate::device::to_hip(call, dev)?;
         hipDeviceGetName(name.as_ptr() as _, len, hip_device.pass())?;
-        hip_device.finish(call)?;
         Ok(())
     }
 }
@@ -60,7 +59,6 @@ export! {
         uuid.check()?;
         let mut hip_device = crate::device::to_hip(call, dev)?;
         hipDeviceGetUuid(uuid.as_ptr() as _, hip_device.pass())?;
-        hip_device.finish(call)?;
         Ok(())
     }
 }
@@ -77,7 +75,6 @@ export! {
         bytes.check()?;
         let mut hip_device = crate::device::to_hip(call, dev)?;
         hipDeviceTotalMem(bytes.as_ptr() as _, hip_device.pass())?;
-        hip_device.finish(call)?;
         Ok(())
     }
 }
@@ -89,7 +86,6 @@ export! {
         pciBusId.check()?;
         let mut hip_device = crate::device::to_hip(call, dev)?;
         hipDeviceGetPCIBusId(pciBusId.as_ptr() as _, len, hip_device.pass())?;
-        hip_device.finish(call)?;
         Ok(())
     }
 }
@@ -134,8 +130,6 @@ export! {
         let mut hip_deviceId = crate::device::to_hip(call, dev)?;
         let mut hip_peerDeviceId = crate::device::to_hip(call, peerDev)?;
         hipDeviceCanAccessPeer(canAccessPeer.as_ptr() as _, hip_deviceId.pass(), hip_peerDeviceId.pass())?;
-        hip_deviceId.finish(call)?;
-        hip_peerDeviceId.finish(call)?;
         Ok(())
     }
 }
@@ -154,8 +148,6 @@ export! {
         let mut hip_srcDevice = crate::device::to_hip(call, srcDevice)?;
         let mut hip_dstDevice = crate::device::to_hip(call, dstDevice)?;
         hipDeviceGetP2PAttribute(value.as_ptr() as _, hip_attr as _, hip_srcDevice.pass(), hip_dstDevice.pass())?;
-        hip_srcDevice.finish(call)?;
-        hip_dstDevice.finish(call)?;
         Ok(())
     }
 }
@@ -170,7 +162,6 @@ export! {
         let mut hip_deviceId = crate::device::to_hip(call, dev)?;
         hipDeviceGetAttribute(pi.as_ptr() as _, hip_attr.pass(), hip_deviceId.pass())?;
         hip_attr.finish(call)?;
-        hip_deviceId.finish(call)?;
         Ok(())
     }
 }

@@ -36,8 +36,6 @@ export! {
         let mut hip_stream = crate::stream::resolve(call, hStream)?;
         crate::event::bind(call, &hip_event, &hip_stream)?;
         hipEventRecord(hip_event.pass(), hip_stream.pass())?;
-        hip_event.finish(call)?;
-        hip_stream.finish(call)?;
         Ok(())
     }
 }
@@ -51,8 +49,6 @@ export! {
         let mut hip_stream = crate::stream::resolve(call, hStream)?;
         crate::event::bind(call, &hip_event, &hip_stream)?;
         hipEventRecord(hip_event.pass(), hip_stream.pass())?;
-        hip_event.finish(call)?;
-        hip_stream.finish(call)?;
         Ok(())
     }
 }
@@ -61,9 +57,10 @@ export! {
     [cuEventQuery]
     (hEvent: CUevent)
     Needs::Init, |call| {
-        let mut hip_event = crate::event::awaited(call, hEvent)?;
+        let _held = crate::graph::capture::record::check_event_is_real(call, hEvent)?;
+        let mut hip_event = crate::event::resolve(call, hEvent)?;
         hipEventQuery(hip_event.pass())?;
-        hip_event.finish(call)?;
+        crate::event::settle(call, &hip_event)?;
         Ok(())
     }
 }
@@ -72,9 +69,10 @@ export! {
     [cuEventSynchronize]
     (hEvent: CUevent)
     Needs::Init, |call| {
-        let mut hip_event = crate::event::awaited(call, hEvent)?;
+        let _held = crate::graph::capture::record::check_event_is_real(call, hEvent)?;
+        let mut hip_event = crate::event::resolve(call, hEvent)?;
         hipEventSynchronize(hip_event.pass())?;
-        hip_event.finish(call)?;
+        crate::event::settle(call, &hip_event)?;
         Ok(())
     }
 }
@@ -87,8 +85,6 @@ export! {
         let mut hip_start = crate::event::resolve(call, hStart)?;
         let mut hip_stop = crate::event::resolve(call, hEnd)?;
         hipEventElapsedTime(pMilliseconds.as_ptr() as _, hip_start.pass(), hip_stop.pass())?;
-        hip_start.finish(call)?;
-        hip_stop.finish(call)?;
         Ok(())
     }
 }

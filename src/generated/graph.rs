@@ -33,7 +33,6 @@ export! {
         let mut hip_originalGraph = crate::graph::resolve(call, originalGraph)?;
         hipGraphClone(hip_pGraphClone.pass(), hip_originalGraph.pass())?;
         hip_pGraphClone.finish(call)?;
-        hip_originalGraph.finish(call)?;
         Ok(())
     }
 }
@@ -53,7 +52,6 @@ export! {
         let mut hip_graph = crate::graph::resolve(call, hGraph)?;
         path.check()?;
         hipGraphDebugDotPrint(hip_graph.pass(), path.as_ptr() as _, 0)?;
-        hip_graph.finish(call)?;
         Ok(())
     }
 }
@@ -68,7 +66,6 @@ export! {
         let mut hip_pNodeParams = crate::graph::node::first(call, phGraphNode, nodeParams, Default::default())?;
         hipGraphAddKernelNode(hip_pGraphNode.pass(), hip_graph.pass(), hip_pDependencies.pass(), numDependencies, hip_pNodeParams.pass())?;
         hip_pGraphNode.finish(call)?;
-        hip_graph.finish(call)?;
         hip_pDependencies.finish(call)?;
         hip_pNodeParams.finish(call)?;
         Ok(())
@@ -85,7 +82,6 @@ export! {
         let mut hip_pNodeParams = crate::graph::node::first(call, phGraphNode, nodeParams, Default::default())?;
         hipGraphAddKernelNode(hip_pGraphNode.pass(), hip_graph.pass(), hip_pDependencies.pass(), numDependencies, hip_pNodeParams.pass())?;
         hip_pGraphNode.finish(call)?;
-        hip_graph.finish(call)?;
         hip_pDependencies.finish(call)?;
         hip_pNodeParams.finish(call)?;
         Ok(())
@@ -115,7 +111,6 @@ export! {
         let mut hip_node = crate::graph::node::resolve(call, hNode)?;
         let mut hip_pNodeParams = crate::graph::node::next(call, hNode, nodeParams)?;
         hipGraphKernelNodeSetParams(hip_node.pass(), hip_pNodeParams.pass())?;
-        hip_node.finish(call)?;
         hip_pNodeParams.finish(call)?;
         Ok(())
     }
@@ -128,7 +123,6 @@ export! {
         let mut hip_node = crate::graph::node::resolve(call, hNode)?;
         let mut hip_pNodeParams = crate::graph::node::next(call, hNode, nodeParams)?;
         hipGraphKernelNodeSetParams(hip_node.pass(), hip_pNodeParams.pass())?;
-        hip_node.finish(call)?;
         hip_pNodeParams.finish(call)?;
         Ok(())
     }
@@ -142,7 +136,6 @@ export! {
         let mut hip_node = crate::graph::executable::node(call, hGraphExec, hNode)?;
         let mut hip_pNodeParams = crate::graph::node::next_in(call, hGraphExec, hNode, nodeParams, Default::default())?;
         hipGraphExecKernelNodeSetParams(hip_hGraphExec.pass(), hip_node.pass(), hip_pNodeParams.pass())?;
-        hip_hGraphExec.finish(call)?;
         hip_node.finish(call)?;
         hip_pNodeParams.finish(call)?;
         Ok(())
@@ -157,7 +150,6 @@ export! {
         let mut hip_node = crate::graph::executable::node(call, hGraphExec, hNode)?;
         let mut hip_pNodeParams = crate::graph::node::next_in(call, hGraphExec, hNode, nodeParams, Default::default())?;
         hipGraphExecKernelNodeSetParams(hip_hGraphExec.pass(), hip_node.pass(), hip_pNodeParams.pass())?;
-        hip_hGraphExec.finish(call)?;
         hip_node.finish(call)?;
         hip_pNodeParams.finish(call)?;
         Ok(())
@@ -174,7 +166,6 @@ export! {
         let mut hip_pCopyParams = crate::graph::node::first(call, phGraphNode, copyParams, ctx)?;
         hipGraphAddMemcpyNode(hip_pGraphNode.pass(), hip_graph.pass(), hip_pDependencies.pass(), numDependencies, hip_pCopyParams.pass())?;
         hip_pGraphNode.finish(call)?;
-        hip_graph.finish(call)?;
         hip_pDependencies.finish(call)?;
         hip_pCopyParams.finish(call)?;
         Ok(())
@@ -196,7 +187,6 @@ export! {
         let mut hip_node = crate::graph::node::resolve(call, hNode)?;
         let mut hip_pNodeParams = crate::graph::node::next(call, hNode, nodeParams)?;
         hipGraphMemcpyNodeSetParams(hip_node.pass(), hip_pNodeParams.pass())?;
-        hip_node.finish(call)?;
         hip_pNodeParams.finish(call)?;
         Ok(())
     }
@@ -210,7 +200,6 @@ export! {
         let mut hip_node = crate::graph::executable::node(call, hGraphExec, hNode)?;
         let mut hip_pNodeParams = crate::graph::node::next_in(call, hGraphExec, hNode, copyParams, ctx)?;
         hipGraphExecMemcpyNodeSetParams(hip_hGraphExec.pass(), hip_node.pass(), hip_pNodeParams.pass())?;
-        hip_hGraphExec.finish(call)?;
         hip_node.finish(call)?;
         hip_pNodeParams.finish(call)?;
         Ok(())
@@ -227,7 +216,6 @@ export! {
         let mut hip_pMemsetParams = crate::graph::node::first(call, phGraphNode, memsetParams, ctx)?;
         hipGraphAddMemsetNode(hip_pGraphNode.pass(), hip_graph.pass(), hip_pDependencies.pass(), numDependencies, hip_pMemsetParams.pass())?;
         hip_pGraphNode.finish(call)?;
-        hip_graph.finish(call)?;
         hip_pDependencies.finish(call)?;
         hip_pMemsetParams.finish(call)?;
         Ok(())
@@ -256,7 +244,6 @@ export! {
         let mut hip_node = crate::graph::node::resolve(call, hNode)?;
         let mut hip_pNodeParams = crate::graph::node::next(call, hNode, nodeParams)?;
         hipGraphMemsetNodeSetParams(hip_node.pass(), hip_pNodeParams.pass())?;
-        hip_node.finish(call)?;
         hip_pNodeParams.finish(call)?;
         Ok(())
     }
@@ -271,7 +258,6 @@ export! {
         let mut hip_node = crate::graph::executable::node(call, hGraphExec, hNode)?;
         let mut hip_pNodeParams = crate::graph::node::next_in(call, hGraphExec, hNode, memsetParams, ctx)?;
         hipGraphExecMemsetNodeSetParams(hip_hGraphExec.pass(), hip_node.pass(), hip_pNodeParams.pass())?;
-        hip_hGraphExec.finish(call)?;
         hip_node.finish(call)?;
         hip_pNodeParams.finish(call)?;
         Ok(())
@@ -288,7 +274,6 @@ export! {
         let mut hip_pNodeParams = crate::graph::node::first(call, phGraphNode, nodeParams, Default::default())?;
         hipGraphAddHostNode(hip_pGraphNode.pass(), hip_graph.pass(), hip_pDependencies.pass(), numDependencies, hip_pNodeParams.pass())?;
         hip_pGraphNode.finish(call)?;
-        hip_graph.finish(call)?;
         hip_pDependencies.finish(call)?;
         hip_pNodeParams.finish(call)?;
         Ok(())
@@ -314,7 +299,6 @@ export! {
         let mut hip_node = crate::graph::node::resolve(call, hNode)?;
         let mut hip_pNodeParams = crate::graph::node::next(call, hNode, nodeParams)?;
         hipGraphHostNodeSetParams(hip_node.pass(), hip_pNodeParams.pass())?;
-        hip_node.finish(call)?;
         hip_pNodeParams.finish(call)?;
         Ok(())
     }
@@ -328,7 +312,6 @@ export! {
         let mut hip_node = crate::graph::executable::node(call, hGraphExec, hNode)?;
         let mut hip_pNodeParams = crate::graph::node::next_in(call, hGraphExec, hNode, nodeParams, Default::default())?;
         hipGraphExecHostNodeSetParams(hip_hGraphExec.pass(), hip_node.pass(), hip_pNodeParams.pass())?;
-        hip_hGraphExec.finish(call)?;
         hip_node.finish(call)?;
         hip_pNodeParams.finish(call)?;
         Ok(())
@@ -345,7 +328,6 @@ export! {
         let mut hip_pNodeParams = crate::graph::node::first(call, phGraphNode, nodeParams, Default::default())?;
         hipGraphAddKernelNode(hip_pGraphNode.pass(), hip_graph.pass(), hip_pDependencies.pass(), numDependencies, hip_pNodeParams.pass())?;
         hip_pGraphNode.finish(call)?;
-        hip_graph.finish(call)?;
         hip_pDependencies.finish(call)?;
         hip_pNodeParams.finish(call)?;
         Ok(())
@@ -367,7 +349,6 @@ export! {
         let mut hip_node = crate::graph::node::resolve(call, hNode)?;
         let mut hip_pNodeParams = crate::graph::node::next(call, hNode, nodeParams)?;
         hipGraphKernelNodeSetParams(hip_node.pass(), hip_pNodeParams.pass())?;
-        hip_node.finish(call)?;
         hip_pNodeParams.finish(call)?;
         Ok(())
     }
@@ -381,7 +362,6 @@ export! {
         let mut hip_node = crate::graph::executable::node(call, hGraphExec, hNode)?;
         let mut hip_pNodeParams = crate::graph::node::next_in(call, hGraphExec, hNode, nodeParams, Default::default())?;
         hipGraphExecKernelNodeSetParams(hip_hGraphExec.pass(), hip_node.pass(), hip_pNodeParams.pass())?;
-        hip_hGraphExec.finish(call)?;
         hip_node.finish(call)?;
         hip_pNodeParams.finish(call)?;
         Ok(())
@@ -398,7 +378,6 @@ export! {
         let mut hip_event = crate::graph::node::first_event(call, phGraphNode, event, CU_GRAPH_NODE_TYPE_EVENT_RECORD)?;
         hipGraphAddEventRecordNode(hip_pGraphNode.pass(), hip_graph.pass(), hip_pDependencies.pass(), numDependencies, hip_event.pass())?;
         hip_pGraphNode.finish(call)?;
-        hip_graph.finish(call)?;
         hip_pDependencies.finish(call)?;
         hip_event.finish(call)?;
         Ok(())
@@ -420,7 +399,6 @@ export! {
         let mut hip_node = crate::graph::node::resolve(call, hNode)?;
         let mut hip_event = crate::graph::node::next_event(call, hNode, event, CU_GRAPH_NODE_TYPE_EVENT_RECORD)?;
         hipGraphEventRecordNodeSetEvent(hip_node.pass(), hip_event.pass())?;
-        hip_node.finish(call)?;
         hip_event.finish(call)?;
         Ok(())
     }
@@ -434,7 +412,6 @@ export! {
         let mut hip_hNode = crate::graph::executable::node(call, hGraphExec, hNode)?;
         let mut hip_event = crate::graph::node::next_event_in(call, hGraphExec, hNode, event, CU_GRAPH_NODE_TYPE_EVENT_RECORD)?;
         hipGraphExecEventRecordNodeSetEvent(hip_hGraphExec.pass(), hip_hNode.pass(), hip_event.pass())?;
-        hip_hGraphExec.finish(call)?;
         hip_hNode.finish(call)?;
         hip_event.finish(call)?;
         Ok(())
@@ -451,7 +428,6 @@ export! {
         let mut hip_event = crate::graph::node::first_event(call, phGraphNode, event, CU_GRAPH_NODE_TYPE_WAIT_EVENT)?;
         hipGraphAddEventWaitNode(hip_pGraphNode.pass(), hip_graph.pass(), hip_pDependencies.pass(), numDependencies, hip_event.pass())?;
         hip_pGraphNode.finish(call)?;
-        hip_graph.finish(call)?;
         hip_pDependencies.finish(call)?;
         hip_event.finish(call)?;
         Ok(())
@@ -473,7 +449,6 @@ export! {
         let mut hip_node = crate::graph::node::resolve(call, hNode)?;
         let mut hip_event = crate::graph::node::next_event(call, hNode, event, CU_GRAPH_NODE_TYPE_WAIT_EVENT)?;
         hipGraphEventWaitNodeSetEvent(hip_node.pass(), hip_event.pass())?;
-        hip_node.finish(call)?;
         hip_event.finish(call)?;
         Ok(())
     }
@@ -487,7 +462,6 @@ export! {
         let mut hip_hNode = crate::graph::executable::node(call, hGraphExec, hNode)?;
         let mut hip_event = crate::graph::node::next_event_in(call, hGraphExec, hNode, event, CU_GRAPH_NODE_TYPE_WAIT_EVENT)?;
         hipGraphExecEventWaitNodeSetEvent(hip_hGraphExec.pass(), hip_hNode.pass(), hip_event.pass())?;
-        hip_hGraphExec.finish(call)?;
         hip_hNode.finish(call)?;
         hip_event.finish(call)?;
         Ok(())
@@ -503,7 +477,6 @@ export! {
         let mut hip_pDependencies = crate::graph::edges::given(call, hGraph, dependencies, numDependencies)?;
         hipGraphAddEmptyNode(hip_pGraphNode.pass(), hip_graph.pass(), hip_pDependencies.pass(), numDependencies)?;
         hip_pGraphNode.finish(call)?;
-        hip_graph.finish(call)?;
         hip_pDependencies.finish(call)?;
         Ok(())
     }
@@ -518,7 +491,6 @@ export! {
         let mut hip_pDependencies = crate::graph::edges::given(call, hGraph, dependencies, numDependencies)?;
         hipGraphAddEmptyNode(hip_pGraphNode.pass(), hip_graph.pass(), hip_pDependencies.pass(), numDependencies)?;
         hip_pGraphNode.finish(call)?;
-        hip_graph.finish(call)?;
         hip_pDependencies.finish(call)?;
         Ok(())
     }
@@ -549,7 +521,6 @@ export! {
         let mut hip_pDependencies = crate::graph::edges::given(call, hGraph, dependencies, numDependencies)?;
         hipGraphAddEmptyNode(hip_pGraphNode.pass(), hip_graph.pass(), hip_pDependencies.pass(), numDependencies)?;
         hip_pGraphNode.finish(call)?;
-        hip_graph.finish(call)?;
         hip_pDependencies.finish(call)?;
         Ok(())
     }
@@ -572,7 +543,6 @@ export! {
         let mut hip_pDependencies = crate::graph::edges::given(call, hGraph, dependencies, numDependencies)?;
         hipGraphAddEmptyNode(hip_pGraphNode.pass(), hip_graph.pass(), hip_pDependencies.pass(), numDependencies)?;
         hip_pGraphNode.finish(call)?;
-        hip_graph.finish(call)?;
         hip_pDependencies.finish(call)?;
         Ok(())
     }
@@ -674,7 +644,6 @@ export! {
         let mut hip_node = crate::graph::node::resolve(call, hNode)?;
         let mut hip_pType = CUgraphNodeType_MAP.output(r#type)?;
         hipGraphNodeGetType(hip_node.pass(), hip_pType.pass())?;
-        hip_node.finish(call)?;
         hip_pType.finish(call)?;
         Ok(())
     }
@@ -689,8 +658,6 @@ export! {
         let mut hip_clonedGraph = crate::graph::resolve(call, hClonedGraph)?;
         hipGraphNodeFindInClone(hip_pNode.pass(), hip_originalNode.pass(), hip_clonedGraph.pass())?;
         hip_pNode.finish(call)?;
-        hip_originalNode.finish(call)?;
-        hip_clonedGraph.finish(call)?;
         Ok(())
     }
 }
@@ -714,7 +681,6 @@ export! {
         let mut hip_nodes = crate::graph::edges::nodes(call, hGraph, nodes, numNodes)?;
         let mut hip_numNodes = crate::graph::edges::room_for_nodes(call, hGraph)?;
         hipGraphGetNodes(hip_graph.pass(), hip_nodes.pass(), hip_numNodes.pass())?;
-        hip_graph.finish(call)?;
         hip_nodes.finish(call)?;
         hip_numNodes.finish(call)?;
         Ok(())
@@ -729,7 +695,6 @@ export! {
         let mut hip_pRootNodes = crate::graph::edges::nodes(call, hGraph, rootNodes, numRootNodes)?;
         let mut hip_pNumRootNodes = crate::graph::edges::room_for_nodes(call, hGraph)?;
         hipGraphGetRootNodes(hip_graph.pass(), hip_pRootNodes.pass(), hip_pNumRootNodes.pass())?;
-        hip_graph.finish(call)?;
         hip_pRootNodes.finish(call)?;
         hip_pNumRootNodes.finish(call)?;
         Ok(())
@@ -745,7 +710,6 @@ export! {
         let mut hip_to = crate::graph::edges::ends(call, hGraph, to, from, Default::default(), numEdges)?;
         let mut hip_numEdges = crate::graph::edges::room_for_edges(call, hGraph)?;
         hipGraphGetEdges(hip_graph.pass(), hip_from.pass(), hip_to.pass(), hip_numEdges.pass())?;
-        hip_graph.finish(call)?;
         hip_from.finish(call)?;
         hip_to.finish(call)?;
         hip_numEdges.finish(call)?;
@@ -762,7 +726,6 @@ export! {
         let mut hip_to = crate::graph::edges::ends(call, hGraph, to, from, edgeData, numEdges)?;
         let mut hip_numEdges = crate::graph::edges::room_for_edges(call, hGraph)?;
         hipGraphGetEdges(hip_graph.pass(), hip_from.pass(), hip_to.pass(), hip_numEdges.pass())?;
-        hip_graph.finish(call)?;
         hip_from.finish(call)?;
         hip_to.finish(call)?;
         hip_numEdges.finish(call)?;
@@ -778,7 +741,6 @@ export! {
         let mut hip_pDependencies = crate::graph::edges::neighbours(call, hNode, dependencies, Default::default(), numDependencies)?;
         let mut hip_pNumDependencies = crate::graph::edges::room_for_neighbours(call, hNode)?;
         hipGraphNodeGetDependencies(hip_node.pass(), hip_pDependencies.pass(), hip_pNumDependencies.pass())?;
-        hip_node.finish(call)?;
         hip_pDependencies.finish(call)?;
         hip_pNumDependencies.finish(call)?;
         Ok(())
@@ -793,7 +755,6 @@ export! {
         let mut hip_pDependencies = crate::graph::edges::neighbours(call, hNode, dependencies, edgeData, numDependencies)?;
         let mut hip_pNumDependencies = crate::graph::edges::room_for_neighbours(call, hNode)?;
         hipGraphNodeGetDependencies(hip_node.pass(), hip_pDependencies.pass(), hip_pNumDependencies.pass())?;
-        hip_node.finish(call)?;
         hip_pDependencies.finish(call)?;
         hip_pNumDependencies.finish(call)?;
         Ok(())
@@ -808,7 +769,6 @@ export! {
         let mut hip_pDependentNodes = crate::graph::edges::neighbours(call, hNode, dependentNodes, Default::default(), numDependentNodes)?;
         let mut hip_pNumDependentNodes = crate::graph::edges::room_for_neighbours(call, hNode)?;
         hipGraphNodeGetDependentNodes(hip_node.pass(), hip_pDependentNodes.pass(), hip_pNumDependentNodes.pass())?;
-        hip_node.finish(call)?;
         hip_pDependentNodes.finish(call)?;
         hip_pNumDependentNodes.finish(call)?;
         Ok(())
@@ -823,7 +783,6 @@ export! {
         let mut hip_pDependentNodes = crate::graph::edges::neighbours(call, hNode, dependentNodes, edgeData, numDependentNodes)?;
         let mut hip_pNumDependentNodes = crate::graph::edges::room_for_neighbours(call, hNode)?;
         hipGraphNodeGetDependentNodes(hip_node.pass(), hip_pDependentNodes.pass(), hip_pNumDependentNodes.pass())?;
-        hip_node.finish(call)?;
         hip_pDependentNodes.finish(call)?;
         hip_pNumDependentNodes.finish(call)?;
         Ok(())
@@ -839,7 +798,6 @@ export! {
         let mut hip_from = crate::graph::edges::given(call, hGraph, from, numDependencies)?;
         let mut hip_to = crate::graph::edges::given(call, hGraph, to, numDependencies)?;
         hipGraphAddDependencies(hip_graph.pass(), hip_from.pass(), hip_to.pass(), numDependencies)?;
-        hip_graph.finish(call)?;
         hip_from.finish(call)?;
         hip_to.finish(call)?;
         Ok(())
@@ -856,7 +814,6 @@ export! {
         let mut hip_to = crate::graph::edges::given(call, hGraph, to, numDependencies)?;
         crate::graph::edges::check_data(call, edgeData, numDependencies)?;
         hipGraphAddDependencies(hip_graph.pass(), hip_from.pass(), hip_to.pass(), numDependencies)?;
-        hip_graph.finish(call)?;
         hip_from.finish(call)?;
         hip_to.finish(call)?;
         Ok(())
@@ -872,7 +829,6 @@ export! {
         let mut hip_from = crate::graph::edges::given(call, hGraph, from, numDependencies)?;
         let mut hip_to = crate::graph::edges::given(call, hGraph, to, numDependencies)?;
         hipGraphRemoveDependencies(hip_graph.pass(), hip_from.pass(), hip_to.pass(), numDependencies)?;
-        hip_graph.finish(call)?;
         hip_from.finish(call)?;
         hip_to.finish(call)?;
         Ok(())
@@ -889,7 +845,6 @@ export! {
         let mut hip_to = crate::graph::edges::given(call, hGraph, to, numDependencies)?;
         crate::graph::edges::check_data(call, edgeData, numDependencies)?;
         hipGraphRemoveDependencies(hip_graph.pass(), hip_from.pass(), hip_to.pass(), numDependencies)?;
-        hip_graph.finish(call)?;
         hip_from.finish(call)?;
         hip_to.finish(call)?;
         Ok(())
@@ -943,8 +898,6 @@ export! {
         let mut hip_graphExec = crate::graph::executable::resolve(call, hGraphExec)?;
         let mut hip_stream = crate::stream::resolve(call, hStream)?;
         hipGraphUpload(hip_graphExec.pass(), hip_stream.pass())?;
-        hip_graphExec.finish(call)?;
-        hip_stream.finish(call)?;
         Ok(())
     }
 }
@@ -957,7 +910,6 @@ export! {
         let mut hip_stream = crate::stream::resolve(call, hStream)?;
         hipGraphLaunch(hip_graphExec.pass(), hip_stream.pass())?;
         hip_graphExec.finish(call)?;
-        hip_stream.finish(call)?;
         Ok(())
     }
 }
@@ -1001,7 +953,6 @@ export! {
         let mut hip_hGraphExec = crate::graph::executable::resolve(call, hGraphExec)?;
         let mut hip_hNode = crate::graph::executable::switchable_node(call, hGraphExec, hNode)?;
         hipGraphNodeSetEnabled(hip_hGraphExec.pass(), hip_hNode.pass(), isEnabled)?;
-        hip_hGraphExec.finish(call)?;
         hip_hNode.finish(call)?;
         Ok(())
     }
@@ -1015,7 +966,6 @@ export! {
         let mut hip_hNode = crate::graph::executable::switchable_node(call, hGraphExec, hNode)?;
         isEnabled.check()?;
         hipGraphNodeGetEnabled(hip_hGraphExec.pass(), hip_hNode.pass(), isEnabled.as_ptr() as _)?;
-        hip_hGraphExec.finish(call)?;
         hip_hNode.finish(call)?;
         Ok(())
     }

@@ -15,7 +15,6 @@ export! {
             (CU_STREAM_WAIT_VALUE_NOR, hipStreamWaitValueNor),
         ]).to_hip(flags)?;
         hipStreamWaitValue32(hip_stream.pass(), addr as _, value, hip_flags as _, u32::MAX)?;
-        hip_stream.finish(call)?;
         Ok(())
     }
 }
@@ -32,7 +31,6 @@ export! {
             (CU_STREAM_WAIT_VALUE_NOR, hipStreamWaitValueNor),
         ]).to_hip(flags)?;
         hipStreamWaitValue64(hip_stream.pass(), addr as _, value, hip_flags as _, u64::MAX)?;
-        hip_stream.finish(call)?;
         Ok(())
     }
 }
@@ -44,7 +42,6 @@ export! {
         if crate::memop::write_unless_hip_can(call, stream, addr, value, flags, CU_STREAM_WRITE_VALUE_NO_MEMORY_BARRIER)? { return Ok(()); }
         let mut hip_stream = crate::stream::resolve(call, stream)?;
         hipStreamWriteValue32(hip_stream.pass(), addr as _, value, 0)?;
-        hip_stream.finish(call)?;
         Ok(())
     }
 }
@@ -56,7 +53,6 @@ export! {
         if crate::memop::write_unless_hip_can(call, stream, addr, value, flags, CU_STREAM_WRITE_VALUE_DEFAULT)? { return Ok(()); }
         let mut hip_stream = crate::stream::resolve(call, stream)?;
         hipStreamWriteValue32(hip_stream.pass(), addr as _, value, 0)?;
-        hip_stream.finish(call)?;
         Ok(())
     }
 }
@@ -68,7 +64,6 @@ export! {
         if crate::memop::write_unless_hip_can(call, stream, addr, value, flags, CU_STREAM_WRITE_VALUE_NO_MEMORY_BARRIER)? { return Ok(()); }
         let mut hip_stream = crate::stream::resolve(call, stream)?;
         hipStreamWriteValue64(hip_stream.pass(), addr as _, value, 0)?;
-        hip_stream.finish(call)?;
         Ok(())
     }
 }
@@ -80,7 +75,6 @@ export! {
         if crate::memop::write_unless_hip_can(call, stream, addr, value, flags, CU_STREAM_WRITE_VALUE_DEFAULT)? { return Ok(()); }
         let mut hip_stream = crate::stream::resolve(call, stream)?;
         hipStreamWriteValue64(hip_stream.pass(), addr as _, value, 0)?;
-        hip_stream.finish(call)?;
         Ok(())
     }
 }

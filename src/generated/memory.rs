@@ -266,7 +266,6 @@ export! {
         crate::memory::hints::check_prefetch(call, devPtr, count, 0, &hip_stream)?;
         hipMemPrefetchAsync(devPtr as _, count, hip_device.pass(), hip_stream.pass())?;
         hip_device.finish(call)?;
-        hip_stream.finish(call)?;
         crate::memory::hints::note_prefetch(call, devPtr, count, dstDevice)?;
         Ok(())
     }
@@ -281,7 +280,6 @@ export! {
         crate::memory::hints::check_prefetch(call, devPtr, count, flags, &hip_stream)?;
         hipMemPrefetchAsync(devPtr as _, count, hip_device.pass(), hip_stream.pass())?;
         hip_device.finish(call)?;
-        hip_stream.finish(call)?;
         crate::memory::hints::note_prefetch(call, devPtr, count, location)?;
         Ok(())
     }
@@ -336,7 +334,6 @@ export! {
         ]).to_hip(flags)?;
         crate::memory::hints::check_attachment(call, &hip_stream, dptr, length, flags)?;
         hipStreamAttachMemAsync(hip_stream.pass(), dptr as _, 0, hip_flags as _)?;
-        hip_stream.finish(call)?;
         Ok(())
     }
 }

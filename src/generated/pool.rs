@@ -33,7 +33,6 @@ export! {
         let mut hip_stream = crate::stream::resolve(call, hStream)?;
         hipMallocAsync(hip_dev_ptr.pass(), bytesize, hip_stream.pass())?;
         hip_dev_ptr.finish(call)?;
-        hip_stream.finish(call)?;
         Ok(())
     }
 }
@@ -49,8 +48,6 @@ export! {
         crate::memory::pool::check_allocates(call, &hip_mem_pool)?;
         hipMallocFromPoolAsync(hip_dev_ptr.pass(), bytesize, hip_mem_pool.pass(), hip_stream.pass())?;
         hip_dev_ptr.finish(call)?;
-        hip_mem_pool.finish(call)?;
-        hip_stream.finish(call)?;
         Ok(())
     }
 }
@@ -64,7 +61,6 @@ export! {
         let mut hip_stream = crate::stream::resolve(call, hStream)?;
         hipFreeAsync(hip_dev_ptr.pass(), hip_stream.pass())?;
         hip_dev_ptr.finish(call)?;
-        hip_stream.finish(call)?;
         Ok(())
     }
 }
@@ -77,7 +73,6 @@ export! {
         let mut hip_device = crate::device::to_hip(call, dev)?;
         hipDeviceGetDefaultMemPool(hip_mem_pool.pass(), hip_device.pass())?;
         hip_mem_pool.finish(call)?;
-        hip_device.finish(call)?;
         Ok(())
     }
 }
@@ -90,7 +85,6 @@ export! {
         let mut hip_device = crate::device::to_hip(call, dev)?;
         hipDeviceGetMemPool(hip_mem_pool.pass(), hip_device.pass())?;
         hip_mem_pool.finish(call)?;
-        hip_device.finish(call)?;
         Ok(())
     }
 }
@@ -103,8 +97,6 @@ export! {
         let mut hip_mem_pool = crate::memory::pool::resolve(call, pool)?;
         crate::memory::pool::check_allocates(call, &hip_mem_pool)?;
         hipDeviceSetMemPool(hip_device.pass(), hip_mem_pool.pass())?;
-        hip_device.finish(call)?;
-        hip_mem_pool.finish(call)?;
         Ok(())
     }
 }
@@ -144,7 +136,6 @@ export! {
         crate::memory::pool::check_allocates(call, &hip_mem_pool)?;
         hipDeviceSetMemPool(hip_device.pass(), hip_mem_pool.pass())?;
         hip_device.finish(call)?;
-        hip_mem_pool.finish(call)?;
         Ok(())
     }
 }
@@ -176,7 +167,6 @@ export! {
     Needs::Init, |call| {
         let mut hip_mem_pool = crate::memory::pool::resolve(call, pool)?;
         hipMemPoolTrimTo(hip_mem_pool.pass(), minBytesToKeep)?;
-        hip_mem_pool.finish(call)?;
         Ok(())
     }
 }
@@ -189,7 +179,6 @@ export! {
         let mut hip_attr = CUmemPool_attribute_MAP.to_hip(attr)?;
         crate::memory::pool::check_value(call, value)?;
         hipMemPoolGetAttribute(hip_mem_pool.pass(), hip_attr.pass(), value)?;
-        hip_mem_pool.finish(call)?;
         hip_attr.finish(call)?;
         Ok(())
     }
@@ -203,7 +192,6 @@ export! {
         let mut hip_attr = CUmemPool_attribute_MAP.to_hip(attr)?;
         crate::memory::pool::check_value(call, value)?;
         hipMemPoolSetAttribute(hip_mem_pool.pass(), hip_attr.pass(), value)?;
-        hip_mem_pool.finish(call)?;
         hip_attr.finish(call)?;
         Ok(())
     }
@@ -218,7 +206,6 @@ export! {
         let mut hip_location = crate::memory::location::converted_mut(call, location)?;
         hipMemPoolGetAccess(hip_flags.pass(), hip_mem_pool.pass(), hip_location.pass())?;
         hip_flags.finish(call)?;
-        hip_mem_pool.finish(call)?;
         hip_location.finish(call)?;
         Ok(())
     }
@@ -231,7 +218,6 @@ export! {
         let mut hip_mem_pool = crate::memory::pool::resolve(call, pool)?;
         let mut hip_desc_list = crate::memory::location::access_list(call, map, count)?;
         hipMemPoolSetAccess(hip_mem_pool.pass(), hip_desc_list.pass(), count)?;
-        hip_mem_pool.finish(call)?;
         hip_desc_list.finish(call)?;
         Ok(())
     }
@@ -247,7 +233,6 @@ export! {
         let hip_flags = Map::bits("flags", &[]).to_hip(flags)?;
         hipMemPoolExportToShareableHandle(hip_shared_handle.pass(), hip_mem_pool.pass(), hip_handle_type.pass(), hip_flags as _)?;
         hip_shared_handle.finish(call)?;
-        hip_mem_pool.finish(call)?;
         hip_handle_type.finish(call)?;
         Ok(())
     }
@@ -287,7 +272,6 @@ export! {
         shareData.check()?;
         hipMemPoolImportPointer(hip_dev_ptr.pass(), hip_mem_pool.pass(), shareData.as_ptr() as _)?;
         hip_dev_ptr.finish(call)?;
-        hip_mem_pool.finish(call)?;
         Ok(())
     }
 }

@@ -47,9 +47,9 @@ export! {
     [cuStreamQuery, cuStreamQuery_ptsz]
     (hStream: CUstream)
     Needs::Init, |call| {
-        let mut hip_stream = crate::stream::awaited(call, hStream)?;
+        let mut hip_stream = crate::stream::resolve(call, hStream)?;
         hipStreamQuery(hip_stream.pass())?;
-        hip_stream.finish(call)?;
+        crate::stream::settle(call, &hip_stream)?;
         Ok(())
     }
 }
@@ -58,9 +58,9 @@ export! {
     [cuStreamSynchronize, cuStreamSynchronize_ptsz]
     (hStream: CUstream)
     Needs::Init, |call| {
-        let mut hip_stream = crate::stream::awaited(call, hStream)?;
+        let mut hip_stream = crate::stream::resolve(call, hStream)?;
         hipStreamSynchronize(hip_stream.pass())?;
-        hip_stream.finish(call)?;
+        crate::stream::settle(call, &hip_stream)?;
         Ok(())
     }
 }
@@ -77,8 +77,6 @@ export! {
             (CU_EVENT_WAIT_DEFAULT, 0),
         ]).to_hip(Flags)?;
         hipStreamWaitEvent(hip_stream.pass(), hip_event.pass(), hip_flags as _)?;
-        hip_stream.finish(call)?;
-        hip_event.finish(call)?;
         Ok(())
     }
 }
@@ -92,7 +90,6 @@ export! {
         let mut hip_userData = crate::stream::callback::pending(call, hStream, callback, userData)?;
         let hip_flags = Map::bits("flags", &[]).to_hip(flags)?;
         hipStreamAddCallback(hip_stream.pass(), hip_callback.pass(), hip_userData.pass(), hip_flags as _)?;
-        hip_stream.finish(call)?;
         hip_callback.finish(call)?;
         hip_userData.finish(call)?;
         Ok(())
@@ -105,7 +102,6 @@ export! {
     Needs::Init, |call| {
         let mut hip_stream = crate::stream::resolve(call, hStream)?;
         hipLaunchHostFunc(hip_stream.pass(), r#fn, userData)?;
-        hip_stream.finish(call)?;
         Ok(())
     }
 }
@@ -120,7 +116,6 @@ export! {
             (CU_STREAM_NON_BLOCKING, hipStreamNonBlocking),
         ]).output(flags)?;
         hipStreamGetFlags(hip_stream.pass(), hip_flags.pass())?;
-        hip_stream.finish(call)?;
         hip_flags.finish(call)?;
         Ok(())
     }
@@ -134,7 +129,6 @@ export! {
         let mut hip_stream = crate::stream::resolve(call, hStream)?;
         priority.check()?;
         hipStreamGetPriority(hip_stream.pass(), priority.as_ptr() as _)?;
-        hip_stream.finish(call)?;
         Ok(())
     }
 }

@@ -23,7 +23,6 @@ export! {
         let mut hip_stream = crate::stream::resolve(call, hStream)?;
         crate::memory::copy::check_unified(call, dst, src, ByteCount)?;
         hipMemcpyAsync(dst as _, src as _, ByteCount, hipMemcpyDefault, hip_stream.pass())?;
-        hip_stream.finish(call)?;
         Ok(())
     }
 }
@@ -58,7 +57,6 @@ export! {
         let mut hip_stream = crate::stream::resolve(call, hStream)?;
         crate::memory::copy::check_to_device(call, dstDevice, srcHost, ByteCount)?;
         hipMemcpyAsync(dstDevice as _, srcHost, ByteCount, hipMemcpyDefault, hip_stream.pass())?;
-        hip_stream.finish(call)?;
         Ok(())
     }
 }
@@ -93,7 +91,6 @@ export! {
         let mut hip_stream = crate::stream::resolve(call, hStream)?;
         crate::memory::copy::check_to_host(call, dstHost, srcDevice, ByteCount)?;
         hipMemcpyAsync(dstHost, srcDevice as _, ByteCount, hipMemcpyDefault, hip_stream.pass())?;
-        hip_stream.finish(call)?;
         Ok(())
     }
 }
@@ -128,7 +125,6 @@ export! {
         let mut hip_stream = crate::stream::resolve(call, hStream)?;
         crate::memory::copy::check_on_device(call, dstDevice, srcDevice, ByteCount)?;
         hipMemcpyAsync(dstDevice as _, srcDevice as _, ByteCount, hipMemcpyDefault, hip_stream.pass())?;
-        hip_stream.finish(call)?;
         Ok(())
     }
 }
@@ -155,7 +151,6 @@ export! {
         let mut hip_stream = crate::stream::resolve(call, hStream)?;
         crate::memory::copy::check_on_device(call, dstDevice, srcDevice, ByteCount)?;
         hipMemcpyAsync(dstDevice as _, srcDevice as _, ByteCount, hipMemcpyDefault, hip_stream.pass())?;
-        hip_stream.finish(call)?;
         Ok(())
     }
 }
@@ -194,7 +189,6 @@ export! {
         crate::memory::copy::check_source(call, srcHost, ByteCount)?;
         hipMemcpyAsync(hip_dst.pass(), srcHost, ByteCount, hipMemcpyDefault, hip_stream.pass())?;
         hip_dst.finish(call)?;
-        hip_stream.finish(call)?;
         Ok(())
     }
 }
@@ -233,7 +227,6 @@ export! {
         crate::memory::copy::check_target(call, dstHost, ByteCount)?;
         hipMemcpyAsync(dstHost, hip_src.pass(), ByteCount, hipMemcpyDefault, hip_stream.pass())?;
         hip_src.finish(call)?;
-        hip_stream.finish(call)?;
         Ok(())
     }
 }
@@ -329,7 +322,6 @@ export! {
         let mut hip_stream = crate::stream::resolve(call, hStream)?;
         hipMemcpy3DAsync(hip_p.pass(), hip_stream.pass())?;
         hip_p.finish(call)?;
-        hip_stream.finish(call)?;
         Ok(())
     }
 }
@@ -386,7 +378,6 @@ export! {
         let mut hip_stream = crate::stream::resolve(call, hStream)?;
         hipMemcpy3DAsync(hip_p.pass(), hip_stream.pass())?;
         hip_p.finish(call)?;
-        hip_stream.finish(call)?;
         Ok(())
     }
 }
@@ -414,7 +405,6 @@ export! {
         let mut hip_stream = crate::stream::resolve(call, hStream)?;
         hipMemcpy3DAsync(hip_p.pass(), hip_stream.pass())?;
         hip_p.finish(call)?;
-        hip_stream.finish(call)?;
         Ok(())
     }
 }
@@ -481,7 +471,6 @@ export! {
         if crate::memory::fill::row_in_pieces(call, dstDevice, uc, N, hStream)? { return Ok(()); }
         let mut hip_stream = crate::stream::resolve(call, hStream)?;
         hipMemsetD8Async(dstDevice as _, uc, N, hip_stream.pass())?;
-        hip_stream.finish(call)?;
         Ok(())
     }
 }
@@ -511,7 +500,6 @@ export! {
         if crate::memory::fill::row_in_pieces(call, dstDevice, us, N, hStream)? { return Ok(()); }
         let mut hip_stream = crate::stream::resolve(call, hStream)?;
         hipMemsetD16Async(dstDevice as _, us, N, hip_stream.pass())?;
-        hip_stream.finish(call)?;
         Ok(())
     }
 }
@@ -541,7 +529,6 @@ export! {
         if crate::memory::fill::row_in_pieces(call, dstDevice, ui, N, hStream)? { return Ok(()); }
         let mut hip_stream = crate::stream::resolve(call, hStream)?;
         hipMemsetD32Async(dstDevice as _, ui as _, N, hip_stream.pass())?;
-        hip_stream.finish(call)?;
         Ok(())
     }
 }
@@ -571,7 +558,6 @@ export! {
         if crate::memory::fill::rectangle_in_pieces(call, dstDevice, dstPitch, uc, Width, Height, hStream)? { return Ok(()); }
         let mut hip_stream = crate::stream::resolve(call, hStream)?;
         hipMemset2DAsync(dstDevice as _, dstPitch, uc as _, Width, Height, hip_stream.pass())?;
-        hip_stream.finish(call)?;
         Ok(())
     }
 }

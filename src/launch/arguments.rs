@@ -72,17 +72,25 @@ impl Arguments {
     }
 
     /// Calls `body` with HIP's `kernelParams` and `extra`. HIP's list has a fixed order, and ends in 3.
-    #[inline]
+    #[inline(always)]
     pub(super) fn for_hip<R>(self, body: impl FnOnce(*mut *mut c_void, *mut *mut c_void) -> R) -> R {
-        match self {
-            Self::Pointers(pointers) => body(pointers, std::ptr::null_mut()),
-            Self::Buffer { data, mut size } => {
-                let key = std::ptr::without_provenance_mut::<c_void>;
-                let size = (&raw mut size).cast();
-                let mut extra = [key(HIP_BUFFER_POINTER), data.cast(), key(HIP_BUFFER_SIZE), size, key(HIP_END)];
-                body(std::ptr::null_mut(), extra.as_mut_ptr())
+        let key = std::ptr::without_provenance_mut::<c_void>;
+        let (mut length, mut list);
+        let (pointers, extra) = match self {
+            Self::Pointers(pointers) => (pointers, std::ptr::null_mut()),
+            Self::Buffer { data, size } => {
+                length = size;
+                list = [
+                    key(HIP_BUFFER_POINTER),
+                    data.cast(),
+                    key(HIP_BUFFER_SIZE),
+                    (&raw mut length).cast(),
+                    key(HIP_END),
+                ];
+                (std::ptr::null_mut(), list.as_mut_ptr())
             }
-        }
+        };
+        body(pointers, extra)
     }
 
     /// # Safety

@@ -7,9 +7,10 @@ use parking_lot::RwLock;
 use smallvec::SmallVec;
 
 use super::Launch;
-use crate::call::{Needs, enter};
+use crate::call::{Needs, Symbol, enter};
 use crate::prelude::*;
 use crate::stream::Resolved;
+use crate::trace;
 
 /// `cuhipLaunch`. Programs depend on this layout, so it only grows at the end.
 #[repr(C)]
@@ -90,8 +91,12 @@ fn change(edit: impl FnOnce(&mut Vec<Registration>) -> Result) -> Result {
     edit(&mut registered).map(|()| EXIST.store(!registered.is_empty(), Relaxed))
 }
 
+fn exported(name: &'static str, body: impl FnOnce() -> Result) -> CUresult {
+    enter(|| Symbol::new(name, Needs::Nothing), |result| trace::end(name, &[], result), |_| body())
+}
+
 extern "C" fn add(on_enter: Hook, on_leave: Hook, data: usize, out: Out<u64>) -> CUresult {
-    enter("cuhipAddLaunchHooks", false, Needs::Nothing, |_| {
+    exported("cuhipAddLaunchHooks", || {
         require(on_enter.is_some() || on_leave.is_some(), "both hooks are null")?;
         let handle = NEXT_ID.fetch_add(1, Relaxed);
         out.write_if_given(handle);
@@ -103,7 +108,7 @@ extern "C" fn add(on_enter: Hook, on_leave: Hook, data: usize, out: Out<u64>) ->
 }
 
 extern "C" fn remove(handle: u64) -> CUresult {
-    enter("cuhipRemoveLaunchHooks", false, Needs::Nothing, |_| {
+    exported("cuhipRemoveLaunchHooks", || {
         change(|registered| {
             let removed = registered.extract_if(.., |hook| hook.handle == handle).count();
             if removed == 0 { Err(Error::new(CUDA_ERROR_INVALID_HANDLE, "no hooks have that handle")) } else { Ok(()) }

@@ -115,26 +115,10 @@ pub fn default<'a>(call: &Call<'a>) -> Result<Resolved<'a>> {
     call.context().map(if call.per_thread { Resolved::PerThread } else { Resolved::Legacy })
 }
 
-/// A stream whose work is known to be finished once HIP has succeeded.
-pub struct Awaited<'a>(Resolved<'a>);
-
-impl Argument for Awaited<'_> {
-    type Hip = hipStream_t;
-
-    #[inline]
-    fn pass(&mut self) -> hipStream_t {
-        self.0.hip()
-    }
-
-    #[inline(always)]
-    fn finish(self, _: &Call) -> Result {
-        self.0.context().settle()
-    }
-}
-
+/// For a stream whose work is known to be finished.
 #[inline(always)]
-pub fn awaited<'a>(call: &Call<'a>, handle: CUstream) -> Result<Awaited<'a>> {
-    resolve(call, handle).map(Awaited)
+pub fn settle(_: &Call, stream: &Resolved) -> Result {
+    stream.context().settle()
 }
 
 /// For the stream that HIP makes.
@@ -169,8 +153,7 @@ pub fn priority_bound(_: &Call, out: Out<i32>) -> Result<impl Argument<Hip = *mu
     Ok(Output::new(0, move |call: &Call, bound| clamped_priority(call, bound).map(|bound| out.write_if_given(bound))))
 }
 
-pub fn destroy(call: &Call, handle: CUstream) -> Result {
-    call.thread.forget_recent();
+pub fn destroy(_: &Call, handle: CUstream) -> Result {
     STREAMS
         .remove(handle)
         .map(|stream| capture::abandon(stream.hip.raw()))

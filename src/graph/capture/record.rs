@@ -155,7 +155,7 @@ fn origin_of(event: CUevent) -> Option<Arc<Member>> {
 
 /// A captured event never happens, so the host cannot ask about it.
 #[inline]
-pub fn check_event_is_real(event: CUevent) -> Result {
+pub fn check_event_is_real(_: &Call, event: CUevent) -> Result {
     let origin = if is_any_active() { origin_of(event) } else { None };
     origin.map_or(Ok(()), |origin| {
         Err(origin.capture.spoil(CUDA_ERROR_CAPTURED_EVENT, "the event was recorded in a capture"))

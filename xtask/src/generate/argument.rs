@@ -148,7 +148,9 @@ impl<'a> Scope<'a> {
         }
         if let Some((_, function)) = self.table.conversions.iter().find(|(converted, _)| converted == ty) {
             self.converted.insert(name.to_owned(), local.clone());
-            return Ok(Argument::converted(&local, &self.call(&function.applied_to(name))?));
+            let argument = Argument::converted(&local, &self.call(&function.applied_to(name))?);
+            // A lookup has nothing to finish, and moving it into that call would stall the quickest calls.
+            return Ok(if ty.pointers == 0 { Argument { finish: None, ..argument } } else { argument });
         }
         if ty.pointers <= 1 && self.table.has_section(&ty.name) {
             let method = if ty.pointers == 0 { "to_hip" } else { "output" };

@@ -188,7 +188,7 @@ fn forward(scope: &mut Scope, function: &str) -> Result<Forward> {
     statements.push(format!("{function}({})?;", passed.join(", ")));
     statements.extend(arguments.iter().filter_map(|argument| argument.finish.clone()));
     for hook in hooks(&row.after) {
-        statements.push(format!("{}?;", scope.call(hook)?));
+        statements.push(format!("{}?;", scope.call_on_converted(hook)?));
     }
     let arguments = arguments.into_iter().map(|argument| argument.passed).collect();
     Ok(Forward { function: function.to_owned(), statements, arguments, conditional })
