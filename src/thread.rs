@@ -97,15 +97,20 @@ impl Thread {
 
     #[inline]
     pub fn select(&self, device: &Device) -> Result {
-        if self.hip_device.get() == device.hip { Ok(()) } else { self.switch(device) }
+        self.select_ordinal(device.hip)
+    }
+
+    #[inline]
+    pub fn select_ordinal(&self, hip: i32) -> Result {
+        if self.hip_device.get() == hip { Ok(()) } else { self.switch(hip) }
     }
 
     #[cold]
-    fn switch(&self, device: &Device) -> Result {
+    fn switch(&self, hip: i32) -> Result {
         // SAFETY: the call takes no pointer.
-        unsafe { hipSetDevice(device.hip)? };
+        unsafe { hipSetDevice(hip)? };
         self.register();
-        self.hip_device.set(device.hip);
+        self.hip_device.set(hip);
         Ok(())
     }
 }

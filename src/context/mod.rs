@@ -20,6 +20,8 @@ pub use primary::Primary;
 pub struct Context {
     pub handle: CUcontext,
     pub device: &'static Device,
+    /// `device.hip`, one load nearer. Every call waits for that chain of loads.
+    hip_device: i32,
     pub runtime: device_runtime::State,
     is_primary: bool,
     id: u64,
@@ -42,6 +44,7 @@ impl Context {
             id: NEXT_ID.fetch_add(1, Relaxed),
             flags: AtomicU32::new(flags),
             status: AtomicU32::new(CUDA_SUCCESS),
+            hip_device: device.hip,
             states: Mutex::default(),
         })
     }
@@ -51,7 +54,7 @@ impl Context {
     pub fn activate(&self, call: &Call) -> Result {
         call.thread.activity.uses(self);
         self.check()?;
-        call.thread.select(self.device)
+        call.thread.select_ordinal(self.hip_device)
     }
 
     #[inline]
