@@ -47,9 +47,10 @@ impl<'a> Lexer<'a> {
         Self { text: text.as_bytes(), position: start as usize + byte_order_mark }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn next_token(&mut self) -> Token {
-        let mut start = self.position;
+        // Nearly every token follows the last at once or after one blank, which this skips without a branch.
+        let mut start = self.position + usize::from(matches!(self.text.get(self.position), Some(b' ' | b'\t')));
         let (kind, end) = loop {
             let Some(&byte) = self.text.get(start) else { break (TokenKind::End, start) };
             match byte {
@@ -82,6 +83,7 @@ impl<'a> Lexer<'a> {
     }
 
     /// Modifiers such as `.L2::cache_hint` are one token.
+    #[inline(always)]
     fn dotted_end(&self, position: usize) -> usize {
         let mut end = self.word_end(position);
         while self.text[end..].starts_with(b"::") {
@@ -90,6 +92,7 @@ impl<'a> Lexer<'a> {
         end
     }
 
+    #[inline(never)]
     fn number_end(&self, start: usize) -> usize {
         let mut end = self.word_end(start);
         if self.text.get(end) == Some(&b'.') {
@@ -104,6 +107,7 @@ impl<'a> Lexer<'a> {
     }
 
     /// Where the comment at `start` ends. Line markers of the C preprocessor and `@@DWARF` lines count as comments.
+    #[inline(never)]
     fn comment_end(&self, start: usize) -> Option<usize> {
         let rest = &self.text[start..];
         let is_line_marker = |marker: &[u8]| matches!(marker.trim_ascii_start(), [b'0'..=b'9', ..] | [b'l', b'i', ..]);
@@ -117,6 +121,7 @@ impl<'a> Lexer<'a> {
         Some(start + memchr(b'\n', rest).unwrap_or(rest.len()))
     }
 
+    #[cold]
     fn rare_token(&self, start: usize) -> (TokenKind, usize) {
         match self.text[start..] {
             [b'/', b'*', ..] => (TokenKind::Malformed, self.text.len()),

@@ -74,6 +74,7 @@ impl<'a> Parser<'a> {
         text
     }
 
+    #[inline(never)]
     fn skip(&mut self) {
         self.consumed = self.token.end;
         self.token = self.lexer.next_token();

@@ -11,6 +11,7 @@ use crate::syntax::{Base, Jump, Layout, Name, Operand, OperandKind, Register, Sl
 type Parts<'a> = SmallVec<[Operand<'a>; 8]>;
 
 impl<'a> Parser<'a> {
+    #[inline(always)]
     pub(super) fn operand(&mut self, opcode: &str, symbols: &Symbols) -> Result<Operand<'a>> {
         let at = self.at();
         if opcode == "bra" {
@@ -27,6 +28,7 @@ impl<'a> Parser<'a> {
         Ok(Operand { at, kind: OperandKind::Pair(self.store([first, second])) })
     }
 
+    #[inline(always)]
     fn simple_operand(&mut self, symbols: &Symbols) -> Result<Operand<'a>> {
         let at = self.at();
         let kind = match self.token.kind {
