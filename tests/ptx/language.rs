@@ -78,3 +78,12 @@ fn a_wide_product_of_24_bit_factors_ignores_their_upper_bits() {
         expected(|x| ((x << 8) as i32 >> 8).into())
     );
 }
+
+/// Cooperative groups keep their barriers there.
+#[test]
+fn reserved_shared_memory_is_apart_from_the_kernels_own() {
+    let body = "mov.u32 r0, %reserved_smem_offset_1; mad.lo.u32 r0, t, 4, r0; mov.u32 r1, own; mad.lo.u32 r1, t, 4, r1;
+        st.shared.u32 [r0], t; st.shared.u32 [r1], 1000; bar.sync 0;
+        ld.volatile.shared.u32 r2, [r0]; ld.volatile.shared.u32 r3, [r1]; add.u32 r2, r2, r3; st.global.u32 [slot], r2;";
+    assert_eq!(run(&gpu(), &module(".shared .align 4 .b8 own[288];", body), 72), Vec::from_iter(1000..1072));
+}

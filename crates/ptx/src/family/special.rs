@@ -15,6 +15,8 @@ const BLOCK_SIZES: u32 = 12;
 const GROUP_SEGMENT_SIZE: u32 = 28;
 /// `%nwarpid` on sm_86.
 const WARPS_PER_MULTIPROCESSOR: u32 = 48;
+/// What cooperative groups need for their tiles of several warps.
+const RESERVED_SHARED_BYTES: u32 = 288;
 /// The `s_sendmsg_rtn` message that reads the constant-rate counter.
 const GET_REALTIME: u32 = 131;
 
@@ -29,6 +31,7 @@ pub fn check(d: &mut Decoder<'_>, special: Special, ty: Type) -> Result<()> {
         Special::Geometry(Geometry::ThreadId, _) | Special::LaneId | Special::LaneMask(_) | Special::WarpId => {
             d.effect(Effect::Varying)
         }
+        Special::Reserved { .. } | Special::ReservedSize => d.since(80)?,
         Special::Environment(1 | 2) => d.effect(Effect::GridSync),
         Special::Clock { .. } | Special::Timer { .. } => d.effect(Effect::Varying),
         _ => {}
@@ -55,6 +58,11 @@ pub fn read(e: &Emitter<'_>, special: Special) -> Value {
             let total = e.add(dynamic_shared_size(e), e.unit.program.footprint.static_shared_bytes);
             e.and(e.add(total, 127), -128)
         }
+        Special::Reserved { end } => {
+            let start = e.to_integer(e.unit.shared_memory("reserved memory", RESERVED_SHARED_BYTES.into(), 16));
+            e.add(start, if end { RESERVED_SHARED_BYTES } else { 0 })
+        }
+        Special::ReservedSize => Value::i32(RESERVED_SHARED_BYTES),
         Special::Environment(number) => synchronize::environment(e, number),
         // `check` refuses these.
         Special::PerformanceCounter | Special::Newer => Value::undefined(Ty::I32),

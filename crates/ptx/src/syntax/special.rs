@@ -44,7 +44,12 @@ pub enum Special {
     Environment(u8),
     /// `%pm0` and the like.
     PerformanceCounter,
-    /// A register for clusters, reserved shared memory or device-side graphs.
+    /// The start of the block's reserved shared memory, or with `end`, its end.
+    Reserved {
+        end: bool,
+    },
+    ReservedSize,
+    /// A register for clusters or device-side graphs.
     Newer,
 }
 
@@ -86,7 +91,11 @@ impl Special {
             | "is_explicit_cluster"
             | "aggr_smem_size"
             | "current_graph_exec" => Self::Newer,
-            _ if name.starts_with("reserved_smem_offset_") => Self::Newer,
+            "reserved_smem_offset_begin" | "reserved_smem_offset_0" | "reserved_smem_offset_1" => {
+                Self::Reserved { end: false }
+            }
+            "reserved_smem_offset_end" => Self::Reserved { end: true },
+            "reserved_smem_offset_cap" => Self::ReservedSize,
             _ if numbered("pm", "", 8).or(numbered("pm", "_64", 8)).is_some() => Self::PerformanceCounter,
             _ => Self::Environment(numbered("envreg", "", 32)?),
         })
