@@ -142,6 +142,14 @@ pub fn measure(bench: &Bench) -> Result<Vec<Row>> {
             format!("It is {name}."),
             vec![(most.total(), least.total())],
         );
+        let classes = [
+            ("Global memory instructions", "global", "More would mean that vector loads were split."),
+            ("Vector arithmetic", "vector", "More would mean that uniform values left the scalar registers."),
+        ];
+        for (what, class, method) in classes {
+            let pairs = both.iter().map(|(_, ours, theirs)| (ours.counts[class], theirs.counts[class])).collect();
+            add(what, "instructions", Target::MeanTimes(1.1), method.into(), pairs);
+        }
         add(
             "Vector registers",
             "registers",
