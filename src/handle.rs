@@ -191,16 +191,11 @@ impl<H: Handle, T> Table<H, T> {
         self.find(handle).ok_or_else(|| self.invalid(handle, CUDA_ERROR_INVALID_HANDLE))
     }
 
-    /// Like `find`, but quick if the thread has just used the same handle. `recent` must live as long as the thread.
-    #[inline(always)]
-    pub fn find_again(&'static self, handle: H, recent: &Recent<T>) -> Option<Pinned<T>> {
-        recent.borrow(handle.bits()).or_else(|| self.find_and_keep(handle, recent))
-    }
-
-    /// The same for `get`.
+    /// Like `get`, but quick if the thread has just used the same handle. `recent` must live as long as the thread.
     #[inline(always)]
     pub fn get_again(&'static self, handle: H, recent: &Recent<T>) -> Result<Pinned<T>> {
-        self.find_again(handle, recent).ok_or_else(|| self.invalid(handle, CUDA_ERROR_INVALID_HANDLE))
+        let pin = recent.borrow(handle.bits()).or_else(|| self.find_and_keep(handle, recent));
+        pin.ok_or_else(|| self.invalid(handle, CUDA_ERROR_INVALID_HANDLE))
     }
 
     #[inline(never)]

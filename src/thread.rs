@@ -9,7 +9,6 @@ use crate::activity::Activity;
 use crate::device::Device;
 use crate::event::Event;
 use crate::handle::Recent;
-use crate::module::Function;
 use crate::prelude::*;
 use crate::stream::Stream;
 
@@ -19,9 +18,9 @@ pub struct Thread {
     hip_device: Cell<i32>,
     pub capture_mode: Cell<CUstreamCaptureMode>,
     pub activity: Activity,
+    /// Functions have none: freeing one unloads its module, which waits, and that must not befall a later launch.
     pub recent_stream: Recent<Stream>,
     pub recent_event: Recent<Event>,
-    pub recent_function: Recent<Function>,
     is_registered: Cell<bool>,
 }
 
@@ -35,7 +34,6 @@ thread_local! {
             activity: Activity::new(),
             recent_stream: Recent::new(),
             recent_event: Recent::new(),
-            recent_function: Recent::new(),
             is_registered: Cell::new(false),
         })
     };
@@ -72,7 +70,6 @@ impl Thread {
     }
 
     pub fn forget_recent(&self) {
-        self.recent_function.clear();
         self.recent_event.clear();
         self.recent_stream.clear();
     }

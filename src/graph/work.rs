@@ -141,7 +141,7 @@ impl Description for CUDA_KERNEL_NODE_PARAMS {
         let (grid, block) =
             ([self.gridDimX, self.gridDimY, self.gridDimZ], [self.blockDimX, self.blockDimY, self.blockDimZ]);
         let (function, shape) =
-            (module::resolve(call, handle, &context)?, Shape { grid, block, shared_bytes: self.sharedMemBytes });
+            (module::resolve(handle, &context)?, Shape { grid, block, shared_bytes: self.sharedMemBytes });
         // SAFETY: the caller's promise.
         let launch = unsafe { Launch::new(function, shape, Arguments::new(self.kernelParams, self.extra)?)? };
         let kernel = Kernel::new(&launch, &context)?;

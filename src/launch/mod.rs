@@ -133,7 +133,7 @@ pub unsafe fn kernel(
     is_cooperative: bool,
 ) -> Result {
     let stream = stream::resolve(call, stream)?;
-    let function = module::resolve(call, function, stream.context())?;
+    let function = module::resolve(function, stream.context())?;
     let shape = Shape { grid: [x, y, z], block: [width, height, depth], shared_bytes };
     // SAFETY: the caller's promise.
     let mut launch = unsafe { Launch::new(function, shape, Arguments::new(pointers.as_ptr(), extra.as_ptr())?)? };

@@ -84,9 +84,8 @@ impl Deref for Launchable {
 /// What to launch in `context` for a function, or for a kernel that was cast to one.
 /// After the first time this takes no lock and allocates nothing.
 #[inline(always)]
-pub fn resolve(call: &Call, handle: CUfunction, context: &Arc<Context>) -> Result<Launchable> {
-    let recent = FUNCTIONS.find_again(handle, &call.thread.recent_function);
-    let function = recent.map_or_else(|| in_any_context(handle, context), Ok)?;
+pub fn resolve(handle: CUfunction, context: &Arc<Context>) -> Result<Launchable> {
+    let function = in_any_context(handle, context)?;
     if !function.belongs_to(context) {
         return Err(Error::new(CUDA_ERROR_INVALID_HANDLE, "the function belongs to another context"));
     }
@@ -94,6 +93,7 @@ pub fn resolve(call: &Call, handle: CUfunction, context: &Arc<Context>) -> Resul
 }
 
 /// The same lookup, but a function need not be one of `context`.
+#[inline(always)]
 pub(super) fn in_any_context(handle: CUfunction, context: &Arc<Context>) -> Result<Pinned<Function>> {
     match FUNCTIONS.find(handle) {
         Some(function) => Ok(function),
