@@ -12,6 +12,8 @@ use crate::{driver, logs, trace};
 pub enum Needs {
     Nothing,
     Init,
+    /// No context, or one such as the next needs.
+    NoBadContext,
     /// A current context that is neither destroyed nor broken by a kernel's fault.
     Context,
 }
@@ -67,7 +69,7 @@ pub fn enter(
                 if needs != Needs::Nothing {
                     driver::check_ready()?;
                 }
-                if needs == Needs::Context {
+                if needs == Needs::Context || needs == Needs::NoBadContext && thread.current().is_some() {
                     call.context()?;
                 }
                 body(&call)

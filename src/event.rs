@@ -88,6 +88,7 @@ pub fn bind(_: &Call, event: &Event, stream: &Resolved) -> Result {
 
 /// Makes the event cover the work of every stream in a context.
 pub fn record_context(call: &Call, context: CUcontext, event: CUevent) -> Result {
+    context::get(context)?;
     let (context, event) = (context::named(call, context)?, resolve(call, event)?);
     if event.context != context {
         return Err(Error::new(CUDA_ERROR_INVALID_HANDLE, "the event belongs to another context"));
@@ -106,6 +107,7 @@ pub fn record_context(call: &Call, context: CUcontext, event: CUevent) -> Result
 
 /// Makes the later work of every stream in a context wait for the event.
 pub fn hold_up_context(call: &Call, context: CUcontext, event: CUevent) -> Result {
+    context::get(context)?;
     let (context, event) = (context::named(call, context)?, resolve(call, event)?);
     // SAFETY: the event and the stream are live.
     stream::for_each_in(&context, |stream| unsafe { hipStreamWaitEvent(stream, event.hip, 0) })

@@ -60,6 +60,16 @@ pub fn get(handle: CUarray) -> Result<Pinned<Array>> {
     ARRAYS.get(handle)
 }
 
+/// The array whose memory holds an address, and the byte, row and slice of that.
+pub fn locate(address: u64) -> Option<(CUarray, [usize; 3])> {
+    ARRAYS.iter().find_map(|array| {
+        let offset =
+            Some(address.checked_sub(array.address)? as usize).filter(|&offset| offset < array.shape.bytes())?;
+        let [pitch, rows, _] = array.shape.extent_in_bytes();
+        Some((array.handle, [offset % pitch, offset / pitch % rows, offset / pitch / rows]))
+    })
+}
+
 pub fn size(_: &Call, descriptor: In<impl Descriptor>) -> Result<usize> {
     Ok(Shape::new(descriptor.read()?)?.bytes())
 }
@@ -107,6 +117,7 @@ impl Argument for Bytes {
 }
 
 pub fn bytes(_: &Call, handle: CUarray, offset: usize, count: usize) -> Result<Bytes> {
+    require(handle != CUarray::NULL, "the array is null")?;
     let array = get(handle)?;
     require(offset.saturating_add(count) <= array.shape.bytes(), "the copy does not lie within the array")?;
     Ok(Bytes { array, offset })

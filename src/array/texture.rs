@@ -260,9 +260,7 @@ pub fn sampling(_: &Call, out: Out<CUDA_TEXTURE_DESC>, handle: u64) -> Result {
 }
 
 pub fn view(_: &Call, out: Out<CUDA_RESOURCE_VIEW_DESC>, handle: u64) -> Result {
-    out.write(
-        OBJECTS.lock().get(&handle).ok_or_else(unknown)?.view.ok_or(Error::invalid_value("the object has no view"))?,
-    )
+    out.write(OBJECTS.lock().get(&handle).ok_or_else(unknown)?.view.unwrap_or_default())
 }
 
 pub(super) fn release(context: &Context) {

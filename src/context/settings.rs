@@ -81,7 +81,7 @@ pub fn keep_flags(call: &Call, flags: u32) -> Result {
 }
 
 pub fn flags(call: &Call, out: Out<u32>) -> Result {
-    out.write(call.context()?.flags.load(Relaxed))
+    out.write(call.thread.current().ok_or_else(crate::call::no_context)?.flags.load(Relaxed))
 }
 
 pub fn limit(call: &Call, out: Out<usize>, limit: CUlimit) -> Result {
@@ -138,9 +138,6 @@ pub fn api_version(call: &Call, handle: CUcontext, out: Out<u32>) -> Result {
 pub fn device(call: &Call, out: Out<CUdevice>, handle: CUcontext) -> Result {
     let current = call.thread.current().filter(|_| handle == CUcontext::NULL).map(|context| context.clone());
     let context = current.map_or_else(|| context::get(handle).map(|context| context.clone()), Ok)?;
-    if context.is_destroyed() {
-        context.check()?;
-    }
     out.write(context.device.ordinal)
 }
 

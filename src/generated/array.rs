@@ -12,6 +12,7 @@ export! {
     [cuArrayCreate_v2]
     (pHandle: Out<CUarray>, pAllocateArray: In<CUDA_ARRAY_DESCRIPTOR>)
     Needs::Context, |call| {
+        crate::graph::capture::check_allowed(call)?;
         let mut hip_ptr = crate::array::created(call, pHandle, pAllocateArray)?;
         let mut hip_size = crate::array::size(call, pAllocateArray)?;
         hipMalloc(hip_ptr.pass(), hip_size.pass())?;
@@ -30,6 +31,7 @@ export! {
     [cuArray3DCreate_v2]
     (pHandle: Out<CUarray>, pAllocateArray: In<CUDA_ARRAY3D_DESCRIPTOR>)
     Needs::Context, |call| {
+        crate::graph::capture::check_allowed(call)?;
         let mut hip_ptr = crate::array::created(call, pHandle, pAllocateArray)?;
         let mut hip_size = crate::array::size(call, pAllocateArray)?;
         hipMalloc(hip_ptr.pass(), hip_size.pass())?;
@@ -47,7 +49,7 @@ refuse! {
 export! {
     [cuArrayGetDescriptor_v2]
     (pArrayDescriptor: Out<CUDA_ARRAY_DESCRIPTOR>, hArray: CUarray)
-    Needs::Context, |call| {
+    Needs::Init, |call| {
         crate::array::descriptor(call, pArrayDescriptor, hArray)
     }
 }
@@ -60,7 +62,7 @@ refuse! {
 export! {
     [cuArray3DGetDescriptor_v2]
     (pArrayDescriptor: Out<CUDA_ARRAY3D_DESCRIPTOR>, hArray: CUarray)
-    Needs::Context, |call| {
+    Needs::Init, |call| {
         crate::array::descriptor_3d(call, pArrayDescriptor, hArray)
     }
 }
@@ -68,7 +70,8 @@ export! {
 export! {
     [cuArrayDestroy]
     (hArray: CUarray)
-    Needs::Context, |call| {
+    Needs::Init, |call| {
+        crate::graph::capture::check_allowed(call)?;
         crate::array::destroy(call, hArray)
     }
 }
@@ -77,6 +80,7 @@ export! {
     [cuMipmappedArrayCreate]
     (pHandle: Out<CUmipmappedArray>, pMipmappedArrayDesc: In<CUDA_ARRAY3D_DESCRIPTOR>, numMipmapLevels: u32)
     Needs::Context, |call| {
+        crate::graph::capture::check_allowed(call)?;
         let mut hip_ptr = crate::array::mipmap::created(call, pHandle, pMipmappedArrayDesc, numMipmapLevels)?;
         let mut hip_size = crate::array::mipmap::size(call, pMipmappedArrayDesc, numMipmapLevels)?;
         hipMalloc(hip_ptr.pass(), hip_size.pass())?;
@@ -89,7 +93,7 @@ export! {
 export! {
     [cuMipmappedArrayGetLevel]
     (pLevelArray: Out<CUarray>, hMipmappedArray: CUmipmappedArray, level: u32)
-    Needs::Context, |call| {
+    Needs::Init, |call| {
         crate::array::mipmap::level(call, pLevelArray, hMipmappedArray, level)
     }
 }
@@ -97,7 +101,8 @@ export! {
 export! {
     [cuMipmappedArrayDestroy]
     (hMipmappedArray: CUmipmappedArray)
-    Needs::Context, |call| {
+    Needs::Init, |call| {
+        crate::graph::capture::check_allowed(call)?;
         crate::array::mipmap::destroy(call, hMipmappedArray)
     }
 }

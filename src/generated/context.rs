@@ -153,6 +153,7 @@ export! {
     [cuCtxSetLimit]
     (limit: CUlimit, value: usize)
     Needs::Init, |call| {
+        crate::graph::capture::check_allowed(call)?;
         crate::context::settings::set_limit(call, limit, value)
     }
 }
@@ -169,6 +170,7 @@ export! {
     [cuCtxSetCacheConfig]
     (config: CUfunc_cache)
     Needs::Init, |call| {
+        crate::graph::capture::check_allowed(call)?;
         crate::context::settings::set_cache_preference(call, config)
     }
 }
@@ -185,6 +187,7 @@ export! {
     [cuCtxSetSharedMemConfig]
     (config: CUsharedconfig)
     Needs::Context, |call| {
+        crate::graph::capture::check_allowed(call)?;
         crate::context::settings::set_bank_size(call, config)
     }
 }
@@ -222,6 +225,7 @@ export! {
     [cuCtxDisablePeerAccess]
     (peerContext: CUcontext)
     Needs::Init, |call| {
+        crate::graph::capture::check_allowed(call)?;
         crate::context::peer::disable(call, peerContext)
     }
 }

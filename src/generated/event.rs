@@ -58,6 +58,7 @@ export! {
     (hEvent: CUevent)
     Needs::Init, |call| {
         let _held = crate::graph::capture::record::check_event_is_real(call, hEvent)?;
+        let _held = crate::graph::capture::check_allowed(call)?;
         let mut hip_event = crate::event::resolve(call, hEvent)?;
         hipEventQuery(hip_event.pass())?;
         crate::event::settle(call, &hip_event)?;
@@ -70,6 +71,7 @@ export! {
     (hEvent: CUevent)
     Needs::Init, |call| {
         let _held = crate::graph::capture::record::check_event_is_real(call, hEvent)?;
+        let _held = crate::graph::capture::check_allowed(call)?;
         let mut hip_event = crate::event::resolve(call, hEvent)?;
         hipEventSynchronize(hip_event.pass())?;
         crate::event::settle(call, &hip_event)?;

@@ -855,6 +855,7 @@ export! {
     [cuGraphInstantiate, cuGraphInstantiate_v2]
     (phGraphExec: Out<CUgraphExec>, hGraph: CUgraph, phErrorNode: Out<CUgraphNode>, logBuffer: Out<c_char>, bufferSize: usize)
     Needs::Context, |call| {
+        crate::graph::capture::check_allowed(call)?;
         let _held = crate::graph::executable::clear_diagnosis(call, phErrorNode, logBuffer, bufferSize)?;
         let mut hip_pGraphExec = crate::graph::executable::created(call, phGraphExec)?;
         let mut hip_graph = crate::graph::executable::prepared(call, phGraphExec, hGraph, 0)?;
@@ -869,6 +870,7 @@ export! {
     [cuGraphInstantiateWithFlags]
     (phGraphExec: Out<CUgraphExec>, hGraph: CUgraph, flags: u64)
     Needs::Context, |call| {
+        crate::graph::capture::check_allowed(call)?;
         let mut hip_pGraphExec = crate::graph::executable::created(call, phGraphExec)?;
         let mut hip_graph = crate::graph::executable::prepared(call, phGraphExec, hGraph, flags)?;
         hipGraphInstantiateWithFlags(hip_pGraphExec.pass(), hip_graph.pass(), 0)?;
@@ -882,6 +884,7 @@ export! {
     [cuGraphInstantiateWithParams, cuGraphInstantiateWithParams_ptsz]
     (phGraphExec: Out<CUgraphExec>, hGraph: CUgraph, instantiateParams: Out<CUDA_GRAPH_INSTANTIATE_PARAMS>)
     Needs::Context, |call| {
+        crate::graph::capture::check_allowed(call)?;
         let mut hip_pGraphExec = crate::graph::executable::created(call, phGraphExec)?;
         let mut hip_graph = crate::graph::executable::prepared_with(call, phGraphExec, hGraph, instantiateParams)?;
         hipGraphInstantiateWithFlags(hip_pGraphExec.pass(), hip_graph.pass(), 0)?;
@@ -942,6 +945,7 @@ export! {
     [cuGraphExecDestroy]
     (hGraphExec: CUgraphExec)
     Needs::Init, |call| {
+        crate::graph::capture::check_allowed(call)?;
         crate::graph::executable::destroy(call, hGraphExec)
     }
 }

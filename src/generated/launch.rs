@@ -22,7 +22,7 @@ export! {
 export! {
     [cuLaunchKernelEx, cuLaunchKernelEx_ptsz]
     (config: In<CUlaunchConfig>, f: CUfunction, kernelParams: Out<*mut c_void>, extra: Out<*mut c_void>)
-    Needs::Context, |call| {
+    Needs::Init, |call| {
         crate::launch::with_attributes(call, config, f, kernelParams, extra)
     }
 }

@@ -23,6 +23,7 @@ export! {
     [cuLibraryUnload]
     (library: CUlibrary)
     Needs::Init, |call| {
+        crate::graph::capture::check_allowed(call)?;
         crate::module::library::unload(call, library)
     }
 }

@@ -35,6 +35,7 @@ export! {
     [cuMemAlloc_v2]
     (dptr: Out<CUdeviceptr>, bytesize: usize)
     Needs::Context, |call| {
+        crate::graph::capture::check_allowed(call)?;
         let mut hip_ptr = crate::memory::device::allocated(call, dptr, bytesize)?;
         hipMalloc(hip_ptr.pass(), bytesize)?;
         hip_ptr.finish(call)?;
@@ -51,6 +52,7 @@ export! {
     [cuMemAllocPitch_v2]
     (dptr: Out<CUdeviceptr>, pPitch: Out<usize>, WidthInBytes: usize, Height: usize, ElementSizeBytes: u32)
     Needs::Context, |call| {
+        crate::graph::capture::check_allowed(call)?;
         let mut hip_ptr = crate::memory::device::pitched(call, dptr, WidthInBytes, Height)?;
         let mut hip_size = crate::memory::device::pitched_size(call, WidthInBytes, Height)?;
         crate::memory::device::check_pitch_request(call, pPitch, ElementSizeBytes)?;
@@ -66,6 +68,7 @@ export! {
     [cuMemAllocManaged]
     (dptr: Out<CUdeviceptr>, bytesize: usize, flags: u32)
     Needs::Context, |call| {
+        crate::graph::capture::check_allowed(call)?;
         let mut hip_dev_ptr = crate::memory::device::managed(call, dptr, bytesize)?;
         let hip_flags = Map::values("flags", &[
             (CU_MEM_ATTACH_GLOBAL, hipMemAttachGlobal),
@@ -85,7 +88,8 @@ refuse! {
 export! {
     [cuMemFree_v2]
     (dptr: CUdeviceptr)
-    Needs::Context, |call| {
+    Needs::NoBadContext, |call| {
+        crate::graph::capture::check_allowed(call)?;
         if crate::memory::device::free_if_from_graph(call, dptr)? { return Ok(()); }
         let mut hip_ptr = crate::memory::device::freed(call, dptr)?;
         hipFree(hip_ptr.pass())?;
@@ -103,6 +107,7 @@ export! {
     [cuMemAllocHost_v2]
     (pp: Out<*mut c_void>, bytesize: usize)
     Needs::Context, |call| {
+        crate::graph::capture::check_allowed(call)?;
         let mut hip_ptr = crate::memory::host::allocated(call, pp, bytesize, 0)?;
         hipHostMalloc(hip_ptr.pass(), bytesize, hipHostMallocMapped)?;
         hip_ptr.finish(call)?;
@@ -114,6 +119,7 @@ export! {
     [cuMemHostAlloc]
     (pp: Out<*mut c_void>, bytesize: usize, Flags: u32)
     Needs::Context, |call| {
+        crate::graph::capture::check_allowed(call)?;
         let mut hip_ptr = crate::memory::host::allocated(call, pp, bytesize, Flags)?;
         let hip_flags = Map::bits("Flags", &[
             (CU_MEMHOSTALLOC_DEVICEMAP, hipHostMallocMapped),
@@ -129,7 +135,8 @@ export! {
 export! {
     [cuMemFreeHost]
     (p: *mut c_void)
-    Needs::Context, |call| {
+    Needs::NoBadContext, |call| {
+        crate::graph::capture::check_allowed(call)?;
         let mut hip_ptr = crate::memory::host::freed(call, p)?;
         hipHostFree(hip_ptr.pass())?;
         hip_ptr.finish(call)?;
@@ -141,6 +148,7 @@ export! {
     [cuMemHostRegister, cuMemHostRegister_v2]
     (p: *mut c_void, bytesize: usize, Flags: u32)
     Needs::Context, |call| {
+        crate::graph::capture::check_allowed(call)?;
         let mut hip_hostPtr = crate::memory::host::registered(call, p, bytesize, Flags)?;
         let hip_flags = Map::bits("Flags", &[
             (CU_MEMHOSTREGISTER_DEVICEMAP, hipHostRegisterMapped),
@@ -157,7 +165,8 @@ export! {
 export! {
     [cuMemHostUnregister]
     (p: *mut c_void)
-    Needs::Context, |call| {
+    Needs::NoBadContext, |call| {
+        crate::graph::capture::check_allowed(call)?;
         let mut hip_hostPtr = crate::memory::host::unregistered(call, p)?;
         hipHostUnregister(hip_hostPtr.pass())?;
         hip_hostPtr.finish(call)?;
@@ -223,6 +232,7 @@ export! {
     [cuPointerSetAttribute]
     (value: *const c_void, attribute: CUpointer_attribute, ptr: CUdeviceptr)
     Needs::Init, |call| {
+        crate::graph::capture::check_allowed(call)?;
         crate::memory::attributes::set(call, value, attribute, ptr)
     }
 }
@@ -231,6 +241,7 @@ export! {
     [cuMemAdvise]
     (devPtr: CUdeviceptr, count: usize, advice: CUmem_advise, device: CUdevice)
     Needs::Context, |call| {
+        crate::graph::capture::check_allowed(call)?;
         let mut hip_advice = CUmem_advise_MAP.to_hip(advice)?;
         let mut hip_device = crate::memory::hints::advised_device(call, advice, device)?;
         crate::memory::hints::check(call, devPtr, count)?;
@@ -246,6 +257,7 @@ export! {
     [cuMemAdvise_v2]
     (devPtr: CUdeviceptr, count: usize, advice: CUmem_advise, location: CUmemLocation)
     Needs::Context, |call| {
+        crate::graph::capture::check_allowed(call)?;
         let mut hip_advice = CUmem_advise_MAP.to_hip(advice)?;
         let mut hip_device = crate::memory::hints::advised_device(call, advice, location)?;
         crate::memory::hints::check(call, devPtr, count)?;

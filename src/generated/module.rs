@@ -39,6 +39,7 @@ export! {
     [cuModuleUnload]
     (hmod: CUmodule)
     Needs::Init, |call| {
+        crate::graph::capture::check_allowed(call)?;
         crate::module::unload(call, hmod)
     }
 }

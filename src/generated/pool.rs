@@ -93,6 +93,7 @@ export! {
     [cuDeviceSetMemPool]
     (dev: CUdevice, pool: CUmemoryPool)
     Needs::Init, |call| {
+        crate::graph::capture::check_allowed(call)?;
         let mut hip_device = crate::device::to_hip(call, dev)?;
         let mut hip_mem_pool = crate::memory::pool::resolve(call, pool)?;
         crate::memory::pool::check_allocates(call, &hip_mem_pool)?;
@@ -131,6 +132,7 @@ export! {
     [cuMemSetMemPool]
     (location: Out<CUmemLocation>, r#type: CUmemAllocationType, pool: CUmemoryPool)
     Needs::Init, |call| {
+        crate::graph::capture::check_allowed(call)?;
         let mut hip_device = crate::memory::pool::hip_device(call, location, r#type)?;
         let mut hip_mem_pool = crate::memory::pool::resolve(call, pool)?;
         crate::memory::pool::check_allocates(call, &hip_mem_pool)?;
@@ -144,6 +146,7 @@ export! {
     [cuMemPoolCreate]
     (pool: Out<CUmemoryPool>, poolProps: In<CUmemPoolProps>)
     Needs::Init, |call| {
+        crate::graph::capture::check_allowed(call)?;
         let mut hip_mem_pool = crate::memory::pool::created(call, pool, poolProps)?;
         let mut hip_pool_props = crate::memory::pool::properties(call, poolProps)?;
         hipMemPoolCreate(hip_mem_pool.pass(), hip_pool_props.pass())?;
@@ -157,6 +160,7 @@ export! {
     [cuMemPoolDestroy]
     (pool: CUmemoryPool)
     Needs::Init, |call| {
+        crate::graph::capture::check_allowed(call)?;
         crate::memory::pool::destroy(call, pool)
     }
 }
@@ -165,6 +169,7 @@ export! {
     [cuMemPoolTrimTo]
     (pool: CUmemoryPool, minBytesToKeep: usize)
     Needs::Init, |call| {
+        crate::graph::capture::check_allowed(call)?;
         let mut hip_mem_pool = crate::memory::pool::resolve(call, pool)?;
         hipMemPoolTrimTo(hip_mem_pool.pass(), minBytesToKeep)?;
         Ok(())
@@ -175,6 +180,7 @@ export! {
     [cuMemPoolGetAttribute]
     (pool: CUmemoryPool, attr: CUmemPool_attribute, value: *mut c_void)
     Needs::Init, |call| {
+        crate::graph::capture::check_allowed(call)?;
         let mut hip_mem_pool = crate::memory::pool::resolve(call, pool)?;
         let mut hip_attr = CUmemPool_attribute_MAP.to_hip(attr)?;
         crate::memory::pool::check_value(call, value)?;
@@ -188,6 +194,7 @@ export! {
     [cuMemPoolSetAttribute]
     (pool: CUmemoryPool, attr: CUmemPool_attribute, value: *mut c_void)
     Needs::Init, |call| {
+        crate::graph::capture::check_allowed(call)?;
         let mut hip_mem_pool = crate::memory::pool::resolve(call, pool)?;
         let mut hip_attr = CUmemPool_attribute_MAP.to_hip(attr)?;
         crate::memory::pool::check_value(call, value)?;
@@ -201,6 +208,7 @@ export! {
     [cuMemPoolGetAccess]
     (flags: Out<CUmemAccess_flags>, memPool: CUmemoryPool, location: Out<CUmemLocation>)
     Needs::Init, |call| {
+        crate::graph::capture::check_allowed(call)?;
         let mut hip_flags = CUmemAccess_flags_MAP.output(flags)?;
         let mut hip_mem_pool = crate::memory::pool::resolve(call, memPool)?;
         let mut hip_location = crate::memory::location::converted_mut(call, location)?;
@@ -215,6 +223,7 @@ export! {
     [cuMemPoolSetAccess]
     (pool: CUmemoryPool, map: In<CUmemAccessDesc>, count: usize)
     Needs::Init, |call| {
+        crate::graph::capture::check_allowed(call)?;
         let mut hip_mem_pool = crate::memory::pool::resolve(call, pool)?;
         let mut hip_desc_list = crate::memory::location::access_list(call, map, count)?;
         hipMemPoolSetAccess(hip_mem_pool.pass(), hip_desc_list.pass(), count)?;
@@ -227,6 +236,7 @@ export! {
     [cuMemPoolExportToShareableHandle]
     (handle_out: *mut c_void, pool: CUmemoryPool, handleType: CUmemAllocationHandleType, flags: u64)
     Needs::Init, |call| {
+        crate::graph::capture::check_allowed(call)?;
         let mut hip_shared_handle = crate::memory::pool::descriptor(call, handle_out)?;
         let mut hip_mem_pool = crate::memory::pool::resolve(call, pool)?;
         let mut hip_handle_type = CUmemAllocationHandleType_MAP.to_hip(handleType)?;
@@ -242,6 +252,7 @@ export! {
     [cuMemPoolImportFromShareableHandle]
     (pool_out: Out<CUmemoryPool>, handle: *mut c_void, handleType: CUmemAllocationHandleType, flags: u64)
     Needs::Init, |call| {
+        crate::graph::capture::check_allowed(call)?;
         let mut hip_mem_pool = crate::memory::pool::imported(call, pool_out, handle)?;
         let mut hip_handle_type = CUmemAllocationHandleType_MAP.to_hip(handleType)?;
         let hip_flags = Map::bits("flags", &[]).to_hip(flags)?;
@@ -256,6 +267,7 @@ export! {
     [cuMemPoolExportPointer]
     (shareData_out: Out<CUmemPoolPtrExportData>, ptr: CUdeviceptr)
     Needs::Init, |call| {
+        crate::graph::capture::check_allowed(call)?;
         shareData_out.check()?;
         crate::memory::pool::check_exportable(call, ptr)?;
         hipMemPoolExportPointer(shareData_out.as_ptr() as _, ptr as _)?;
@@ -267,6 +279,7 @@ export! {
     [cuMemPoolImportPointer]
     (ptr_out: Out<CUdeviceptr>, pool: CUmemoryPool, shareData: Out<CUmemPoolPtrExportData>)
     Needs::Init, |call| {
+        crate::graph::capture::check_allowed(call)?;
         let mut hip_dev_ptr = crate::memory::pool::imported_pointer(call, ptr_out, pool)?;
         let mut hip_mem_pool = crate::memory::pool::resolve(call, pool)?;
         shareData.check()?;

@@ -15,6 +15,7 @@ export! {
     [cuSurfObjectCreate]
     (pSurfObject: Out<CUsurfObject>, pResDesc: In<CUDA_RESOURCE_DESC>)
     Needs::Context, |call| {
+        crate::graph::capture::check_allowed(call)?;
         let mut hip_ptr = crate::array::texture::surface(call, pSurfObject, pResDesc)?;
         let mut hip_size = crate::array::texture::image_size(call)?;
         hipMalloc(hip_ptr.pass(), hip_size.pass())?;
@@ -28,6 +29,7 @@ export! {
     [cuSurfObjectDestroy]
     (surfObject: CUsurfObject)
     Needs::Context, |call| {
+        crate::graph::capture::check_allowed(call)?;
         crate::array::texture::destroy(call, surfObject)
     }
 }
@@ -54,6 +56,7 @@ export! {
     [cuTexObjectCreate]
     (pTexObject: Out<CUtexObject>, pResDesc: In<CUDA_RESOURCE_DESC>, pTexDesc: In<CUDA_TEXTURE_DESC>, pResViewDesc: In<CUDA_RESOURCE_VIEW_DESC>)
     Needs::Context, |call| {
+        crate::graph::capture::check_allowed(call)?;
         let mut hip_ptr = crate::array::texture::texture(call, pTexObject, pResDesc, pTexDesc, pResViewDesc)?;
         let mut hip_size = crate::array::texture::image_size(call)?;
         hipMalloc(hip_ptr.pass(), hip_size.pass())?;
@@ -67,6 +70,7 @@ export! {
     [cuTexObjectDestroy]
     (texObject: CUtexObject)
     Needs::Context, |call| {
+        crate::graph::capture::check_allowed(call)?;
         crate::array::texture::destroy(call, texObject)
     }
 }

@@ -375,10 +375,10 @@ pub fn update_with_information(
     graph: CUgraph,
     out: Out<CUgraphExecUpdateResultInfo>,
 ) -> Result {
-    out.check()?;
     let mut information = CUgraphExecUpdateResultInfo { result: CU_GRAPH_EXEC_UPDATE_ERROR, ..Default::default() };
     // SAFETY: both fields outlive the call.
     let outcome =
         unsafe { update(call, handle, graph, Out::new(&mut information.errorNode), Out::new(&mut information.result)) };
-    out.write(information).and(outcome)
+    out.write_if_given(information);
+    outcome
 }

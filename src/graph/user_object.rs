@@ -98,6 +98,10 @@ pub fn release_in(_: &Call, graph: CUgraph, handle: CUuserObject, count: u32) ->
     let (graph, object) = (get(graph)?, counted(handle, count)?);
     let mut held = graph.user_objects.lock();
     let total: u64 = held.iter().filter(|held| held.0.handle == handle).map(|held| u64::from(held.1)).sum();
+    // NVIDIA's driver ignores an object that the graph does not hold.
+    if total == 0 {
+        return Ok(());
+    }
     require(total >= count.into(), "the graph has fewer references")?;
     let mut left = count;
     for reference in held.iter_mut().filter(|held| held.0.handle == handle) {

@@ -64,15 +64,20 @@ pub(super) fn wait_for(stream: &stream::Resolved) -> Result {
     if stream.is_capturing() { Ok(()) } else { stream.synchronize() }
 }
 
+/// The addresses say all that is needed, so NVIDIA's driver accepts a null context too.
+fn given(peers: [CUcontext; 2]) -> impl Iterator<Item = CUcontext> {
+    peers.into_iter().filter(|&peer| peer != CUcontext::NULL)
+}
+
 pub fn check_peers(call: &Call, target: CUcontext, source: CUcontext) -> Result {
-    [target, source].into_iter().try_for_each(|peer| context::hip_device(call, peer).map(drop))
+    given([target, source]).try_for_each(|peer| context::hip_device(call, peer).map(drop))
 }
 
 /// A synchronous copy between contexts comes after the work in both their legacy streams.
 pub fn wait_for_peers(call: &Call, target: CUcontext, source: CUcontext) -> Result {
     check_peers(call, target, source)?;
     let own = call.context()?.device;
-    for peer in [target, source] {
+    for peer in given([target, source]) {
         let device = context::get(peer)?.device;
         if device.hip != own.hip {
             call.thread.select(device)?;

@@ -17,7 +17,6 @@ pub(super) fn owned<P: Pointer>(
     origin: Origin,
 ) -> Result<impl Argument<Hip = *mut *mut c_void> + use<P>> {
     out.check()?;
-    graph::capture::check_allowed(call)?;
     let (context, device) = call.context().map(|context| (context.handle, context.device))?;
     Ok(Output::new(std::ptr::null_mut(), move |_, start: *mut c_void| {
         if !start.is_null() {
@@ -84,7 +83,6 @@ pub fn freed(_: &Call, start: CUdeviceptr) -> Result<impl Argument<Hip = *mut c_
 }
 
 /// Frees what a graph's launch has allocated, and says whether `start` was that.
-pub fn free_if_from_graph(call: &Call, start: CUdeviceptr) -> Result<bool> {
-    graph::capture::check_allowed(call)?;
+pub fn free_if_from_graph(_: &Call, start: CUdeviceptr) -> Result<bool> {
     Ok(table::find(start).is_some_and(|found| found.origin == Origin::Graph) && graph::memory::free(start))
 }

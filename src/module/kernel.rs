@@ -107,6 +107,7 @@ pub fn name(_: &Call, out: Out<*const c_char>, kernel: CUkernel) -> Result {
 }
 
 pub fn parameter(call: &Call, kernel: CUkernel, index: usize, offset: Out<usize>, size: Out<usize>) -> Result {
+    require(kernel != CUkernel::NULL, "the kernel is null")?;
     let kernel = KERNELS.get(kernel)?;
     let code = kernel.library.code(kernel.library.some_device(call))?;
     write_parameter(&code.parameters(code.find(&kernel.name.to_string_lossy())?), index, offset, size)

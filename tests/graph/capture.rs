@@ -116,3 +116,52 @@ fn external_events_become_nodes() {
         [CU_GRAPH_NODE_TYPE_WAIT_EVENT, CU_GRAPH_NODE_TYPE_EVENT_RECORD]
     );
 }
+
+fn array() -> CUarray {
+    let descriptor = CUDA_ARRAY_DESCRIPTOR { Width: 4, Height: 3, Format: CU_AD_FORMAT_UNSIGNED_INT32, NumChannels: 1 };
+    get!(cuArrayCreate_v2(_, &descriptor))
+}
+
+#[test]
+fn copies_to_and_from_arrays_are_recorded() {
+    let bench = Bench::new();
+    let (array, data) = (array(), bench.gpu.upload(&[1_u32, 2, 3, 4]));
+    let host: *mut c_void = get!(cuMemAllocHost_v2(_, 8));
+    let window = CUDA_MEMCPY2D {
+        srcMemoryType: CU_MEMORYTYPE_DEVICE,
+        srcDevice: data,
+        srcPitch: 8,
+        dstMemoryType: CU_MEMORYTYPE_ARRAY,
+        dstArray: array,
+        dstXInBytes: 4,
+        WidthInBytes: 8,
+        Height: 2,
+        ..Default::default()
+    };
+    bench.run(bench.capture(|stream| {
+        ok!(cuMemcpy2DAsync_v2(&window, stream));
+        ok!(cuMemcpyAtoHAsync_v2(host, array, 4, 8, stream));
+    }));
+    assert_eq!(status!(*host.cast::<[u32; 2]>()), [1, 2]);
+}
+
+/// As recorded from NVIDIA's driver.
+#[test]
+fn calls_that_wait_or_manage_resources_spoil_a_strict_capture() {
+    let gpu = gpu();
+    let (stream, event, array) = (gpu.stream(), gpu.event(), array());
+    let (host, pool): (*mut c_void, CUmemoryPool) = (get!(cuMemAllocHost_v2(_, 8)), get!(cuDeviceGetMemPool(_, 0)));
+    let calls: [&dyn Fn() -> CUresult; 6] = [
+        &|| status!(cuEventQuery(event)),
+        &|| status!(cuEventSynchronize(event)),
+        &|| status!(cuArrayDestroy(array)),
+        &|| status!(cuMemFreeHost(host)),
+        &|| status!(cuMemPoolTrimTo(pool, 0)),
+        &|| status!(cuCtxSetLimit(CU_LIMIT_STACK_SIZE, 2048)),
+    ];
+    for call in calls {
+        ok!(cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
+        assert_eq!(call(), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+        fails!(cuStreamEndCapture(stream, &mut CUgraph::NULL), CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+    }
+}

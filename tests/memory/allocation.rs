@@ -68,3 +68,17 @@ fn the_gpu_reaches_page_locked_memory() {
     ok!(cuMemHostUnregister(registered));
     fails!(cuMemHostUnregister(registered), CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED);
 }
+
+/// As recorded from NVIDIA's driver. Garbage collectors rely on it.
+#[test]
+fn a_thread_with_no_context_can_free() {
+    let gpu = gpu();
+    let descriptor = CUDA_ARRAY_DESCRIPTOR { Width: 4, Height: 3, Format: CU_AD_FORMAT_FLOAT, NumChannels: 1 };
+    let (device, array): (_, CUarray) = (gpu.zeros(64), get!(cuArrayCreate_v2(_, &descriptor)));
+    let host: *mut c_void = get!(cuMemAllocHost_v2(_, 8));
+    let host = host as usize;
+    let free =
+        move || [status!(cuMemFree_v2(device)), status!(cuMemFreeHost(host as _)), status!(cuArrayDestroy(array))];
+    assert_eq!(std::thread::spawn(free).join().unwrap(), [CUDA_SUCCESS; 3]);
+    assert!(!free().contains(&CUDA_SUCCESS));
+}

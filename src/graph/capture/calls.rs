@@ -114,7 +114,6 @@ pub fn information(
     count: Out<usize>,
 ) -> Result {
     let stream = stream::resolve(call, stream)?;
-    require(data.is_null() || !nodes.is_null(), "edge data needs the list of nodes")?;
     if matches!(stream, Resolved::Legacy(_)) && super::is_any_active() && !members(holds_up_legacy).is_empty() {
         return Err(Error::new(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, "a blocking stream is being captured"));
     }
@@ -122,6 +121,7 @@ pub fn information(
     if member.capture.check().is_err() {
         return status.write(CU_STREAM_CAPTURE_STATUS_INVALIDATED);
     }
+    require(data.is_null() || !nodes.is_null(), "edge data needs the list of nodes")?;
     let (tail, mut edge_data) = (member.tail.lock(), member.edge_data.lock());
     edge_data.resize(tail.len(), CUgraphEdgeData::default());
     id.write_if_given(member.capture.id);

@@ -180,9 +180,14 @@ fn check_legacy() -> Result {
 }
 
 /// For a call that is not recorded, and so would not happen again when the graph is launched.
+#[inline]
 pub fn check_allowed(call: &Call) -> Result {
-    let own_mode = call.thread.capture_mode.get();
-    if !is_any_active() || own_mode == CU_STREAM_CAPTURE_MODE_RELAXED {
+    if is_any_active() { check_modes(call.thread.capture_mode.get()) } else { Ok(()) }
+}
+
+#[cold]
+fn check_modes(own_mode: CUstreamCaptureMode) -> Result {
+    if own_mode == CU_STREAM_CAPTURE_MODE_RELAXED {
         return Ok(());
     }
     let forbids = |member: &Member| match member.capture.mode {

@@ -21,13 +21,28 @@ pub fn intercept(stream: hipStream_t) -> Result<Option<Arc<Member>>> {
 
 impl Member {
     fn copy(&self, target: hipPitchedPtr, source: hipPitchedPtr, extent: hipExtent) -> Result {
+        // HIP was to get an array's address, but a node must name the array.
+        let describe = |address| match crate::array::locate(address) {
+            Some((array, origin)) => (CU_MEMORYTYPE_ARRAY, array, origin),
+            None => (memory_type(address), CUarray::NULL, [0; 3]),
+        };
+        let (source_type, source_array, from) = describe(source.ptr as u64);
+        let (target_type, target_array, to) = describe(target.ptr as u64);
         self.add(Work::copy(CUDA_MEMCPY3D {
-            srcMemoryType: memory_type(source.ptr as u64),
+            srcMemoryType: source_type,
+            srcArray: source_array,
+            srcXInBytes: from[0],
+            srcY: from[1],
+            srcZ: from[2],
             srcHost: source.ptr,
             srcDevice: source.ptr as u64,
             srcPitch: source.pitch,
             srcHeight: source.ysize,
-            dstMemoryType: memory_type(target.ptr as u64),
+            dstMemoryType: target_type,
+            dstArray: target_array,
+            dstXInBytes: to[0],
+            dstY: to[1],
+            dstZ: to[2],
             dstHost: target.ptr,
             dstDevice: target.ptr as u64,
             dstPitch: target.pitch,

@@ -37,6 +37,8 @@ fn export(export: &Export) -> String {
         Body::Manual(call) => call.clone(),
         Body::Forward(forward) => forward.statements.join("\n") + "\nOk(())",
     };
+    let body =
+        if export.spoils_capture { format!("crate::graph::capture::check_allowed(call)?;\n{body}") } else { body };
     format!(
         "\nexport! {{\n    [{symbols}]\n    ({})\n    Needs::{:?}, |call| {{\n        {}\n    }}\n}}\n",
         parameter_list(&export.parameters, exported_type),

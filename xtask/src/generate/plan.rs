@@ -35,6 +35,7 @@ pub struct Export {
     pub symbols: Vec<Symbol>,
     pub parameters: Vec<Parameter>,
     pub needs: Needs,
+    pub spoils_capture: bool,
     pub body: Body,
 }
 
@@ -114,7 +115,13 @@ fn function(apis: &Apis, table: &Table, area: &Area, section: &Section) -> Resul
             Some(last) if last.body == body && last.needs == needs && last.parameters == parameters => {
                 last.symbols.push(symbol.clone());
             }
-            _ => exports.push(Export { symbols: vec![symbol.clone()], parameters: parameters.to_vec(), needs, body }),
+            _ => exports.push(Export {
+                symbols: vec![symbol.clone()],
+                parameters: parameters.to_vec(),
+                needs,
+                spoils_capture: row.spoils_capture,
+                body,
+            }),
         }
     }
     let in_header = apis.cuda.parameters(&newest.name).is_some();

@@ -12,10 +12,11 @@ use super::inventory::{Inventory, Type};
 
 /// The state that must exist before a call does anything.
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "kebab-case")]
 pub enum Needs {
     Nothing,
     Init,
+    NoBadContext,
     Context,
 }
 
@@ -42,6 +43,7 @@ pub struct Row {
     pub unsupported: Option<String>,
     pub refusal: Option<String>,
     pub needs: Option<Needs>,
+    pub spoils_capture: bool,
     pub args: Option<Vec<Expression>>,
     #[serde(rename = "enum")]
     pub enums: BTreeMap<String, BTreeMap<String, EnumTarget>>,
