@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use crate::prelude::Context;
 use crate::thread;
 
-/// A call that takes longer is waiting for the GPU.
+/// At exit. What takes longer may be waiting for work that never ends.
 pub const LONGEST_WAIT: Duration = Duration::from_millis(500);
 const OUTSIDE: usize = 0;
 const INSIDE: usize = 1;
@@ -61,14 +61,23 @@ pub fn is_alone() -> bool {
     !any_other(|_| true)
 }
 
-/// Lets other threads end their calls in a context, or in any. New calls must be refused already.
-pub fn wait_for_others(context: Option<&Context>) {
+/// Lets other threads end their calls in a context. New calls must be refused already.
+///
+/// There is no time limit: a call that waits for ever does so for work that the context's end would wait for too.
+pub fn wait_for_users(context: &Context) {
+    wait_while(|state| state == std::ptr::from_ref(context) as usize, Duration::MAX);
+}
+
+/// The same for all calls, at exit.
+pub fn wait_for_all() {
+    wait_while(|state| state != OUTSIDE, LONGEST_WAIT);
+}
+
+fn wait_while(is_awaited: impl Fn(usize) -> bool, limit: Duration) {
     let (start, mut waits) = (Instant::now(), !is_alone());
-    while waits && start.elapsed() < LONGEST_WAIT {
+    while waits && start.elapsed() < limit {
         // Sleeping first stands in for the fence that calls do without.
         std::thread::sleep(Duration::from_millis(1));
-        waits = any_other(|state| {
-            context.map_or(state != OUTSIDE, |context| state == std::ptr::from_ref(context) as usize)
-        });
+        waits = any_other(&is_awaited);
     }
 }

@@ -105,7 +105,7 @@ impl Context {
         if self.status.swap(CUDA_ERROR_CONTEXT_IS_DESTROYED, Release) == CUDA_ERROR_CONTEXT_IS_DESTROYED {
             return Ok(());
         }
-        crate::activity::wait_for_others(Some(self));
+        crate::activity::wait_for_users(self);
         call.thread.select(self.device)?;
         // SAFETY: the call takes no pointer. If it fails the device has stopped, which serves as well.
         let _ = unsafe { hipDeviceSynchronize() };

@@ -73,7 +73,7 @@ fn start() -> Result<Version> {
     extern "C" fn exiting() {
         // After a fork the other threads are gone, perhaps with a lock.
         if STATE.swap(EXITING, Ordering::SeqCst) == READY {
-            crate::activity::wait_for_others(None);
+            crate::activity::wait_for_all();
             if hip_version().major >= 7 {
                 stream::settle_before_exit();
             }

@@ -48,6 +48,7 @@ export! {
     (hStream: CUstream)
     Needs::Init, |call| {
         let mut hip_stream = crate::stream::resolve(call, hStream)?;
+        crate::stream::check_not_held_up(call, &hip_stream)?;
         hipStreamQuery(hip_stream.pass())?;
         crate::stream::settle(call, &hip_stream)?;
         Ok(())

@@ -115,6 +115,25 @@ pub fn default<'a>(call: &Call<'a>) -> Result<Resolved<'a>> {
     call.context().map(if call.per_thread { Resolved::PerThread } else { Resolved::Legacy })
 }
 
+/// Says "not ready" for the legacy stream while a blocking stream is busy. HIP would queue a wait to find that out, and
+/// then say it once more than is true.
+#[inline(always)]
+pub fn check_not_held_up(_: &Call, stream: &Resolved) -> Result {
+    #[cold]
+    fn query_blocking_streams(context: &Context) -> Result {
+        let streams = STREAMS.iter().filter(|stream| *stream.context == *context).map(Resolved::Created);
+        streams.filter(|stream| !stream.is_capturing()).try_for_each(|stream| {
+            let mut flags = hipStreamDefault;
+            // SAFETY: the stream is pinned and the output is valid to write.
+            unsafe {
+                hipStreamGetFlags(stream.hip(), &mut flags)?;
+                if flags & hipStreamNonBlocking == 0 { hipStreamQuery(stream.hip()) } else { Ok(()) }
+            }
+        })
+    }
+    if let Resolved::Legacy(context) = stream { query_blocking_streams(context) } else { Ok(()) }
+}
+
 /// For a stream whose work is known to be finished.
 #[inline(always)]
 pub fn settle(_: &Call, stream: &Resolved) -> Result {

@@ -31,6 +31,16 @@ fn the_legacy_stream_waits_for_blocking_streams_only() {
 }
 
 #[test]
+fn asking_about_the_legacy_stream_queues_nothing_in_it() {
+    let gpu = gpu();
+    let stream: CUstream = get!(cuStreamCreate(_, CU_STREAM_DEFAULT));
+    let _gate = gpu.block(stream);
+    let calls = record_hip(|| fails!(cuStreamQuery(CUstream::NULL), CUDA_ERROR_NOT_READY));
+    assert!(calls.iter().any(|call| call.name == "hipStreamGetFlags"), "the blocking stream is asked");
+    assert_eq!(calls.iter().filter(|call| call.name == "hipStreamQuery").count(), 1);
+}
+
+#[test]
 fn null_is_the_per_thread_stream_in_ptsz_symbols() {
     let gpu = gpu();
     let blocking = get!(cuStreamCreate(_, CU_STREAM_DEFAULT));
