@@ -162,6 +162,7 @@ fn calls_that_wait_or_manage_resources_spoil_a_strict_capture() {
     for call in calls {
         ok!(cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
         assert_eq!(call(), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
-        fails!(cuStreamEndCapture(stream, &mut CUgraph::NULL), CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+        let mut graph = CUgraph::NULL;
+        fails!(cuStreamEndCapture(stream, &mut graph), CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
     }
 }
