@@ -17,7 +17,7 @@ pub use region::{Backing, Region};
 
 use crate::abi::{Array, Out, Result, Status, call};
 use crate::agent::Agent;
-use crate::pool::{Charge, Pool};
+use crate::pool::{self, Charge, Pool};
 
 /// An array of the runtime's own, which HIP and kernels can reach too.
 pub struct Shared<T> {
@@ -92,6 +92,10 @@ extern "C" fn hsa_amd_agents_allow_access(count: u32, agents: Array<Agent>, _fla
 fn pin(start: u64, len: u64) -> Result<bool> {
     let skipped = start % page_size();
     let len = len.checked_add(skipped).ok_or(Status::INVALID_ARGUMENT)?;
+    // A sparse mapping can be larger than the machine, and touching it all would bring the out-of-memory killer.
+    if len > pool::available(Agent::CPU)? {
+        return Err(Status::OUT_OF_RESOURCES);
+    }
     // SAFETY: populating pages changes no byte, and a bad range only gives an error.
     let populate = |len: u64, advice| unsafe { libc::madvise((start - skipped) as _, len as usize, advice) } == 0;
     let kernel_can_tell = populate(0, libc::MADV_POPULATE_READ);
@@ -216,6 +220,12 @@ mod tests {
         assert_eq!(allocate(0), Err(Status::INVALID_ARGUMENT));
         assert_eq!(allocate(1 << 40), Err(Status::OUT_OF_RESOURCES));
         assert_eq!(allocate(u64::MAX), Err(Status::OUT_OF_RESOURCES));
+    }
+
+    #[test]
+    fn a_range_larger_than_the_machine_is_not_locked() {
+        let sparse = mapping::Mapping::private(2 * pool::available(Agent::CPU).unwrap()).unwrap();
+        assert_eq!(lock(sparse.start(), sparse.len()), Err(Status::OUT_OF_RESOURCES));
     }
 
     #[test]
