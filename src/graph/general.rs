@@ -14,14 +14,24 @@ unsafe fn work(call: &Call, given: &CUgraphNodeParams) -> Result<Work> {
     // SAFETY: the caller's promise.
     unsafe {
         match given.r#type {
-            CU_GRAPH_NODE_TYPE_KERNEL => shared_fields!(members.kernel => kernel CUDA_KERNEL_NODE_PARAMS { kern, ctx }).work(call, none),
+            CU_GRAPH_NODE_TYPE_KERNEL => {
+                shared_fields!(members.kernel => kernel CUDA_KERNEL_NODE_PARAMS { kern, ctx }).work(call, none)
+            }
             CU_GRAPH_NODE_TYPE_MEMCPY => members.memcpy.copyParams.work(call, members.memcpy.copyCtx),
             CU_GRAPH_NODE_TYPE_MEMSET => {
-                shared_fields!(members.memset => CUDA_MEMSET_NODE_PARAMS { dst, pitch, value, elementSize, width, height }).work(call, members.memset.ctx)
+                let fill = shared_fields!(members.memset => CUDA_MEMSET_NODE_PARAMS {
+                    dst, pitch, value, elementSize, width, height
+                });
+                fill.work(call, members.memset.ctx)
             }
-            CU_GRAPH_NODE_TYPE_HOST => shared_fields!(members.host => CUDA_HOST_NODE_PARAMS { r#fn, userData }).work(call, none),
+            CU_GRAPH_NODE_TYPE_HOST => {
+                shared_fields!(members.host => CUDA_HOST_NODE_PARAMS { r#fn, userData }).work(call, none)
+            }
             CU_GRAPH_NODE_TYPE_BATCH_MEM_OP => {
-                shared_fields!(members.memOp => CUDA_BATCH_MEM_OP_NODE_PARAMS { ctx, count, paramArray, flags }).work(call, none)
+                let batch = shared_fields!(members.memOp => CUDA_BATCH_MEM_OP_NODE_PARAMS {
+                    ctx, count, paramArray, flags
+                });
+                batch.work(call, none)
             }
             CU_GRAPH_NODE_TYPE_GRAPH if members.graph.ownership == CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE => {
                 Ok(Work::Child(super::Owned(get(members.graph.graph)?.clone())))
@@ -30,7 +40,9 @@ unsafe fn work(call: &Call, given: &CUgraphNodeParams) -> Result<Work> {
             CU_GRAPH_NODE_TYPE_EVENT_RECORD => Work::event(call, members.eventRecord.event, given.r#type),
             CU_GRAPH_NODE_TYPE_WAIT_EVENT => Work::event(call, members.eventWait.event, given.r#type),
             CU_GRAPH_NODE_TYPE_CONDITIONAL => Err(Error::unsupported("HIP's graphs have no conditional nodes")),
-            CU_GRAPH_NODE_TYPE_EXT_SEMAS_SIGNAL | CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT => Err(Error::unsupported("external semaphores cannot be imported")),
+            CU_GRAPH_NODE_TYPE_EXT_SEMAS_SIGNAL | CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT => {
+                Err(Error::unsupported("external semaphores cannot be imported"))
+            }
             _ => Err(Error::invalid_value("no node of this type has parameters that can be set")),
         }
     }
@@ -56,7 +68,9 @@ pub unsafe fn add(
             CU_GRAPH_NODE_TYPE_EMPTY => Work::Empty,
             CU_GRAPH_NODE_TYPE_MEM_FREE => memory::free_in(&graph, given.anonymous.free.dptr)?,
             CU_GRAPH_NODE_TYPE_MEM_ALLOC => {
-                let request = shared_fields!(given.anonymous.alloc => CUDA_MEM_ALLOC_NODE_PARAMS { poolProps, accessDescs, accessDescCount, bytesize });
+                let request = shared_fields!(given.anonymous.alloc => CUDA_MEM_ALLOC_NODE_PARAMS {
+                    poolProps, accessDescs, accessDescCount, bytesize
+                });
                 let memory = GraphMemory::described(call, request)?;
                 given.anonymous.alloc.dptr = memory.address();
                 parameters.write(given).map(|()| Work::Allocate(memory))?

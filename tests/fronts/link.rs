@@ -11,11 +11,15 @@ const LTO_IR: i32 = 3;
 /// The linked image, or the error log.
 fn link(kind: i32, inputs: &[&str]) -> Result<String, String> {
     let (mut handle, options, mut size) = (0, pointers(&["-arch=sm_86", "-lto"]), 0);
-    assert_eq!(
-        call!(c"libnvJitLink.so.13", c"__nvJitLinkCreate_13_0"(&mut handle => *mut usize, 2 => u32, options.as_ptr() => *const *const c_char)),
-        0
-    );
-    let add = |text: &&str| call!(c"libnvJitLink.so.12", c"nvJitLinkAddData"(handle => usize, kind => i32, text.as_ptr() => *const u8, text.len() => usize, null() => *const c_char));
+    let created = call!(c"libnvJitLink.so.13", c"__nvJitLinkCreate_13_0"(
+        &mut handle => *mut usize, 2 => u32, options.as_ptr() => *const *const c_char
+    ));
+    assert_eq!(created, 0);
+    let add = |text: &&str| {
+        call!(c"libnvJitLink.so.12", c"nvJitLinkAddData"(
+            handle => usize, kind => i32, text.as_ptr() => *const u8, text.len() => usize, null() => *const c_char
+        ))
+    };
     let is_linked = inputs.iter().all(|text| add(text) == 0)
         && call!(c"libnvJitLink.so", c"nvJitLinkComplete"(handle => usize)) == 0;
     let mut bytes = vec![0; 1 << 16];

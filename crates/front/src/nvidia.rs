@@ -103,10 +103,11 @@ impl Nvidia {
 /// Calls a function of NVIDIA's library, and gives a `Result`. `$missing` is the code if the library lacks it.
 #[macro_export]
 macro_rules! nvidia {
-    ($library:expr, $missing:expr, $name:literal($($argument:expr => $ty:ty),*)) => {
-        match $library.function::<unsafe extern "C" fn($($ty),*) -> $crate::Status>($name).map(|function| function($($argument),*)) {
+    ($library:expr, $missing:expr, $name:literal($($argument:expr => $ty:ty),*)) => {{
+        let found = $library.function::<unsafe extern "C" fn($($ty),*) -> $crate::Status>($name);
+        match found.map(|function| function($($argument),*)) {
             Some(0) => Ok(()),
             status => Err(status.unwrap_or($missing)),
         }
-    };
+    }};
 }

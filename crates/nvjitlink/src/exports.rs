@@ -52,8 +52,13 @@ macro_rules! export {
 
 macro_rules! results {
     ($($size:ident $get:ident |$link:ident| $bytes:expr,)*) => {export! {$(
-        fn $size(handle: usize, out: *mut usize) { with(handle, |$link| write(out, $bytes?.len()).ok_or(NULL_INPUT)) }
-        fn $get(handle: usize, out: *mut c_char) { with(handle, |$link| write_bytes(out, $bytes?.as_slice()).ok_or(NULL_INPUT)) }
+        fn $size(handle: usize, out: *mut usize) {
+            with(handle, |$link| write(out, $bytes?.len()).ok_or(NULL_INPUT))
+        }
+
+        fn $get(handle: usize, out: *mut c_char) {
+            with(handle, |$link| write_bytes(out, $bytes?.as_slice()).ok_or(NULL_INPUT))
+        }
     )*}};
 }
 

@@ -98,10 +98,13 @@ impl Link {
         let mut link: Handle = std::ptr::null_mut();
         // SAFETY: the types are those of nvJitLink.h, the inputs outlive the link, and that is destroyed last.
         unsafe {
-            nvidia!(library, INTERNAL, c"nvJitLinkCreate"(&mut link => *mut Handle, options.len() as u32 => u32, options.as_ptr() => *const *const c_char))?;
+            nvidia!(library, INTERNAL, c"nvJitLinkCreate"(
+                &mut link => *mut Handle, options.len() as u32 => u32, options.as_ptr() => *const *const c_char
+            ))?;
             let add = |(name, bytes): &(CString, Vec<u8>)| {
                 nvidia!(library, INTERNAL, c"nvJitLinkAddData"(
-                    link => Handle, INPUT_LTO_IR => i32, bytes.as_ptr() => *const u8, bytes.len() => usize, name.as_ptr() => *const c_char
+                    link => Handle, INPUT_LTO_IR => i32, bytes.as_ptr() => *const u8, bytes.len() => usize,
+                    name.as_ptr() => *const c_char
                 ))
             };
             let result = self

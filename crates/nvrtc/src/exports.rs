@@ -81,6 +81,11 @@ impl Program {
         self.output.as_ref().map(|output| output.lto_ir.clone()).unwrap_or_default()
     }
 
+    /// How making the precompiled header went, and the heap that it needs.
+    fn precompiled(&self) -> Option<(Result<(), Status>, usize)> {
+        self.output.as_ref()?.precompiled
+    }
+
     /// OptiX needs NVIDIA's hardware, so there is never any.
     fn optix_ir(&self) -> Vec<u8> {
         Vec::new()
@@ -100,8 +105,13 @@ macro_rules! export {
 
 macro_rules! results {
     ($($size:ident $get:ident $part:ident,)*) => {export! {$(
-        fn $size(handle: usize, out: *mut usize) { with(handle, |program| write(out, program.$part().len()).ok_or(INVALID_INPUT)) }
-        fn $get(handle: usize, out: *mut c_char) { with(handle, |program| write_bytes(out, &program.$part()).ok_or(INVALID_INPUT)) }
+        fn $size(handle: usize, out: *mut usize) {
+            with(handle, |program| write(out, program.$part().len()).ok_or(INVALID_INPUT))
+        }
+
+        fn $get(handle: usize, out: *mut c_char) {
+            with(handle, |program| write_bytes(out, &program.$part()).ok_or(INVALID_INPUT))
+        }
     )*}};
 }
 
@@ -141,12 +151,22 @@ export! {
         }
     }
 
-    fn nvrtcCreateProgram(out: *mut usize, source: *const c_char, name: *const c_char, count: i32, headers: *const *const c_char, names: *const *const c_char) {
+    fn nvrtcCreateProgram(
+        out: *mut usize,
+        source: *const c_char,
+        name: *const c_char,
+        count: i32,
+        headers: *const *const c_char,
+        names: *const *const c_char
+    ) {
         write(out, 0).ok_or(INVALID_PROGRAM)?;
         let name = text(name).filter(|name| !name.is_empty()).unwrap_or(c"default_program".into());
-        let (headers, header_names) = Strings::read(headers, count).zip(Strings::read(names, count)).ok_or(INVALID_INPUT)?;
-        let input = Input { source: text(source).ok_or(INVALID_INPUT)?, name, headers, header_names, name_expressions: Vec::new() };
-        write(out, PROGRAMS.insert(Program { input, output: None, wants_cubin: false, cancel: None })).ok_or(INVALID_PROGRAM)
+        let headers = Strings::read(headers, count).ok_or(INVALID_INPUT)?;
+        let header_names = Strings::read(names, count).ok_or(INVALID_INPUT)?;
+        let source = text(source).ok_or(INVALID_INPUT)?;
+        let input = Input { source, name, headers, header_names, name_expressions: Vec::new() };
+        let program = Program { input, output: None, wants_cubin: false, cancel: None };
+        write(out, PROGRAMS.insert(program)).ok_or(INVALID_PROGRAM)
     }
 
     fn nvrtcDestroyProgram(handle: *mut usize) {
@@ -159,16 +179,20 @@ export! {
     }
 
     fn nvrtcAddNameExpression(handle: usize, expression: *const c_char) {
-        with(handle, |program| match (&program.output, text(expression)) {
-            (Some(_), _) => Err(NO_NAME_EXPRESSIONS_AFTER_COMPILATION),
-            (None, expression) => expression.map(|expression| program.input.name_expressions.push(expression)).ok_or(INVALID_INPUT),
+        with(handle, |program| {
+            if program.output.is_some() {
+                return Err(NO_NAME_EXPRESSIONS_AFTER_COMPILATION);
+            }
+            program.input.name_expressions.push(text(expression).ok_or(INVALID_INPUT)?);
+            Ok(())
         })
     }
 
     fn nvrtcGetLoweredName(handle: usize, expression: *const c_char, out: *mut *const c_char) {
         with(handle, |program| {
             let names = &program.output.as_ref().ok_or(NO_LOWERED_NAMES_BEFORE_COMPILATION)?.lowered_names;
-            write(out, names.get(&text(expression).ok_or(INVALID_INPUT)?).ok_or(NAME_EXPRESSION_NOT_VALID)?.as_ptr()).ok_or(INVALID_INPUT)
+            let lowered = names.get(&text(expression).ok_or(INVALID_INPUT)?).ok_or(NAME_EXPRESSION_NOT_VALID)?;
+            write(out, lowered.as_ptr()).ok_or(INVALID_INPUT)
         })
     }
 
@@ -188,10 +212,10 @@ export! {
     }
 
     fn nvrtcGetPCHCreateStatus(handle: usize) {
-        with(handle, |program| program.output.as_ref().and_then(|output| output.precompiled).map_or(Err(NO_PCH_CREATE_ATTEMPTED), |(result, _)| result))
+        with(handle, |program| program.precompiled().map_or(Err(NO_PCH_CREATE_ATTEMPTED), |(result, _)| result))
     }
 
     fn nvrtcGetPCHHeapSizeRequired(handle: usize, out: *mut usize) {
-        with(handle, |program| write(out, program.output.as_ref().and_then(|output| output.precompiled).map_or(0, |(_, bytes)| bytes)).ok_or(INVALID_INPUT))
+        with(handle, |program| write(out, program.precompiled().map_or(0, |(_, bytes)| bytes)).ok_or(INVALID_INPUT))
     }
 }

@@ -31,13 +31,21 @@ pub fn compile(library: &'static Nvidia, input: &Input, options: &Strings, outpu
             &mut program => *mut Program, input.source.as_ptr() => *const c_char, input.name.as_ptr() => *const c_char,
             headers.len() as i32 => i32, list(&headers) => *const *const c_char, list(&names) => *const *const c_char
         ))?;
-        let add = |name: &CString| nvidia!(library, INTERNAL_ERROR, c"nvrtcAddNameExpression"(program => Program, name.as_ptr() => *const c_char));
+        let add = |name: &CString| {
+            nvidia!(library, INTERNAL_ERROR, c"nvrtcAddNameExpression"(
+                program => Program, name.as_ptr() => *const c_char
+            ))
+        };
         let result = input.name_expressions.iter().try_for_each(add).and_then(|()| {
-            nvidia!(library, INTERNAL_ERROR, c"nvrtcCompileProgram"(program => Program, pointers.len() as i32 => i32, list(&pointers) => *const *const c_char))
+            nvidia!(library, INTERNAL_ERROR, c"nvrtcCompileProgram"(
+                program => Program, pointers.len() as i32 => i32, list(&pointers) => *const *const c_char
+            ))
         });
         let bytes = |size, fill| library.bytes(program, size, fill).unwrap_or_default();
         let mut heap_bytes = 0;
-        let asked = nvidia!(library, INTERNAL_ERROR, c"nvrtcGetPCHHeapSizeRequired"(program => Program, &mut heap_bytes => *mut usize));
+        let asked = nvidia!(library, INTERNAL_ERROR, c"nvrtcGetPCHHeapSizeRequired"(
+            program => Program, &mut heap_bytes => *mut usize
+        ));
         output.precompiled = asked
             .ok()
             .map(|()| (nvidia!(library, INTERNAL_ERROR, c"nvrtcGetPCHCreateStatus"(program => Program)), heap_bytes));
@@ -47,7 +55,9 @@ pub fn compile(library: &'static Nvidia, input: &Input, options: &Strings, outpu
         output.lto_ir = bytes(c"nvrtcGetLTOIRSize", c"nvrtcGetLTOIR");
         for name in &input.name_expressions {
             let mut lowered = std::ptr::null();
-            let found = nvidia!(library, INTERNAL_ERROR, c"nvrtcGetLoweredName"(program => Program, name.as_ptr() => *const c_char, &mut lowered => *mut *const c_char));
+            let found = nvidia!(library, INTERNAL_ERROR, c"nvrtcGetLoweredName"(
+                program => Program, name.as_ptr() => *const c_char, &mut lowered => *mut *const c_char
+            ));
             output.lowered_names.extend(found.ok().and_then(|()| Some((name.clone(), text(lowered)?))));
         }
         result.and(nvidia!(library, INTERNAL_ERROR, c"nvrtcDestroyProgram"(&mut program => *mut Program)))

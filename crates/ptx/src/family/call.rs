@@ -100,7 +100,10 @@ fn place(d: &Decoder<'_>, operand: &Operand<'_>, words: u32) -> Result<Formal> {
             (layout.space == Space::Param).then_some((Formal::Variable(index), layout.size))
         }
         (_, lanes @ [Operand { kind: OperandKind::Register(first), .. }, ..]) => {
-            let follows = |(lane, part): (u32, &Operand<'_>)| matches!(part.kind, OperandKind::Register(register) if register.id == first.id + lane);
+            let follows = |(lane, part): (u32, &Operand<'_>)| match part.kind {
+                OperandKind::Register(register) => register.id == first.id + lane,
+                _ => false,
+            };
             let is_one_register = lanes.len() <= 8 && (0..).zip(lanes).all(follows);
             is_one_register.then(|| {
                 (Formal::Registers(*first, lanes.len() as u8), u64::from(first.ty.bytes()) * lanes.len() as u64)
