@@ -117,7 +117,8 @@ pub fn compiling(bench: &Bench) -> Result<Vec<Row>> {
     let own =
         speed(&kernels)?.chunks(3).zip(&pairs).map(|(times, pair)| ((times[1] + times[2]) * 1e3, pair.0)).collect();
     let totals = speed(&all)?.chunks(3).fold((0.0, 0.0), |(bytes, seconds), file| (bytes + file[0], seconds + file[1]));
-    let method = "Each module of the oracle's kernels group, with all its kernels, by the best of three runs. ptxas has a process each time.";
+    let method = "Each module of the oracle's kernels group, with all its kernels, by the best of three runs. \
+                  ptxas has a process each time.";
     Ok(vec![
         row("First compile with a warm worker", "ptxas", "ms", Target::MeanTimes(2.0), method, pairs),
         row(
@@ -138,11 +139,11 @@ pub fn compiling(bench: &Bench) -> Result<Vec<Row>> {
         ),
         row(
             "Reading and checking PTX",
-            "one megabyte a second",
+            "nothing",
             "MB/s",
-            Target::None,
+            Target::Alone,
             "All the oracle's modules.",
-            vec![(totals.0 / totals.1 / 1e6, 1.0)],
+            vec![(totals.0 / totals.1 / 1e6, 0.0)],
         ),
     ])
 }

@@ -15,6 +15,8 @@ pub enum Target {
     More(f64),
     /// The row only informs.
     None,
+    /// It only informs, and has no baseline.
+    Alone,
 }
 
 pub struct Row {
@@ -45,6 +47,7 @@ impl Row {
         match self.target {
             Target::More(_) => quartiles(self.pairs.iter().map(|(ours, baseline)| ours - baseline)),
             Target::Times(_) | Target::None => quartiles(ratios),
+            Target::Alone => quartiles(self.pairs.iter().map(|pair| pair.0)),
             Target::MeanTimes(_) => {
                 let [low, _, high] = quartiles(ratios.clone());
                 [low, (ratios.map(f64::ln).sum::<f64>() / self.pairs.len() as f64).exp(), high]
@@ -55,7 +58,7 @@ impl Row {
     fn limit(&self) -> Option<f64> {
         match self.target {
             Target::Times(limit) | Target::MeanTimes(limit) | Target::More(limit) => Some(limit),
-            Target::None => None,
+            Target::None | Target::Alone => None,
         }
     }
 
@@ -65,10 +68,15 @@ impl Row {
 
     pub fn to_json(&self) -> Value {
         let ([ours, baseline], [low, figure, high]) = (self.medians(), self.comparison());
+        let comparison = match self.target {
+            Target::More(_) => Some("difference"),
+            Target::Alone => None,
+            _ => Some("ratio"),
+        };
         json!({
             "what": self.what, "beside": self.beside, "method": self.method, "unit": self.unit,
-            "ours": ours, "baseline": baseline, "pairs": self.pairs.len(),
-            "comparison": if matches!(self.target, Target::More(_)) { "difference" } else { "ratio" },
+            "ours": ours, "baseline": comparison.and(Some(baseline)), "pairs": self.pairs.len(),
+            "comparison": comparison,
             "figure": figure, "quartiles": [low, high], "target": self.limit(), "met": self.is_met(),
         })
     }
@@ -78,6 +86,9 @@ impl fmt::Display for Row {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let Self { what, beside, method, unit, .. } = self;
         let ([ours, baseline], [low, figure, high]) = (self.medians(), self.comparison());
+        if let Target::Alone = self.target {
+            return write!(f, "{what}: {ours:.2} {unit}\n  {method}\n");
+        }
         let suffix = if matches!(self.target, Target::More(_)) { format!(" {unit} more") } else { "×".to_owned() };
         write!(f, "{what}: {figure:.2}{suffix} (quartiles {low:.2} to {high:.2}, {} pairs)", self.pairs.len())?;
         if let Some((limit, is_met)) = self.limit().zip(self.is_met()) {
