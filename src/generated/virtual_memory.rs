@@ -23,6 +23,7 @@ export! {
     [cuMemAddressReserve]
     (ptr: Out<CUdeviceptr>, size: usize, alignment: usize, addr: CUdeviceptr, flags: u64)
     Needs::Init, |call| {
+        if crate::memory::reservation::reused(call, ptr, size, alignment, addr, flags)? { return Ok(()); }
         let _held = crate::memory::reservation::check_supported(call)?;
         let _held = crate::memory::reservation::check_hint(call, addr)?;
         let _held = crate::memory::reservation::one_at_a_time(call)?;
@@ -40,14 +41,7 @@ export! {
     [cuMemAddressFree]
     (ptr: CUdeviceptr, size: usize)
     Needs::Init, |call| {
-        if crate::memory::reservation::held_back(call, ptr, size)? { return Ok(()); }
-        let _held = crate::memory::reservation::one_at_a_time(call)?;
-        let mut hip_devPtr = crate::memory::reservation::freed(call, ptr, size)?;
-        let mut hip_size = crate::memory::reservation::hip_size(call, ptr, size)?;
-        hipMemAddressFree(hip_devPtr.pass(), hip_size.pass())?;
-        hip_devPtr.finish(call)?;
-        hip_size.finish(call)?;
-        Ok(())
+        crate::memory::reservation::free(call, ptr, size)
     }
 }
 

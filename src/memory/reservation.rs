@@ -6,9 +6,9 @@ use std::ops::Range;
 use parking_lot::{Mutex, MutexGuard};
 
 use super::range::Pointer;
-use super::table::{self, Address, Allocation};
+use super::table::{self, Allocation};
+use crate::driver;
 use crate::prelude::*;
-use crate::{activity, driver};
 
 /// What sizes and addresses must be multiples of, and all that HIP 6 aligns a reservation to.
 pub const PAGE: usize = 4096;
@@ -25,6 +25,8 @@ struct Reservation {
 }
 
 static RESERVATIONS: Mutex<BTreeMap<u64, Reservation>> = Mutex::new(BTreeMap::new());
+/// The ranges that the program has freed and HIP still has, by their starts, with the oldest first.
+static HELD: Mutex<VecDeque<(u64, Reservation)>> = Mutex::new(VecDeque::new());
 
 /// Held by every call that maps, unmaps or frees, since HIP checks nothing and crashes if a range has gone meanwhile.
 pub fn one_at_a_time(_: &Call) -> Result<MutexGuard<'static, ()>> {
@@ -80,40 +82,46 @@ pub fn reserved(
     }))
 }
 
-fn exactly(start: u64, size: usize) -> Result<Reservation> {
-    let found = RESERVATIONS.lock().get(&start).copied().filter(|found| found.end - start == size as u64);
-    found.ok_or(Error::invalid_value("the range is not one that cuMemAddressReserve gave"))
-}
-
-pub fn freed(_: &Call, start: CUdeviceptr, size: usize) -> Result<impl Argument<Hip = *mut c_void>> {
-    let reservation = exactly(start, size)?;
-    require(!table::any_starts_in(start..reservation.end), "part of the range is still mapped")?;
-    Ok(Address::new(reservation.hip_start, move || {
-        RESERVATIONS.lock().remove(&start);
-        Ok(())
-    }))
-}
-
-/// Frees a range for the program but not yet in HIP, if other threads use the driver, and says whether it did.
+/// Frees a range for the program, and in HIP only once many others have been freed.
 ///
-/// Their calls may keep HIP's record of an old mapping alive. When that goes, it takes any new one at its address along.
-pub fn held_back(call: &Call, start: CUdeviceptr, size: usize) -> Result<bool> {
-    static HELD: Mutex<VecDeque<Reservation>> = Mutex::new(VecDeque::new());
-    if activity::is_alone() {
-        return Ok(false);
-    }
-    let (_turn, reservation) = (one_at_a_time(call)?, exactly(start, size)?);
-    freed(call, start, size)?.finish(call)?;
+/// HIP's own threads drop its record of an old range some time after the last command that used it. When that goes, it
+/// takes the record of any new range at its address along, and HIP crashes at the next use of that.
+pub fn free(call: &Call, start: CUdeviceptr, size: usize) -> Result {
+    let _turn = one_at_a_time(call)?;
+    let found = RESERVATIONS.lock().get(&start).copied().filter(|found| found.end - start == size as u64);
+    let reservation = found.ok_or(Error::invalid_value("the range is not one that cuMemAddressReserve gave"))?;
+    require(!table::any_starts_in(start..reservation.end), "part of the range is still mapped")?;
+    RESERVATIONS.lock().remove(&start);
+
     let mut held = HELD.lock();
-    held.push_back(reservation);
-    while held.len() > MOST_HELD_RANGES || held.iter().map(|range| range.hip_size).sum::<usize>() > MOST_HELD_BYTES {
-        let Some(oldest) = held.pop_front() else { break };
+    while held.len() >= MOST_HELD_RANGES || held.iter().map(|(_, old)| old.hip_size).sum::<usize>() > MOST_HELD_BYTES {
+        let Some((_, oldest)) = held.pop_front() else { break };
         // SAFETY: the range is HIP's, and nothing is mapped in it.
-        unsafe { hipMemAddressFree(oldest.hip_start as _, oldest.hip_size)? };
+        if let Err(error) = unsafe { hipMemAddressFree(oldest.hip_start as _, oldest.hip_size) } {
+            log::debug!("an address range could not be freed: {error}");
+        }
     }
-    Ok(true)
+    held.push_back((start, reservation));
+    Ok(())
 }
 
-pub fn hip_size(_: &Call, start: CUdeviceptr, size: usize) -> Result<usize> {
-    Ok(exactly(start, size)?.hip_size)
+/// Gives a freed range back to a program that asks for it by its address, and says whether it did.
+pub fn reused(
+    call: &Call,
+    out: Out<CUdeviceptr>,
+    size: usize,
+    alignment: usize,
+    hint: CUdeviceptr,
+    flags: u64,
+) -> Result<bool> {
+    let _turn = one_at_a_time(call)?;
+    let mut held = HELD.lock();
+    let found = held.iter().position(|&(start, range)| start == hint && range.end - start == size as u64);
+    let Some(index) = found.filter(|_| flags == 0 && hint.is_multiple_of(alignment.max(PAGE) as u64)) else {
+        return Ok(false);
+    };
+    padded_size(call, size, alignment)?;
+    out.write(hint)?;
+    RESERVATIONS.lock().extend(held.remove(index));
+    Ok(true)
 }

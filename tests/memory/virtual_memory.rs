@@ -45,3 +45,32 @@ fn adjacent_mappings_act_as_one_range_and_outlive_their_handles() {
     fails!(cuMemsetD8_v2(start, 0, 4), CUDA_ERROR_INVALID_VALUE);
     ok!(cuMemAddressFree(start, 2 * size));
 }
+
+#[test]
+fn a_freed_range_is_kept_from_hip_for_a_while() {
+    isolated(&[], || {
+        let gpu = gpu();
+        let (properties, size) = properties(CU_MEM_HANDLE_TYPE_NONE);
+        let part: CUmemGenericAllocationHandle = get!(cuMemCreate(_, size, &properties, 0));
+        let mut starts = Vec::new();
+        let calls = record_hip(|| {
+            for round in 0..300 {
+                let start = mapped(&[part], size);
+                ok!(cuMemsetD32_v2(start, round, 1));
+                assert_eq!(gpu.read::<u32>(start, 1), [round]);
+                ok!(cuMemUnmap(start, size));
+                ok!(cuMemAddressFree(start, size));
+                starts.push(start);
+            }
+        });
+        let freed = calls.iter().filter(|call| call.name == "hipMemAddressFree").map(|call| call.arguments()[0]);
+        assert_eq!(freed.collect::<Vec<_>>(), starts[..300 - 256]);
+
+        let last = starts[299];
+        fails!(cuMemMap(last, size, 0, part, 0), CUDA_ERROR_INVALID_VALUE);
+        fails!(cuMemAddressFree(last, size), CUDA_ERROR_INVALID_VALUE);
+        assert_eq!(last, get!(cuMemAddressReserve(_, size, 0, last, 0)));
+        assert_ne!(last, get!(cuMemAddressReserve(_, size, 0, last, 0)));
+        ok!(cuMemMap(last, size, 0, part, 0));
+    });
+}

@@ -7,7 +7,7 @@ use cuhip_testkit::*;
 
 use crate::objects::{Object, objects};
 
-/// The HIP functions that make something, and those that let it go.
+/// The HIP functions that make something, and those that let it go. Address ranges go much later, as `memory` tests.
 const RESOURCES: &[(&[&str], &[&str])] = &[
     (
         &["hipMalloc", "hipMallocManaged", "hipExtMallocWithFlags", "hipMallocAsync", "hipMallocFromPoolAsync"],
@@ -19,7 +19,6 @@ const RESOURCES: &[(&[&str], &[&str])] = &[
     (&["hipModuleLoadData"], &["hipModuleUnload"]),
     (&["hipMemPoolCreate"], &["hipMemPoolDestroy"]),
     (&["hipMemCreate"], &["hipMemRelease"]),
-    (&["hipMemAddressReserve"], &["hipMemAddressFree"]),
     (&["hipGraphCreate", "hipGraphClone"], &["hipGraphDestroy"]),
     (&["hipGraphInstantiate", "hipGraphInstantiateWithFlags"], &["hipGraphExecDestroy"]),
 ];
@@ -30,6 +29,7 @@ fn may_fail_quietly(function: &str) -> bool {
     is_release
         || ["hipMemUnmap", "hipDeviceGetMemPool", "hipEventSynchronize", "hipEventQuery"].contains(&function)
         || ["hipStreamQuery", "hipEventQuery", "hipDeviceSynchronize", "hipUserObjectRelease"].contains(&function)
+        || function == "hipMemAddressFree"
 }
 
 fn leaks(calls: &[HipCall]) -> Vec<&'static str> {

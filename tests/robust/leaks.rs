@@ -8,6 +8,8 @@ use crate::objects::objects;
 const MOST_BYTES_PER_CYCLE: usize = 8;
 /// Room for tables that grow in steps.
 const SLACK_BYTES: usize = 16 << 10;
+/// Enough to fill the driver's list of freed address ranges.
+const WARM_UP_CYCLES: usize = 300;
 
 #[derive(Debug)]
 struct Usage {
@@ -39,7 +41,7 @@ fn create_and_destroy_cycles_leave_nothing_behind() {
                 gpu.synchronize();
                 usage()
             };
-            let (before, after) = (usage_after(100), usage_after(cycles));
+            let (before, after) = (usage_after(WARM_UP_CYCLES), usage_after(cycles));
             let is_flat = after.heap_bytes <= before.heap_bytes + SLACK_BYTES + cycles * MOST_BYTES_PER_CYCLE
                 && after.mappings <= before.mappings + 16
                 && after.files <= before.files
