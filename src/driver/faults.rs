@@ -1,7 +1,5 @@
 //! Learns of GPU page faults from the HSA runtime beneath HIP, since HIP 6 does not listen for them.
 
-use libloading::os::unix::Library;
-
 use crate::context;
 use crate::prelude::*;
 
@@ -30,9 +28,9 @@ extern "C" fn on_event(event: &Event, _: *mut c_void) -> u32 {
 }
 
 pub fn listen() {
-    // SAFETY: RTLD_NOLOAD runs no initialiser, the signature is that of hsa_ext_amd.h, and the handler never unloads.
+    // SAFETY: the signature is that of hsa_ext_amd.h, and the handler never unloads.
     let status = unsafe {
-        Library::open(Some("libhsa-runtime64.so.1"), libc::RTLD_NOW | libc::RTLD_NOLOAD).and_then(|hsa| {
+        super::loaded_hsa().and_then(|hsa| {
             let name = b"hsa_amd_register_system_event_handler\0";
             Ok(hsa.get::<unsafe extern "C" fn(Handler, *mut c_void) -> u32>(name)?(on_event, std::ptr::null_mut()))
         })

@@ -1,11 +1,13 @@
 //! The life of the driver in a process: `cuInit`, `fork` and exit.
 
 mod environment;
+mod exit;
 mod faults;
 
 use std::sync::atomic::{AtomicU8, Ordering};
 
 use cuhip_rocm::{Component, Origin};
+use libloading::os::unix::Library;
 use once_cell::sync::OnceCell;
 
 use crate::device::{self, Visibility};
@@ -73,10 +75,7 @@ fn start() -> Result<Version> {
     extern "C" fn exiting() {
         // After a fork the other threads are gone, perhaps with a lock.
         if STATE.swap(EXITING, Ordering::SeqCst) == READY {
-            crate::activity::wait_for_all();
-            if hip_version().major >= 7 {
-                stream::settle_before_exit();
-            }
+            exit::prepare();
         }
     }
     // SAFETY: neither handler can unwind, and the library is never unloaded. Exit handlers run last first, so
@@ -117,4 +116,10 @@ fn start_hip() -> Result<Version> {
         log::warn!("{path} is HIP {version}, which is newer than this cuhip knows. Update cuhip if anything fails.");
     }
     Ok(version)
+}
+
+/// The HSA runtime beneath HIP.
+fn loaded_hsa() -> std::result::Result<Library, libloading::Error> {
+    // SAFETY: RTLD_NOLOAD runs no initialiser.
+    unsafe { Library::open(Some("libhsa-runtime64.so.1"), libc::RTLD_NOW | libc::RTLD_NOLOAD) }
 }

@@ -116,23 +116,19 @@ unsafe fn is_busy(raw: hipStream_t) -> bool {
     unsafe { hipStreamQuery(raw) }.is_err_and(|error| error.code == CUDA_ERROR_NOT_READY)
 }
 
-/// At exit, HIP 7 frees its devices while the completion handler of a stream's last work may still use one.
-/// So work that is about to end gets the time to, and its handler too.
+/// Gives work that is about to end the time to, so that it does not end while HIP frees its devices.
 pub fn settle_before_exit() {
-    let (existing, start, pause) = (EXISTING.lock(), Instant::now(), || std::thread::sleep(Duration::from_millis(1)));
+    let (existing, start) = (EXISTING.lock(), Instant::now());
     for &(raw, _) in existing.iter() {
         // SAFETY: the stream is live while the list is locked.
         unsafe {
             while is_busy(raw) && start.elapsed() < activity::LONGEST_WAIT {
-                pause();
+                std::thread::sleep(Duration::from_millis(1));
             }
             if !is_busy(raw) {
                 // An error has been reported already, or never will be.
                 let _ = hipStreamSynchronize(raw);
             }
         }
-    }
-    if !existing.is_empty() {
-        pause();
     }
 }
