@@ -221,6 +221,17 @@ impl Module {
         for function in functions.into_iter().flat_map(HashMap::into_values) {
             FUNCTIONS.remove(function);
         }
+        // Or the wait would fall to whichever thread lets go of the module last, in a call that should not block.
+        let _ = on_device(self.context.device, || self.wait_for_kernels());
+        Ok(())
+    }
+
+    /// HIP would unload code from under a running kernel.
+    fn wait_for_kernels(&self) -> Result {
+        if !self.kernels.lock().is_empty() || self.units.iter().any(|unit| matches!(unit, Resident::Native(_))) {
+            // SAFETY: the call takes no pointer.
+            unsafe { hipDeviceSynchronize()? };
+        }
         Ok(())
     }
 }
@@ -240,13 +251,11 @@ impl Drop for Module {
     fn drop(&mut self) {
         self.registered.get_mut().clear();
         let _ = on_device(self.context.device, || {
-            let (kernels, units) = (std::mem::take(self.kernels.get_mut()), std::mem::take(&mut self.units));
-            // HIP would unload code from under a running kernel.
-            if !kernels.is_empty() || units.iter().any(|unit| matches!(unit, Resident::Native(_))) {
-                // SAFETY: the call takes no pointer.
-                unsafe { hipDeviceSynchronize()? };
-            }
-            Ok(())
+            // A graph may have launched its kernels since it was unloaded.
+            let waited = self.wait_for_kernels();
+            self.units.clear();
+            self.kernels.get_mut().clear();
+            waited
         });
     }
 }
