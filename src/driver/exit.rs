@@ -3,10 +3,10 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use super::{HSA_SUCCESS, loaded_hsa};
 use crate::prelude::*;
 use crate::{activity, stream};
 
-const HSA_SUCCESS: u32 = 0;
 const SIGNAL_EQUALS: u32 = 0;
 
 type Handler = extern "C" fn(i64, *mut c_void) -> bool;
@@ -32,7 +32,7 @@ fn wait_for_completion_handlers() -> std::result::Result<(), libloading::Error> 
         HAS_RUN.store(true, Ordering::Release);
         false
     }
-    let (hsa, mut signal) = (super::loaded_hsa()?, 0);
+    let (hsa, mut signal) = (loaded_hsa()?, 0);
     // SAFETY: the signatures are those of hsa.h and hsa_ext_amd.h, and the handler never unloads.
     let is_queued = unsafe {
         let create = hsa.get::<CreateSignal>(b"hsa_signal_create\0")?;

@@ -19,6 +19,8 @@ const READY: u8 = 1;
 const FORKED: u8 = 2;
 const EXITING: u8 = 3;
 
+const HSA_SUCCESS: u32 = 0;
+
 static STATE: AtomicU8 = AtomicU8::new(NEW);
 static STARTED: OnceCell<Result<Version>> = OnceCell::new();
 

@@ -159,10 +159,12 @@ fn unloading_waits_for_kernels_that_have_not_run() {
     ok!(gpu.try_launch(function, 1, 1, 0, stream, params![out]));
     std::thread::scope(|scope| {
         let unloading = scope.spawn(|| ok!(cuModuleUnload(module)));
-        // With no pause, so that one of these calls is likely to hold the module when it is unloaded.
-        while status!(cuModuleGetFunctionCount(&mut 0, module)) != CUDA_ERROR_INVALID_HANDLE {
+        // In long bursts, so that one of these calls is likely to hold the module when it is unloaded.
+        let is_stale = |_| {
             assert!(!unloading.is_finished());
-        }
+            status!(cuModuleGetFunctionCount(&mut 0, module)) == CUDA_ERROR_INVALID_HANDLE
+        };
+        eventually(|| (0..1_000_000).any(is_stale));
         std::thread::sleep(std::time::Duration::from_millis(100));
         assert!(!unloading.is_finished());
         drop(gate);

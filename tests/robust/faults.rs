@@ -25,11 +25,17 @@ const RESOURCES: &[(&[&str], &[&str])] = &[
 
 /// The calls whose failure the program need not hear of: those that clean up, and questions with a safe answer.
 fn may_fail_quietly(function: &str) -> bool {
-    let is_release = RESOURCES.iter().any(|(_, releases)| releases.contains(&function));
-    is_release
-        || ["hipMemUnmap", "hipDeviceGetMemPool", "hipEventSynchronize", "hipEventQuery"].contains(&function)
-        || ["hipStreamQuery", "hipEventQuery", "hipDeviceSynchronize", "hipUserObjectRelease"].contains(&function)
-        || function == "hipMemAddressFree"
+    const OTHERS: &[&str] = &[
+        "hipDeviceGetMemPool",
+        "hipDeviceSynchronize",
+        "hipEventQuery",
+        "hipEventSynchronize",
+        "hipMemAddressFree",
+        "hipMemUnmap",
+        "hipStreamQuery",
+        "hipUserObjectRelease",
+    ];
+    OTHERS.contains(&function) || RESOURCES.iter().any(|(_, releases)| releases.contains(&function))
 }
 
 fn leaks(calls: &[HipCall]) -> Vec<&'static str> {
