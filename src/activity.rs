@@ -68,9 +68,10 @@ pub fn wait_for_users(context: &Context) {
     wait_while(|state| state == std::ptr::from_ref(context) as usize, Duration::MAX);
 }
 
-/// The same for all calls, at exit.
-pub fn wait_for_all() {
+/// The same for all calls, at exit. Returns whether none is left, even one that a signal interrupted on this thread.
+pub fn wait_for_all() -> bool {
     wait_while(|state| state != OUTSIDE, LONGEST_WAIT);
+    THREADS.lock().iter().all(|activity| activity.0.load(Relaxed) == OUTSIDE)
 }
 
 fn wait_while(is_awaited: impl Fn(usize) -> bool, limit: Duration) {

@@ -10,7 +10,7 @@ use crate::device::Device;
 use crate::event::Event;
 use crate::handle::Recent;
 use crate::prelude::*;
-use crate::stream::Stream;
+use crate::stream::{PerThread, Stream};
 
 pub struct Thread {
     stack: RefCell<Vec<Arc<Context>>>,
@@ -21,6 +21,7 @@ pub struct Thread {
     /// Functions have none: freeing one unloads its module, which waits, and that must not befall a later launch.
     pub recent_stream: Recent<Stream>,
     pub recent_event: Recent<Event>,
+    pub default_streams: PerThread,
     is_registered: Cell<bool>,
 }
 
@@ -34,6 +35,7 @@ thread_local! {
             activity: Activity::new(),
             recent_stream: Recent::new(),
             recent_event: Recent::new(),
+            default_streams: PerThread::new(),
             is_registered: Cell::new(false),
         })
     };
@@ -44,6 +46,7 @@ static CLEAN_UP: Lazy<Option<libc::pthread_key_t>> = Lazy::new(|| {
     extern "C" fn clean_up(_: *mut c_void) {
         with(|thread| {
             thread.forget_recent();
+            thread.default_streams.clear();
             drop(thread.stack.take());
             thread.is_registered.set(false);
             thread.activity.unregister();

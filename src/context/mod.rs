@@ -148,6 +148,11 @@ pub fn hip_device(_: &Call, handle: CUcontext) -> Result<i32> {
     context.check().map(|()| context.device.hip)
 }
 
+/// The device of each context that may have work.
+pub fn devices_in_use() -> impl Iterator<Item = &'static Device> {
+    CONTEXTS.iter().filter(|context| !context.is_destroyed()).map(|context| context.device)
+}
+
 pub fn fail_all(code: CUresult) {
     CONTEXTS.iter().for_each(|context| context.fail(code));
 }

@@ -3,6 +3,7 @@
 mod environment;
 mod exit;
 mod faults;
+mod teardown;
 
 use std::sync::atomic::{AtomicU8, Ordering};
 
@@ -66,6 +67,9 @@ fn start() -> Result<Version> {
     cuhip_rocm::environment::start_logging();
     let started_by_program = cuhip_rocm::locate(Component::Hip).is_ok_and(|hip| matches!(hip.origin, Origin::Process));
     let visibility = Visibility::from_environment(started_by_program);
+    if !started_by_program {
+        teardown::mark_start_of_hip();
+    }
     // HIP reads its variables when it starts, and never again.
     let version = environment::with_changes(visibility.hidden_from_hip(), stream::hip_settings(), start_hip)?;
     device::discover(&visibility)?;

@@ -111,7 +111,7 @@ export! {
     [cuStreamGetFlags, cuStreamGetFlags_ptsz]
     (hStream: CUstream, flags: Out<u32>)
     Needs::Init, |call| {
-        if crate::stream::attributes::zero_for_default(call, hStream, flags)? { return Ok(()); }
+        if crate::stream::attributes::zero_for_legacy(call, hStream, flags)? { return Ok(()); }
         let mut hip_stream = crate::stream::resolve(call, hStream)?;
         let mut hip_flags = Map::bits("flags", &[
             (CU_STREAM_NON_BLOCKING, hipStreamNonBlocking),
@@ -126,7 +126,7 @@ export! {
     [cuStreamGetPriority, cuStreamGetPriority_ptsz]
     (hStream: CUstream, priority: Out<i32>)
     Needs::Init, |call| {
-        if crate::stream::attributes::zero_for_default(call, hStream, priority)? { return Ok(()); }
+        if crate::stream::attributes::zero_for_legacy(call, hStream, priority)? { return Ok(()); }
         let mut hip_stream = crate::stream::resolve(call, hStream)?;
         priority.check()?;
         hipStreamGetPriority(hip_stream.pass(), priority.as_ptr() as _)?;

@@ -219,7 +219,7 @@ pub fn launched<'a>(call: &Call<'a>, handle: CUgraphExec, stream: CUstream) -> R
         memory::launch(executable.steps.iter().map(|step| step.node.work()), executable.flags & AUTO_FREE != 0)?;
     }
     if let Some(Resources { finished, stream: Some((earlier, _)), .. }) = *executable.resources.lock()
-        && (earlier != stream.hip() || earlier == hipStreamPerThread)
+        && earlier != stream.hip()
     {
         // SAFETY: the stream and the event are live.
         unsafe { hipStreamWaitEvent(stream.hip(), finished, 0)? };

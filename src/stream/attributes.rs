@@ -24,40 +24,36 @@ impl Default for Hints {
     }
 }
 
-/// What a context keeps for its default streams.
-struct Defaults {
-    legacy_id: u64,
-    legacy_hints: Mutex<Hints>,
-    per_thread_hints: Mutex<Hints>,
+/// What a context keeps for its legacy stream.
+struct Legacy {
+    id: u64,
+    hints: Mutex<Hints>,
 }
 
-impl Default for Defaults {
+impl Default for Legacy {
     fn default() -> Self {
-        Self { legacy_id: new_id(), legacy_hints: Mutex::default(), per_thread_hints: Mutex::default() }
+        Self { id: new_id(), hints: Mutex::default() }
     }
 }
 
 fn with_hints<R>(stream: &Resolved, body: impl FnOnce(&mut Hints) -> R) -> R {
     match stream {
-        Resolved::Legacy(context) => body(&mut context.state::<Defaults>().legacy_hints.lock()),
-        Resolved::PerThread(context) => body(&mut context.state::<Defaults>().per_thread_hints.lock()),
+        Resolved::Legacy(context) => body(&mut context.state::<Legacy>().hints.lock()),
         Resolved::Created(stream) => body(&mut stream.hints.lock()),
     }
 }
 
-/// The default streams have no flags and the default priority. HIP refuses to say so.
-pub fn zero_for_default<T: Copy + Default>(call: &Call, handle: CUstream, out: Out<T>) -> Result<bool> {
+/// The legacy stream has no flags and the default priority. HIP refuses to say so.
+pub fn zero_for_legacy<T: Copy + Default>(call: &Call, handle: CUstream, out: Out<T>) -> Result<bool> {
     match resolve(call, handle)? {
         Resolved::Created(_) => Ok(false),
-        _ => out.write(T::default()).map(|()| true),
+        Resolved::Legacy(_) => out.write(T::default()).map(|()| true),
     }
 }
 
 pub fn id(call: &Call, handle: CUstream, out: Out<u64>) -> Result {
-    thread_local!(static PER_THREAD_ID: u64 = new_id());
     out.write(match resolve(call, handle)? {
-        Resolved::Legacy(context) => context.state::<Defaults>().legacy_id,
-        Resolved::PerThread(_) => PER_THREAD_ID.with(|id| *id),
+        Resolved::Legacy(context) => context.state::<Legacy>().id,
         Resolved::Created(stream) => stream.id,
     })
 }

@@ -2,6 +2,7 @@
 
 pub mod attributes;
 pub mod callback;
+mod per_thread;
 mod queues;
 
 use std::cell::Ref;
@@ -14,17 +15,25 @@ use parking_lot::Mutex;
 use crate::graph::capture;
 use crate::prelude::*;
 
+pub use per_thread::PerThread;
 pub use queues::{HipStream, hip_settings, settle_before_exit, warn_if_queues_are_shared};
 
 /// From most to least urgent. HIP also has 1, but in CUDA the default is the least urgent.
 pub const PRIORITIES: RangeInclusive<i32> = -1..=0;
 
 pub struct Stream {
+    /// As the program knows it.
     pub handle: CUstream,
     pub context: Arc<Context>,
     pub hip: Arc<HipStream>,
     id: u64,
     hints: Mutex<attributes::Hints>,
+}
+
+impl Stream {
+    fn new(handle: CUstream, hip: HipStream, context: Arc<Context>) -> Self {
+        Self { handle, context, hip: Arc::new(hip), id: new_id(), hints: Mutex::default() }
+    }
 }
 
 static STREAMS: Table<CUstream, Stream> = Table::new(Kind::Stream);
@@ -37,7 +46,7 @@ fn new_id() -> u64 {
 /// A checked stream parameter. Its context is usable and its device is selected.
 pub enum Resolved<'a> {
     Legacy(Ref<'a, Arc<Context>>),
-    PerThread(Ref<'a, Arc<Context>>),
+    /// By the program, or for a thread as its default.
     Created(Pinned<Stream>),
 }
 
@@ -45,7 +54,7 @@ impl Resolved<'_> {
     #[inline]
     pub fn context(&self) -> &Arc<Context> {
         match self {
-            Self::Legacy(context) | Self::PerThread(context) => context,
+            Self::Legacy(context) => context,
             Self::Created(stream) => &stream.context,
         }
     }
@@ -55,7 +64,6 @@ impl Resolved<'_> {
         match self {
             // HIP has its own handle for the legacy stream, but several of its functions crash on that.
             Self::Legacy(_) => hipStream_t::NULL,
-            Self::PerThread(_) => hipStreamPerThread,
             Self::Created(stream) => stream.hip.raw(),
         }
     }
@@ -64,12 +72,11 @@ impl Resolved<'_> {
     pub fn handle(&self) -> CUstream {
         match self {
             Self::Legacy(_) => CU_STREAM_LEGACY,
-            Self::PerThread(_) => CU_STREAM_PER_THREAD,
             Self::Created(stream) => stream.handle,
         }
     }
 
-    /// What keeps HIP's stream alive, unless it is a default one.
+    /// What keeps HIP's stream alive, unless it is the legacy one.
     pub fn owner(&self) -> Option<Arc<HipStream>> {
         if let Self::Created(stream) = self { Some(stream.hip.clone()) } else { None }
     }
@@ -100,7 +107,7 @@ pub fn resolve<'a>(call: &Call<'a>, handle: CUstream) -> Result<Resolved<'a>> {
     match handle {
         CUstream::NULL => default(call),
         CU_STREAM_LEGACY => call.context().map(Resolved::Legacy),
-        CU_STREAM_PER_THREAD => call.context().map(Resolved::PerThread),
+        CU_STREAM_PER_THREAD => per_thread::get(call).map(Resolved::Created),
         _ => {
             let stream = STREAMS.get_again(handle, &call.thread.recent_stream)?;
             stream.context.activate(call)?;
@@ -112,7 +119,7 @@ pub fn resolve<'a>(call: &Call<'a>, handle: CUstream) -> Result<Resolved<'a>> {
 /// The stream that the null handle means for the symbol that was called.
 #[inline]
 pub fn default<'a>(call: &Call<'a>) -> Result<Resolved<'a>> {
-    call.context().map(if call.per_thread { Resolved::PerThread } else { Resolved::Legacy })
+    if call.per_thread { per_thread::get(call).map(Resolved::Created) } else { call.context().map(Resolved::Legacy) }
 }
 
 /// Says "not ready" for the legacy stream while a blocking stream is busy. HIP would queue a wait to find that out, and
@@ -148,8 +155,7 @@ pub fn created(call: &Call, out: Out<CUstream>) -> Result<impl Argument<Hip = *m
 }
 
 fn hand_out(out: Out<CUstream>, hip: HipStream, context: Arc<Context>) -> Result {
-    let hip = Arc::new(hip);
-    out.write(STREAMS.insert(|handle| Stream { handle, context, hip, id: new_id(), hints: Mutex::default() })?.handle)
+    out.write(STREAMS.insert(|handle| Stream::new(handle, hip, context))?.handle)
 }
 
 /// Answers with a stream of HIP's that exists already, if one fits.
@@ -173,10 +179,11 @@ pub fn priority_bound(_: &Call, out: Out<i32>) -> Result<impl Argument<Hip = *mu
 }
 
 pub fn destroy(_: &Call, handle: CUstream) -> Result {
-    STREAMS
-        .remove(handle)
-        .map(|stream| capture::abandon(stream.hip.raw()))
-        .ok_or_else(|| STREAMS.invalid(handle, CUDA_ERROR_INVALID_HANDLE))
+    remove(handle).ok_or_else(|| STREAMS.invalid(handle, CUDA_ERROR_INVALID_HANDLE))
+}
+
+fn remove(handle: CUstream) -> Option<()> {
+    STREAMS.remove(handle).map(|stream| capture::abandon(stream.hip.raw()))
 }
 
 pub fn release(_: &Call, context: &Context) {
@@ -195,16 +202,10 @@ pub fn private(context: &Context) -> Result<hipStream_t> {
 
 /// A new non-blocking stream that has no CUDA handle.
 pub fn helper(context: &Context) -> Result<HipStream> {
-    if let Some(stream) = HipStream::reuse(context.device, hipStreamNonBlocking, 0) {
-        return Ok(stream);
-    }
-    let mut raw = hipStream_t::NULL;
-    // SAFETY: the output is valid to write.
-    unsafe { hipStreamCreateWithFlags(&mut raw, hipStreamNonBlocking)? };
-    Ok(HipStream::adopt(raw, context.device))
+    HipStream::new(context.device, hipStreamNonBlocking)
 }
 
-/// Visits the context's legacy stream, which stands for the per-thread ones too, and each that the program created.
+/// Visits every stream of a context that has a handle.
 pub fn for_each_in(context: &Context, visit: impl FnMut(hipStream_t) -> Result) -> Result {
     let streams: Vec<_> = STREAMS.iter().filter(|stream| *stream.context == *context).map(Resolved::Created).collect();
     capture::refuse_in(context)?;

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use crate::device::Device;
 use crate::prelude::*;
-use crate::{activity, driver};
+use crate::{activity, context, driver, thread};
 
 const QUEUES_VARIABLE: &str = "GPU_MAX_HW_QUEUES";
 /// How many streams on one device each get a hardware queue of their own.
@@ -39,8 +39,8 @@ pub fn warn_if_queues_are_shared(device: &Device) {
     if !WARNED.is_completed() && EXISTING.lock().iter().filter(|(_, hip)| *hip == device.hip).count() > limit + 1 {
         WARNED.call_once(|| {
             log::warn!(
-                "a stream waits for a value while more than {limit} streams exist on its device. They share hardware \
-                 queues, so the wait may stall another stream. If the program hangs, raise {QUEUES_VARIABLE}."
+                "a stream waits for a value while more than {limit} streams exist on its device. They may share \
+                 hardware queues, so the wait may stall another stream. If the program hangs, raise {QUEUES_VARIABLE}."
             );
         });
     }
@@ -56,6 +56,17 @@ impl HipStream {
     pub(super) fn adopt(raw: hipStream_t, device: &Device) -> Self {
         EXISTING.lock().push((raw, device.hip));
         Self { raw, device: device.hip }
+    }
+
+    /// A stream of the default priority. The device must be selected.
+    pub(super) fn new(device: &Device, flags: u32) -> Result<Self> {
+        if let Some(stream) = Self::reuse(device, flags, 0) {
+            return Ok(stream);
+        }
+        let mut raw = hipStream_t::NULL;
+        // SAFETY: the output is valid to write.
+        unsafe { hipStreamCreateWithFlags(&mut raw, flags)? };
+        Ok(Self::adopt(raw, device))
     }
 
     /// A finished stream that nobody holds and that was made with these values of HIP's.
@@ -116,19 +127,18 @@ unsafe fn is_busy(raw: hipStream_t) -> bool {
     unsafe { hipStreamQuery(raw) }.is_err_and(|error| error.code == CUDA_ERROR_NOT_READY)
 }
 
-/// Gives work that is about to end the time to, so that it does not end while HIP frees its devices.
-pub fn settle_before_exit() {
+/// Gives work that is about to end the time to. It fails if some has not, or if HIP refuses to tell, as after a fault.
+pub fn settle_before_exit() -> Result {
     let (existing, start) = (EXISTING.lock(), Instant::now());
-    for &(raw, _) in existing.iter() {
+    let legacy = context::devices_in_use().map(|device| (hipStream_t::NULL, device.hip));
+    existing.iter().copied().chain(legacy).try_for_each(|(raw, device)| {
+        thread::with(|thread| thread.select_ordinal(device))?;
         // SAFETY: the stream is live while the list is locked.
         unsafe {
             while is_busy(raw) && start.elapsed() < activity::LONGEST_WAIT {
                 std::thread::sleep(Duration::from_millis(1));
             }
-            if !is_busy(raw) {
-                // An error has been reported already, or never will be.
-                let _ = hipStreamSynchronize(raw);
-            }
+            hipStreamQuery(raw).and_then(|()| hipStreamSynchronize(raw))
         }
-    }
+    })
 }

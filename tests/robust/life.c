@@ -1,9 +1,10 @@
-/* Scenes from a process's life. Usage: life SCENE LIBCUDA */
+/* Scenes from a process's life. Usage: life SCENE LIBCUDA STREAM, where STREAM is legacy, per-thread or created. */
 #define _GNU_SOURCE
 #include <cuda.h>
 #include <dirent.h>
 #include <dlfcn.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,11 +16,14 @@
 #define EXPECT(condition) expect(condition, #condition)
 #define OK(call) expect((call) == CUDA_SUCCESS, #call)
 
-static const char PTX[] = ".version 7.0\n.target sm_75\n.address_size 64\n.visible .entry idle() { ret; }\n";
-static const char *path;
+static const char PTX[] = ".version 7.0\n.target sm_75\n.address_size 64\n.visible .entry idle() { ret; }\n"
+                          ".visible .entry stray() { .reg .b64 a; mov.b64 a, 4096; st.global.u32 [a], 1; ret; }\n";
+static const char *path, *stream_kind;
 static void *library;
 static CUcontext context;
-static CUfunction idle;
+static CUfunction idle, stray;
+static volatile unsigned *gate;
+static pid_t program;
 
 static void expect(int holds, const char *what) {
     if (!holds) {
@@ -37,6 +41,11 @@ static void start(void) {
     OK(CU(cuCtxSetCurrent)(context));
     OK(CU(cuModuleLoadData)(&module, PTX));
     OK(CU(cuModuleGetFunction)(&idle, module, "idle"));
+    OK(CU(cuModuleGetFunction)(&stray, module, "stray"));
+}
+
+static CUresult launch(CUfunction kernel, CUstream stream) {
+    return CU(cuLaunchKernel)(kernel, 1, 1, 1, 1, 1, 1, 0, stream, NULL, NULL);
 }
 
 /* Gives the first error. */
@@ -45,24 +54,73 @@ static CUresult work(void) {
     CUresult result;
     unsigned value = 0;
     if ((result = CU(cuCtxSetCurrent)(context)) || (result = CU(cuMemAlloc)(&word, 4)) ||
-        (result = CU(cuMemsetD32)(word, 7, 1)) ||
-        (result = CU(cuLaunchKernel)(idle, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL)) ||
+        (result = CU(cuMemsetD32)(word, 7, 1)) || (result = launch(idle, NULL)) ||
         (result = CU(cuMemcpyDtoH)(&value, word, 4)))
         return result;
     EXPECT(value == 7);
     return CU(cuMemFree)(word);
 }
 
-static volatile unsigned *stall(void) {
+static CUstream new_stream(void) {
     CUstream stream;
-    unsigned *gate;
     OK(CU(cuStreamCreate)(&stream, CU_STREAM_NON_BLOCKING));
+    return stream;
+}
+
+static CUstream chosen_stream(void) {
+    if (strcmp(stream_kind, "created") == 0) return new_stream();
+    return strcmp(stream_kind, "legacy") == 0 ? CU_STREAM_LEGACY : CU_STREAM_PER_THREAD;
+}
+
+static void nothing(void *unused) {}
+
+static void close_gate(void) {
     OK(CU(cuMemAllocHost)((void **)&gate, sizeof *gate));
     *gate = 0;
-    OK(CU(cuStreamWaitValue32)(stream, (CUdeviceptr)gate, 1, CU_STREAM_WAIT_VALUE_EQ));
-    OK(CU(cuLaunchKernel)(idle, 1, 1, 1, 1, 1, 1, 0, stream, NULL, NULL));
-    return gate;
 }
+
+static void wait_at_gate(void *has_arrived) {
+    *(volatile int *)has_arrived = 1;
+    while (*gate == 0) usleep(1000);
+}
+
+/* Occupies the thread that runs HIP's completion handlers until the gate is opened. */
+static void hold_up_handlers(void) {
+    static volatile int has_arrived;
+    close_gate();
+    OK(CU(cuLaunchHostFunc)(new_stream(), wait_at_gate, (void *)&has_arrived));
+    while (!has_arrived) usleep(1000);
+}
+
+/* Queues work that waits for the gate to be opened. */
+static void stall(void) {
+    CUstream stream = chosen_stream();
+    close_gate();
+    OK(CU(cuStreamWaitValue32)(stream, (CUdeviceptr)gate, 1, CU_STREAM_WAIT_VALUE_EQ));
+    OK(launch(idle, stream));
+    OK(CU(cuLaunchHostFunc)(stream, nothing, NULL));
+}
+
+static void *stall_and_end(void *unused) { return OK(CU(cuCtxSetCurrent)(context)), stall(), NULL; }
+
+static void *wait_for_ever(void *unused) {
+    OK(CU(cuCtxSetCurrent)(context));
+    CU(cuCtxSynchronize)();
+    EXPECT(*gate == 1);
+    return NULL;
+}
+
+static void exit_now(int signal) { exit(0); }
+
+static void *interrupt(void *thread) { return usleep(50000), pthread_kill(*(pthread_t *)thread, SIGINT), NULL; }
+
+/* An exit handler from before cuInit, so it runs after HIP's. */
+static void finish(void) {
+    if (getpid() == program) puts("done");
+}
+
+/* The same, which lets the stalled work end only now. */
+static void open_gate_late(void) { *gate = 1, usleep(100000); }
 
 static int entries(const char *folder) {
     DIR *stream = opendir(folder);
@@ -104,9 +162,10 @@ static void *work_for_ever(void *unused) {
 int main(int count, char **arguments) {
     const char *scene = arguments[1];
     int threads = entries("/proc/self/task"), files = entries("/proc/self/fd");
-    pthread_t thread;
+    pthread_t thread, self = pthread_self();
     alarm(300);
-    path = arguments[2];
+    path = arguments[2], stream_kind = arguments[3], program = getpid();
+    atexit(finish);
     open_library();
 
     if (strcmp(scene, "load") == 0) {
@@ -116,13 +175,13 @@ int main(int count, char **arguments) {
         in_child(start_and_work), in_child(start_and_work), start_and_work();
     } else if (strcmp(scene, "fork-after") == 0) {
         start_and_work();
-        volatile unsigned *gate = stall();
+        stall();
         in_child(be_refused);
         *gate = 1;
         start_and_work();
     } else if (strcmp(scene, "dlclose") == 0) {
         start();
-        volatile unsigned *gate = stall();
+        stall();
         EXPECT(dlclose(library) == 0);
         *gate = 1;
         open_library(), start_and_work();
@@ -137,12 +196,41 @@ int main(int count, char **arguments) {
         pthread_join(thread, NULL);
     } else if (strcmp(scene, "exit-stalled") == 0) {
         start(), stall();
+    } else if (strcmp(scene, "exit-before-work-ends") == 0) {
+        atexit(open_gate_late), start(), stall();
+    } else if (strcmp(scene, "exit-launched") == 0) {
+        start(), OK(launch(idle, chosen_stream()));
+    } else if (strcmp(scene, "exit-faulted") == 0) {
+        atexit(open_gate_late), start();
+        CUstream other = new_stream();
+        stall(), launch(stray, other);
+        EXPECT(CU(cuStreamSynchronize)(other) == CUDA_ERROR_ILLEGAL_ADDRESS);
+    } else if (strcmp(scene, "exit-faulted-unhandled") == 0) {
+        atexit(open_gate_late), start();
+        CUstream stream = chosen_stream();
+        OK(launch(idle, stream)), hold_up_handlers(), launch(stray, stream);
+        while (CU(cuStreamQuery)(stream) != CUDA_ERROR_ILLEGAL_ADDRESS) usleep(1000);
+    } else if (strcmp(scene, "exit-calling-back") == 0) {
+        atexit(open_gate_late), start(), hold_up_handlers();
+    } else if (strcmp(scene, "exit-awaited") == 0) {
+        start(), stall();
+        pthread_create(&thread, NULL, wait_for_ever, NULL);
+        usleep(50000);
+    } else if (strcmp(scene, "exit-interrupted") == 0) {
+        start(), stall(), signal(SIGINT, exit_now);
+        pthread_create(&thread, NULL, interrupt, &self);
+        wait_for_ever(NULL);
+    } else if (strcmp(scene, "thread-stalled") == 0) {
+        start();
+        pthread_create(&thread, NULL, stall_and_end, NULL);
+        pthread_join(thread, NULL);
+        *gate = 1;
+        OK(CU(cuCtxSynchronize)());
     } else {
         EXPECT(strcmp(scene, "exit-busy") == 0);
         start_and_work();
         for (int i = 0; i < 4; i++) pthread_create(&thread, NULL, work_for_ever, NULL);
         usleep(50000);
     }
-    puts("done");
     return 0;
 }

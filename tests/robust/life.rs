@@ -21,14 +21,25 @@ static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
     path
 });
 
-/// The program checks each step, prints `done`, and must then end well and quietly.
-fn run(scene: &str) {
+const STREAMS: [&str; 3] = ["legacy", "per-thread", "created"];
+
+/// The program checks each step, prints `done` from its last exit handler, and must end well. Gives its error stream.
+fn play(scene: &str, stream: &str) -> String {
     let preloaded = std::env::var("LD_PRELOAD").unwrap_or_default();
     let others: Vec<_> = preloaded.split([':', ' ']).filter(|path| !path.contains("libcuda")).collect();
     let mut command = program(&*PROGRAM);
-    command.arg(scene).arg(dist().join("lib/libcuda.so.1")).env("LD_PRELOAD", others.join(":"));
+    command.arg(scene).arg(dist().join("lib/libcuda.so.1")).arg(stream).env("LD_PRELOAD", others.join(":"));
     let Finished { stdout, stderr } = Finished::run(&mut command);
-    assert_eq!((&*stdout, &*stderr), ("done\n", ""));
+    assert_eq!(stdout, "done\n", "{scene} with a {stream} stream");
+    stderr
+}
+
+fn run(scene: &str) {
+    assert_eq!(play(scene, "created"), "");
+}
+
+fn run_with_each_stream(scene: &str) {
+    assert_eq!(STREAMS.map(|stream| play(scene, stream)), [""; 3]);
 }
 
 #[test]
@@ -63,7 +74,37 @@ fn thread_destructors_can_call() {
 
 #[test]
 fn exit_does_not_wait_for_work_that_never_ends() {
-    run("exit-stalled");
+    run_with_each_stream("exit-stalled");
+}
+
+#[test]
+fn exit_does_not_wait_for_a_thread_that_waits() {
+    run_with_each_stream("exit-awaited");
+}
+
+#[test]
+fn a_signal_handler_can_exit_during_a_wait() {
+    run_with_each_stream("exit-interrupted");
+}
+
+#[test]
+fn a_thread_does_not_wait_for_its_work_when_it_ends() {
+    run_with_each_stream("thread-stalled");
+}
+
+#[test]
+fn work_can_end_during_exit() {
+    run_with_each_stream("exit-launched");
+    run_with_each_stream("exit-before-work-ends");
+    run("exit-calling-back");
+}
+
+#[test]
+fn work_can_end_during_exit_after_a_fault() {
+    for stream in STREAMS {
+        assert!(play("exit-faulted", stream).contains("a kernel accessed address 0x1000"));
+        assert!(play("exit-faulted-unhandled", stream).contains("a kernel accessed address 0x1000"));
+    }
 }
 
 #[test]

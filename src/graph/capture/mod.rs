@@ -33,7 +33,7 @@ struct Capture {
 /// A stream that takes part in a capture.
 pub struct Member {
     capture: Arc<Capture>,
-    key: Key,
+    stream: hipStream_t,
     context: Arc<Context>,
     is_origin: bool,
     is_blocking: bool,
@@ -43,19 +43,9 @@ pub struct Member {
     edge_data: Mutex<Vec<CUgraphEdgeData>>,
 }
 
-/// The per-thread streams have one handle, so they need the thread too.
-#[derive(Clone, Copy, PartialEq, Eq)]
-struct Key(hipStream_t, Option<ThreadId>);
-
 static MEMBERS: Mutex<Vec<Arc<Member>>> = Mutex::new(Vec::new());
 /// The length of `MEMBERS`, which is all that most calls need to know.
 static MEMBER_COUNT: AtomicUsize = AtomicUsize::new(0);
-
-impl Key {
-    fn of(stream: hipStream_t) -> Self {
-        Self(stream, (stream == hipStreamPerThread).then(|| std::thread::current().id()))
-    }
-}
 
 #[inline]
 pub fn is_any_active() -> bool {
@@ -76,10 +66,10 @@ fn remove_members(chosen: impl Fn(&Member) -> bool) -> Vec<Arc<Member>> {
 #[inline]
 pub fn member(stream: hipStream_t) -> Option<Arc<Member>> {
     #[cold]
-    fn find(key: Key) -> Option<Arc<Member>> {
-        members(|member| member.key == key).pop()
+    fn find(stream: hipStream_t) -> Option<Arc<Member>> {
+        members(|member| member.stream == stream).pop()
     }
-    if is_any_active() { find(Key::of(stream)) } else { None }
+    if is_any_active() { find(stream) } else { None }
 }
 
 /// Invalidates the captures of some streams, and fails with `code` if there are any.
@@ -110,11 +100,18 @@ impl Capture {
             // SAFETY: the stream is live and the output is valid to write.
             unsafe { hipStreamGetFlags(stream.hip(), &mut flags)? };
         }
-        let (capture, key, context, tail) =
-            (self.clone(), Key::of(stream.hip()), stream.context().clone(), Mutex::new(tail));
+        let (capture, stream, context, tail) = (self.clone(), stream.hip(), stream.context().clone(), Mutex::new(tail));
         let is_blocking = flags & hipStreamNonBlocking == 0;
         let mut all = MEMBERS.lock();
-        all.push(Arc::new(Member { capture, key, context, is_origin, is_blocking, tail, edge_data: Mutex::default() }));
+        all.push(Arc::new(Member {
+            capture,
+            stream,
+            context,
+            is_origin,
+            is_blocking,
+            tail,
+            edge_data: Mutex::default(),
+        }));
         MEMBER_COUNT.store(all.len(), Relaxed);
         Ok(())
     }
@@ -212,7 +209,7 @@ fn abandon_where(chosen: impl Fn(&Member) -> bool) {
 
 pub fn abandon(stream: hipStream_t) {
     if is_any_active() {
-        abandon_where(|member| member.key.0 == stream);
+        abandon_where(|member| member.stream == stream);
     }
 }
 
