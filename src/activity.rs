@@ -16,8 +16,21 @@ const INSIDE: usize = 1;
 /// `OUTSIDE`, `INSIDE`, or the address of the context that the call uses. Only that thread writes it.
 pub struct Activity(AtomicUsize);
 
-/// Each thread that has used a device. A thread takes itself out before it ends.
+/// Each thread that has called since `cuInit`. A thread takes itself out before it ends.
 static THREADS: Mutex<Vec<&Activity>> = Mutex::new(Vec::new());
+
+/// Ends a call even if it panics, since others may be waiting for that.
+struct Visit<'a> {
+    activity: &'a Activity,
+    before: usize,
+}
+
+impl Drop for Visit<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.activity.0.store(self.before, Relaxed);
+    }
+}
 
 impl Activity {
     pub const fn new() -> Self {
@@ -27,11 +40,9 @@ impl Activity {
     /// Runs one exported call, which may be inside another.
     #[inline(always)]
     pub fn inside<R>(&self, body: impl FnOnce() -> R) -> R {
-        let before = self.0.load(Relaxed);
+        let _visit = Visit { activity: self, before: self.0.load(Relaxed) };
         self.0.store(INSIDE, Relaxed);
-        let result = body();
-        self.0.store(before, Relaxed);
-        result
+        body()
     }
 
     #[inline]
@@ -56,7 +67,7 @@ fn any_other(test: impl Fn(usize) -> bool) -> bool {
     THREADS.lock().iter().any(|&other| !std::ptr::eq(other, own) && test(other.0.load(Relaxed)))
 }
 
-/// Whether no other living thread has used a device.
+/// Whether no other living thread has called since `cuInit`.
 pub fn is_alone() -> bool {
     !any_other(|_| true)
 }
@@ -80,5 +91,17 @@ fn wait_while(is_awaited: impl Fn(usize) -> bool, limit: Duration) {
         // Sleeping first stands in for the fence that calls do without.
         std::thread::sleep(Duration::from_millis(1));
         waits = any_other(&is_awaited);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_call_that_panics_has_ended() {
+        let activity = Activity::new();
+        assert!(std::panic::catch_unwind(|| activity.inside(|| panic!("a bug"))).is_err());
+        assert_eq!(activity.0.load(Relaxed), OUTSIDE);
     }
 }

@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crate::prelude::*;
 use crate::thread::{self, Thread};
-use crate::{driver, logs, trace};
+use crate::{logs, trace};
 
 /// The state that must exist before a call does anything.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -67,7 +67,7 @@ pub fn enter(
             thread.activity.inside(move || {
                 let call = Call { thread, per_thread };
                 if needs != Needs::Nothing {
-                    driver::check_ready()?;
+                    thread.admit()?;
                 }
                 if needs == Needs::Context || needs == Needs::NoBadContext && thread.current().is_some() {
                     call.context()?;
@@ -83,6 +83,17 @@ pub fn enter(
     }));
     // The panic hook has printed the message and its place.
     outcome.unwrap_or(CUDA_ERROR_UNKNOWN)
+}
+
+/// Frees things outside any exported call, as safely as inside one. Once HIP may be gone, they are leaked instead.
+pub fn tidy_up(work: impl FnOnce()) {
+    thread::with(|thread| {
+        thread.activity.inside(|| match thread.admit() {
+            // The panic hook has printed the message and its place.
+            Ok(()) => drop(catch_unwind(AssertUnwindSafe(work))),
+            Err(_) => std::mem::forget(work),
+        });
+    });
 }
 
 /// Exports `body` under each of the symbols.

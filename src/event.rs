@@ -4,10 +4,10 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
+use crate::context;
 use crate::graph::capture::record;
 use crate::prelude::*;
 use crate::stream::{self, HipStream, Resolved};
-use crate::{context, driver};
 
 pub struct Event {
     pub handle: CUevent,
@@ -34,7 +34,7 @@ impl Event {
 impl Drop for Event {
     fn drop(&mut self) {
         // SAFETY: the event is live and this is its last owner.
-        if let Err(error) = driver::check_ready().and_then(|()| unsafe { hipEventDestroy(self.hip) }) {
+        if let Err(error) = unsafe { hipEventDestroy(self.hip) } {
             log::debug!("an event could not be destroyed: {error}");
         }
     }

@@ -200,7 +200,6 @@ impl<H: Handle, T> Table<H, T> {
 
     #[inline(never)]
     fn find_and_keep(&'static self, handle: H, recent: &Recent<T>) -> Option<Pinned<T>> {
-        crate::thread::with(crate::thread::Thread::register);
         recent.replace(handle.bits(), Some(self.find(handle)?)).or_else(|| recent.borrow(handle.bits()))
     }
 

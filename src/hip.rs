@@ -1,8 +1,8 @@
 //! HIP's functions, each traced, checked for presence, and with its result in CUDA's terms.
 
 use std::any::Any;
+use std::sync::atomic::{AtomicPtr, Ordering};
 
-use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
 pub use cuhip_rocm::hip::*;
@@ -10,17 +10,30 @@ pub use cuhip_rocm::hip::*;
 use crate::generated::hipError_t_MAP;
 use crate::graph::capture;
 use crate::prelude::{CUDA_ERROR_UNKNOWN, Error, Result, c_char, c_void};
-use crate::trace;
+use crate::{driver, trace};
 
-static FUNCTIONS: OnceCell<Functions> = OnceCell::new();
+/// Null before HIP is loaded, and once it may be gone.
+static FUNCTIONS: AtomicPtr<Functions> = AtomicPtr::new(std::ptr::null_mut());
 
 pub fn install(functions: Functions) {
-    FUNCTIONS.get_or_init(|| functions);
+    FUNCTIONS.store(Box::leak(Box::new(functions)), Ordering::Release);
+}
+
+/// Makes every later call fail, even from a thread that exit has stopped waiting for.
+pub fn withdraw() {
+    FUNCTIONS.store(std::ptr::null_mut(), Ordering::SeqCst);
+}
+
+#[inline(always)]
+fn functions() -> Option<&'static Functions> {
+    // SAFETY: the table is never freed or changed.
+    unsafe { FUNCTIONS.load(Ordering::Acquire).as_ref() }
 }
 
 #[cold]
 fn missing(function: &str) -> Error {
-    Error::unsupported(format!("this needs {function}, which the installed ROCm lacks"))
+    let lacking = || Error::unsupported(format!("this needs {function}, which the installed ROCm lacks"));
+    if functions().is_some() { lacking() } else { driver::check_ready().err().unwrap_or_else(lacking) }
 }
 
 /// Not cold, since polling programs fail with "not ready" all the time.
@@ -73,7 +86,7 @@ macro_rules! wrappers {
             {
                 return result;
             }
-            let function = FUNCTIONS.get().and_then(|all| all.$name).ok_or_else(|| missing(stringify!($name)))?;
+            let function = functions().and_then(|all| all.$name).ok_or_else(|| missing(stringify!($name)))?;
             let _turn = lock_for(stringify!($name)).map(Mutex::lock);
             // SAFETY: the caller vouches for the arguments.
             let status = unsafe { function($($parameter),*) };

@@ -11,6 +11,7 @@ use crate::event::Event;
 use crate::handle::Recent;
 use crate::prelude::*;
 use crate::stream::{PerThread, Stream};
+use crate::{call, driver};
 
 pub struct Thread {
     stack: RefCell<Vec<Arc<Context>>>,
@@ -45,9 +46,11 @@ thread_local! {
 static CLEAN_UP: Lazy<Option<libc::pthread_key_t>> = Lazy::new(|| {
     extern "C" fn clean_up(_: *mut c_void) {
         with(|thread| {
-            thread.forget_recent();
-            thread.default_streams.clear();
-            drop(thread.stack.take());
+            call::tidy_up(|| {
+                thread.forget_recent();
+                thread.default_streams.clear();
+                drop(thread.stack.take());
+            });
             thread.is_registered.set(false);
             thread.activity.unregister();
         });
@@ -77,21 +80,31 @@ impl Thread {
         self.recent_stream.clear();
     }
 
-    /// Arranges the clean-up for when the thread ends.
-    pub fn register(&self) {
-        if let (false, Some(key)) = (self.is_registered.replace(true), *CLEAN_UP) {
+    /// Checks that the driver is ready. If so, exit will wait for what the thread does while it is inside.
+    #[inline(always)]
+    pub fn admit(&self) -> Result {
+        driver::check_ready()?;
+        if self.is_registered.get() { Ok(()) } else { self.register() }
+    }
+
+    /// Also arranges the clean-up for when the thread ends.
+    #[cold]
+    fn register(&self) -> Result {
+        self.is_registered.set(true);
+        if let Some(key) = *CLEAN_UP {
             // SAFETY: the key exists, and any value but null makes its destructor run, which undoes the registration.
             unsafe {
                 libc::pthread_setspecific(key, std::ptr::dangling());
                 self.activity.register();
             }
         }
+        // Exit may have begun before it could see this thread.
+        driver::check_ready()
     }
 
     pub fn change_stack<R>(&self, change: impl FnOnce(&mut Vec<Arc<Context>>) -> R) -> Result<R> {
         let busy = |_| Error::new(CUDA_ERROR_NOT_PERMITTED, "a callback cannot change the current context");
         let mut stack = self.stack.try_borrow_mut().map_err(busy)?;
-        self.register();
         Ok(change(&mut stack))
     }
 
@@ -109,7 +122,6 @@ impl Thread {
     fn switch(&self, hip: i32) -> Result {
         // SAFETY: the call takes no pointer.
         unsafe { hipSetDevice(hip)? };
-        self.register();
         self.hip_device.set(hip);
         Ok(())
     }

@@ -7,7 +7,6 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use cuhip_jit::ptx::layouts::{Fault, Mailbox};
 
 use super::format;
-use crate::driver;
 use crate::prelude::*;
 
 const SMALLEST_RING: usize = 4096;
@@ -114,7 +113,7 @@ fn print(is_error: bool, text: &[u8]) {
 impl Drop for Inbox {
     fn drop(&mut self) {
         // SAFETY: the memory is ours, and no kernel is using it.
-        if let Err(error) = driver::check_ready().and_then(|()| unsafe { hipHostFree(self.address as _) }) {
+        if let Err(error) = unsafe { hipHostFree(self.address as _) } {
             log::debug!("the printf buffer could not be freed: {error}");
         }
     }

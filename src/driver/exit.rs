@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::{HSA_SUCCESS, loaded_hsa, teardown};
 use crate::prelude::*;
-use crate::{activity, stream};
+use crate::{activity, hip, stream};
 
 const SIGNAL_EQUALS: u32 = 0;
 
@@ -15,7 +15,9 @@ type AddHandler = unsafe extern "C" fn(u64, u32, i64, Handler, &'static AtomicBo
 
 /// New calls must be refused already.
 pub fn prepare() {
-    let Err(error) = settle().and_then(|()| follow_completion_handlers(leave)) else { return };
+    let rest = settle().and_then(|()| follow_completion_handlers(leave));
+    hip::withdraw();
+    let Err(error) = rest else { return };
     log::debug!("HIP is not at rest at exit: {error}");
     // If ours does not run in time, it still keeps its place in the queue.
     let _ = follow_completion_handlers(if teardown::can_skip() { stay } else { leave });

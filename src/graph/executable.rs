@@ -13,7 +13,7 @@ use super::work::Description;
 use super::{Graph, Owned, Work, capture, fill, memory};
 use crate::prelude::*;
 use crate::stream::{HipStream, Resolved};
-use crate::{driver, stream};
+use crate::{call, driver, stream};
 
 pub struct Executable {
     handle: CUgraphExec,
@@ -53,7 +53,7 @@ const AUTO_FREE: u64 = CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH as u64;
 impl Drop for Resources {
     fn drop(&mut self) {
         // SAFETY: both are live and ours. The wait is for a launch that may still use them.
-        let destroy = || unsafe {
+        let destroyed = unsafe {
             let waited = if self.finished == hipEvent_t::NULL {
                 Ok(())
             } else {
@@ -61,7 +61,7 @@ impl Drop for Resources {
             };
             hipGraphExecDestroy(self.hip).and(waited)
         };
-        if let Err(error) = driver::check_ready().and_then(|()| destroy()) {
+        if let Err(error) = destroyed {
             log::debug!("an executable graph could not be destroyed: {error}");
         }
     }
@@ -75,7 +75,8 @@ impl Drop for Executable {
         let is_running = || unsafe { hipEventQuery(resources.finished) }.is_err();
         if resources.stream.is_some() && driver::check_ready().is_ok() && is_running() {
             // If no thread can start, the closure is dropped here, which waits.
-            let _ = cuhip_jit::with_signals_blocked(|| std::thread::Builder::new().spawn(move || drop(resources)));
+            let free = move || call::tidy_up(move || drop(resources));
+            let _ = cuhip_jit::with_signals_blocked(|| std::thread::Builder::new().spawn(free));
         }
     }
 }

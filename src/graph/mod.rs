@@ -18,7 +18,6 @@ pub mod work;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use crate::driver;
 use crate::prelude::*;
 use node::{NODES, Node};
 use user_object::Reference;
@@ -115,7 +114,7 @@ impl Drop for Graph {
     fn drop(&mut self) {
         self.nodes.get_mut().values().for_each(|node| drop(NODES.remove(node.handle)));
         // SAFETY: the graph is live and this is its last owner.
-        if let Err(error) = driver::check_ready().and_then(|()| unsafe { hipGraphDestroy(self.hip) }) {
+        if let Err(error) = unsafe { hipGraphDestroy(self.hip) } {
             log::debug!("a graph could not be destroyed: {error}");
         }
     }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::Launch;
 use crate::prelude::*;
 use crate::stream::{self, HipStream, Resolved};
-use crate::{driver, trace};
+use crate::trace;
 
 struct Mark(hipEvent_t);
 
@@ -33,7 +33,7 @@ impl Mark {
 impl Drop for Mark {
     fn drop(&mut self) {
         // SAFETY: the event is live and this is its only owner.
-        let _ = driver::check_ready().and_then(|()| unsafe { hipEventDestroy(self.0) });
+        let _ = unsafe { hipEventDestroy(self.0) };
     }
 }
 

@@ -53,7 +53,7 @@ impl Physical {
 impl Drop for Physical {
     fn drop(&mut self) {
         // SAFETY: the handle is live and this is its last owner.
-        if let Err(error) = driver::check_ready().and_then(|()| unsafe { hipMemRelease(self.hip) }) {
+        if let Err(error) = unsafe { hipMemRelease(self.hip) } {
             log::debug!("physical memory could not be released: {error}");
         }
     }

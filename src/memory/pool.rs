@@ -40,11 +40,9 @@ static RETIRED: Mutex<Vec<hipMemPool_t>> = Mutex::new(Vec::new());
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        if driver::check_ready().is_ok() {
-            let mut retired = RETIRED.lock();
-            retired.push(self.hip);
-            retired.retain(|&pool| destroy_if_empty(pool).is_ok_and(|is_gone| !is_gone));
-        }
+        let mut retired = RETIRED.lock();
+        retired.push(self.hip);
+        retired.retain(|&pool| destroy_if_empty(pool).is_ok_and(|is_gone| !is_gone));
     }
 }
 

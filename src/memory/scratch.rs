@@ -3,7 +3,7 @@
 use bytemuck::Pod;
 
 use crate::prelude::*;
-use crate::{driver, stream};
+use crate::stream;
 
 pub struct Scratch(u64);
 
@@ -47,7 +47,7 @@ impl Scratch {
 impl Drop for Scratch {
     fn drop(&mut self) {
         // SAFETY: the memory is live and this is its owner. HIP first waits for the work that may use it.
-        if let Err(error) = driver::check_ready().and_then(|()| unsafe { hipFree(self.0 as _) }) {
+        if let Err(error) = unsafe { hipFree(self.0 as _) } {
             log::debug!("{:#x} could not be freed: {error}", self.0);
         }
     }

@@ -21,6 +21,7 @@ static const char PTX[] = ".version 7.0\n.target sm_75\n.address_size 64\n.visib
 static const char *path, *stream_kind;
 static void *library;
 static CUcontext context;
+static CUmodule module;
 static CUfunction idle, stray;
 static volatile unsigned *gate;
 static pid_t program;
@@ -35,7 +36,6 @@ static void expect(int holds, const char *what) {
 static void open_library(void) { EXPECT((library = dlopen(path, RTLD_NOW)) != NULL); }
 
 static void start(void) {
-    CUmodule module;
     OK(CU(cuInit)(0));
     OK(CU(cuDevicePrimaryCtxRetain)(&context, 0));
     OK(CU(cuCtxSetCurrent)(context));
@@ -99,6 +99,29 @@ static void stall(void) {
     OK(CU(cuStreamWaitValue32)(stream, (CUdeviceptr)gate, 1, CU_STREAM_WAIT_VALUE_EQ));
     OK(launch(idle, stream));
     OK(CU(cuLaunchHostFunc)(stream, nothing, NULL));
+}
+
+/* Destroys a running graph, whose module is then freed in the background, after a destructor that waits at the gate. */
+static void hold_up_freeing(void) {
+    static volatile int has_arrived;
+    CUDA_KERNEL_NODE_PARAMS kernel = {idle, 1, 1, 1, 1, 1, 1};
+    CUgraph graph;
+    CUgraphNode node;
+    CUgraphExec executable;
+    CUuserObject object;
+    OK(CU(cuGraphCreate)(&graph, 0));
+    OK(CU(cuGraphAddKernelNode)(&node, graph, NULL, 0, &kernel));
+    OK(CU(cuUserObjectCreate)(&object, (void *)&has_arrived, wait_at_gate, 1, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC));
+    OK(CU(cuGraphRetainUserObject)(graph, object, 1, CU_GRAPH_USER_OBJECT_MOVE));
+    OK(CU(cuGraphInstantiateWithFlags)(&executable, graph, 0));
+    stall();
+    volatile unsigned *first_gate = gate;
+    close_gate();
+    OK(CU(cuGraphLaunch)(executable, chosen_stream()));
+    OK(CU(cuGraphDestroy)(graph)), OK(CU(cuGraphExecDestroy)(executable));
+    *first_gate = 1;
+    OK(CU(cuModuleUnload)(module));
+    while (!has_arrived) usleep(1000);
 }
 
 static void *stall_and_end(void *unused) { return OK(CU(cuCtxSetCurrent)(context)), stall(), NULL; }
@@ -212,6 +235,8 @@ int main(int count, char **arguments) {
         while (CU(cuStreamQuery)(stream) != CUDA_ERROR_ILLEGAL_ADDRESS) usleep(1000);
     } else if (strcmp(scene, "exit-calling-back") == 0) {
         atexit(open_gate_late), start(), hold_up_handlers();
+    } else if (strcmp(scene, "exit-freeing") == 0) {
+        atexit(open_gate_late), start(), hold_up_freeing();
     } else if (strcmp(scene, "exit-awaited") == 0) {
         start(), stall();
         pthread_create(&thread, NULL, wait_for_ever, NULL);

@@ -100,6 +100,11 @@ fn work_can_end_during_exit() {
 }
 
 #[test]
+fn exit_is_clean_while_a_destroyed_graph_is_being_freed() {
+    assert_eq!(play("exit-freeing", "legacy"), "");
+}
+
+#[test]
 fn work_can_end_during_exit_after_a_fault() {
     for stream in STREAMS {
         assert!(play("exit-faulted", stream).contains("a kernel accessed address 0x1000"));
