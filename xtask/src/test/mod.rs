@@ -1,5 +1,6 @@
 //! `cargo xtask test`.
 
+mod jitter;
 mod known_failures;
 pub mod python;
 mod rocm;
@@ -17,6 +18,7 @@ use tempfile::TempDir;
 
 use crate::dist::{self, Layout, Tree};
 use crate::{generate, workspace};
+use jitter::Jitter;
 use known_failures::{Known, KnownFailures};
 use rocm::Rocm;
 use suite::{Outcome, Tally};
@@ -43,6 +45,9 @@ pub struct Options {
     /// Add the slow tests: other targets, other ROCm versions, installs from source, soak tests, the vendors' headers
     #[arg(long)]
     full: bool,
+    /// Pause the conformance tests' threads at random, to bring out races
+    #[arg(long)]
+    jitter: bool,
     /// Test an optimised build, as `cargo xtask dist` makes it
     #[arg(long)]
     release: bool,
@@ -90,6 +95,7 @@ struct Session<'run> {
     options: &'run Options,
     tree: &'run Tree,
     recorder: PathBuf,
+    jitter: Option<Jitter>,
     rocm: Rocm,
     known: KnownFailures,
     scratch: TempDir,
@@ -109,13 +115,15 @@ pub fn run(options: Options) -> Result<()> {
     }
     let mut tally = Tally::default();
     for (pass, version) in versions.into_iter().enumerate() {
+        let scratch = tempfile::tempdir()?;
         let mut session = Session {
             options: &options,
             tree: &tree,
             recorder: workspace::find_file(&artifacts, RECORDER_FILE)?,
+            jitter: options.jitter.then(|| Jitter::build(scratch.path())).transpose()?,
             rocm: Rocm::set_up(&tree, version)?,
             known: KnownFailures::read()?,
-            scratch: tempfile::tempdir()?,
+            scratch,
             tally: &mut tally,
         };
         if options.device == Device::Gpu {

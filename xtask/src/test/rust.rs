@@ -74,6 +74,9 @@ pub fn run(session: &mut Session, programs: &[Program]) -> Result<()> {
                 let mut command = session.on_device(arch, 2, &program.path);
                 command.env("CUHIP_TEST_DIST", &session.tree.root).env("CUHIP_TEST_PACKAGES", &packages);
                 command.env("CUHIP_TEST_RECORDER", &session.recorder).env("CUHIP_TEST_CALLS", &calls);
+                if let Some(jitter) = &session.jitter {
+                    jitter.apply(&mut command);
+                }
                 run_harness(&mut command, options, known)
             })?;
         }
