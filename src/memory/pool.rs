@@ -190,6 +190,9 @@ fn record(
 ) -> Result {
     if !start.is_null() {
         Allocation::new(CUcontext::NULL, device, start.address(), size, Origin::Pool { pool }).insert();
+    } else if size != 0 {
+        // HIP 6.1 calls this a success.
+        return Err(Error::new(CUDA_ERROR_OUT_OF_MEMORY, "the pool cannot give that much memory"));
     }
     out.write(start.address())
 }

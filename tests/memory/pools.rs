@@ -63,3 +63,13 @@ fn a_pool_grants_access() {
     ok!(cuMemPoolSetAccess(pool, &CUmemAccessDesc { location, flags: CU_MEM_ACCESS_FLAGS_PROT_READWRITE }, 1));
     assert_eq!(CU_MEM_ACCESS_FLAGS_PROT_READWRITE, get!(cuMemPoolGetAccess(_, pool, &mut location)));
 }
+
+#[test]
+fn more_than_a_pool_can_give_is_an_error() {
+    let _gpu = gpu();
+    let default = get!(cuDeviceGetDefaultMemPool(_, 0));
+    for size in [1 << 46, usize::MAX] {
+        fails!(cuMemAllocFromPoolAsync(&mut 0, size, default, CUstream::NULL), CUDA_ERROR_OUT_OF_MEMORY);
+        fails!(cuMemAllocAsync(&mut 0, size, CUstream::NULL), CUDA_ERROR_OUT_OF_MEMORY);
+    }
+}
