@@ -63,6 +63,50 @@ fn null_is_the_per_thread_stream_in_ptsz_symbols() {
 }
 
 #[test]
+fn a_per_thread_stream_belongs_to_its_context() {
+    let gpu = gpu();
+    let (own, gate) = (get!(cuStreamGetId(CU_STREAM_PER_THREAD, _)), gpu.block(CU_STREAM_PER_THREAD));
+    let other = get!(cuCtxCreate_v2(_, 0, 0));
+    assert_eq!(get!(cuStreamGetCtx(CU_STREAM_PER_THREAD, _)), other);
+    assert_ne!(get!(cuStreamGetId(CU_STREAM_PER_THREAD, _)), own);
+    ok!(cuStreamSynchronize(CU_STREAM_PER_THREAD));
+    drop(gate);
+    ok!(cuCtxDestroy_v2(other));
+    assert_eq!(get!(cuStreamGetId(CU_STREAM_PER_THREAD, _)), own);
+    fails!(cuStreamDestroy_v2(CU_STREAM_PER_THREAD), CUDA_ERROR_INVALID_HANDLE);
+}
+
+#[test]
+fn a_per_thread_stream_works_after_a_reset() {
+    isolated(&[], || {
+        let gpu = gpu();
+        for value in [1, 2] {
+            ok!(cuCtxSetCurrent(get!(cuDevicePrimaryCtxRetain(_, 0))));
+            let word = gpu.zeros(4);
+            ok!(cuMemsetD32Async(word, value, 1, CU_STREAM_PER_THREAD));
+            assert_eq!(gpu.read::<u32>(word, 1), [value]);
+            ok!(cuDevicePrimaryCtxReset_v2(0));
+        }
+    });
+}
+
+#[test]
+fn threads_that_end_hand_their_streams_on() {
+    isolated(&[], || {
+        let gpu = gpu();
+        let context = gpu.context;
+        let work = move || {
+            record_hip(|| {
+                ok!(cuCtxSetCurrent(context));
+                ok!(cuStreamSynchronize(CU_STREAM_PER_THREAD));
+            })
+        };
+        let calls = (0..20).flat_map(|_| std::thread::spawn(work).join().unwrap());
+        assert_eq!(calls.filter(|call| call.name == "hipStreamCreateWithFlags").count(), 1);
+    });
+}
+
+#[test]
 fn default_handles_answer_questions() {
     let gpu = gpu();
     for stream in [CUstream::NULL, CU_STREAM_LEGACY, CU_STREAM_PER_THREAD] {

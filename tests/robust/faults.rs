@@ -5,9 +5,9 @@ use std::rc::Rc;
 
 use cuhip_testkit::*;
 
-use crate::objects::{Object, objects};
+use crate::objects::{Object, fill_list_of_freed_ranges, objects};
 
-/// The HIP functions that make something, and those that let it go. Address ranges go much later, as `memory` tests.
+/// The HIP functions that make something, and those that let it go.
 const RESOURCES: &[(&[&str], &[&str])] = &[
     (
         &["hipMalloc", "hipMallocManaged", "hipExtMallocWithFlags", "hipMallocAsync", "hipMallocFromPoolAsync"],
@@ -18,6 +18,7 @@ const RESOURCES: &[(&[&str], &[&str])] = &[
     (&["hipEventCreate", "hipEventCreateWithFlags"], &["hipEventDestroy"]),
     (&["hipModuleLoadData"], &["hipModuleUnload"]),
     (&["hipMemPoolCreate"], &["hipMemPoolDestroy"]),
+    (&["hipMemAddressReserve"], &["hipMemAddressFree"]),
     (&["hipMemCreate"], &["hipMemRelease"]),
     (&["hipGraphCreate", "hipGraphClone"], &["hipGraphDestroy"]),
     (&["hipGraphInstantiate", "hipGraphInstantiateWithFlags"], &["hipGraphExecDestroy"]),
@@ -30,7 +31,6 @@ fn may_fail_quietly(function: &str) -> bool {
         "hipDeviceSynchronize",
         "hipEventQuery",
         "hipEventSynchronize",
-        "hipMemAddressFree",
         "hipMemUnmap",
         "hipStreamQuery",
         "hipUserObjectRelease",
@@ -74,6 +74,7 @@ fn problems_when_failing(object: &Object, position: usize) -> Option<Vec<String>
 fn a_failing_hip_call_gives_an_error_and_leaks_nothing() {
     isolated(&[], || {
         let mut problems = Vec::new();
+        fill_list_of_freed_ranges();
         for object in objects() {
             let calls = record_hip(|| {
                 let _gpu = gpu();

@@ -161,6 +161,13 @@ pub fn objects() -> Vec<&'static Object> {
     OBJECTS.iter().filter(is_supported).collect()
 }
 
+/// The driver keeps the last freed address ranges from HIP. Once its list is full, each free reaches HIP.
+pub fn fill_list_of_freed_ranges() {
+    for range in objects().into_iter().filter(|object| object.name == "address range") {
+        (0..300).for_each(|_| (range.create)().and_then(range.destroy).unwrap());
+    }
+}
+
 const OBJECTS: &[Object] = &[
     Object {
         name: "context",
