@@ -32,8 +32,10 @@ fn functions() -> Option<&'static Functions> {
 
 #[cold]
 fn missing(function: &str) -> Error {
-    let lacking = || Error::unsupported(format!("this needs {function}, which the installed ROCm lacks"));
-    if functions().is_some() { lacking() } else { driver::check_ready().err().unwrap_or_else(lacking) }
+    match (functions(), driver::check_ready()) {
+        (None, Err(not_ready)) => not_ready,
+        _ => Error::unsupported(format!("this needs {function}, which the installed ROCm lacks")),
+    }
 }
 
 /// Not cold, since polling programs fail with "not ready" all the time.

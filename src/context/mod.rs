@@ -6,6 +6,7 @@ pub mod settings;
 pub mod stack;
 
 use std::any::Any;
+use std::collections::BTreeSet;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
@@ -148,9 +149,9 @@ pub fn hip_device(_: &Call, handle: CUcontext) -> Result<i32> {
     context.check().map(|()| context.device.hip)
 }
 
-/// The device of each context that may have work.
-pub fn devices_in_use() -> impl Iterator<Item = &'static Device> {
-    CONTEXTS.iter().filter(|context| !context.is_destroyed()).map(|context| context.device)
+/// HIP's ordinals of the devices on which a context may have work.
+pub fn devices_in_use() -> BTreeSet<i32> {
+    CONTEXTS.iter().filter(|context| !context.is_destroyed()).map(|context| context.device.hip).collect()
 }
 
 pub fn fail_all(code: CUresult) {

@@ -130,7 +130,7 @@ unsafe fn is_busy(raw: hipStream_t) -> bool {
 /// Gives work that is about to end the time to. It fails if some has not, or if HIP refuses to tell, as after a fault.
 pub fn settle_before_exit() -> Result {
     let (existing, start) = (EXISTING.lock(), Instant::now());
-    let legacy = context::devices_in_use().map(|device| (hipStream_t::NULL, device.hip));
+    let legacy = context::devices_in_use().into_iter().map(|device| (hipStream_t::NULL, device));
     existing.iter().copied().chain(legacy).try_for_each(|(raw, device)| {
         thread::with(|thread| thread.select_ordinal(device))?;
         // SAFETY: the stream is live while the list is locked.

@@ -18,8 +18,8 @@ const RESOURCES: &[(&[&str], &[&str])] = &[
     (&["hipEventCreate", "hipEventCreateWithFlags"], &["hipEventDestroy"]),
     (&["hipModuleLoadData"], &["hipModuleUnload"]),
     (&["hipMemPoolCreate"], &["hipMemPoolDestroy"]),
-    (&["hipMemAddressReserve"], &["hipMemAddressFree"]),
     (&["hipMemCreate"], &["hipMemRelease"]),
+    (&["hipMemAddressReserve"], &["hipMemAddressFree"]),
     (&["hipGraphCreate", "hipGraphClone"], &["hipGraphDestroy"]),
     (&["hipGraphInstantiate", "hipGraphInstantiateWithFlags"], &["hipGraphExecDestroy"]),
 ];
