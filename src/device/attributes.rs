@@ -1,4 +1,4 @@
-//! The device attributes that describe cuhip rather than the card. `mapping/device.toml` lists those that HIP answers.
+//! The device attributes that describe cuhip rather than the card. `mapping/cuda/device.toml` lists those that HIP answers.
 
 use super::Device;
 use crate::generated::CUdevice_attribute_MAP;

@@ -11,7 +11,7 @@ fn exactly_cudas_names_are_exported() {
     let library = object::read::elf::ElfFile64::<object::Endianness>::parse(&*bytes).unwrap();
     let defined = library.dynamic_symbols().filter(|symbol| symbol.is_definition());
     let exported: BTreeSet<&str> = defined.map(|symbol| symbol.name().unwrap()).collect();
-    assert_eq!(exported, include_str!("../../mapping/inventory/exports.txt").lines().collect());
+    assert_eq!(exported, include_str!("../../mapping/cuda/inventory/exports.txt").lines().collect());
     assert_eq!(exported.len(), 679);
 }
 

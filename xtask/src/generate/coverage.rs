@@ -50,7 +50,7 @@ pub fn page(areas: &[PlannedArea]) -> String {
 
 /// Fails unless each working function has a symbol in `succeeded`, and each forwarding one a symbol in `recorded`.
 pub fn check_tested(succeeded: &HashSet<String>, recorded: &HashSet<String>) -> Result<()> {
-    let mapping = crate::workspace::root().join("mapping");
+    let mapping = crate::workspace::root().join("mapping/cuda");
     let (apis, table) = (Apis::read(&mapping.join("inventory"))?, Table::read(&mapping)?);
     let mut problems = Vec::new();
     for area in &table.areas {

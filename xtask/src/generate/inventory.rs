@@ -1,4 +1,4 @@
-//! The declarations of both APIs, as `mapping/inventory/extract.py` recorded them.
+//! The declarations of both APIs, as `mapping/cuda/inventory/extract.py` recorded them.
 
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;

@@ -57,10 +57,10 @@ pub fn run(options: Options) -> Result<()> {
 }
 
 fn outputs(root: &Path, only: &[String]) -> Result<Vec<(String, String)>> {
-    let apis = Apis::read(&root.join("mapping/inventory"))?;
-    let table = Table::read(&root.join("mapping"))?;
+    let apis = Apis::read(&root.join("mapping/cuda/inventory"))?;
+    let table = Table::read(&root.join("mapping/cuda"))?;
     if let Some(unknown) = only.iter().find(|name| table.areas.iter().all(|area| area.name != **name)) {
-        bail!("there is no mapping/{unknown}.toml");
+        bail!("there is no mapping/cuda/{unknown}.toml");
     }
     let chosen = table.areas.iter().filter(|area| only.is_empty() || only.contains(&area.name));
     let areas = chosen.map(|area| plan::area(&apis, &table, area)).collect::<Result<Vec<_>>>()?;

@@ -123,7 +123,7 @@ impl Table {
     }
 
     pub fn add(&mut self, name: &str, text: &str) -> Result<()> {
-        let at = |offset: usize| format!("mapping/{name}.toml:{}", text[..offset].matches('\n').count() + 1);
+        let at = |offset: usize| format!("mapping/cuda/{name}.toml:{}", text[..offset].matches('\n').count() + 1);
         let parsed: BTreeMap<toml::Spanned<String>, toml::Value> = toml::from_str(text)
             .map_err(|error| anyhow!("{}: {}", at(error.span().map_or(0, |span| span.start)), error.message()))?;
         let mut entries: Vec<_> = parsed.into_iter().collect();

@@ -2,7 +2,7 @@ use super::*;
 
 /// Plans one file whose row starts on line 3.
 fn generate(row: &str) -> Result<String> {
-    let apis = Apis::read(&crate::workspace::root().join("mapping/inventory"))?;
+    let apis = Apis::read(&crate::workspace::root().join("mapping/cuda/inventory"))?;
     let mut table = Table::default();
     table.add("shared", "[types]\nCUstream = 'stream::resolve'\n[stubs]\nhipCtxSynchronize = 'It does nothing.'")?;
     table.add("area", &format!("# Title.\n\n{row}"))?;
@@ -44,7 +44,7 @@ fn a_bad_row_is_refused_with_its_file_and_line() {
     ];
     for (row, cause) in cases {
         let message = format!("{:#}", generate(row).expect_err(row));
-        assert!(message.starts_with("mapping/area.toml:3: "), "{message}");
+        assert!(message.starts_with("mapping/cuda/area.toml:3: "), "{message}");
         assert!(message.contains(cause), "{message}");
     }
 }

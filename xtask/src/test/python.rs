@@ -26,7 +26,7 @@ pub fn environment(requirements: &Path) -> Result<PathBuf> {
 
 /// Compares every size, offset and constant that we rely on with the pinned CUDA and HIP headers.
 pub fn check_inventories() -> Result<()> {
-    let folder = workspace::root().join("mapping/inventory");
+    let folder = workspace::root().join("mapping/cuda/inventory");
     let python = environment(&folder.join("requirements.txt"))?;
     let ask = ["-c", "import sysconfig; print(sysconfig.get_path('platlib'), end='')"];
     let packages = PathBuf::from(workspace::output(Command::new(&python).args(ask))?);
