@@ -3,35 +3,46 @@
 //! Every exported function is in `generated`, which comes from the table in `mapping/`. Each one goes through
 //! `call::enter`, and then either calls HIP or one of the hand-written functions in the modules named after the
 //! API's areas. Contexts and handles are ours; HIP only ever sees values that were checked here.
+//!
+//! The modules stand in floors, and each uses only those below it. From the bottom:
+//!
+//! 1. `base`, with `call`, `convert`, `handle`, `pointer`, `prelude` and `trace`
+//! 2. `array`, `export_table`, `kernel_services`
+//! 3. `memory`
+//! 4. `device_attributes`
+//! 5. `module`
+//! 6. `launch`
+//! 7. `memop`
+//! 8. `graph`
+//! 9. `process`
+//! 10. `generated`, `lookup`
+//!
+//! Where a floor needs something from above, it has a `Hook`, which `process` fills in. The tables in `generated` whose
+//! names end in `_MAP` are plain data, for any floor. `tests/robust/floors.rs` holds the code to this list.
 
 // Constants keep their C names, also in patterns.
 #![allow(non_upper_case_globals)]
 
-mod activity;
 mod array;
+mod base;
 mod call;
-mod context;
 mod convert;
-mod device;
-mod device_runtime;
-mod driver;
-mod error;
-mod error_text;
-mod event;
+mod device_attributes;
 mod export_table;
 #[rustfmt::skip]
 mod generated;
 mod graph;
 mod handle;
-mod hip;
+mod kernel_services;
 mod launch;
-mod logs;
 mod lookup;
 mod memop;
 mod memory;
 mod module;
 mod pointer;
 mod prelude;
-mod stream;
-mod thread;
+mod process;
 mod trace;
+
+// Rows and areas name the base's modules without it, as in `stream::resolve`.
+use base::*;

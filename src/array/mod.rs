@@ -8,7 +8,7 @@ pub mod mipmap;
 mod shape;
 pub mod texture;
 
-use crate::memory::{Allocation, Origin, Scratch};
+use crate::allocation::{Allocation, Origin, Scratch};
 use crate::prelude::*;
 
 pub use limits::{device_attribute, max_linear_width};

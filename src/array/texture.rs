@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use super::format::{Format, Number};
 use super::shape::CUBE_FACES;
 use super::{Array, limits, mipmap};
-use crate::memory::{Access, Scratch, check_device_range};
+use crate::allocation::{Access, Scratch, check_device_range};
 use crate::prelude::*;
 
 /// OpenCL's numbers, which `txq` and `suq` give: `CL_R`, `CL_RG` and `CL_RGBA`, and the first of each run of types.

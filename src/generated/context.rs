@@ -73,7 +73,7 @@ export! {
     Needs::Init, |call| {
         let _held = crate::context::activate_for_wait(call, Default::default())?;
         hipDeviceSynchronize()?;
-        crate::context::settle(call, Default::default())?;
+        crate::context::after_wait(call, Default::default())?;
         Ok(())
     }
 }
@@ -84,7 +84,7 @@ export! {
     Needs::Init, |call| {
         let _held = crate::context::activate_for_wait(call, ctx)?;
         hipDeviceSynchronize()?;
-        crate::context::settle(call, ctx)?;
+        crate::context::after_wait(call, ctx)?;
         Ok(())
     }
 }
@@ -154,7 +154,7 @@ export! {
     (limit: CUlimit, value: usize)
     Needs::Init, |call| {
         crate::graph::capture::check_allowed(call)?;
-        crate::context::settings::set_limit(call, limit, value)
+        crate::kernel_services::set_limit(call, limit, value)
     }
 }
 

@@ -102,7 +102,7 @@ export! {
     [cuDeviceComputeCapability]
     (major: Out<i32>, minor: Out<i32>, dev: CUdevice)
     Needs::Init, |call| {
-        crate::device::attributes::compute_capability(call, major, minor, dev)
+        crate::device_attributes::compute_capability(call, major, minor, dev)
     }
 }
 
@@ -110,7 +110,7 @@ export! {
     [cuDeviceGetProperties]
     (prop: Out<CUdevprop>, dev: CUdevice)
     Needs::Init, |call| {
-        crate::device::attributes::properties(call, prop, dev)
+        crate::device_attributes::properties(call, prop, dev)
     }
 }
 
@@ -118,7 +118,7 @@ export! {
     [cuDeviceGetExecAffinitySupport]
     (pi: Out<i32>, r#type: CUexecAffinityType, dev: CUdevice)
     Needs::Init, |call| {
-        crate::device::attributes::affinity_support(call, pi, r#type, dev)
+        crate::device_attributes::affinity_support(call, pi, r#type, dev)
     }
 }
 
@@ -156,7 +156,7 @@ export! {
     [cuDeviceGetAttribute]
     (pi: Out<i32>, attrib: CUdevice_attribute, dev: CUdevice)
     Needs::Init, |call| {
-        if crate::device::attributes::answer(call, pi, attrib, dev)? { return Ok(()); }
+        if crate::device_attributes::answer(call, pi, attrib, dev)? { return Ok(()); }
         pi.check()?;
         let mut hip_attr = CUdevice_attribute_MAP.to_hip(attrib)?;
         let mut hip_deviceId = crate::device::to_hip(call, dev)?;

@@ -7,7 +7,7 @@ export! {
     [cuInit]
     (Flags: u32)
     Needs::Nothing, |call| {
-        crate::driver::init(call, Flags)
+        crate::process::init(call, Flags)
     }
 }
 
@@ -15,7 +15,7 @@ export! {
     [cuDriverGetVersion]
     (driverVersion: Out<i32>)
     Needs::Nothing, |call| {
-        crate::driver::version(call, driverVersion)
+        crate::process::version(call, driverVersion)
     }
 }
 

@@ -44,7 +44,7 @@ export! {
     [cuEventRecordWithFlags, cuEventRecordWithFlags_ptsz]
     (hEvent: CUevent, hStream: CUstream, flags: u32)
     Needs::Init, |call| {
-        if crate::event::record_if_captured(call, hEvent, hStream, flags)? { return Ok(()); }
+        if crate::graph::capture::record::event_with_flags(call, hEvent, hStream, flags)? { return Ok(()); }
         let mut hip_event = crate::event::resolve(call, hEvent)?;
         let mut hip_stream = crate::stream::resolve(call, hStream)?;
         crate::event::bind(call, &hip_event, &hip_stream)?;
@@ -61,7 +61,7 @@ export! {
         let _held = crate::graph::capture::check_allowed(call)?;
         let mut hip_event = crate::event::resolve(call, hEvent)?;
         hipEventQuery(hip_event.pass())?;
-        crate::event::settle(call, &hip_event)?;
+        crate::event::after_wait(call, &hip_event)?;
         Ok(())
     }
 }
@@ -74,7 +74,7 @@ export! {
         let _held = crate::graph::capture::check_allowed(call)?;
         let mut hip_event = crate::event::resolve(call, hEvent)?;
         hipEventSynchronize(hip_event.pass())?;
-        crate::event::settle(call, &hip_event)?;
+        crate::event::after_wait(call, &hip_event)?;
         Ok(())
     }
 }

@@ -584,7 +584,7 @@ export! {
     [cuGraphAddNode]
     (phGraphNode: Out<CUgraphNode>, hGraph: CUgraph, dependencies: In<CUgraphNode>, numDependencies: usize, nodeParams: Out<CUgraphNodeParams>)
     Needs::Init, |call| {
-        crate::graph::general::add(call, phGraphNode, hGraph, dependencies, Default::default(), numDependencies, nodeParams)
+        crate::graph::tagged::add(call, phGraphNode, hGraph, dependencies, Default::default(), numDependencies, nodeParams)
     }
 }
 
@@ -592,7 +592,7 @@ export! {
     [cuGraphAddNode_v2]
     (phGraphNode: Out<CUgraphNode>, hGraph: CUgraph, dependencies: In<CUgraphNode>, dependencyData: In<CUgraphEdgeData>, numDependencies: usize, nodeParams: Out<CUgraphNodeParams>)
     Needs::Init, |call| {
-        crate::graph::general::add(call, phGraphNode, hGraph, dependencies, dependencyData, numDependencies, nodeParams)
+        crate::graph::tagged::add(call, phGraphNode, hGraph, dependencies, dependencyData, numDependencies, nodeParams)
     }
 }
 
@@ -600,7 +600,7 @@ export! {
     [cuGraphNodeSetParams]
     (hNode: CUgraphNode, nodeParams: Out<CUgraphNodeParams>)
     Needs::Init, |call| {
-        crate::graph::general::set(call, hNode, nodeParams)
+        crate::graph::tagged::set(call, hNode, nodeParams)
     }
 }
 
@@ -608,7 +608,7 @@ export! {
     [cuGraphExecNodeSetParams]
     (hGraphExec: CUgraphExec, hNode: CUgraphNode, nodeParams: Out<CUgraphNodeParams>)
     Needs::Init, |call| {
-        crate::graph::general::set_in(call, hGraphExec, hNode, nodeParams)
+        crate::graph::tagged::set_in(call, hGraphExec, hNode, nodeParams)
     }
 }
 

@@ -90,7 +90,7 @@ export! {
     (dptr: CUdeviceptr)
     Needs::NoBadContext, |call| {
         crate::graph::capture::check_allowed(call)?;
-        if crate::memory::device::free_if_from_graph(call, dptr)? { return Ok(()); }
+        if crate::graph::memory::free_if_ours(call, dptr)? { return Ok(()); }
         let mut hip_ptr = crate::memory::device::freed(call, dptr)?;
         hipFree(hip_ptr.pass())?;
         hip_ptr.finish(call)?;

@@ -56,7 +56,7 @@ export! {
     [cuMemFreeAsync, cuMemFreeAsync_ptsz]
     (dptr: CUdeviceptr, hStream: CUstream)
     Needs::Init, |call| {
-        if crate::memory::pool::free_unless_pooled(call, dptr, hStream)? { return Ok(()); }
+        if crate::graph::memory::free_unless_pooled(call, dptr, hStream)? { return Ok(()); }
         let mut hip_dev_ptr = crate::memory::pool::freed(call, dptr)?;
         let mut hip_stream = crate::stream::resolve(call, hStream)?;
         hipFreeAsync(hip_dev_ptr.pass(), hip_stream.pass())?;

@@ -50,7 +50,7 @@ export! {
         let mut hip_stream = crate::stream::resolve(call, hStream)?;
         crate::stream::check_not_held_up(call, &hip_stream)?;
         hipStreamQuery(hip_stream.pass())?;
-        crate::stream::settle(call, &hip_stream)?;
+        crate::stream::after_wait(call, &hip_stream)?;
         Ok(())
     }
 }
@@ -61,7 +61,7 @@ export! {
     Needs::Init, |call| {
         let mut hip_stream = crate::stream::resolve(call, hStream)?;
         hipStreamSynchronize(hip_stream.pass())?;
-        crate::stream::settle(call, &hip_stream)?;
+        crate::stream::after_wait(call, &hip_stream)?;
         Ok(())
     }
 }

@@ -40,7 +40,7 @@ export! {
         crate::memory::copy::check_to_device(call, dstDevice, srcHost, ByteCount)?;
         hipMemcpyWithStream(dstDevice as _, srcHost, ByteCount, hipMemcpyDefault, hip_stream.pass())?;
         hip_stream.finish(call)?;
-        crate::context::settle(call, Default::default())?;
+        crate::context::after_wait(call, Default::default())?;
         Ok(())
     }
 }
@@ -74,7 +74,7 @@ export! {
         crate::memory::copy::check_to_host(call, dstHost, srcDevice, ByteCount)?;
         hipMemcpyWithStream(dstHost, srcDevice as _, ByteCount, hipMemcpyDefault, hip_stream.pass())?;
         hip_stream.finish(call)?;
-        crate::context::settle(call, Default::default())?;
+        crate::context::after_wait(call, Default::default())?;
         Ok(())
     }
 }
@@ -170,7 +170,7 @@ export! {
         hipMemcpyWithStream(hip_dst.pass(), srcHost, ByteCount, hipMemcpyDefault, hip_stream.pass())?;
         hip_dst.finish(call)?;
         hip_stream.finish(call)?;
-        crate::context::settle(call, Default::default())?;
+        crate::context::after_wait(call, Default::default())?;
         Ok(())
     }
 }
@@ -208,7 +208,7 @@ export! {
         hipMemcpyWithStream(dstHost, hip_src.pass(), ByteCount, hipMemcpyDefault, hip_stream.pass())?;
         hip_src.finish(call)?;
         hip_stream.finish(call)?;
-        crate::context::settle(call, Default::default())?;
+        crate::context::after_wait(call, Default::default())?;
         Ok(())
     }
 }

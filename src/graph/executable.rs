@@ -13,7 +13,7 @@ use super::work::Description;
 use super::{Graph, Owned, Work, capture, fill, memory};
 use crate::prelude::*;
 use crate::stream::{HipStream, Resolved};
-use crate::{call, driver, stream};
+use crate::{call, readiness, stream};
 
 pub struct Executable {
     handle: CUgraphExec,
@@ -73,7 +73,7 @@ impl Drop for Executable {
         let Some(resources) = self.resources.get_mut().take() else { return };
         // SAFETY: the event is live.
         let is_running = || unsafe { hipEventQuery(resources.finished) }.is_err();
-        if resources.stream.is_some() && driver::check_ready().is_ok() && is_running() {
+        if resources.stream.is_some() && readiness::check().is_ok() && is_running() {
             // If no thread can start, the closure is dropped here, which waits.
             let free = move || call::tidy_up(move || drop(resources));
             let _ = cuhip_jit::with_signals_blocked(|| std::thread::Builder::new().spawn(free));

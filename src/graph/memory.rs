@@ -5,9 +5,12 @@ use std::sync::Weak;
 use parking_lot::Mutex;
 
 use super::{Graph, Work};
+use crate::allocation::table;
+use crate::allocation::{self, Origin, Registration, Scratch};
 use crate::device::{self, Device};
-use crate::memory::{self, Origin, Registration, Scratch};
+use crate::memory;
 use crate::prelude::*;
+use crate::stream;
 
 pub struct GraphMemory {
     _registration: Registration,
@@ -87,7 +90,7 @@ impl GraphMemory {
         let block = Scratch::new(size);
         call.thread.current().map_or(Ok(()), |context| call.thread.select(context.device))?;
         let block = block?;
-        let _registration = memory::register(None, device, block.address(), size, Origin::Graph);
+        let _registration = allocation::register(None, device, block.address(), size, Origin::Graph);
         let (memory, mut ledger) =
             (Arc::new(Self { _registration, block, device, properties, access, size }), LEDGER.lock());
         ledger.all.push(Arc::downgrade(&memory));
@@ -181,4 +184,15 @@ pub unsafe fn reset_peak(_: &Call, ordinal: CUdevice, attribute: CUgraphMem_attr
 /// Memory goes back as soon as no graph needs it, so there is never any to trim.
 pub fn trim(_: &Call, ordinal: CUdevice) -> Result {
     device::get(ordinal).map(drop)
+}
+
+/// Frees what a graph's launch has allocated, and says whether `start` was that.
+pub fn free_if_ours(_: &Call, start: CUdeviceptr) -> Result<bool> {
+    Ok(table::find(start).is_some_and(|found| found.origin == Origin::Graph) && free(start))
+}
+
+/// Answers `cuMemFreeAsync` for a null pointer, which HIP refuses, and for the memory of graphs.
+pub fn free_unless_pooled(call: &Call, start: CUdeviceptr, stream: CUstream) -> Result<bool> {
+    let stream = stream::resolve(call, stream)?;
+    Ok(start == 0 || super::capture::record::free(stream.hip(), start)? || free(start))
 }

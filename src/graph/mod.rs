@@ -8,10 +8,10 @@ pub mod capture;
 pub mod edges;
 pub mod executable;
 mod fill;
-pub mod general;
 pub mod memory;
 pub mod node;
 mod plan;
+pub mod tagged;
 pub mod user_object;
 pub mod work;
 

@@ -188,7 +188,7 @@ impl Description for CUDA_BATCH_MEM_OP_NODE_PARAMS {
     unsafe fn work(self, call: &Call, _: CUcontext) -> Result<Work> {
         let context = context::named(call, self.ctx)?;
         // SAFETY: the caller's promise.
-        unsafe { Batch::from_cuda(In::new(self.paramArray), self.count, self.flags) }?.to_work(&context)
+        Work::batch(&unsafe { Batch::from_cuda(In::new(self.paramArray), self.count, self.flags) }?, &context)
     }
 
     fn to_hip(work: &Work) -> Self::Hip {
@@ -252,6 +252,10 @@ impl Description for CUDA_HOST_NODE_PARAMS {
 }
 
 impl Work {
+    pub fn batch(batch: &Batch, context: &Arc<Context>) -> Result<Self> {
+        Ok(Self::Batch(batch.with_launch(context, |launch| Kernel::new(launch, context))?, batch.to_cuda()))
+    }
+
     pub fn copy(given: CUDA_MEMCPY3D) -> Result<Self> {
         let checked = Rectangle::new(&given)?;
         require(!checked.is_empty(), "the copy is empty").map(|()| Self::Copy(Box::new(Transfer { given, checked })))

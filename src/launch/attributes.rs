@@ -2,9 +2,8 @@
 
 use smallvec::SmallVec;
 
-use crate::graph::capture::record;
 use crate::prelude::*;
-use crate::{event, stream};
+use crate::{capture, event, stream};
 
 #[derive(Default)]
 pub struct Requests {
@@ -92,7 +91,11 @@ pub unsafe fn with_attributes(
             requests.is_cooperative,
         )?;
         events.iter().try_for_each(|event| {
-            if record::event(call, event.handle, handle)? { Ok(()) } else { hipEventRecord(event.hip, stream.hip()) }
+            if capture::record_event(call, event.handle, handle)? {
+                Ok(())
+            } else {
+                hipEventRecord(event.hip, stream.hip())
+            }
         })
     }
 }

@@ -10,8 +10,8 @@ use cuhip_rocm::environment;
 use once_cell::sync::Lazy;
 use smallvec::SmallVec;
 
-use crate::graph::work::Kernel;
-use crate::graph::{Work, capture};
+use crate::areas::Hook;
+use crate::capture;
 use crate::module::{self, Launchable};
 use crate::prelude::*;
 use crate::stream::{self, Resolved};
@@ -21,6 +21,8 @@ pub use arguments::Arguments;
 pub use attributes::with_attributes;
 pub use shape::Shape;
 
+/// Adds a launch to the capture of its stream, and says whether there is one.
+pub static CAPTURE: Hook<fn(&Launch, &Resolved) -> Result<bool>> = Hook::new();
 static IS_BLOCKING: Lazy<bool> = Lazy::new(|| environment::flag("CUDA_LAUNCH_BLOCKING"));
 
 /// A launch that CUDA allows and that HIP can be trusted with.
@@ -102,10 +104,7 @@ impl Launch {
 
     #[inline(always)]
     fn enqueue_or_record(&self, stream: &Resolved) -> Result {
-        match capture::member(stream.hip()) {
-            Some(member) => member.add(Work::Kernel(Kernel::new(self, stream.context())?)),
-            None => self.enqueue(stream.hip()),
-        }
+        if capture::is_any_active() && CAPTURE(self, stream)? { Ok(()) } else { self.enqueue(stream.hip()) }
     }
 
     pub fn is_cooperative(&self) -> bool {

@@ -1,6 +1,6 @@
 //! The grid, block and shared memory of a launch, held to CUDA's limits. HIP's are others, and some it does not check.
 
-use crate::device::attributes::{MAX_BLOCK, MAX_GRID};
+use crate::device_attributes::{MAX_BLOCK, MAX_GRID};
 use crate::module::Launchable;
 use crate::prelude::*;
 

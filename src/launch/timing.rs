@@ -73,6 +73,7 @@ pub(super) fn around(launch: &Launch, stream: &Resolved, enqueue: impl FnOnce() 
     });
     trace::kernel(kernel.clone());
     let timeline = stream.context().state::<Timeline>();
+    stream.context().expect_reports();
     // A kernel that cannot be timed is still launched.
     let start = quietly(|| {
         (!stream.is_capturing()).then_some(())?;

@@ -5,8 +5,8 @@
 
 mod operation;
 
-use crate::graph::work::Kernel;
-use crate::graph::{Work, capture};
+use crate::areas::Hook;
+use crate::capture;
 use crate::launch::{Arguments, Launch, Shape};
 use crate::module;
 use crate::prelude::*;
@@ -17,6 +17,9 @@ use operation::Operation;
 const KERNELS: &str = include_str!("kernels.ptx");
 /// CUDA's limit, and the room in the kernel's parameter.
 const LONGEST_BATCH: usize = 256;
+
+/// Adds a batch to the capture of its stream, and says whether there is one.
+pub static CAPTURE: Hook<fn(&Batch, &Resolved) -> Result<bool>> = Hook::new();
 
 /// Operations that one kernel performs in order.
 #[derive(Clone)]
@@ -33,7 +36,7 @@ impl Batch {
     }
 
     /// Lends the launch that performs the batch.
-    fn with_launch<R>(&self, context: &Arc<Context>, body: impl FnOnce(&Launch) -> Result<R>) -> Result<R> {
+    pub fn with_launch<R>(&self, context: &Arc<Context>, body: impl FnOnce(&Launch) -> Result<R>) -> Result<R> {
         if self.0.iter().any(|operation| operation.is_wait()) {
             stream::warn_if_queues_are_shared(context.device);
         }
@@ -48,15 +51,14 @@ impl Batch {
     }
 
     fn enqueue(&self, stream: &Resolved) -> Result {
-        match capture::member(stream.hip()) {
-            Some(member) => member.add(self.to_work(stream.context())?),
-            None => self.with_launch(stream.context(), |launch| launch.enqueue(stream.hip())),
+        if capture::is_any_active() && CAPTURE(self, stream)? {
+            return Ok(());
         }
+        self.with_launch(stream.context(), |launch| launch.enqueue(stream.hip()))
     }
 
-    pub fn to_work(&self, context: &Arc<Context>) -> Result<Work> {
-        let kernel = self.with_launch(context, |launch| Kernel::new(launch, context))?;
-        Ok(Work::Batch(kernel, self.0.iter().map(|operation| operation.to_cuda()).collect()))
+    pub fn to_cuda(&self) -> Box<[CUstreamBatchMemOpParams]> {
+        self.0.iter().map(|operation| operation.to_cuda()).collect()
     }
 }
 

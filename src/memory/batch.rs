@@ -48,7 +48,7 @@ impl Item {
 }
 
 fn run(stream: &Resolved, items: impl Iterator<Item = Result<Item>>, failed: Out<usize>) -> Result {
-    crate::graph::capture::refuse(stream, "a batch of copies cannot be captured")?;
+    crate::capture::refuse(stream, "a batch of copies cannot be captured")?;
     let checked = items.enumerate().map(|(index, item)| item.inspect_err(|_| failed.write_if_given(index)));
     let items: Vec<_> = checked.collect::<Result<_>>()?;
     for (index, item) in items.iter().enumerate() {

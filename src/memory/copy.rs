@@ -52,7 +52,7 @@ pub fn finish(call: &Call, target: CUdeviceptr, source: CUdeviceptr) -> Result {
     if [target, source].into_iter().filter_map(table::find).any(|allocation| allocation.is_synchronous) {
         return wait(call);
     }
-    call.context()?.settle()
+    call.context()?.after_wait()
 }
 
 /// Waits for the default stream, unless it is being captured.

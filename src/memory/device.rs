@@ -3,7 +3,6 @@
 use super::range::Pointer;
 use super::table::{self, Address, Allocation, Origin, Tentative};
 use super::{hints, pool};
-use crate::graph;
 use crate::prelude::*;
 
 /// What NVIDIA's driver rounds rows up to. HIP's figure comes from image hardware, which some GPUs lack.
@@ -80,9 +79,4 @@ pub(super) fn withdrawn(start: u64, accepts: fn(Origin) -> bool) -> Result<impl 
 
 pub fn freed(_: &Call, start: CUdeviceptr) -> Result<impl Argument<Hip = *mut c_void>> {
     withdrawn(start, |origin| matches!(origin, Origin::Device | Origin::Managed) || pool::is_stream_ordered(origin))
-}
-
-/// Frees what a graph's launch has allocated, and says whether `start` was that.
-pub fn free_if_from_graph(_: &Call, start: CUdeviceptr) -> Result<bool> {
-    Ok(table::find(start).is_some_and(|found| found.origin == Origin::Graph) && graph::memory::free(start))
 }

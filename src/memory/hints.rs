@@ -132,7 +132,7 @@ pub fn note_advice(_: &Call, start: CUdeviceptr, size: usize, advice: CUmem_advi
 pub fn check_prefetch(call: &Call, start: CUdeviceptr, size: usize, flags: u32, stream: &Resolved) -> Result {
     require(flags == 0, "the flags must be 0")?;
     check(call, start, size)?;
-    crate::graph::capture::refuse(stream, "a prefetch cannot be captured")
+    crate::capture::refuse(stream, "a prefetch cannot be captured")
 }
 
 pub fn note_prefetch(_: &Call, start: CUdeviceptr, size: usize, place: impl Whereabouts) -> Result {

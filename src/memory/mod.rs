@@ -14,20 +14,15 @@ pub mod location;
 pub mod mapping;
 pub mod physical;
 pub mod pool;
-mod range;
 pub mod rectangle;
 pub mod reservation;
-mod scratch;
-mod table;
 
+use crate::allocation::{Origin, range, table};
 use crate::device::Device;
 use crate::prelude::*;
 
 pub use fill::Fill;
-pub use range::{Access, check_device_range};
 pub use rectangle::Rectangle;
-pub use scratch::Scratch;
-pub use table::{Allocation, Origin, Registration, register};
 
 /// Whether an address is one of the GPU's or of the host's.
 pub fn memory_type(address: u64) -> CUmemorytype {

@@ -11,8 +11,8 @@ use super::range::Pointer;
 use super::reservation::PAGE;
 use super::table::{self, Origin};
 use crate::device::Device;
-use crate::driver;
 use crate::prelude::*;
+use crate::readiness;
 
 pub struct Physical {
     pub handle: CUmemGenericAllocationHandle,
@@ -148,7 +148,7 @@ impl Argument for Descriptor {
     type Hip = *mut c_void;
 
     fn pass(&mut self) -> *mut c_void {
-        if driver::hip_version() < Version::new(7, 1) { (&raw mut self.0).cast() } else { self.0 as _ }
+        if readiness::hip_version() < Version::new(7, 1) { (&raw mut self.0).cast() } else { self.0 as _ }
     }
 }
 

@@ -10,7 +10,7 @@ use super::table::{self, Allocation, Origin};
 use super::{ipc, location};
 use crate::device::{self, Device};
 use crate::prelude::*;
-use crate::{activity, driver, graph, stream};
+use crate::{activity, readiness, stream};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Source {
@@ -126,7 +126,7 @@ pub fn properties(_: &Call, properties: In<CUmemPoolProps>) -> Result<ByPointer<
     let properties = properties.read()?;
     require(properties.win32SecurityAttributes.is_null(), "security attributes exist only on Windows")?;
     require(properties.usage == 0, "AMD GPUs have no decompression engine")?;
-    if properties.maxSize != 0 && driver::hip_version() < Version::new(6, 2) {
+    if properties.maxSize != 0 && readiness::hip_version() < Version::new(6, 2) {
         return Err(Error::unsupported("HIP limits the size of a pool only from ROCm 6.2"));
     }
     Ok(ByPointer(hipMemPoolProps {
@@ -289,10 +289,4 @@ pub fn imported_pointer(
         ipc::record(start, describe).inspect_err(|_| drop(unsafe { hipFree(start) }))?;
         out.write(start.address())
     }))
-}
-
-/// Answers for a null pointer, which HIP refuses, and for the memory of graphs.
-pub fn free_unless_pooled(call: &Call, start: CUdeviceptr, stream: CUstream) -> Result<bool> {
-    let stream = stream::resolve(call, stream)?;
-    Ok(start == 0 || graph::capture::record::free(stream.hip(), start)? || graph::memory::free(start))
 }

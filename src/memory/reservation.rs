@@ -7,8 +7,8 @@ use parking_lot::{Mutex, MutexGuard};
 
 use super::range::Pointer;
 use super::table::{self, Allocation};
-use crate::driver;
 use crate::prelude::*;
+use crate::readiness;
 
 /// What sizes and addresses must be multiples of, and all that HIP 6 aligns a reservation to.
 pub const PAGE: usize = 4096;
@@ -41,7 +41,7 @@ pub fn check_supported(_: &Call) -> Result {
 }
 
 pub fn is_supported() -> bool {
-    driver::hip_version() >= Version::new(6, 2)
+    readiness::hip_version() >= Version::new(6, 2)
 }
 
 pub fn holding(address: u64) -> Option<Range<u64>> {

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
 use super::code::{Description, OUR_SM};
 use crate::device::Device;
-use crate::device::attributes::DEFAULT_SHARED_BYTES;
+use crate::device_attributes::DEFAULT_SHARED_BYTES;
 use crate::prelude::*;
 
 const UNSET: i32 = i32::MIN;

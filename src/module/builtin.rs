@@ -8,8 +8,8 @@ use parking_lot::Mutex;
 use super::code::Code;
 use super::function::Launchable;
 use super::image::Image;
-use super::options::Jit;
-use super::record::Module;
+use super::loaded::Module;
+use super::options::JitOptions;
 use crate::prelude::*;
 
 /// A context's modules, by the address of their text.
@@ -24,7 +24,7 @@ pub fn builtin(context: &Arc<Context>, ptx: &'static str, name: &str) -> Result<
         Entry::Occupied(known) => known.get().clone(),
         Entry::Vacant(place) => {
             let image = Image { name: "<cuhip>".into(), bytes: ptx.as_bytes().into() };
-            let (code, objects) = Code::load_lazily(&image, &context.device.target()?, &mut Jit::default())?;
+            let (code, objects) = Code::load_lazily(&image, &context.device.target()?, &mut JitOptions::default())?;
             place.insert(Module::load(context, Arc::new(code), &objects, None)?).clone()
         }
     };

@@ -3,11 +3,11 @@
 use super::code::{Code, is_eager, symbol_name};
 use super::function::Launchable;
 use super::image::Image;
-use super::options::Jit;
-use super::record::{MODULES, Module};
+use super::loaded::{MODULES, Module};
+use super::options::JitOptions;
 use crate::prelude::*;
 
-fn load<'a>(call: &Call, out: Out<CUmodule>, mut jit: Jit, image: impl FnOnce() -> Result<Image<'a>>) -> Result {
+fn load<'a>(call: &Call, out: Out<CUmodule>, mut jit: JitOptions, image: impl FnOnce() -> Result<Image<'a>>) -> Result {
     out.check()?;
     let context = call.context()?;
     let module = jit.record(|jit| {
@@ -20,14 +20,14 @@ fn load<'a>(call: &Call, out: Out<CUmodule>, mut jit: Jit, image: impl FnOnce() 
 }
 
 pub fn load_file(call: &Call, out: Out<CUmodule>, path: In<c_char>) -> Result {
-    load(call, out, Jit::default(), || Image::in_file(path))
+    load(call, out, JitOptions::default(), || Image::in_file(path))
 }
 
 /// # Safety
 /// `image` must be null or point to an image.
 pub unsafe fn load_data(call: &Call, out: Out<CUmodule>, image: *const c_void) -> Result {
     // SAFETY: the caller's promise.
-    load(call, out, Jit::default(), || unsafe { Image::in_memory(image) })
+    load(call, out, JitOptions::default(), || unsafe { Image::in_memory(image) })
 }
 
 /// # Safety
@@ -41,7 +41,7 @@ pub unsafe fn load_data_with_options(
     values: Out<*mut c_void>,
 ) -> Result {
     // SAFETY: the caller's promises.
-    unsafe { load(call, out, Jit::parse(count, keys, values)?, || Image::in_memory(image)) }
+    unsafe { load(call, out, JitOptions::parse(count, keys, values)?, || Image::in_memory(image)) }
 }
 
 /// A module's own context need not be current, but a fault in it is as sticky here as anywhere.

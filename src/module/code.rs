@@ -11,7 +11,7 @@ use cuhip_rocm::environment;
 use parking_lot::Mutex;
 
 use super::image::Image;
-use super::options::Jit;
+use super::options::JitOptions;
 use crate::device::Device;
 use crate::prelude::*;
 
@@ -110,7 +110,7 @@ impl Unit {
 
 impl Code {
     /// Loads one of the program's images, in the way that `CUDA_MODULE_LOADING` asks.
-    pub fn load<'a>(image: &'a Image, target: &Target, jit: &mut Jit) -> Result<(Self, Objects<'a>)> {
+    pub fn load<'a>(image: &'a Image, target: &Target, jit: &mut JitOptions) -> Result<(Self, Objects<'a>)> {
         let (mut code, objects) = Self::load_lazily(image, target, jit)?;
         if is_eager() {
             code.compile_all(jit);
@@ -118,7 +118,7 @@ impl Code {
         Ok((code, objects))
     }
 
-    pub fn load_lazily<'a>(image: &'a Image, target: &Target, jit: &mut Jit) -> Result<(Self, Objects<'a>)> {
+    pub fn load_lazily<'a>(image: &'a Image, target: &Target, jit: &mut JitOptions) -> Result<(Self, Objects<'a>)> {
         let program = cuhip_jit::load(&image.name, &image.bytes, target)?;
         let mut objects = Vec::new();
         let units = program.parts.into_iter().map(|part| match part {
@@ -146,7 +146,7 @@ impl Code {
     }
 
     /// Fills the cache. A kernel that fails still fails only its own lookup.
-    fn compile_all(&mut self, jit: &mut Jit) {
+    fn compile_all(&mut self, jit: &mut JitOptions) {
         let failures = Mutex::new(Vec::new());
         for (unit, code) in self.units.iter().enumerate() {
             let Unit::Ptx(module) = code else { continue };

@@ -8,7 +8,7 @@ use once_cell::sync::OnceCell;
 use super::attributes::{Attributes, Settings, check_cache_preference};
 use super::code::{Description, KernelId, write_parameter};
 use super::kernel::KERNELS;
-use super::record::Module;
+use super::loaded::Module;
 use crate::prelude::*;
 
 pub(super) static FUNCTIONS: Table<CUfunction, Function> = Table::new(Kind::Function);

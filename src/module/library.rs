@@ -9,8 +9,8 @@ use super::attributes::Settings;
 use super::code::{Code, Objects, is_eager, symbol_name};
 use super::image::Image;
 use super::kernel::{KERNELS, Kernel};
-use super::options::Jit;
-use super::record::{Found, MODULES, Module, allocate_managed, on_device};
+use super::loaded::{Found, MODULES, Module, allocate_managed, on_device};
+use super::options::JitOptions;
 use super::variables::Managed;
 use crate::device::{self, Device};
 use crate::prelude::*;
@@ -107,7 +107,7 @@ impl Library {
 }
 
 /// The image's code for each device.
-fn prepare(image: Result<Image>, jit: &mut Jit) -> Vec<Result<Arc<Prepared>>> {
+fn prepare(image: Result<Image>, jit: &mut JitOptions) -> Vec<Result<Arc<Prepared>>> {
     let mut all: Vec<Result<Arc<Prepared>>> = Vec::new();
     for device in device::all() {
         let twin = device::all().iter().zip(&all).find(|(earlier, _)| earlier.architecture == device.architecture);
@@ -124,7 +124,7 @@ fn prepare(image: Result<Image>, jit: &mut Jit) -> Vec<Result<Arc<Prepared>>> {
 }
 
 /// As on NVIDIA's driver, lazy loading reports a bad image when the library is first used.
-fn load(call: &Call, out: Out<CUlibrary>, image: Result<Image>, mut jit: Jit) -> Result {
+fn load(call: &Call, out: Out<CUlibrary>, image: Result<Image>, mut jit: JitOptions) -> Result {
     out.check()?;
     let code = prepare(image, &mut jit);
     if is_eager() && code.iter().all(Result::is_err) {
@@ -175,7 +175,7 @@ pub unsafe fn load_data(
     // SAFETY: the caller's promises.
     unsafe {
         check_options(count, keys)?;
-        load(call, out, Image::in_memory(image), Jit::parse(jit_count, jit_keys, jit_values)?)
+        load(call, out, Image::in_memory(image), JitOptions::parse(jit_count, jit_keys, jit_values)?)
     }
 }
 
@@ -193,7 +193,7 @@ pub unsafe fn load_file(
     count: u32,
 ) -> Result {
     // SAFETY: the caller's promises.
-    let jit = unsafe { check_options(count, keys).and_then(|()| Jit::parse(jit_count, jit_keys, jit_values)) }?;
+    let jit = unsafe { check_options(count, keys).and_then(|()| JitOptions::parse(jit_count, jit_keys, jit_values)) }?;
     load(call, out, Ok(Image::in_file(path)?), jit)
 }
 

@@ -5,7 +5,7 @@ use cuhip_jit::Linker;
 use parking_lot::Mutex;
 
 use super::image::Image;
-use super::options::Jit;
+use super::options::JitOptions;
 use crate::prelude::*;
 
 struct Link {
@@ -15,7 +15,7 @@ struct Link {
 
 struct State {
     linker: Linker,
-    jit: Jit,
+    jit: JitOptions,
     /// The caller reads this until the link is destroyed. Programs expect an image to be aligned.
     result: Option<Vec<u64>>,
 }
@@ -33,7 +33,7 @@ pub unsafe fn create(
 ) -> Result {
     out.check()?;
     // SAFETY: the caller's promise.
-    let jit = unsafe { Jit::parse(count, keys, values) }?;
+    let jit = unsafe { JitOptions::parse(count, keys, values) }?;
     let mut linker = Linker::new(call.context()?.device.target()?);
     linker.max_registers = jit.options.max_registers;
     let state = Mutex::new(State { linker, jit, result: None });
@@ -64,7 +64,7 @@ pub unsafe fn add_data(
         } else {
             Image::new(name.text().map_or("<input>".into(), |name| name.to_string_lossy().into()), bytes.into())
         };
-        (Jit::parse(count, keys, values)?, image)
+        (JitOptions::parse(count, keys, values)?, image)
     };
     link.add(kind, &image, own)
 }
@@ -81,17 +81,17 @@ pub unsafe fn add_file(
     values: Out<*mut c_void>,
 ) -> Result {
     // SAFETY: the caller's promise.
-    LINKS.get(link)?.add(kind, &Image::in_file(path)?, unsafe { Jit::parse(count, keys, values) }?)
+    LINKS.get(link)?.add(kind, &Image::in_file(path)?, unsafe { JitOptions::parse(count, keys, values) }?)
 }
 
 impl Link {
     /// `own` holds the options of this one input, whose logs get its messages too.
-    fn add(&self, kind: CUjitInputType, image: &Image, mut own: Jit) -> Result {
+    fn add(&self, kind: CUjitInputType, image: &Image, mut own: JitOptions) -> Result {
         require(kind < CU_JIT_NUM_INPUT_TYPES, "the input type is unknown")?;
         let State { linker, jit, result } = &mut *self.state.lock();
         require(result.is_none(), "the link is complete")?;
         // The bytes say what an input is, because our own "cubins" may be PTX or AMD's formats.
-        let mut add = |_: &mut Jit| {
+        let mut add = |_: &mut JitOptions| {
             if kind == CU_JIT_INPUT_NVVM && !matches!(cuhip_image::identify(&image.bytes), Ok(Format::Ptx)) {
                 return Err(Error::unsupported("NVVM IR is for NVIDIA's compiler only; compile to PTX without -dlto"));
             }

@@ -1,6 +1,6 @@
 //! Modules, libraries, their functions and kernels, and the linker.
 //!
-//! An image becomes [`code::Code`] for one kind of GPU, which belongs to no context. A [`record::Module`] is that code in
+//! An image becomes [`code::Code`] for one kind of GPU, which belongs to no context. A [`loaded::Module`] is that code in
 //! one context, with its variables. A library makes one module in each context that uses it.
 
 mod attributes;
@@ -12,12 +12,12 @@ mod image;
 pub mod kernel;
 pub mod library;
 pub mod link;
+mod loaded;
 pub mod occupancy;
 mod options;
-mod record;
 mod variables;
 
 pub use builtin::builtin;
 pub use calls::*;
 pub use function::{Function, Launchable, context_of, resolve};
-pub use record::release;
+pub use loaded::release;

@@ -1,7 +1,7 @@
 //! `cuOccupancy*`. HIP counts the blocks that fit; it knows neither a kernel's limits nor our warps, so we add those.
 
 use super::function::{Launchable, in_any_context};
-use super::record::on_device;
+use super::loaded::on_device;
 use crate::prelude::*;
 
 const WARP: i32 = 32;

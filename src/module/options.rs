@@ -43,7 +43,7 @@ impl Log {
 }
 
 #[derive(Default)]
-pub struct Jit {
+pub struct JitOptions {
     pub options: Options,
     pub is_verbose: bool,
     information: Log,
@@ -54,9 +54,9 @@ pub struct Jit {
 }
 
 // SAFETY: the pointers lead to the caller's option values and buffers, which are tied to no thread.
-unsafe impl Send for Jit {}
+unsafe impl Send for JitOptions {}
 
-impl Jit {
+impl JitOptions {
     /// # Safety
     /// Both arrays must have `count` elements. The values, and any buffers that they name, must outlive the result.
     pub unsafe fn parse(count: u32, keys: Out<CUjit_option>, values: Out<*mut c_void>) -> Result<Self> {

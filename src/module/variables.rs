@@ -4,8 +4,8 @@ use std::sync::Once;
 
 use cuhip_jit::ptx::Variable;
 
+use crate::allocation::{self, Origin, Registration};
 use crate::device;
-use crate::memory::{self, Origin, Registration};
 use crate::prelude::*;
 
 /// Up to this many zeros are copied with the initial values, which saves the launch of a fill.
@@ -118,7 +118,13 @@ impl Managed {
     pub fn new(variables: &[Variable]) -> Result<Self> {
         let (block, device) = (Block::allocate(variables, true)?, device::get(0)?);
         let register = |(variable, offset): (&Variable, usize)| {
-            memory::register(None, device, block.base + offset as u64, variable.size as usize, Origin::ManagedVariable)
+            allocation::register(
+                None,
+                device,
+                block.base + offset as u64,
+                variable.size as usize,
+                Origin::ManagedVariable,
+            )
         };
         let managed =
             Self { _registrations: block.members(variables).map(register).collect(), block, completed: Once::new() };

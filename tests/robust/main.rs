@@ -1,6 +1,7 @@
 //! The driver as a guest in another program: threads, process life, failing HIP calls and leaks.
 
 mod faults;
+mod floors;
 mod leaks;
 mod life;
 mod objects;

@@ -4,16 +4,18 @@
 //! makes nodes of which we would have no record.
 
 pub mod calls;
+pub mod hooks;
 pub mod record;
 
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::thread::ThreadId;
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use super::{Graph, Work};
+use crate::capture::{is_any_active, set_any_active};
 use crate::prelude::*;
 use crate::stream::Resolved;
 use crate::thread;
@@ -44,13 +46,6 @@ pub struct Member {
 }
 
 static MEMBERS: Mutex<Vec<Arc<Member>>> = Mutex::new(Vec::new());
-/// The length of `MEMBERS`, which is all that most calls need to know.
-static MEMBER_COUNT: AtomicUsize = AtomicUsize::new(0);
-
-#[inline]
-pub fn is_any_active() -> bool {
-    MEMBER_COUNT.load(Relaxed) != 0
-}
 
 fn members(chosen: impl Fn(&Member) -> bool) -> Vec<Arc<Member>> {
     MEMBERS.lock().iter().filter(|member| chosen(member)).cloned().collect()
@@ -59,7 +54,7 @@ fn members(chosen: impl Fn(&Member) -> bool) -> Vec<Arc<Member>> {
 fn remove_members(chosen: impl Fn(&Member) -> bool) -> Vec<Arc<Member>> {
     let mut all = MEMBERS.lock();
     let removed = all.extract_if(.., |member| chosen(member)).collect();
-    MEMBER_COUNT.store(all.len(), Relaxed);
+    set_any_active(!all.is_empty());
     removed
 }
 
@@ -112,7 +107,7 @@ impl Capture {
             tail,
             edge_data: Mutex::default(),
         }));
-        MEMBER_COUNT.store(all.len(), Relaxed);
+        set_any_active(!all.is_empty());
         Ok(())
     }
 

@@ -229,3 +229,12 @@ pub fn free(stream: hipStream_t, address: CUdeviceptr) -> Result<bool> {
     let Some(member) = member(stream) else { return Ok(false) };
     member.add(memory::free_in(&member.capture.graph, address)?).map(|()| true)
 }
+
+/// Answers if the record belongs to a capture.
+pub fn event_with_flags(call: &Call, event: CUevent, stream: CUstream, flags: u32) -> Result<bool> {
+    match flags {
+        CU_EVENT_RECORD_DEFAULT => self::event(call, event, stream),
+        CU_EVENT_RECORD_EXTERNAL => external_event(call, event, stream, CU_GRAPH_NODE_TYPE_EVENT_RECORD).map(|()| true),
+        _ => Err(Error::invalid_value("CUDA has no such flag for recording an event")),
+    }
+}

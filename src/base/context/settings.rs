@@ -4,13 +4,11 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 
+use crate::context;
 use crate::prelude::*;
-use crate::{context, device_runtime};
 
 /// The version of the context API since 64-bit pointers.
 const API_VERSION: u32 = 3020;
-/// CUDA's limit for a thread's local memory.
-const MOST_STACK_BYTES: usize = 512 << 10;
 
 const SCHEDULING: Map = Map::values(
     "the scheduling flag",
@@ -68,6 +66,11 @@ impl Context {
     pub fn settings(&self) -> Settings {
         *self.state::<Mutex<Settings>>().lock()
     }
+
+    /// Stores a limit that has been checked and applied.
+    pub fn keep_limit(&self, limit: CUlimit, value: usize) -> Result {
+        self.state::<Mutex<Settings>>().lock().limit(limit).map(|stored| *stored = value)
+    }
 }
 
 /// Checks context flags, and gives HIP's for how to wait. The others ask for what always holds, or for core dumps.
@@ -89,22 +92,6 @@ pub fn limit(call: &Call, out: Out<usize>, limit: CUlimit) -> Result {
         return out.write(0);
     }
     out.write(*call.context()?.settings().limit(limit)?)
-}
-
-pub fn set_limit(call: &Call, limit: CUlimit, value: usize) -> Result {
-    let context = call.context()?;
-    match limit {
-        // A request is clamped to what the device has, which is nothing.
-        CU_LIMIT_PERSISTING_L2_CACHE_SIZE => return Ok(()),
-        CU_LIMIT_STACK_SIZE => {
-            require(value <= MOST_STACK_BYTES, "a thread's stack is at most 512 KiB")?;
-            device_runtime::set_stack_size(value)?;
-        }
-        CU_LIMIT_PRINTF_FIFO_SIZE | CU_LIMIT_MALLOC_HEAP_SIZE => device_runtime::resize(&context, limit, value)?,
-        CU_LIMIT_MAX_L2_FETCH_GRANULARITY => require(value <= 128, "the fetch granularity is at most 128 bytes")?,
-        _ => {}
-    }
-    context.state::<Mutex<Settings>>().lock().limit(limit).map(|stored| *stored = value)
 }
 
 pub fn cache_preference(call: &Call, out: Out<CUfunc_cache>) -> Result {

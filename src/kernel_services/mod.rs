@@ -4,23 +4,21 @@ mod format;
 mod mailbox;
 
 use std::mem::offset_of;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use bytemuck::Zeroable;
 use cuhip_jit::ptx::layouts::{Heap, RuntimeBlock};
 use parking_lot::Mutex;
 
-use crate::memory::Scratch;
+use crate::allocation::Scratch;
 use crate::prelude::*;
 use mailbox::Inbox;
 
+/// CUDA's limit for a thread's local memory.
+const MOST_STACK_BYTES: usize = 512 << 10;
+
 /// What a context keeps for its kernels.
 #[derive(Default)]
-pub struct State {
-    /// Whether `resources` has any, so that a wait need not lock it.
-    exists: AtomicBool,
-    resources: Mutex<Option<Resources>>,
-}
+struct State(Mutex<Option<Resources>>);
 
 struct Resources {
     block: Scratch,
@@ -54,12 +52,13 @@ impl Resources {
 
 /// The address of the context's runtime block, which leads to a heap if the kernel `needs_heap`.
 pub fn block_address(context: &Context, needs_heap: bool) -> Result<u64> {
-    let mut resources = context.runtime.resources.lock();
+    let state = context.state::<State>();
+    let mut resources = state.0.lock();
     let resources = match &mut *resources {
         Some(resources) => resources,
         none => none.insert(Resources::new(context)?),
     };
-    context.runtime.exists.store(true, Relaxed);
+    context.expect_reports();
     if needs_heap && resources.heap.is_none() {
         resources.make_heap(context, context.settings().heap_bytes)?;
     }
@@ -67,34 +66,44 @@ pub fn block_address(context: &Context, needs_heap: bool) -> Result<u64> {
 }
 
 /// Collects what finished kernels have left: output, and faults, which it reports to `Context::fail`.
-#[inline]
 pub fn collect(context: &Context) {
-    if context.runtime.exists.load(Relaxed) {
-        read_mailbox(context);
-    }
-}
-
-fn read_mailbox(context: &Context) {
-    if let Some(fault) = context.runtime.resources.lock().as_mut().and_then(|resources| resources.inbox.collect()) {
+    if let Some(fault) = context.state::<State>().0.lock().as_mut().and_then(|resources| resources.inbox.collect()) {
         context.fail(fault);
     }
 }
 
+pub fn set_limit(call: &Call, limit: CUlimit, value: usize) -> Result {
+    let context = call.context()?;
+    match limit {
+        // A request is clamped to what the device has, which is nothing.
+        CU_LIMIT_PERSISTING_L2_CACHE_SIZE => return Ok(()),
+        CU_LIMIT_STACK_SIZE => {
+            require(value <= MOST_STACK_BYTES, "a thread's stack is at most 512 KiB")?;
+            set_stack_size(value)?;
+        }
+        CU_LIMIT_PRINTF_FIFO_SIZE | CU_LIMIT_MALLOC_HEAP_SIZE => resize(&context, limit, value)?,
+        CU_LIMIT_MAX_L2_FETCH_GRANULARITY => require(value <= 128, "the fetch granularity is at most 128 bytes")?,
+        _ => {}
+    }
+    context.keep_limit(limit, value)
+}
+
 /// Gives each thread of a kernel with a dynamic stack room for `bytes` of PTX stack.
-pub fn set_stack_size(bytes: usize) -> Result {
+fn set_stack_size(bytes: usize) -> Result {
     // SAFETY: the call takes no pointer.
     unsafe { hipDeviceSetLimit(hipLimitStackSize, bytes) }
 }
 
 /// Replaces the printf buffer or the heap, if it exists and no kernel has used it.
-pub fn resize(context: &Context, limit: CUlimit, bytes: usize) -> Result {
-    if !context.runtime.exists.load(Relaxed) {
+fn resize(context: &Context, limit: CUlimit, bytes: usize) -> Result {
+    let state = context.state::<State>();
+    if state.0.lock().is_none() {
         return Ok(());
     }
     // SAFETY: the call takes no pointer.
     unsafe { hipDeviceSynchronize()? };
-    context.settle()?;
-    let mut resources = context.runtime.resources.lock();
+    context.after_wait()?;
+    let mut resources = state.0.lock();
     let Some(resources) = resources.as_mut() else { return Ok(()) };
     if limit == CU_LIMIT_PRINTF_FIFO_SIZE {
         require(!resources.inbox.is_used(), "a kernel has printed already")?;
@@ -108,6 +117,5 @@ pub fn resize(context: &Context, limit: CUlimit, bytes: usize) -> Result {
 
 /// Frees what a context owns here. Its device is selected and idle.
 pub fn release(_: &Call, context: &Context) {
-    context.runtime.exists.store(false, Relaxed);
-    context.runtime.resources.lock().take();
+    context.state::<State>().0.lock().take();
 }

@@ -12,9 +12,9 @@ use super::code::{Code, Description, KernelId, Unit, is_eager};
 use super::function::{FUNCTIONS, Function, Launchable};
 use super::library::Library;
 use super::variables::{Block, Managed};
-use crate::memory::{self, Origin, Registration};
+use crate::allocation::{self, Origin, Registration};
 use crate::prelude::*;
-use crate::{device_runtime, stream, thread};
+use crate::{kernel_services, stream, thread};
 
 pub static MODULES: Table<CUmodule, Module> = Table::new(Kind::Module);
 
@@ -167,7 +167,7 @@ impl Module {
         description: &Description,
     ) -> Result<hipFunction_t> {
         let module = HipModule::load(&compiled.code_object(|slot| match slot {
-            Slot::RuntimeBlock => device_runtime::block_address(&self.context, description.needs.heap),
+            Slot::RuntimeBlock => kernel_services::block_address(&self.context, description.needs.heap),
             Slot::Variable(name) => {
                 let variable = self.ptx_variable(id.unit, name);
                 variable.map(|found| found.address).ok_or_else(|| self.code.not_found("variable", name))
@@ -188,8 +188,9 @@ impl Module {
     }
 
     fn register(&self, found: Found) -> Found {
-        let register =
-            || memory::register(Some(&self.context), self.context.device, found.address, found.size, Origin::Variable);
+        let register = || {
+            allocation::register(Some(&self.context), self.context.device, found.address, found.size, Origin::Variable)
+        };
         self.registered.lock().entry(found.address).or_insert_with(register);
         found
     }

@@ -1,6 +1,6 @@
 //! The device attributes that describe cuhip rather than the card. `mapping/cuda/device.toml` lists those that HIP answers.
 
-use super::Device;
+use crate::device::Device;
 use crate::generated::CUdevice_attribute_MAP;
 use crate::prelude::*;
 use crate::{array, device, memory};

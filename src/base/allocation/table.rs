@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::RwLock;
 
-use super::mapping::Grants;
+use super::Grants;
 use crate::device::Device;
 use crate::prelude::*;
 

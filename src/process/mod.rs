@@ -3,9 +3,8 @@
 mod environment;
 mod exit;
 mod faults;
+mod hooks;
 mod teardown;
-
-use std::sync::atomic::{AtomicU8, Ordering};
 
 use cuhip_rocm::{Component, Origin};
 use libloading::os::unix::Library;
@@ -13,46 +12,17 @@ use once_cell::sync::OnceCell;
 
 use crate::device::{self, Visibility};
 use crate::prelude::*;
+use crate::readiness::{self, Stage};
 use crate::{hip, stream};
-
-const NEW: u8 = 0;
-const READY: u8 = 1;
-const FORKED: u8 = 2;
-const EXITING: u8 = 3;
 
 const HSA_SUCCESS: u32 = 0;
 
-static STATE: AtomicU8 = AtomicU8::new(NEW);
-static STARTED: OnceCell<Result<Version>> = OnceCell::new();
-
-#[inline]
-pub fn check_ready() -> Result {
-    match STATE.load(Ordering::Acquire) {
-        READY => Ok(()),
-        state => Err(not_ready(state)),
-    }
-}
-
-#[cold]
-fn not_ready(state: u8) -> Error {
-    match state {
-        EXITING => Error::new(CUDA_ERROR_DEINITIALIZED, "the process is exiting"),
-        FORKED => {
-            Error::new(CUDA_ERROR_NOT_INITIALIZED, "a child that was forked after cuInit cannot use the GPU").loud()
-        }
-        _ => Error::new(CUDA_ERROR_NOT_INITIALIZED, "cuInit has not succeeded"),
-    }
-}
-
-/// The release of the HIP in use.
-pub fn hip_version() -> Version {
-    STARTED.get().and_then(|started| started.as_ref().ok().copied()).unwrap_or(Version::OLDEST)
-}
+static STARTED: OnceCell<Result> = OnceCell::new();
 
 pub fn init(_: &Call, flags: u32) -> Result {
     require(flags == 0, "the flags must be 0")?;
     STARTED.get_or_init(start).clone()?;
-    check_ready()
+    readiness::check()
 }
 
 pub fn version(_: &Call, version: Out<i32>) -> Result {
@@ -63,7 +33,7 @@ fn no_device(reason: String) -> Error {
     Error::new(CUDA_ERROR_NO_DEVICE, reason).loud()
 }
 
-fn start() -> Result<Version> {
+fn start() -> Result {
     cuhip_rocm::environment::start_logging();
     let started_by_program = cuhip_rocm::locate(Component::Hip).is_ok_and(|hip| matches!(hip.origin, Origin::Process));
     let visibility = Visibility::from_environment(started_by_program);
@@ -72,15 +42,17 @@ fn start() -> Result<Version> {
     }
     // HIP reads its variables when it starts, and never again.
     let version = environment::with_changes(visibility.hidden_from_hip(), stream::hip_settings(), start_hip)?;
+    readiness::set_hip_version(version);
+    hooks::connect();
     device::discover(&visibility)?;
     faults::listen();
 
     extern "C" fn forked() {
-        STATE.store(FORKED, Ordering::Release);
+        readiness::enter(Stage::Forked);
     }
     extern "C" fn exiting() {
         // After a fork the other threads are gone, perhaps with a lock.
-        if STATE.swap(EXITING, Ordering::SeqCst) == READY {
+        if readiness::enter(Stage::Exiting) {
             exit::prepare();
         }
     }
@@ -90,8 +62,8 @@ fn start() -> Result<Version> {
         libc::pthread_atfork(None, None, Some(forked));
         libc::atexit(exiting);
     }
-    STATE.store(READY, Ordering::Release);
-    Ok(version)
+    readiness::enter(Stage::Ready);
+    Ok(())
 }
 
 fn start_hip() -> Result<Version> {

@@ -8,13 +8,13 @@ pub mod stack;
 use std::any::Any;
 use std::collections::BTreeSet;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 use parking_lot::Mutex;
 
 use crate::device::Device;
 use crate::prelude::*;
-use crate::{array, device_runtime, event, graph, launch, memory, module, stream, thread};
+use crate::{areas, capture, thread};
 
 pub use primary::Primary;
 
@@ -23,7 +23,8 @@ pub struct Context {
     pub device: &'static Device,
     /// `device.hip`, one load nearer. Every call waits for that chain of loads.
     hip_device: i32,
-    pub runtime: device_runtime::State,
+    /// Whether kernels may leave something for `areas::COLLECTORS`.
+    expects_reports: AtomicBool,
     is_primary: bool,
     id: u64,
     flags: AtomicU32,
@@ -40,7 +41,7 @@ impl Context {
         CONTEXTS.insert(|handle| Self {
             handle,
             device,
-            runtime: device_runtime::State::default(),
+            expects_reports: AtomicBool::new(false),
             is_primary,
             id: NEXT_ID.fetch_add(1, Relaxed),
             flags: AtomicU32::new(flags),
@@ -85,10 +86,21 @@ impl Context {
 
     /// Call after waiting for the device: prints what kernels printed, and reports their faults.
     #[inline(always)]
-    pub fn settle(&self) -> Result {
-        device_runtime::collect(self);
-        launch::timing::collect(self);
+    pub fn after_wait(&self) -> Result {
+        if self.expects_reports.load(Relaxed) {
+            self.collect_reports();
+        }
         self.check()
+    }
+
+    #[inline(never)]
+    fn collect_reports(&self) {
+        areas::COLLECTORS.iter().for_each(|collect| collect(self));
+    }
+
+    /// Call before queuing a kernel that may leave something for a collector.
+    pub fn expect_reports(&self) {
+        self.expects_reports.store(true, Relaxed);
     }
 
     /// This context's `T`, made at first use and dropped when the context is destroyed or reset.
@@ -110,12 +122,9 @@ impl Context {
         call.thread.select(self.device)?;
         // SAFETY: the call takes no pointer. If it fails the device has stopped, which serves as well.
         let _ = unsafe { hipDeviceSynchronize() };
-        let _ = self.settle();
-        // Those that refer to others go first.
-        let areas = [graph::release, event::release, stream::release, module::release, array::release];
-        for release in areas.into_iter().chain([device_runtime::release, memory::release, peer::release]) {
-            release(call, self);
-        }
+        let _ = self.after_wait();
+        areas::RELEASES.iter().for_each(|release| release(call, self));
+        self.expects_reports.store(false, Relaxed);
         let states = std::mem::take(&mut *self.states.lock());
         drop(states);
         Ok(())
@@ -171,10 +180,10 @@ pub fn activate(call: &Call, handle: CUcontext) -> Result {
 
 /// The same, before waiting for all of a context.
 pub fn activate_for_wait(call: &Call, handle: CUcontext) -> Result {
-    graph::capture::refuse_in(&*named(call, handle)?)
+    capture::refuse_in(&*named(call, handle)?)
 }
 
-/// `Context::settle` for a handle, where null means the current context.
-pub fn settle(call: &Call, handle: CUcontext) -> Result {
-    named(call, handle)?.settle()
+/// `Context::after_wait` for a handle, where null means the current context.
+pub fn after_wait(call: &Call, handle: CUcontext) -> Result {
+    named(call, handle)?.after_wait()
 }

@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
-use crate::graph::capture;
+use crate::capture;
 use crate::prelude::*;
 
 pub use per_thread::PerThread;
@@ -82,14 +82,14 @@ impl Resolved<'_> {
     }
 
     pub fn is_capturing(&self) -> bool {
-        capture::member(self.hip()).is_some()
+        capture::includes(self.hip())
     }
 
     /// Waits for the stream's work, and reports what its kernels left.
     pub fn synchronize(&self) -> Result {
         // SAFETY: the stream is live.
         unsafe { hipStreamSynchronize(self.hip())? };
-        self.context().settle()
+        self.context().after_wait()
     }
 }
 
@@ -143,8 +143,8 @@ pub fn check_not_held_up(_: &Call, stream: &Resolved) -> Result {
 
 /// For a stream whose work is known to be finished.
 #[inline(always)]
-pub fn settle(_: &Call, stream: &Resolved) -> Result {
-    stream.context().settle()
+pub fn after_wait(_: &Call, stream: &Resolved) -> Result {
+    stream.context().after_wait()
 }
 
 /// For the stream that HIP makes.

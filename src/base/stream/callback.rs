@@ -13,7 +13,7 @@ struct Pending {
 unsafe extern "C" fn run(_: hipStream_t, _: hipError_t, pending: *mut c_void) {
     // SAFETY: HIP passes back the box that `pending` made, once.
     let Pending { function, stream, context, data } = *unsafe { Box::from_raw(pending.cast::<Pending>()) };
-    let settled = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| context.settle()));
+    let settled = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| context.after_wait()));
     let status = match settled.map(|result| result.map_err(|error| error.code)) {
         // A context that is being destroyed still finishes its work.
         Ok(Ok(()) | Err(CUDA_ERROR_CONTEXT_IS_DESTROYED)) => CUDA_SUCCESS,

@@ -11,7 +11,7 @@ use crate::event::Event;
 use crate::handle::Recent;
 use crate::prelude::*;
 use crate::stream::{PerThread, Stream};
-use crate::{call, driver};
+use crate::{call, readiness};
 
 pub struct Thread {
     stack: RefCell<Vec<Arc<Context>>>,
@@ -83,7 +83,7 @@ impl Thread {
     /// Checks that the driver is ready. If so, exit will wait for what the thread does while it is inside.
     #[inline(always)]
     pub fn admit(&self) -> Result {
-        driver::check_ready()?;
+        readiness::check()?;
         if self.is_registered.get() { Ok(()) } else { self.register() }
     }
 
@@ -99,7 +99,7 @@ impl Thread {
             }
         }
         // Exit may have begun before it could see this thread.
-        driver::check_ready()
+        readiness::check()
     }
 
     pub fn change_stack<R>(&self, change: impl FnOnce(&mut Vec<Arc<Context>>) -> R) -> Result<R> {

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use crate::device::Device;
 use crate::prelude::*;
-use crate::{activity, context, driver, thread};
+use crate::{activity, context, readiness, thread};
 
 const QUEUES_VARIABLE: &str = "GPU_MAX_HW_QUEUES";
 /// How many streams on one device each get a hardware queue of their own.
@@ -101,7 +101,7 @@ impl Drop for HipStream {
 
 pub(super) fn destroy_finished() {
     let mut abandoned = std::mem::take(&mut *ABANDONED.lock());
-    if !abandoned.is_empty() && driver::check_ready().is_ok() && activity::is_alone() {
+    if !abandoned.is_empty() && readiness::check().is_ok() && activity::is_alone() {
         abandoned.retain(|&(raw, _)| !destroy_if_idle(raw));
     }
     ABANDONED.lock().append(&mut abandoned);

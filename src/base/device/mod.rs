@@ -1,6 +1,5 @@
 //! The GPUs, numbered as CUDA numbers them.
 
-pub mod attributes;
 mod visibility;
 
 use std::ffi::CStr;

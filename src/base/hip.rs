@@ -7,10 +7,10 @@ use parking_lot::Mutex;
 
 pub use cuhip_rocm::hip::*;
 
+use crate::capture;
 use crate::generated::hipError_t_MAP;
-use crate::graph::capture;
 use crate::prelude::{CUDA_ERROR_UNKNOWN, Error, Result, c_char, c_void};
-use crate::{driver, trace};
+use crate::{readiness, trace};
 
 /// Null before HIP is loaded, and once it may be gone.
 static FUNCTIONS: AtomicPtr<Functions> = AtomicPtr::new(std::ptr::null_mut());
@@ -32,7 +32,7 @@ fn functions() -> Option<&'static Functions> {
 
 #[cold]
 fn missing(function: &str) -> Error {
-    match (functions(), driver::check_ready()) {
+    match (functions(), readiness::check()) {
         (None, Err(not_ready)) => not_ready,
         _ => Error::unsupported(format!("this needs {function}, which the installed ROCm lacks")),
     }
@@ -82,7 +82,7 @@ macro_rules! wrappers {
         pub unsafe fn $name($($parameter: $ty),*) -> Result {
             if let Some(&stream) = None::<&hipStream_t>$(.or((&$parameter as &dyn Any).downcast_ref()))*
                 && capture::is_any_active()
-                && let Some(member) = capture::record::intercept(stream)?
+                && let Some(member) = capture::intercept(stream)?
                 // SAFETY: the caller vouches for the arguments.
                 && let Some(result) = unsafe { member.$name($($parameter),*) }
             {

@@ -5,7 +5,6 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use parking_lot::Mutex;
 
 use crate::context;
-use crate::graph::capture::record;
 use crate::prelude::*;
 use crate::stream::{self, HipStream, Resolved};
 
@@ -58,8 +57,8 @@ pub fn resolve(call: &Call, handle: CUevent) -> Result<Pinned<Event>> {
 
 /// For an event that is known to have happened.
 #[inline(always)]
-pub fn settle(_: &Call, event: &Event) -> Result {
-    event.context.settle()
+pub fn after_wait(_: &Call, event: &Event) -> Result {
+    event.context.after_wait()
 }
 
 /// For the event that HIP makes.
@@ -119,15 +118,4 @@ pub fn destroy(_: &Call, handle: CUevent) -> Result {
 
 pub fn release(_: &Call, context: &Context) {
     EVENTS.remove_where(|event| *event.context == *context);
-}
-
-/// Answers if the record belongs to a capture.
-pub fn record_if_captured(call: &Call, event: CUevent, stream: CUstream, flags: u32) -> Result<bool> {
-    match flags {
-        CU_EVENT_RECORD_DEFAULT => record::event(call, event, stream),
-        CU_EVENT_RECORD_EXTERNAL => {
-            record::external_event(call, event, stream, CU_GRAPH_NODE_TYPE_EVENT_RECORD).map(|()| true)
-        }
-        _ => Err(Error::invalid_value("CUDA has no such flag for recording an event")),
-    }
 }

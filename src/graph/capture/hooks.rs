@@ -1,0 +1,27 @@
+//! Hands the lower floors' work to the captures.
+
+use super::{abandon, member, record, refuse, refuse_in};
+use crate::capture::{CAPTURES, Captures};
+use crate::graph::Work;
+use crate::graph::work::Kernel;
+use crate::prelude::*;
+use crate::stream::Resolved;
+use crate::{launch, memop};
+
+pub fn connect() {
+    CAPTURES.set(Captures {
+        intercept: |stream| Ok(record::intercept(stream)?.map(|member| member as _)),
+        includes: |stream| member(stream).is_some(),
+        refuse,
+        refuse_in,
+        record_event: record::event,
+        abandon,
+    });
+    launch::CAPTURE.set(|launch, stream| add(stream, || Kernel::new(launch, stream.context()).map(Work::Kernel)));
+    memop::CAPTURE.set(|batch, stream| add(stream, || Work::batch(batch, stream.context())));
+}
+
+/// Says whether the stream is being captured, and so took the work.
+fn add(stream: &Resolved, work: impl FnOnce() -> Result<Work>) -> Result<bool> {
+    member(stream.hip()).map_or(Ok(false), |member| member.add(work()?).map(|()| true))
+}
