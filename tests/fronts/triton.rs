@@ -29,9 +29,13 @@ fn a_request_for_an_export_table_names_its_library_once_unless_that_is_nvrtc() {
     .unwrap();
     for (name, messages) in [("libcudart.so.13", 1), ("libnvrtc.so.99", 0)] {
         let library = folder.path().join(name);
-        Finished::run(program("cc").args(["-shared", "-fPIC", "-o"]).args([&library, &source]));
+        Finished::run(program("cc").args(["-shared", "-fPIC", "-o"]).args([
+            &library,
+            &source,
+            &dist().join("lib/libcuda.so"),
+        ]));
         let script = "import ctypes, sys; ask = ctypes.CDLL(sys.argv[1]).ask; assert ask() == ask() == 802";
-        let stderr = Finished::run(program("python3").args(["-c", script]).arg(&library)).stderr;
+        let stderr = Finished::run(program("python3").args(["-c", script]).arg(&library).env_remove("LD_AUDIT")).stderr;
         assert_eq!(stderr.lines().count(), messages, "{stderr}");
         assert!(
             stderr

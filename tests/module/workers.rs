@@ -131,10 +131,8 @@ fn a_fork_leaves_the_parents_worker_alone() {
 fn the_library_works_alone_in_any_folder() {
     let (home, original) = (Home::new(), dist().join("lib/libcuda.so.1"));
     let copy = write(&home.0, "a 'folder' \u{e9}/libcuda.so.1", fs::read(&original).unwrap());
-    let preloaded = std::env::var("LD_PRELOAD").unwrap_or_default();
-    let others: Vec<_> = preloaded.split(':').filter(|library| !library.ends_with("libcuda.so.1")).collect();
     let mut command = home.command();
-    command.env("LD_PRELOAD", others.join(":")).env("LD_LIBRARY_PATH", copy.parent().unwrap()).env("PATH", "");
+    command.env_remove("LD_AUDIT").env("LD_LIBRARY_PATH", copy.parent().unwrap()).env("PATH", "");
     let mut client = Client::start(&mut command);
     let mapped = client.run_answer(1).workers()[0].read("maps");
     assert!(mapped.contains(copy.to_str().unwrap()) && !mapped.contains(dist().to_str().unwrap()), "{mapped}");

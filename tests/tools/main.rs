@@ -6,6 +6,7 @@ mod command;
 mod doctor;
 mod examples;
 mod install;
+mod libraries;
 mod run;
 mod trace;
 mod user;

@@ -91,3 +91,25 @@ fn a_cxx_program_can_load_hip() {
     );
     user.start(&["run"], "python3").arg(source).arg(repository("examples/squares.py")).says_ok();
 }
+
+#[test]
+fn an_ignored_signal_stays_ignored_and_no_other_is() {
+    let user = User::new();
+    let ignored = |traps: &str, wrapper: &str| {
+        let script = format!("{traps}; exec {wrapper} grep -E 'SigIgn|SigBlk' /proc/self/status");
+        user.command("bash").args(["-c", &script]).arg(&user.cuhip).succeeds().out
+    };
+    for traps in [":", "trap '' PIPE HUP INT"] {
+        assert_eq!(ignored(traps, "\"$0\" run --"), ignored(traps, ""));
+    }
+}
+
+#[test]
+fn the_rocm_that_was_found_stays_found() {
+    let user = User::new();
+    std::fs::create_dir_all(user.path("cache/cuhip")).unwrap();
+    std::os::unix::fs::symlink(provided("CUHIP_ROCM_PATH"), user.path("cache/cuhip/rocm")).unwrap();
+    let mut command = user.start(&["run"], "env");
+    command.args(["-u", "XDG_CACHE_HOME", "HOME=/nonexistent", "CUDA_CACHE_DISABLE=1", "python3"]);
+    command.arg(repository("examples/squares.py")).env_remove("CUHIP_ROCM_PATH").says_ok();
+}

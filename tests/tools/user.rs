@@ -29,6 +29,18 @@ pub const TWO_KERNELS: &str = "\
 }
 ";
 
+const SET_BY_RUNNER: [&str; 9] = [
+    "LD_AUDIT",
+    "LD_PRELOAD",
+    "LD_LIBRARY_PATH",
+    "NVCC_APPEND_FLAGS",
+    "CUHIP_CXX_RUNTIME",
+    "CUHIP_FOUND_HIP",
+    "CUHIP_MOCK_DEVICES",
+    "CUHIP_CACHE_DIR",
+    "CUHIP_LOG",
+];
+
 /// A path that the test runner provides.
 pub fn provided(variable: &str) -> PathBuf {
     std::env::var_os(variable).unwrap_or_else(|| panic!("{variable} is not set: run `cargo xtask test`")).into()
@@ -75,7 +87,7 @@ impl User {
 
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
-        for set_by_runner in ["LD_PRELOAD", "LD_LIBRARY_PATH", "CUHIP_MOCK_DEVICES", "CUHIP_CACHE_DIR", "CUHIP_LOG"] {
+        for set_by_runner in SET_BY_RUNNER {
             command.env_remove(set_by_runner);
         }
         command.env("XDG_CACHE_HOME", self.path("cache")).current_dir(self.path("")).stdin(Stdio::null());

@@ -11,6 +11,7 @@ mod output;
 mod probe;
 mod run;
 mod setup;
+mod signals;
 mod trace;
 
 use std::process::ExitCode;
@@ -59,8 +60,8 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    // SAFETY: the default action is always valid. It ends us quietly when a reader such as `head` has had enough.
-    unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
+    // This ends us quietly when a reader such as `head` has had enough.
+    signals::set_ignored(libc::SIGPIPE, false);
     if let Some(status) = probe::answer_if_asked() {
         return status;
     }
@@ -76,15 +77,19 @@ fn main() -> ExitCode {
         Command::Compile(options) => options.run(),
         Command::Cache(options) => options.run(),
         Command::Trace(options) => options.run(),
-        Command::Completions { shell } => {
-            clap_complete::generate(shell, &mut Command::command(), "cuhip", &mut std::io::stdout());
-            Ok(ExitCode::SUCCESS)
-        }
+        Command::Completions { shell } => print_completions(shell),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("cuhip: {error:#}");
         ExitCode::from(failure)
     })
+}
+
+fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<ExitCode> {
+    // The generator panics if a write fails.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "cuhip", &mut script);
+    output::write_out(&script).map(|()| ExitCode::SUCCESS)
 }
 
 fn exit_status(all_is_well: bool) -> ExitCode {

@@ -3,13 +3,15 @@
 use std::fmt::Display;
 use std::io::Write;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::builder::styling::{AnsiColor, Style};
 use serde::Serialize;
 
 pub const GOOD: Style = AnsiColor::Green.on_default().bold();
 pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default().bold();
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
+
+const CANNOT_PRINT: &str = "cannot write to standard output";
 
 #[derive(clap::Args)]
 pub struct Format {
@@ -22,8 +24,14 @@ impl Format {
     /// The text's styles are dropped unless standard output is a terminal.
     pub fn print(&self, report: &(impl Serialize + Display)) -> Result<()> {
         let text = if self.json { serde_json::to_string_pretty(report)? + "\n" } else { report.to_string() };
-        Ok(anstream::stdout().write_all(text.as_bytes())?)
+        anstream::stdout().write_all(text.as_bytes()).context(CANNOT_PRINT)
     }
+}
+
+/// Writes any bytes to standard output.
+pub fn write_out(bytes: &[u8]) -> Result<()> {
+    let mut out = std::io::stdout();
+    out.write_all(bytes).and_then(|()| out.flush()).context(CANNOT_PRINT)
 }
 
 /// Shows what the compiler and cache have to say, under the same filter as in the driver.

@@ -29,6 +29,7 @@ impl Run {
     pub fn command(&self) -> Result<Command> {
         let mut command = Environment::new(&self.device)?.command(&self.command[0]);
         command.args(&self.command[1..]);
+        crate::signals::pass_on(&mut command);
         Ok(command)
     }
 

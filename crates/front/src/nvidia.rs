@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use cuhip_rocm::environment::{absolute_path, python_package_folders, variable};
+use cuhip_rocm::environment::{absolute_path, program_prefixes, python_package_folders, variable};
 use libloading::os::unix::Library;
 
 use crate::{MAJORS, Status};
@@ -30,6 +30,11 @@ pub struct Nvidia(Library);
 impl Search {
     /// Loads the newest copy in the first folder that has one.
     pub fn run(&self) -> Option<Nvidia> {
+        // The loader gives a name to the first library that it knows by it, so all of ours are claimed beforehand.
+        for name in MAJORS.map(|major| format!("{}.so.{major}", self.stem)) {
+            // SAFETY: nothing is loaded.
+            drop(unsafe { Library::open(Some(name), libc::RTLD_LAZY | libc::RTLD_NOLOAD) });
+        }
         match variable(self.variable) {
             Some(choice) if choice == "none" => None,
             Some(path) => self.open(Path::new(&path)).or_else(|| {
@@ -49,6 +54,8 @@ impl Search {
         let mut folders: Vec<_> = python_package_folders().into_iter().flat_map(wheels).collect();
         folders.extend(std::env::split_paths(&variable("LD_LIBRARY_PATH").unwrap_or_default()));
         let toolkits = ["CONDA_PREFIX", "CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(absolute_path);
+        // A conda environment has its own copy, even when it is not activated. `/usr` keeps its place at the end.
+        let toolkits = program_prefixes().into_iter().filter(|prefix| prefix != Path::new("/usr")).chain(toolkits);
         let toolkits = toolkits.chain(["/usr/local/cuda", "/opt/cuda", "/usr"].map(PathBuf::from));
         let multiarch = format!("lib/{}-linux-gnu", std::env::consts::ARCH);
         folders.extend(toolkits.flat_map(|root| ["lib64", "lib", &multiarch].map(|folder| root.join(folder))));
@@ -58,12 +65,14 @@ impl Search {
     fn open(&self, path: &Path) -> Option<Nvidia> {
         // SAFETY: the file is NVIDIA's library or ours, whose initialisers need nothing of the caller.
         let open = |path: &Path| unsafe { Library::new(path) }.inspect_err(|error| log::warn!("{error}")).ok();
-        let library = Nvidia(open(Some(path).filter(|path| path.is_absolute() && path.is_file())?)?);
+        let folder = path.parent().filter(|_| path.is_absolute() && path.is_file())?;
+        // The auditor of `cuhip run` lets a path through that is spelled so.
+        let library = Nvidia(open(&folder.join("./.").join(path.file_name()?))?);
         // SAFETY: the symbol is only looked for.
         if unsafe { library.0.get::<*const u8>(OURS) }.is_ok() {
             return None;
         }
-        for entry in path.parent()?.read_dir().ok()?.flatten() {
+        for entry in folder.read_dir().ok()?.flatten() {
             if self.companion.is_some_and(|start| entry.file_name().as_bytes().starts_with(start.as_bytes())) {
                 std::mem::forget(open(&entry.path()));
             }

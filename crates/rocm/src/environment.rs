@@ -44,10 +44,25 @@ pub fn start_logging() {
     });
 }
 
+/// The environments that the running program belongs to: the folders above `bin`, for each name that it was started by.
+pub fn program_prefixes() -> Vec<PathBuf> {
+    let program = std::env::current_exe().ok().filter(|_| !loader::is_privileged());
+    // For a script, the first argument names the interpreter.
+    let names = [loader::started_as(), std::env::args_os().next().unwrap_or_default().into()];
+    // The working directory may have changed, so a relative name counts only where it leads to this program.
+    let bases = [absolute_path("PWD"), std::env::current_dir().ok()];
+    let absolute = |name: PathBuf| {
+        let mut paths = bases.iter().flatten().map(|base| base.join(&name));
+        if name.is_absolute() { Some(name) } else { paths.find(|path| path.canonicalize().ok() == program) }
+    };
+    let paths =
+        program.iter().flat_map(|program| names.clone().into_iter().filter_map(absolute).chain([program.clone()]));
+    paths.filter_map(|path| Some(path.parent()?.canonicalize().ok()?.parent()?.to_owned())).collect()
+}
+
 /// Folders that hold Python packages: the running interpreter's first, then the active environment's and the system's.
 pub fn python_package_folders() -> Vec<PathBuf> {
-    let interpreters = [loader::started_as(), std::env::current_exe().ok()];
-    let prefixes = interpreters.into_iter().map(|program| Some(program?.parent()?.parent()?.to_owned())).chain([
+    let prefixes = program_prefixes().into_iter().map(Some).chain([
         absolute_path("VIRTUAL_ENV"),
         absolute_path("CONDA_PREFIX"),
         absolute_path("HOME").map(|home| home.join(".local")),

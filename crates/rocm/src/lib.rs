@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 
 use libloading::Library;
 
-pub use search::{Component, Located, Origin, locate, locate_in_prefix};
+pub use search::{Component, FOUND_BY_RUN, Located, Origin, locate, locate_in_prefix};
 
 /// Why a ROCm library is not available. The text says what was tried and what to do.
 #[derive(Clone, Debug, thiserror::Error)]

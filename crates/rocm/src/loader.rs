@@ -119,10 +119,10 @@ pub fn is_privileged() -> bool {
     unsafe { libc::getauxval(libc::AT_SECURE) != 0 }
 }
 
-/// The absolute path that started this program, before links were followed.
-pub(crate) fn started_as() -> Option<PathBuf> {
+/// The path that started this program, before links were followed.
+pub(crate) fn started_as() -> PathBuf {
     // SAFETY: `AT_EXECFN` is null or a C string that lives as long as the process.
-    Some(unsafe { path_from(libc::getauxval(libc::AT_EXECFN) as *const c_char) }).filter(|path| path.is_absolute())
+    unsafe { path_from(libc::getauxval(libc::AT_EXECFN) as *const c_char) }
 }
 
 /// # Safety

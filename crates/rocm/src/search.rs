@@ -126,6 +126,8 @@ pub fn locate_in_prefix(component: Component, prefix: &Path) -> Option<PathBuf> 
     under(prefix, Origin::System).iter().find_map(|(folder, _)| component.in_folder(folder))
 }
 
+/// The variable in which `cuhip run` names the folder where it found HIP. That is searched last.
+pub const FOUND_BY_RUN: &str = "CUHIP_FOUND_HIP";
 const HIP_LIBRARY: &str = "CUHIP_HIP_LIBRARY";
 const ROCM_PATH: &str = "CUHIP_ROCM_PATH";
 
@@ -157,7 +159,7 @@ fn usual_places(component: Component) -> impl Iterator<Item = Place> {
     fn loader_path(folders: Vec<PathBuf>) -> Vec<Place> {
         folders.into_iter().map(|folder| (folder, Origin::LoaderPath)).collect()
     }
-    let groups: [fn(Component) -> Vec<Place>; 8] = [
+    let groups: [fn(Component) -> Vec<Place>; 9] = [
         |_| variable("ROCM_PATH"),
         |_| variable("HIP_PATH"),
         |_| loader_path(loader::search_folders()),
@@ -174,6 +176,7 @@ fn usual_places(component: Component) -> impl Iterator<Item = Place> {
             packages.map(|folder| (folder.join("_rocm_sdk_core/lib"), Origin::Wheel)).collect()
         },
         |_| environment::fetched_rocm().map(|prefix| (prefix.join("lib"), Origin::Fetched)).into_iter().collect(),
+        |_| absolute_path(FOUND_BY_RUN).map(|folder| (folder, Origin::Variable(FOUND_BY_RUN))).into_iter().collect(),
     ];
     groups.into_iter().flat_map(move |group| group(component))
 }

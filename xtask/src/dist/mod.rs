@@ -1,5 +1,6 @@
 //! `cargo xtask dist`: the relocatable tree, and its packages.
 
+mod names;
 pub mod package;
 mod parts;
 
@@ -13,7 +14,7 @@ use anyhow::{Context, Result};
 use clap::builder::PossibleValuesParser;
 
 use crate::workspace::{self, Artifact};
-use parts::{FETCHER, PARTS, Part};
+use parts::{AUDITOR, FETCHER, PARTS, Part};
 
 #[derive(clap::Args, Default)]
 pub struct Options {
@@ -100,15 +101,19 @@ impl Tree {
     }
 
     fn add(&self, parts: &[&Part], other_packages: &[&str]) -> Result<Vec<Artifact>> {
-        let packages = parts.iter().map(|part| part.package).chain(other_packages.iter().copied());
-        let mut cargo = workspace::cargo();
-        cargo.args(["build", "--profile", if self.dev { "dev" } else { "release" }]);
-        let artifacts = workspace::artifacts(cargo.args(packages.flat_map(|package| ["--package", package])))?;
+        let (bare, usual): (Vec<&Part>, Vec<&Part>) = parts.iter().partition(|part| part.name == AUDITOR);
+        let usual = usual.iter().map(|part| part.package).chain(other_packages.iter().copied());
+        let mut artifacts = build_packages("bare", bare.iter().map(|part| part.package))?;
+        artifacts.extend(build_packages(if self.dev { "dev" } else { "release" }, usual)?);
         for part in parts {
-            let path = self.root.join(part.path);
-            install(&path, &fs::read(workspace::find_file(&artifacts, part.artifact)?)?, 0o755)?;
-            for link in part.links.iter().map(|name| path.with_file_name(name)).filter(|link| !link.exists()) {
-                symlink(path.file_name().unwrap_or_default(), link)?;
+            install(&self.root.join(part.path), &fs::read(workspace::find_file(&artifacts, part.artifact)?)?, 0o755)?;
+            for link in names::all().filter(|link| link.file == part.path) {
+                let path = self.root.join(link.path);
+                if path.read_link().ok().as_ref() != Some(&link.target) {
+                    fs::create_dir_all(path.parent().context("the link has no folder")?)?;
+                    fs::remove_file(&path).ok();
+                    symlink(link.target, path)?;
+                }
             }
         }
         Ok(artifacts)
@@ -119,6 +124,14 @@ impl Tree {
         let built = PARTS.iter().map(|part| part.path.to_owned()).filter(|path| self.root.join(path).exists());
         Ok(built.chain(plain_files()?.into_iter().map(|(name, _)| name)).collect())
     }
+}
+
+fn build_packages<'a>(profile: &str, packages: impl Iterator<Item = &'a str>) -> Result<Vec<Artifact>> {
+    let choices: Vec<_> = packages.flat_map(|package| ["--package", package]).collect();
+    if choices.is_empty() {
+        return Ok(Vec::new());
+    }
+    workspace::artifacts(workspace::cargo().args(["build", "--profile", profile]).args(choices))
 }
 
 /// The path and content of each file that Cargo does not build.

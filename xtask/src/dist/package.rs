@@ -13,8 +13,7 @@ use sha2::{Digest, Sha256};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
-use super::Tree;
-use super::parts::PARTS;
+use super::{Tree, names};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -30,18 +29,13 @@ pub fn write(tree: &Tree, folder: &Path) -> Result<[PathBuf; 2]> {
     Ok([tarball, wheel])
 }
 
-/// Each link's path in the tree, and the path of its file.
-fn links() -> impl Iterator<Item = (PathBuf, &'static str)> {
-    PARTS.iter().flat_map(|part| part.links.iter().map(|name| (Path::new(part.path).with_file_name(name), part.path)))
-}
-
 fn write_tarball(tree: &Tree, top: &str, file: File) -> Result<()> {
     // Compressing the large files of a dev tree would take longer than the tests that install them.
     let level = if tree.dev { flate2::Compression::none() } else { flate2::Compression::fast() };
     let mut tar = tar::Builder::new(GzEncoder::new(file, level));
     tar.follow_symlinks(false);
     tar.mode(tar::HeaderMode::Deterministic);
-    for path in tree.files()?.iter().map(PathBuf::from).chain(links().map(|(link, _)| link)) {
+    for path in tree.files()?.iter().map(PathBuf::from).chain(names::all().map(|link| link.path)) {
         tar.append_path_with_name(tree.root.join(&path), Path::new(top).join(&path))?;
     }
     tar.into_inner()?.finish()?;
@@ -65,8 +59,8 @@ fn write_wheel(tree: &Tree, tag: &str, file: File) -> Result<()> {
         wheel.add(&name, &fs::read(&path)?, path.metadata()?.permissions().mode())?;
     }
     // A copy in place of a link would be a second driver with its own state, so `cuhip run` makes the links.
-    let list: String =
-        links().filter_map(|(link, file)| Some(format!("{} {file}\n", link.file_name()?.display()))).collect();
+    let line = |link: names::Link| Some(format!("{} {}\n", link.path.file_name()?.display(), link.file));
+    let list: String = names::in_one_folder().filter_map(line).collect();
     wheel.add(&format!("{data}/data/libexec/cuhip/lib/cuhip/links.txt"), list.as_bytes(), 0o644)?;
 
     let metadata = format!(

@@ -17,9 +17,19 @@ pub struct Part {
 /// The part that `cuhip setup` downloads with. It takes longer to build than all the others.
 pub const FETCHER: &str = "fetch";
 
+/// The part that has a profile of its own.
+pub const AUDITOR: &str = "audit";
+
 pub const PARTS: &[Part] = &[
     Part { name: "cli", package: "cuhip-cli", artifact: "cuhip", path: "bin/cuhip", links: &[] },
     Part { name: "driver", package: "cuhip", artifact: "libcuda.so", path: "lib/libcuda.so.1", links: &["libcuda.so"] },
+    Part {
+        name: AUDITOR,
+        package: "cuhip-audit",
+        artifact: "libcuhip_audit.so",
+        path: "lib/cuhip/audit/libcuhip-audit.so",
+        links: &[],
+    },
     Part {
         name: "mock",
         package: "cuhip-mock",

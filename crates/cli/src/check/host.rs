@@ -3,7 +3,7 @@
 use memchr::memmem;
 
 use super::{Finding, Kind};
-use crate::elf::{self, Linkage};
+use crate::elf;
 
 const RUNTIME_ADVICE: &str = "NVIDIA's runtime library needs undocumented parts of NVIDIA's driver. \
                               cuhip covers the driver API only";
@@ -26,10 +26,10 @@ const NVIDIA_LIBRARIES: [(&str, &str); 10] = [
 
 /// Anything but a sound host ELF file gives no findings here.
 pub fn check(file: &[u8]) -> Vec<Finding> {
-    let (Ok(linkage), Ok(imports)) = (Linkage::parse(file), elf::imports(file)) else { return Vec::new() };
+    let (Ok(libraries), Ok(imports)) = (elf::libraries(file), elf::imports(file)) else { return Vec::new() };
     let mut findings: Vec<Finding> = imports.iter().filter_map(|name| refusal(name)).collect();
     for (library, prefix) in NVIDIA_LIBRARIES {
-        let needed = linkage.libraries.iter().find(|name| name.starts_with(library)).map(String::as_str);
+        let needed = libraries.iter().find(|name| name.starts_with(library)).map(String::as_str);
         let is_runtime = library == "libcudart";
         let is_used = imports.iter().any(|name| is_function_of(prefix, name)) || is_runtime && has_static_runtime(file);
         if let Some(name) = needed.or(is_used.then_some(library)) {

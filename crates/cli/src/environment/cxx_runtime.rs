@@ -1,48 +1,26 @@
-//! Decides whether ROCm's own C++ runtime must be preloaded.
+//! Decides whether programs must get ROCm's own C++ runtime.
 //!
 //! A process holds one `libstdc++.so.6`. If a C++ program brings in the system's, and that is older than the one ROCm
 //! was built with, HIP cannot load afterwards.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use cuhip_rocm::{Component, loader};
-
-use crate::elf::Linkage;
+use cuhip_rocm::loader;
 
 const RUNTIME: &str = "libstdc++.so.6";
 
-/// The copy beside HIP, if the system's lacks a version that ROCm needs.
-pub fn needed_by_rocm() -> Option<PathBuf> {
-    let libraries = [Component::Hip, Component::Comgr].map(|part| Some(cuhip_rocm::locate(part).ok()?.path));
-    let folder = libraries.iter().flatten().next()?.parent()?.to_owned();
+/// The copy in HIP's folder, unless the one that a C++ program would get is at least as new.
+pub fn needed_by_rocm(folder: &Path) -> Option<PathBuf> {
     let own = Some(folder.join(RUNTIME)).filter(|own| own.is_file())?;
-    let system = system_runtime()?;
-    // An outer `cuhip run` has preloaded it, and the inner one must keep it.
-    if system.canonicalize().ok()? == own.canonicalize().ok()? {
-        return Some(own);
-    }
-    let defined = Linkage::read(&system).ok()?.defined_versions;
-    let needed = needed_versions(libraries.into_iter().flatten().collect(), &folder);
-    (!needed.is_subset(&defined)).then_some(own)
+    let cached = std::iter::once(RUNTIME).flat_map(loader::cached_folders);
+    let mut copies = loader::search_folders().into_iter().chain(cached).map(|folder| folder.join(RUNTIME));
+    let usual = copies.find(|path| path.is_file());
+    let usual_will_do =
+        usual.and_then(|usual| release(&usual)).zip(release(&own)).is_some_and(|(usual, own)| usual >= own);
+    (!usual_will_do).then_some(own)
 }
 
-/// The copy that a C++ program would get in this environment.
-fn system_runtime() -> Option<PathBuf> {
-    // SAFETY: the C++ runtime's initialisers have no preconditions.
-    let _loaded = unsafe { libloading::Library::new(RUNTIME) }.ok()?;
-    loader::loaded_objects().into_iter().map(|object| object.path).find(|path| path.ends_with(RUNTIME))
-}
-
-/// What these libraries, and those in `folder` that they bring in, need of the C++ runtime.
-fn needed_versions(mut pending: Vec<PathBuf>, folder: &Path) -> BTreeSet<String> {
-    let (mut seen, mut versions) = (BTreeSet::new(), BTreeSet::new());
-    while let Some(path) = pending.pop() {
-        let Ok(mut linkage) = Linkage::read(&path) else { continue };
-        versions.extend(linkage.needed_versions.remove(RUNTIME).unwrap_or_default());
-        pending.extend(
-            linkage.libraries.into_iter().filter(|name| seen.insert(name.clone())).map(|name| folder.join(name)),
-        );
-    }
-    versions
+/// 30 for a link to `libstdc++.so.6.0.30`. Each release has all that the earlier ones had.
+fn release(path: &Path) -> Option<u32> {
+    path.canonicalize().ok()?.file_name()?.to_str()?.strip_prefix(RUNTIME)?.strip_prefix(".0.")?.parse().ok()
 }

@@ -10,6 +10,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::DRIVER;
 
+const NAMES: &str = "lib/cuhip/names";
 /// A wheel cannot hold links, so it lists them here: a name and the file that it stands for, on each line.
 const LINK_LIST: &str = "lib/cuhip/links.txt";
 
@@ -39,26 +40,20 @@ impl Installation {
         Ok(path)
     }
 
-    /// A folder that holds the links which this installation lacks, if it lacks any.
-    pub fn link_folder(&self) -> Result<Option<PathBuf>> {
-        let Ok(list) = std::fs::read_to_string(self.root.join(LINK_LIST)) else { return Ok(None) };
+    /// The folder that has a link for every name of our libraries. It is made if this installation lacks it.
+    pub fn names(&self) -> Result<PathBuf> {
+        let Ok(list) = std::fs::read_to_string(self.root.join(LINK_LIST)) else { return Ok(self.root.join(NAMES)) };
         let folder = scratch_folder_for(&self.root)?;
         for (name, target) in list.lines().filter_map(|line| line.split_once(' ')) {
             link(&self.root.join(target), &folder.join(name))?;
         }
-        Ok(Some(folder))
+        Ok(folder)
     }
 }
 
 /// The loader's lists have no way to escape their separators, and it expands words that start with `$`.
 fn is_listable(path: &Path) -> bool {
     !path.as_os_str().as_bytes().iter().any(|byte| b" :;$".contains(byte))
-}
-
-/// A name for `file` that can stand in `LD_PRELOAD`.
-pub fn listable(file: &Path) -> Result<PathBuf> {
-    let (folder, name) = file.parent().zip(file.file_name()).context("a library's path has no folder")?;
-    Ok(listable_folder(folder)?.join(name))
 }
 
 fn listable_folder(folder: &Path) -> Result<PathBuf> {
@@ -91,8 +86,10 @@ fn scratch_folder_for(subject: &Path) -> Result<PathBuf> {
 
 /// Other `cuhip` processes may be making the same link.
 fn link(target: &Path, name: &Path) -> Result<()> {
-    if name.read_link().is_ok_and(|current| current != target) {
-        std::fs::remove_file(name).ok();
+    match name.read_link() {
+        Ok(current) if current == target => return Ok(()),
+        Ok(_) => drop(std::fs::remove_file(name)),
+        Err(_) => {}
     }
     match symlink(target, name) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),

@@ -8,14 +8,16 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use cuhip_rocm::Component;
 
 pub use installation::Installation;
 
 pub const DRIVER: &str = "lib/libcuda.so.1";
-const NVRTC: &str = "lib/cuhip/nvrtc/libnvrtc.so.13";
-const NVJITLINK: &str = "lib/cuhip/nvjitlink/libnvJitLink.so.13";
+/// It lies among our libraries' names, and makes the loader take them.
+const AUDITOR: &str = "libcuhip-audit.so";
 const PTXAS: &str = "lib/cuhip/ptxas/ptxas";
+const LINE_INFORMATION: &str = "-lineinfo";
 const MOCK: &str = "lib/cuhip/mock/libhsa-runtime64.so.1";
 const MOCK_ARCHES: [&str; 2] = ["gfx1100", "gfx942"];
 
@@ -57,25 +59,38 @@ pub struct Environment(Vec<(&'static str, OsString)>);
 impl Environment {
     pub fn new(device: &Device) -> Result<Self> {
         let installation = Installation::find()?;
-        // Preloading beats a program's own run path, and the search path serves those who open a library by name.
-        let mut preloaded =
-            [DRIVER, NVRTC, NVJITLINK].iter().map(|library| installation.file(library)).collect::<Result<Vec<_>>>()?;
-        let mut folders: Vec<PathBuf> = preloaded.iter().filter_map(|path| path.parent()).map(Path::to_owned).collect();
-        folders.extend(installation.link_folder()?);
-        preloaded.extend(cxx_runtime::needed_by_rocm().as_deref().map(installation::listable).transpose()?);
+        let names = installation.names()?;
+        let auditor = names.join(AUDITOR);
+        ensure!(auditor.is_file(), "{} is missing. Install cuhip again", auditor.display());
+        let inherited = |name| std::env::var_os(name).unwrap_or_default();
+        let mut variables = vec![
+            ("LD_AUDIT", library_list(&inherited("LD_AUDIT"), b":", &[auditor])),
+            // This serves programs that look through the list themselves, or keep only it for their children.
+            ("LD_LIBRARY_PATH", search_list(&inherited("LD_LIBRARY_PATH"), &[names])),
+        ];
 
-        let mut variables = Vec::new();
-        if let Some(devices) = &device.mock {
-            preloaded.push(installation.file(MOCK)?);
-            variables.push(("CUHIP_MOCK_DEVICES", devices.join(",").into()));
+        let mock = device.mock.as_ref().map(|_| installation.file(MOCK)).transpose()?;
+        let preloaded = library_list(&inherited("LD_PRELOAD"), b": ", mock.as_slice());
+        if !preloaded.is_empty() || !inherited("LD_PRELOAD").is_empty() {
+            variables.push(("LD_PRELOAD", preloaded));
+        }
+        variables.extend(device.mock.as_ref().map(|devices| ("CUHIP_MOCK_DEVICES", devices.join(",").into())));
+
+        if let Some(folder) = cuhip_rocm::locate(Component::Hip).ok().as_ref().and_then(|hip| hip.path.parent()) {
+            // The program may change the variables that led here.
+            variables.push((cuhip_rocm::FOUND_BY_RUN, folder.into()));
+            variables.extend(cxx_runtime::needed_by_rocm(folder).map(|path| ("CUHIP_CXX_RUNTIME", path.into())));
+        }
+        // With line information, the cubins that nvcc makes while a program runs carry their PTX.
+        let mut nvcc_flags = inherited("NVCC_APPEND_FLAGS");
+        if !entries(&nvcc_flags, b" ").any(|flag| flag == LINE_INFORMATION) {
+            nvcc_flags.extend([if nvcc_flags.is_empty() { "" } else { " " }, LINE_INFORMATION].map(OsStr::new));
+            variables.push(("NVCC_APPEND_FLAGS", nvcc_flags));
         }
         // Without line information, Triton's cubins do not carry their PTX.
         if std::env::var_os("TRITON_DISABLE_LINE_INFO").is_some() && std::env::var_os("TRITON_PTXAS_PATH").is_none() {
             variables.push(("TRITON_PTXAS_PATH", installation.file(PTXAS)?.into()));
         }
-        let inherited = |name| std::env::var_os(name).unwrap_or_default();
-        variables.push(("LD_PRELOAD", preload_list(&inherited("LD_PRELOAD"), &preloaded)));
-        variables.push(("LD_LIBRARY_PATH", search_list(&inherited("LD_LIBRARY_PATH"), &folders)));
         Ok(Self(variables))
     }
 
@@ -105,10 +120,10 @@ fn library_name(path: &Path) -> Option<&OsStr> {
 
 /// The user's libraries stay first, as sanitizers and interposers need. Rivals of ours go, and so does a mock that an
 /// outer `cuhip run --mock` left.
-fn preload_list(inherited: &OsStr, ours: &[PathBuf]) -> OsString {
+fn library_list(inherited: &OsStr, separators: &[u8], ours: &[PathBuf]) -> OsString {
     let is_rival =
         |entry: &Path| entry.ends_with(MOCK) || ours.iter().any(|our| library_name(our) == library_name(entry));
-    let kept = entries(inherited, b": ").filter(|entry| !entry.as_os_str().is_empty() && !is_rival(entry));
+    let kept = entries(inherited, separators).filter(|entry| !entry.as_os_str().is_empty() && !is_rival(entry));
     join(kept.chain(ours.iter().map(PathBuf::as_path)))
 }
 
@@ -124,9 +139,9 @@ mod tests {
 
     #[test]
     fn the_users_preloads_stay_but_for_rivals() {
-        let inherited = format!("/u/libasan.so.8 /nvidia/libcuda.so::/outer/{MOCK}");
-        let list = preload_list(inherited.as_ref(), &["/our/libcuda.so.1".into()]);
-        assert_eq!(list, "/u/libasan.so.8:/our/libcuda.so.1");
+        let inherited = format!("/u/libasan.so.8 /other/{AUDITOR}::/outer/{MOCK}");
+        let list = library_list(inherited.as_ref(), b": ", &[Path::new("/our").join(AUDITOR)]);
+        assert_eq!(list, "/u/libasan.so.8:/our/libcuhip-audit.so");
     }
 
     #[test]
