@@ -1,6 +1,7 @@
 //! PTX kernels, run through the library. Expected results come from NVIDIA hardware or from the PTX manual.
 
 mod forms;
+mod hardware;
 mod language;
 mod matrix;
 mod recorded;

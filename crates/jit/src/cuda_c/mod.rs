@@ -53,6 +53,8 @@ pub(crate) fn source<'a>(name: &'a str, text: &'a [u8]) -> Source<'a> {
     let headers = HEADERS.into_iter().chain(EMPTY_HEADERS.map(|name| (name, "")));
     let mut options: Vec<String> =
         ["-std=c++17", "-fdeclspec", "-Wno-macro-redefined", "-include", CORE].map(String::from).into();
+    // The hardware finds a flat access's address space before it adds the offset. With this, LLVM folds none.
+    options.extend(["-Xclang", "-target-feature", "-Xclang", "+flat-segment-offset-bug"].map(String::from));
     if let Some(line) =
         text.strip_prefix(FIRST_LINE.as_bytes()).and_then(|rest| rest.split(|&byte| byte == b'\n').next())
     {

@@ -1,9 +1,13 @@
 // Barriers, atomics and warp operations. A warp has 32 lanes, so a wave of 64 holds two.
 #pragma once
 
-__CUHIP_INLINE void __threadfence_block() { __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "workgroup"); }
-__CUHIP_INLINE void __threadfence() { __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "agent"); }
-__CUHIP_INLINE void __threadfence_system() { __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, ""); }
+// No fence empties the scalar cache. LLVM avoids that cache only after something that looks like a store.
+#define __CUHIP_FENCE(name, scope)                                                                   \
+    __CUHIP_INLINE void name() {                                                                     \
+        __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, scope);                                             \
+        __asm__ volatile("" ::: "memory");                                                           \
+    }
+__CUHIP_FENCE(__threadfence_block, "workgroup") __CUHIP_FENCE(__threadfence, "agent") __CUHIP_FENCE(__threadfence_system, "")
 __CUHIP_INLINE void __cuhip_sync_block() {
     __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");
     __builtin_amdgcn_s_barrier();
@@ -16,6 +20,30 @@ __CUHIP_INLINE void __syncwarp(unsigned = ~0u) {
     __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
 }
 
+// PCIe carries only integer add, exchange and compare-and-swap. GPUs other than CDNA3 drop other atomics on host memory.
+__CUHIP_INLINE bool __cuhip_has_all_atomics(const void *address) {
+#if defined(__gfx940__) || defined(__gfx941__) || defined(__gfx942__) || defined(__gfx950__)
+    return true;
+#else
+    return __builtin_amdgcn_is_shared((const __attribute__((address_space(0))) void *)address);
+#endif
+}
+template <int size> struct __cuhip_bits { typedef unsigned type; };
+template <> struct __cuhip_bits<8> { typedef unsigned long long type; };
+#define __CUHIP_UPDATE(name, T, scope, instruction, result)                                          \
+    __CUHIP_INLINE T name(T *address, T value) {                                                     \
+        if (__cuhip_has_all_atomics(address)) return instruction;                                    \
+        typedef __cuhip_bits<sizeof(T)>::type Bits;                                                  \
+        Bits seen = __hip_atomic_load((Bits *)address, __ATOMIC_RELAXED, scope);                     \
+        for (;;) {                                                                                   \
+            T old = __CUHIP_CAST(T, seen);                                                           \
+            Bits next = __CUHIP_CAST(Bits, (T)(result));                                             \
+            if (next == seen || __hip_atomic_compare_exchange_strong(                                \
+                    (Bits *)address, &seen, next, __ATOMIC_RELAXED, __ATOMIC_RELAXED, scope)) return old; \
+        }                                                                                            \
+    }
+#define __CUHIP_FETCH(name, builtin, T, scope, result)                                               \
+    __CUHIP_UPDATE(name, T, scope, __hip_atomic_fetch_##builtin(address, value, __ATOMIC_RELAXED, scope), result)
 #define __CUHIP_ATOMIC(name, builtin, T, scope)                                                      \
     __CUHIP_INLINE T name(T *address, T value) { return __hip_atomic_##builtin(address, value, __ATOMIC_RELAXED, scope); }
 #define __CUHIP_SWAP(T, suffix, scope)                                                               \
@@ -25,21 +53,21 @@ __CUHIP_INLINE void __syncwarp(unsigned = ~0u) {
     }
 #define __CUHIP_INTEGER_ATOMICS(T, suffix, scope)                                                    \
     __CUHIP_ATOMIC(atomicAdd##suffix, fetch_add, T, scope) __CUHIP_ATOMIC(atomicExch##suffix, exchange, T, scope) \
-    __CUHIP_ATOMIC(atomicMin##suffix, fetch_min, T, scope) __CUHIP_ATOMIC(atomicMax##suffix, fetch_max, T, scope) \
-    __CUHIP_ATOMIC(atomicAnd##suffix, fetch_and, T, scope) __CUHIP_ATOMIC(atomicOr##suffix, fetch_or, T, scope)   \
-    __CUHIP_ATOMIC(atomicXor##suffix, fetch_xor, T, scope) __CUHIP_SWAP(T, suffix, scope)            \
+    __CUHIP_FETCH(atomicMin##suffix, min, T, scope, value < old ? value : old)                       \
+    __CUHIP_FETCH(atomicMax##suffix, max, T, scope, value > old ? value : old)                       \
+    __CUHIP_FETCH(atomicAnd##suffix, and, T, scope, old & value) __CUHIP_FETCH(atomicOr##suffix, or, T, scope, old | value) \
+    __CUHIP_FETCH(atomicXor##suffix, xor, T, scope, old ^ value) __CUHIP_SWAP(T, suffix, scope)      \
     __CUHIP_INLINE T atomicSub##suffix(T *address, T value) { return atomicAdd##suffix(address, 0 - value); }
 #define __CUHIP_ATOMICS(suffix, scope, scope_name)                                                   \
     __CUHIP_INTEGER_ATOMICS(int, suffix, scope) __CUHIP_INTEGER_ATOMICS(unsigned, suffix, scope)     \
     __CUHIP_INTEGER_ATOMICS(long long, suffix, scope) __CUHIP_INTEGER_ATOMICS(unsigned long long, suffix, scope) \
-    __CUHIP_ATOMIC(atomicAdd##suffix, fetch_add, float, scope) __CUHIP_ATOMIC(atomicAdd##suffix, fetch_add, double, scope) \
+    __CUHIP_FETCH(atomicAdd##suffix, add, float, scope, old + value)                                 \
+    __CUHIP_FETCH(atomicAdd##suffix, add, double, scope, old + value)                                \
     __CUHIP_ATOMIC(atomicExch##suffix, exchange, float, scope) __CUHIP_SWAP(unsigned short, suffix, scope) \
-    __CUHIP_INLINE unsigned atomicInc##suffix(unsigned *address, unsigned limit) {                   \
-        return __builtin_amdgcn_atomic_inc32(address, limit, __ATOMIC_RELAXED, scope_name);          \
-    }                                                                                                \
-    __CUHIP_INLINE unsigned atomicDec##suffix(unsigned *address, unsigned limit) {                   \
-        return __builtin_amdgcn_atomic_dec32(address, limit, __ATOMIC_RELAXED, scope_name);          \
-    }
+    __CUHIP_UPDATE(atomicInc##suffix, unsigned, scope,                                               \
+        __builtin_amdgcn_atomic_inc32(address, value, __ATOMIC_RELAXED, scope_name), old < value ? old + 1 : 0) \
+    __CUHIP_UPDATE(atomicDec##suffix, unsigned, scope,                                               \
+        __builtin_amdgcn_atomic_dec32(address, value, __ATOMIC_RELAXED, scope_name), old - 1 < value ? old - 1 : value)
 __CUHIP_ATOMICS(_block, __HIP_MEMORY_SCOPE_WORKGROUP, "workgroup")
 __CUHIP_ATOMICS(, __HIP_MEMORY_SCOPE_AGENT, "agent")
 __CUHIP_ATOMICS(_system, __HIP_MEMORY_SCOPE_SYSTEM, "")

@@ -1,5 +1,6 @@
 //! Passes over a kernel and its callees, which decide how its threads must be run.
 
+mod definitions;
 mod divergence;
 mod footprint;
 mod graph;

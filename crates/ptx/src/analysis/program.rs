@@ -1,10 +1,12 @@
 //! Parses a kernel and every function that it can call, and notes what each instruction does.
 
+use std::cell::OnceCell;
 use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
+use super::definitions::Writers;
 use super::footprint::Footprint;
 use super::{lockstep, meetings};
 use crate::decode::{Context, Effect, Effects, Facts, Flow};
@@ -31,6 +33,7 @@ pub struct Function<'a> {
     pub yield_points: Vec<usize>,
     /// The offset of a barrier or warp operation that threads may reach from different sides of a branch.
     split_meeting: Option<u32>,
+    pub(super) writers: OnceCell<Writers>,
 }
 
 pub type Registers = SmallVec<[Register; 4]>;
@@ -53,6 +56,14 @@ impl<'a> Function<'a> {
             self.body.registers_in(operand, &mut |register| list.push(register));
         }
         (written, read)
+    }
+
+    /// The registers among some parameters or results.
+    pub fn formal_registers(&self, formals: &[Formal]) -> impl Iterator<Item = u32> {
+        formals.iter().flat_map(|formal| match *formal {
+            Formal::Registers(first, count) => first.id..first.id + u32::from(count),
+            Formal::Variable(_) => 0..0,
+        })
     }
 
     /// nvcc makes a generic address for every stack frame. One that is never read must not make other accesses flat.
@@ -149,6 +160,7 @@ impl<'a> Program<'a> {
             reaches_recursion,
             yield_points,
             split_meeting,
+            writers: OnceCell::new(),
         };
         let context = self.context(&function);
         // An instruction that is not supported has no facts. Lowering reports it.

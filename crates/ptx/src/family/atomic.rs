@@ -1,13 +1,16 @@
 //! `atom` and `red`.
+//!
+//! PCIe carries only integer add, exchange and compare-and-swap, and GPUs other than CDNA3 drop any other atomic on
+//! managed or page-locked memory. So there the others are loops, unless the address is known to be on the device.
 
 use super::ordering::{ORDERS, Order, Scope};
 use super::{Rule, hint};
-use crate::decode::{Decoder, Destinations, Done, Effect};
+use crate::decode::{Address, Decoder, Destinations, Done, Effect};
 use crate::diagnostic::Result;
 use crate::ir::{AddressSpace, Ty, Value};
 use crate::lower::Emitter;
-use crate::syntax::Space;
 use crate::syntax::Type::{self, *};
+use crate::syntax::{Base, Name, Space};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Operation {
@@ -68,9 +71,10 @@ fn atomic(d: &mut Decoder<'_>) -> Result<Done> {
         if address.space == Space::Shared && order.is_none() { Scope::Block } else { scope.unwrap_or(Scope::Device) };
     d.emit(|e| {
         let (pointer, replacement) = (e.pointer(address), replacement.map(|replacement| e.get(replacement)));
+        let is_on_device = address.space == Space::Shared || is_device_variable(e, address);
         for (lane, operand) in e.get_all(&operands).into_iter().enumerate() {
             let pointer = e.offset(pointer, lane as u32 * ty.bytes());
-            let cell = Cell { e, pointer, scope, order: order.unwrap_or(Order::Relaxed) };
+            let cell = Cell { e, pointer, scope, order: order.unwrap_or(Order::Relaxed), is_on_device };
             let old = match replacement {
                 Some(replacement) => e.compare_exchange(pointer, operand, replacement, scope, cell.order),
                 None => cell.modify(operation, ty, operand),
@@ -78,6 +82,17 @@ fn atomic(d: &mut Decoder<'_>) -> Result<Done> {
             results.get(lane).into_iter().for_each(|&result| e.set(result, old));
         }
     })
+}
+
+/// Whether the address is in a variable of the module that is not managed.
+fn is_device_variable(e: &Emitter<'_>, address: Address) -> bool {
+    let name = match address.base {
+        Base::Name(name) | Base::Indexed(name, _) => Some(name),
+        Base::Register(register) => e.function.pointee(register),
+        Base::Zero => None,
+    };
+    let (Some(Name::Module(id)), contents) = (name, e.unit.program.contents) else { return false };
+    contents.variable_indices.get(&contents.symbols[id].name).is_some_and(|&index| !contents.variables[index].managed)
 }
 
 fn operand_type(d: &mut Decoder<'_>, operation: Operation, lanes: usize) -> Result<Type> {
@@ -111,6 +126,7 @@ struct Cell<'e, 'a> {
     pointer: Value,
     scope: Scope,
     order: Order,
+    is_on_device: bool,
 }
 
 impl Cell<'_, '_> {
@@ -129,12 +145,26 @@ impl Cell<'_, '_> {
             (Operation::Exchange | Operation::CompareExchange, _) => "xchg",
             (Operation::Integer(name, _), _) => name,
         };
-        self.native(name, operand)
+        self.apply(name, operand)
     }
 
-    fn native(&self, name: &str, operand: Value) -> Value {
-        let Self { e, pointer, scope, order } = self;
-        e.value(operand.ty, format_args!("atomicrmw {name} {pointer}, {operand} {scope} {order}"))
+    /// One of LLVM's `atomicrmw` operations.
+    fn apply(&self, name: &str, operand: Value) -> Value {
+        let &Self { e, pointer, scope, order, is_on_device } = self;
+        if !is_on_device && !e.unit.is_cdna3() && !matches!(name, "add" | "xchg") {
+            return self.update(operand.ty, |old| combine(e, name, old, operand));
+        }
+        // LLVM turns an `add` of 0 into an `or`, and that into a load only if it releases nothing.
+        let releases = matches!(order, Order::Release | Order::AcquireRelease);
+        let operand = if name == "add" && releases && !is_on_device {
+            e.value(operand.ty, format_args!("call {} asm \"\", \"=v,0\"({operand})", operand.ty))
+        } else {
+            operand
+        };
+        let place = if is_on_device { ", !amdgpu.no.fine.grained.memory !0" } else { "" };
+        let old = e.value(operand.ty, format_args!("atomicrmw {name} {pointer}, {operand} {scope} {order}{place}"));
+        e.after(order);
+        old
     }
 
     /// NVIDIA flushes subnormals in global memory but not in shared memory. AMD's rule depends on the processor.
@@ -146,18 +176,29 @@ impl Cell<'_, '_> {
             e.select(e.icmp("ult", magnitude(value), 1 << 23), zero, value)
         };
         if self.pointer.ty == Ty::Pointer(AddressSpace::Shared) {
-            return self.native("fadd", addend);
+            return self.apply("fadd", addend);
         }
         let is_ordinary = e.icmp("uge", magnitude(addend), SMALLEST_ORDINARY_ADDEND);
         e.if_else(
             e.or(is_ordinary, e.is_in_space(self.pointer, AddressSpace::Shared)),
-            || self.native("fadd", addend),
+            || self.apply("fadd", addend),
             || self.update(Ty::F32, |old| flush(e.binary("fadd", flush(old), flush(addend)))),
         )
     }
 
     fn update(&self, ty: Ty, change: impl FnOnce(Value) -> Value) -> Value {
         self.e.update_atomic(self.pointer, ty, self.scope, self.order, change)
+    }
+}
+
+/// What the `atomicrmw` operation `name` leaves in memory.
+fn combine(e: &Emitter<'_>, name: &str, old: Value, operand: Value) -> Value {
+    match name {
+        "min" | "max" => e.intrinsic(&format!("s{name}"), &[old, operand]),
+        "umin" | "umax" => e.intrinsic(name, &[old, operand]),
+        "uinc_wrap" => e.select(e.icmp("ult", old, operand), e.add(old, 1), 0),
+        "udec_wrap" => e.intrinsic("umin", &[e.sub(old, 1), operand]),
+        _ => e.binary(name, old, operand),
     }
 }
 

@@ -116,7 +116,12 @@ fn whole_block(e: &Emitter<'_>, reduction: Option<(Reduction, Value)>) -> Option
 pub fn sync_waves(e: &Emitter<'_>) {
     write_fence(e, Scope::Block, Order::Release);
     e.call(Ty::Void, "llvm.amdgcn.s.barrier", &[]);
-    write_fence(e, Scope::Block, Order::Acquire);
+    // Without turns, every store that the barrier makes visible is on the way to it, so later loads may stay scalar.
+    if e.unit.has(Effect::TakesTurns) {
+        write_fence(e, Scope::Block, Order::Acquire);
+    } else {
+        e.line(format_args!("fence {} {}", Scope::Block, Order::Acquire));
+    }
 }
 
 /// How many threads of the block have `predicate`. Every thread clears the total, since any one may have exited.

@@ -67,6 +67,7 @@ pub const ORDERS: [(&str, Order); 4] = [
 pub fn write_fence(builder: &Builder<'_>, scope: Scope, order: Order) {
     if order != Order::Relaxed {
         builder.line(format_args!("fence {scope} {order}"));
+        builder.after(order);
     }
 }
 
@@ -93,8 +94,19 @@ fn fence(d: &mut Decoder<'_>) -> Result<Done> {
 
 /// Atomic accesses to naturally aligned integers.
 impl Builder<'_> {
+    /// Follows anything that has this order. LLVM loads through the scalar cache, which no fence empties, unless it sees
+    /// a store on the way there. So an acquire must look like one.
+    pub fn after(&self, order: Order) {
+        if !matches!(order, Order::Relaxed | Order::Release) {
+            self.line("call void asm sideeffect \"\", \"~{memory}\"()");
+        }
+    }
+
     pub fn load_atomic(&self, ty: Ty, pointer: Value, scope: Scope, order: Order) -> Value {
-        self.value(ty, format_args!("load atomic {ty}, {pointer} {scope} {order}, align {}", ty.bits() / 8))
+        let value =
+            self.value(ty, format_args!("load atomic {ty}, {pointer} {scope} {order}, align {}", ty.bits() / 8));
+        self.after(order);
+        value
     }
 
     pub fn store_atomic(&self, value: Value, pointer: Value, scope: Scope, order: Order) {
@@ -107,6 +119,7 @@ impl Builder<'_> {
             if matches!(order, Order::Acquire | Order::AcquireRelease) { Order::Acquire } else { Order::Relaxed };
         let instruction = format_args!("cmpxchg {pointer}, {expected}, {new} {scope} {order} {on_failure}");
         let pair = self.value(Ty::Literal("pair"), instruction);
+        self.after(order);
         self.value(expected.ty, format_args!("extractvalue {{ {}, i1 }} {}, 0", expected.ty, pair.bare()))
     }
 
@@ -124,7 +137,8 @@ impl Builder<'_> {
             let old = self.read(seen);
             let new = self.bits(change(self.bitcast(old, ty)));
             // Sparse data adds many zeros, which need not contend for the cell.
-            let must_write = if order == Order::Relaxed { self.icmp("ne", new, old) } else { Value::TRUE };
+            let may_skip = order == Order::Relaxed && matches!(ty.element(), Ty::Float(_));
+            let must_write = if may_skip { self.icmp("ne", new, old) } else { Value::TRUE };
             let found = self.if_else(must_write, || self.compare_exchange(pointer, old, new, scope, order), || old);
             self.write(seen, found);
             self.icmp("ne", found, old)

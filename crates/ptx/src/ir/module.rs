@@ -60,12 +60,11 @@ impl Module {
     }
 
     /// The whole text. `attributes` go on every function, as group `#0`; `!0` is the empty metadata node.
-    pub fn finish(self, attributes: impl Display, llvm: u32) -> String {
-        // LLVM ignores a flag by the wrong name, and version 17 then lays out the hidden arguments in the old way.
-        let owner = if llvm < 18 { "amdgpu" } else { "amdhsa" };
+    pub fn finish(self, attributes: impl Display) -> String {
+        // The flag has its old name. LLVM 17 ignores the new one, and later versions rename it as they read.
         format!(
             "target triple = \"amdgcn-amd-amdhsa\"\n\n{}{}\nattributes #0 = {{ {attributes} }}\n\n\
-             !llvm.module.flags = !{{!1}}\n!0 = !{{}}\n!1 = !{{i32 1, !\"{owner}_code_object_version\", i32 500}}\n",
+             !llvm.module.flags = !{{!1}}\n!0 = !{{}}\n!1 = !{{i32 1, !\"amdgpu_code_object_version\", i32 500}}\n",
             self.head.into_inner(),
             self.functions.into_inner(),
         )

@@ -87,6 +87,13 @@ impl<'a> Unit<'a> {
         self.inlined_statements.get() <= limits::INLINED_STATEMENTS
     }
 
+    /// The hardware finds a flat access's address space before it adds the offset, and LLVM folds none if it is told of
+    /// this bug. From RDNA3 on, the dot product of halves is inexact, so LLVM must not fuse sums into it.
+    fn features(&self) -> String {
+        let dot_products = if self.generation() >= 11 { ",-dot5-insts,-dot7-insts,-dot10-insts" } else { "" };
+        format!("+flat-segment-offset-bug{dot_products}")
+    }
+
     pub(super) fn finish(self) -> (Lowered, Vec<Error>) {
         let mut slots: Vec<_> = self.slots.take().into_iter().collect();
         slots.sort_by_key(|&(_, index)| index);
@@ -105,11 +112,13 @@ impl<'a> Unit<'a> {
             heap: self.has(Effect::UsesHeap),
         };
         let mode = if self.flushes_subnormals() { "preserve-sign" } else { "ieee" };
+        let features = self.features();
         let attributes = format_args!(
-            "convergent nounwind \"uniform-work-group-size\"=\"true\" \"denormal-fp-math-f32\"=\"{mode},{mode}\""
+            "convergent nounwind \"uniform-work-group-size\"=\"true\" \"denormal-fp-math-f32\"=\"{mode},{mode}\" \
+             \"target-features\"=\"{features}\""
         );
         let slots = slots.into_iter().map(|(slot, _)| slot).collect();
-        (Lowered { ir: self.module.finish(attributes, self.target.llvm), slots, needs }, self.errors.into_inner())
+        (Lowered { ir: self.module.finish(attributes), slots, needs }, self.errors.into_inner())
     }
 
     pub(super) fn slot(&self, slot: Slot) -> usize {

@@ -49,8 +49,8 @@ fn wmma(e: &Emitter<'_>, ty: Type, a: [Value; 4], b: [Value; 2]) -> Values {
     });
     let columns: Values = b.iter().flat_map(|&word| whole_line(e.and(lane, 7), word)).collect();
     let (a, b, result) = (factor(e, ty, &rows.collect::<Values>()), factor(e, ty, &columns), Ty::F32.vector(8));
-    let factors = if e.unit.target.llvm >= 18 { format!(".{}", a.ty.suffix()) } else { String::new() };
-    let name = format!("llvm.amdgcn.wmma.f32.16x16x16{ty}.v8f32{factors}");
+    // From some point in version 18 the name has the type of the factors too, which LLVM then adds as it reads.
+    let name = format!("llvm.amdgcn.wmma.f32.16x16x16{ty}.v8f32");
     let products = e.elements(e.call(result, &name, &[a, b, Value::zero(result)]));
     // Lanes with the second copy of a column offer the odd registers.
     let offered: Values = products.chunks(2).map(|pair| e.select(has_bit(e, lane, 8), pair[1], pair[0])).collect();

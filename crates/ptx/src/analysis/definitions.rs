@@ -1,0 +1,47 @@
+//! What a register holds, where one instruction alone writes it.
+
+use rustc_hash::FxHashMap;
+
+use super::Function;
+use crate::syntax::{Instruction, Name, Operand, OperandKind, Register, Statement};
+
+/// How many instructions a value is followed back through.
+pub const LONGEST_CHAIN: usize = 8;
+
+/// For each register, the statement that writes it, or `None` if several do.
+pub type Writers = FxHashMap<u32, Option<usize>>;
+
+impl<'a> Function<'a> {
+    pub fn operands(&self, instruction: &Instruction<'_>) -> &[Operand<'a>] {
+        instruction.operands.of(&self.body.operands)
+    }
+
+    /// The only instruction that writes a register. A parameter has none.
+    pub fn sole_writer(&self, register: Register) -> Option<&Instruction<'a>> {
+        let writers = self.writers.get_or_init(|| {
+            let mut writers: Writers = self.formal_registers(&self.body.parameters).map(|id| (id, None)).collect();
+            for (index, instruction, facts) in self.instructions_in(0..self.facts.len()) {
+                for written in self.registers(instruction, facts).0 {
+                    writers.entry(written.id).and_modify(|writer| *writer = None).or_insert(Some(index));
+                }
+            }
+            writers
+        });
+        match &self.body.statements[(*writers.get(&register.id)?)?] {
+            Statement::Instruction(instruction) => Some(instruction),
+            Statement::Label(_) => None,
+        }
+    }
+
+    /// The variable that a register points into, if it is that variable's address plus something.
+    pub fn pointee(&self, mut register: Register) -> Option<Name> {
+        for _ in 0..LONGEST_CHAIN {
+            let writer = self.sole_writer(register).filter(|writer| matches!(writer.opcode, "mov" | "cvta" | "add"))?;
+            match self.operands(writer).get(1)?.kind {
+                OperandKind::Register(source) => register = source,
+                source => return source.name(),
+            }
+        }
+        None
+    }
+}
