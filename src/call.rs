@@ -1,15 +1,22 @@
-//! What every exported function does around its body: check the state, stop panics, trace, and report failure.
+//! The driver's side of the C boundary: the state that a call checks before its body runs.
 
 use std::cell::Ref;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use cuhip_boundary::trace::{Arguments, status_name};
+use cuhip_boundary::{Library, Symbol};
 
 use crate::prelude::*;
 use crate::thread::{self, Thread};
 use crate::{logs, trace};
 
+cuhip_boundary::api!(Call);
+cuhip_boundary::passed_as_it_is!(hipFunction_t, hipGraph_t, hipGraphExec_t, hipGraphNode_t, hipMemPool_t, hipStream_t);
+
 /// The state that must exist before a call does anything.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Needs {
+    #[default]
     Nothing,
     Init,
     /// No context, or one such as the next needs.
@@ -40,30 +47,13 @@ pub fn no_context() -> Error {
     Error::new(CUDA_ERROR_INVALID_CONTEXT, "this thread has no current context")
 }
 
-/// What is fixed about an exported symbol.
-pub struct Symbol {
-    name: &'static str,
-    per_thread: bool,
-    needs: Needs,
-}
+impl Library for Api {
+    type Call<'a> = Call<'a>;
+    type Needs = Needs;
 
-impl Symbol {
-    pub const fn new(name: &'static str, needs: Needs) -> Self {
-        Self { name, per_thread: matches!(name.as_bytes(), [.., b'_', b'p', b't', _, _]), needs }
-    }
-}
-
-/// `trace` records the call with its result. `symbol` is a closure so that it stays a constant inside `catch_unwind`.
-#[inline(always)]
-pub fn enter(
-    symbol: impl Fn() -> Symbol,
-    trace: impl FnOnce(CUresult),
-    body: impl FnOnce(&Call) -> Result,
-) -> CUresult {
-    let outcome = catch_unwind(AssertUnwindSafe(move || {
-        let Symbol { name, per_thread, needs } = symbol();
-        let is_traced = trace::begin();
-        let result = thread::with(move |thread| {
+    #[inline(always)]
+    fn run(Symbol { per_thread, needs, .. }: Symbol<Needs>, body: impl FnOnce(&Call) -> Result) -> Result {
+        thread::with(move |thread| {
             thread.activity.inside(move || {
                 let call = Call { thread, per_thread };
                 if needs != Needs::Nothing {
@@ -74,15 +64,23 @@ pub fn enter(
                 }
                 body(&call)
             })
-        });
-        let result = result.map_or_else(|error| logs::report(name, &error), |()| CUDA_SUCCESS);
-        if is_traced {
-            trace(result);
-        }
-        result
-    }));
-    // The panic hook has printed the message and its place.
-    outcome.unwrap_or(CUDA_ERROR_UNKNOWN)
+        })
+    }
+
+    #[inline]
+    fn report(symbol: &str, error: &Error) {
+        logs::report(symbol, error);
+    }
+
+    #[inline(always)]
+    fn begin_trace(_symbol: &'static str) -> bool {
+        trace::begin()
+    }
+
+    #[cold]
+    fn end_trace(symbol: &'static str, arguments: Arguments, result: CUresult) {
+        trace::end(symbol, &arguments.describe::<Api>(), &status_name::<Api>(result));
+    }
 }
 
 /// Frees things outside any exported call, as safely as inside one. Once HIP may be gone, they are leaked instead.
@@ -95,32 +93,3 @@ pub fn tidy_up(work: impl FnOnce()) {
         });
     });
 }
-
-/// Exports `body` under each of the symbols.
-macro_rules! export {
-    ([$($symbol:ident),+] $parameters:tt $needs:path, |$call:ident| $body:block) => {
-        $(export!(@one $symbol $parameters $needs, |$call| $body);)+
-    };
-    (@one $symbol:ident ($($parameter:ident: $ty:ty),*) $needs:path, |$call:ident| $body:block) => {
-        #[unsafe(no_mangle)]
-        pub unsafe extern "C" fn $symbol($($parameter: $ty),*) -> CUresult {
-            const SYMBOL: &str = stringify!($symbol);
-            // SAFETY: CUDA's documentation binds the caller to pass valid pointers. Handles are checked.
-            let body = move |$call: &Call| unsafe { $body };
-            let trace = move |result| $crate::trace::end(SYMBOL, $crate::trace::arguments!($($parameter: $ty),*), result);
-            $crate::call::enter(|| const { $crate::call::Symbol::new(SYMBOL, $needs) }, trace, body)
-        }
-    };
-}
-
-/// Exports symbols that only say why they do not work. They read no argument, so they declare none.
-macro_rules! refuse {
-    ([$($symbol:ident),+] $reason:literal) => {
-        refuse!([$($symbol),+] $reason, Error::unsupported);
-    };
-    ([$($symbol:ident),+] $reason:literal, $refusal:path) => {
-        export!([$($symbol),+] () Needs::Nothing, |_call| { Err($refusal($reason)) });
-    };
-}
-
-pub(crate) use {export, refuse};

@@ -66,7 +66,7 @@ pub fn answer(_: &Call, out: Out<i32>, attribute: CUdevice_attribute, ordinal: C
     let ours = fixed(attribute, device)
         .or_else(|| memory::device_attribute(attribute, device))
         .or_else(|| array::device_attribute(attribute));
-    if ours.is_none() && CUdevice_attribute_MAP.to_hip(attribute).is_ok() {
+    if ours.is_none() && CUdevice_attribute_MAP.to_backend(attribute).is_ok() {
         return Ok(false);
     }
     out.write(ours.unwrap_or(0) as i32).map(|()| true)
@@ -78,7 +78,7 @@ pub fn value(call: &Call, device: &Device, attribute: CUdevice_attribute) -> Res
     // SAFETY: `value` is valid to read and write until the function returns.
     unsafe {
         if !answer(call, Out::new(&mut value), attribute, device.ordinal)? {
-            hipDeviceGetAttribute(&mut value, CUdevice_attribute_MAP.to_hip(attribute)?, device.hip)?;
+            hipDeviceGetAttribute(&mut value, CUdevice_attribute_MAP.to_backend(attribute)?, device.hip)?;
         }
     }
     Ok(value)

@@ -1,12 +1,12 @@
 //! `libcuda.so.1`: the CUDA driver API on top of HIP.
 //!
 //! Every exported function is in `generated`, which comes from the table in `mapping/`. Each one goes through
-//! `call::enter`, and then either calls HIP or one of the hand-written functions in the modules named after the
+//! `call`, and then either calls HIP or one of the hand-written functions in the modules named after the
 //! API's areas. Contexts and handles are ours; HIP only ever sees values that were checked here.
 //!
 //! The modules stand in floors, and each uses only those below it. From the bottom:
 //!
-//! 1. `base`, with `call`, `convert`, `handle`, `pointer`, `prelude` and `trace`
+//! 1. `base`, with `call`, `handle`, `prelude` and `trace`
 //! 2. `array`, `export_table`, `kernel_services`
 //! 3. `memory`
 //! 4. `device_attributes`
@@ -26,7 +26,6 @@
 mod array;
 mod base;
 mod call;
-mod convert;
 mod device_attributes;
 mod export_table;
 #[rustfmt::skip]
@@ -39,7 +38,6 @@ mod lookup;
 mod memop;
 mod memory;
 mod module;
-mod pointer;
 mod prelude;
 mod process;
 mod trace;

@@ -5,10 +5,9 @@ pub use std::sync::Arc;
 
 pub use cuhip_abi::*;
 
-pub use crate::call::Call;
+pub use crate::call::{
+    Api, Argument, ByPointer, Call, Error, In, Map, Needs, Out, Output, Result, require, translated_back,
+};
 pub use crate::context::Context;
-pub use crate::convert::{Argument, ByPointer, Map, Output};
-pub use crate::error::{Error, Result, require};
 pub use crate::handle::{Kind, Pinned, Table};
 pub use crate::hip::*;
-pub use crate::pointer::{In, Out};

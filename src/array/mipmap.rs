@@ -37,7 +37,7 @@ pub fn created(
     out: Out<CUmipmappedArray>,
     descriptor: In<CUDA_ARRAY3D_DESCRIPTOR>,
     count: u32,
-) -> Result<impl Argument<Hip = *mut *mut c_void>> {
+) -> Result<impl Argument<Backend = *mut *mut c_void>> {
     out.check()?;
     let shapes = levels(descriptor, count)?;
     Block::allocated(call, move |block| {

@@ -25,7 +25,7 @@ impl Block {
     fn allocated<F: FnOnce(Arc<Self>) -> Result>(
         call: &Call,
         deliver: F,
-    ) -> Result<impl Argument<Hip = *mut *mut c_void> + use<F>> {
+    ) -> Result<impl Argument<Backend = *mut *mut c_void> + use<F>> {
         let context = call.context()?.clone();
         Ok(Output::new(std::ptr::null_mut(), move |_, address: *mut c_void| {
             deliver(Arc::new(Self { memory: Scratch::adopt(address), context }))
@@ -78,7 +78,7 @@ pub fn created(
     call: &Call,
     out: Out<CUarray>,
     descriptor: In<impl Descriptor>,
-) -> Result<impl Argument<Hip = *mut *mut c_void>> {
+) -> Result<impl Argument<Backend = *mut *mut c_void>> {
     out.check()?;
     let shape = Shape::new(descriptor.read()?)?;
     Block::allocated(call, move |block| out.write(Array::insert(block, 0, shape, false)?.handle))
@@ -109,7 +109,7 @@ pub struct Bytes {
 }
 
 impl Argument for Bytes {
-    type Hip = *mut c_void;
+    type Backend = *mut c_void;
 
     fn pass(&mut self) -> *mut c_void {
         (self.array.address + self.offset as u64) as _

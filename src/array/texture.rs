@@ -198,7 +198,7 @@ fn created(
     given: CUDA_RESOURCE_DESC,
     sampling: Option<CUDA_TEXTURE_DESC>,
     view: Option<CUDA_RESOURCE_VIEW_DESC>,
-) -> Result<impl Argument<Hip = *mut *mut c_void>> {
+) -> Result<impl Argument<Backend = *mut *mut c_void>> {
     out.check()?;
     let mut resource = Resource::new(&given)?;
     view.iter().try_for_each(|view| resource.apply(view))?;
@@ -228,7 +228,7 @@ pub fn texture(
     resource: In<CUDA_RESOURCE_DESC>,
     sampling: In<CUDA_TEXTURE_DESC>,
     view: In<CUDA_RESOURCE_VIEW_DESC>,
-) -> Result<impl Argument<Hip = *mut *mut c_void>> {
+) -> Result<impl Argument<Backend = *mut *mut c_void>> {
     created(out, resource.read()?, Some(sampling.read()?), view.read().ok())
 }
 
@@ -236,7 +236,7 @@ pub fn surface(
     _: &Call,
     out: Out<CUsurfObject>,
     resource: In<CUDA_RESOURCE_DESC>,
-) -> Result<impl Argument<Hip = *mut *mut c_void>> {
+) -> Result<impl Argument<Backend = *mut *mut c_void>> {
     let resource = resource.read()?;
     require(resource.resType == CU_RESOURCE_TYPE_ARRAY, "a surface needs an array")?;
     created(out, resource, None, None)

@@ -40,7 +40,7 @@ impl Drop for Event {
 }
 
 impl Argument for Pinned<Event> {
-    type Hip = hipEvent_t;
+    type Backend = hipEvent_t;
 
     #[inline]
     fn pass(&mut self) -> hipEvent_t {
@@ -62,7 +62,7 @@ pub fn after_wait(_: &Call, event: &Event) -> Result {
 }
 
 /// For the event that HIP makes.
-pub fn created(call: &Call, out: Out<CUevent>) -> Result<impl Argument<Hip = *mut hipEvent_t>> {
+pub fn created(call: &Call, out: Out<CUevent>) -> Result<impl Argument<Backend = *mut hipEvent_t>> {
     out.check()?;
     let context = call.context()?.clone();
     Ok(Output::new(hipEvent_t::NULL, move |_, hip| {

@@ -5,7 +5,7 @@ use std::ffi::{CString, OsStr};
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 
-use cuhip_rocm::environment;
+use cuhip_host::environment;
 use once_cell::sync::Lazy;
 use parking_lot::Mutex;
 

@@ -23,7 +23,6 @@ pub mod areas;
 pub mod capture;
 pub mod context;
 pub mod device;
-pub mod error;
 pub mod error_text;
 pub mod event;
 pub mod hip;

@@ -13,11 +13,11 @@ export! {
     (pHandle: Out<CUarray>, pAllocateArray: In<CUDA_ARRAY_DESCRIPTOR>)
     Needs::Context, |call| {
         crate::graph::capture::check_allowed(call)?;
-        let mut hip_ptr = crate::array::created(call, pHandle, pAllocateArray)?;
-        let mut hip_size = crate::array::size(call, pAllocateArray)?;
-        hipMalloc(hip_ptr.pass(), hip_size.pass())?;
-        hip_ptr.finish(call)?;
-        hip_size.finish(call)?;
+        let mut to_ptr = crate::array::created(call, pHandle, pAllocateArray)?;
+        let mut to_size = crate::array::size(call, pAllocateArray)?;
+        hipMalloc(to_ptr.pass(), to_size.pass())?;
+        to_ptr.finish(call)?;
+        to_size.finish(call)?;
         Ok(())
     }
 }
@@ -32,11 +32,11 @@ export! {
     (pHandle: Out<CUarray>, pAllocateArray: In<CUDA_ARRAY3D_DESCRIPTOR>)
     Needs::Context, |call| {
         crate::graph::capture::check_allowed(call)?;
-        let mut hip_ptr = crate::array::created(call, pHandle, pAllocateArray)?;
-        let mut hip_size = crate::array::size(call, pAllocateArray)?;
-        hipMalloc(hip_ptr.pass(), hip_size.pass())?;
-        hip_ptr.finish(call)?;
-        hip_size.finish(call)?;
+        let mut to_ptr = crate::array::created(call, pHandle, pAllocateArray)?;
+        let mut to_size = crate::array::size(call, pAllocateArray)?;
+        hipMalloc(to_ptr.pass(), to_size.pass())?;
+        to_ptr.finish(call)?;
+        to_size.finish(call)?;
         Ok(())
     }
 }
@@ -81,11 +81,11 @@ export! {
     (pHandle: Out<CUmipmappedArray>, pMipmappedArrayDesc: In<CUDA_ARRAY3D_DESCRIPTOR>, numMipmapLevels: u32)
     Needs::Context, |call| {
         crate::graph::capture::check_allowed(call)?;
-        let mut hip_ptr = crate::array::mipmap::created(call, pHandle, pMipmappedArrayDesc, numMipmapLevels)?;
-        let mut hip_size = crate::array::mipmap::size(call, pMipmappedArrayDesc, numMipmapLevels)?;
-        hipMalloc(hip_ptr.pass(), hip_size.pass())?;
-        hip_ptr.finish(call)?;
-        hip_size.finish(call)?;
+        let mut to_ptr = crate::array::mipmap::created(call, pHandle, pMipmappedArrayDesc, numMipmapLevels)?;
+        let mut to_size = crate::array::mipmap::size(call, pMipmappedArrayDesc, numMipmapLevels)?;
+        hipMalloc(to_ptr.pass(), to_size.pass())?;
+        to_ptr.finish(call)?;
+        to_size.finish(call)?;
         Ok(())
     }
 }

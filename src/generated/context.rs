@@ -133,9 +133,9 @@ export! {
     [cuCtxSetFlags]
     (flags: u32)
     Needs::Init, |call| {
-        let mut hip_flags = crate::context::settings::scheduling(call, flags)?;
-        hipSetDeviceFlags(hip_flags.pass())?;
-        hip_flags.finish(call)?;
+        let mut to_flags = crate::context::settings::scheduling(call, flags)?;
+        hipSetDeviceFlags(to_flags.pass())?;
+        to_flags.finish(call)?;
         crate::context::settings::keep_flags(call, flags)?;
         Ok(())
     }
@@ -196,11 +196,11 @@ export! {
     [cuCtxGetStreamPriorityRange]
     (leastPriority: Out<i32>, greatestPriority: Out<i32>)
     Needs::Context, |call| {
-        let mut hip_leastPriority = crate::stream::priority_bound(call, leastPriority)?;
-        let mut hip_greatestPriority = crate::stream::priority_bound(call, greatestPriority)?;
-        hipDeviceGetStreamPriorityRange(hip_leastPriority.pass(), hip_greatestPriority.pass())?;
-        hip_leastPriority.finish(call)?;
-        hip_greatestPriority.finish(call)?;
+        let mut to_leastPriority = crate::stream::priority_bound(call, leastPriority)?;
+        let mut to_greatestPriority = crate::stream::priority_bound(call, greatestPriority)?;
+        hipDeviceGetStreamPriorityRange(to_leastPriority.pass(), to_greatestPriority.pass())?;
+        to_leastPriority.finish(call)?;
+        to_greatestPriority.finish(call)?;
         Ok(())
     }
 }
@@ -275,9 +275,9 @@ export! {
     (dev: CUdevice, flags: u32)
     Needs::Init, |call| {
         let _held = crate::device::select(call, dev)?;
-        let mut hip_flags = crate::context::settings::scheduling(call, flags)?;
-        hipSetDeviceFlags(hip_flags.pass())?;
-        hip_flags.finish(call)?;
+        let mut to_flags = crate::context::settings::scheduling(call, flags)?;
+        hipSetDeviceFlags(to_flags.pass())?;
+        to_flags.finish(call)?;
         crate::context::primary::keep_flags(call, dev, flags)?;
         Ok(())
     }

@@ -24,11 +24,11 @@ export! {
     [cuDeviceGet]
     (device: Out<CUdevice>, ordinal: i32)
     Needs::Init, |call| {
-        let mut hip_device = crate::device::output(call, device)?;
-        let mut hip_ordinal = crate::device::to_hip(call, ordinal)?;
-        hipDeviceGet(hip_device.pass(), hip_ordinal.pass())?;
-        hip_device.finish(call)?;
-        hip_ordinal.finish(call)?;
+        let mut to_device = crate::device::output(call, device)?;
+        let mut to_ordinal = crate::device::to_hip(call, ordinal)?;
+        hipDeviceGet(to_device.pass(), to_ordinal.pass())?;
+        to_device.finish(call)?;
+        to_ordinal.finish(call)?;
         Ok(())
     }
 }
@@ -46,8 +46,8 @@ export! {
     (name: Out<c_char>, len: i32, dev: CUdevice)
     Needs::Init, |call| {
         name.check()?;
-        let mut hip_device = crate::device::to_hip(call, dev)?;
-        hipDeviceGetName(name.as_ptr() as _, len, hip_device.pass())?;
+        let mut to_device = crate::device::to_hip(call, dev)?;
+        hipDeviceGetName(name.as_ptr() as _, len, to_device.pass())?;
         Ok(())
     }
 }
@@ -57,8 +57,8 @@ export! {
     (uuid: Out<CUuuid>, dev: CUdevice)
     Needs::Init, |call| {
         uuid.check()?;
-        let mut hip_device = crate::device::to_hip(call, dev)?;
-        hipDeviceGetUuid(uuid.as_ptr() as _, hip_device.pass())?;
+        let mut to_device = crate::device::to_hip(call, dev)?;
+        hipDeviceGetUuid(uuid.as_ptr() as _, to_device.pass())?;
         Ok(())
     }
 }
@@ -73,8 +73,8 @@ export! {
     (bytes: Out<usize>, dev: CUdevice)
     Needs::Init, |call| {
         bytes.check()?;
-        let mut hip_device = crate::device::to_hip(call, dev)?;
-        hipDeviceTotalMem(bytes.as_ptr() as _, hip_device.pass())?;
+        let mut to_device = crate::device::to_hip(call, dev)?;
+        hipDeviceTotalMem(bytes.as_ptr() as _, to_device.pass())?;
         Ok(())
     }
 }
@@ -84,8 +84,8 @@ export! {
     (pciBusId: Out<c_char>, len: i32, dev: CUdevice)
     Needs::Init, |call| {
         pciBusId.check()?;
-        let mut hip_device = crate::device::to_hip(call, dev)?;
-        hipDeviceGetPCIBusId(pciBusId.as_ptr() as _, len, hip_device.pass())?;
+        let mut to_device = crate::device::to_hip(call, dev)?;
+        hipDeviceGetPCIBusId(pciBusId.as_ptr() as _, len, to_device.pass())?;
         Ok(())
     }
 }
@@ -127,9 +127,9 @@ export! {
     (canAccessPeer: Out<i32>, dev: CUdevice, peerDev: CUdevice)
     Needs::Init, |call| {
         canAccessPeer.check()?;
-        let mut hip_deviceId = crate::device::to_hip(call, dev)?;
-        let mut hip_peerDeviceId = crate::device::to_hip(call, peerDev)?;
-        hipDeviceCanAccessPeer(canAccessPeer.as_ptr() as _, hip_deviceId.pass(), hip_peerDeviceId.pass())?;
+        let mut to_deviceId = crate::device::to_hip(call, dev)?;
+        let mut to_peerDeviceId = crate::device::to_hip(call, peerDev)?;
+        hipDeviceCanAccessPeer(canAccessPeer.as_ptr() as _, to_deviceId.pass(), to_peerDeviceId.pass())?;
         Ok(())
     }
 }
@@ -139,15 +139,15 @@ export! {
     (value: Out<i32>, attrib: CUdevice_P2PAttribute, srcDevice: CUdevice, dstDevice: CUdevice)
     Needs::Init, |call| {
         value.check()?;
-        let hip_attr = Map::values("attrib", &[
+        let to_attr = Map::values("attrib", &[
             (CU_DEVICE_P2P_ATTRIBUTE_ACCESS_SUPPORTED, hipDevP2PAttrAccessSupported),
             (CU_DEVICE_P2P_ATTRIBUTE_CUDA_ARRAY_ACCESS_SUPPORTED, hipDevP2PAttrAccessSupported),
             (CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED, hipDevP2PAttrNativeAtomicSupported),
             (CU_DEVICE_P2P_ATTRIBUTE_PERFORMANCE_RANK, hipDevP2PAttrPerformanceRank),
-        ]).to_hip(attrib)?;
-        let mut hip_srcDevice = crate::device::to_hip(call, srcDevice)?;
-        let mut hip_dstDevice = crate::device::to_hip(call, dstDevice)?;
-        hipDeviceGetP2PAttribute(value.as_ptr() as _, hip_attr as _, hip_srcDevice.pass(), hip_dstDevice.pass())?;
+        ]).to_backend(attrib)?;
+        let mut to_srcDevice = crate::device::to_hip(call, srcDevice)?;
+        let mut to_dstDevice = crate::device::to_hip(call, dstDevice)?;
+        hipDeviceGetP2PAttribute(value.as_ptr() as _, to_attr as _, to_srcDevice.pass(), to_dstDevice.pass())?;
         Ok(())
     }
 }
@@ -158,10 +158,9 @@ export! {
     Needs::Init, |call| {
         if crate::device_attributes::answer(call, pi, attrib, dev)? { return Ok(()); }
         pi.check()?;
-        let mut hip_attr = CUdevice_attribute_MAP.to_hip(attrib)?;
-        let mut hip_deviceId = crate::device::to_hip(call, dev)?;
-        hipDeviceGetAttribute(pi.as_ptr() as _, hip_attr.pass(), hip_deviceId.pass())?;
-        hip_attr.finish(call)?;
+        let to_attr = CUdevice_attribute_MAP.to_backend(attrib)?;
+        let mut to_deviceId = crate::device::to_hip(call, dev)?;
+        hipDeviceGetAttribute(pi.as_ptr() as _, to_attr as _, to_deviceId.pass())?;
         Ok(())
     }
 }

@@ -7,14 +7,14 @@ export! {
     [cuEventCreate]
     (phEvent: Out<CUevent>, Flags: u32)
     Needs::Init, |call| {
-        let mut hip_event = crate::event::created(call, phEvent)?;
-        let hip_flags = Map::bits("Flags", &[
+        let mut to_event = crate::event::created(call, phEvent)?;
+        let to_flags = Map::bits("Flags", &[
             (CU_EVENT_BLOCKING_SYNC, hipEventBlockingSync),
             (CU_EVENT_DISABLE_TIMING, hipEventDisableTiming),
             (CU_EVENT_INTERPROCESS, hipEventInterprocess),
-        ]).to_hip(Flags)?;
-        hipEventCreateWithFlags(hip_event.pass(), hip_flags as _)?;
-        hip_event.finish(call)?;
+        ]).to_backend(Flags)?;
+        hipEventCreateWithFlags(to_event.pass(), to_flags as _)?;
+        to_event.finish(call)?;
         Ok(())
     }
 }
@@ -32,10 +32,10 @@ export! {
     (hEvent: CUevent, hStream: CUstream)
     Needs::Init, |call| {
         if crate::graph::capture::record::event(call, hEvent, hStream)? { return Ok(()); }
-        let mut hip_event = crate::event::resolve(call, hEvent)?;
-        let mut hip_stream = crate::stream::resolve(call, hStream)?;
-        crate::event::bind(call, &hip_event, &hip_stream)?;
-        hipEventRecord(hip_event.pass(), hip_stream.pass())?;
+        let mut to_event = crate::event::resolve(call, hEvent)?;
+        let mut to_stream = crate::stream::resolve(call, hStream)?;
+        crate::event::bind(call, &to_event, &to_stream)?;
+        hipEventRecord(to_event.pass(), to_stream.pass())?;
         Ok(())
     }
 }
@@ -45,10 +45,10 @@ export! {
     (hEvent: CUevent, hStream: CUstream, flags: u32)
     Needs::Init, |call| {
         if crate::graph::capture::record::event_with_flags(call, hEvent, hStream, flags)? { return Ok(()); }
-        let mut hip_event = crate::event::resolve(call, hEvent)?;
-        let mut hip_stream = crate::stream::resolve(call, hStream)?;
-        crate::event::bind(call, &hip_event, &hip_stream)?;
-        hipEventRecord(hip_event.pass(), hip_stream.pass())?;
+        let mut to_event = crate::event::resolve(call, hEvent)?;
+        let mut to_stream = crate::stream::resolve(call, hStream)?;
+        crate::event::bind(call, &to_event, &to_stream)?;
+        hipEventRecord(to_event.pass(), to_stream.pass())?;
         Ok(())
     }
 }
@@ -59,9 +59,9 @@ export! {
     Needs::Init, |call| {
         let _held = crate::graph::capture::record::check_event_is_real(call, hEvent)?;
         let _held = crate::graph::capture::check_allowed(call)?;
-        let mut hip_event = crate::event::resolve(call, hEvent)?;
-        hipEventQuery(hip_event.pass())?;
-        crate::event::after_wait(call, &hip_event)?;
+        let mut to_event = crate::event::resolve(call, hEvent)?;
+        hipEventQuery(to_event.pass())?;
+        crate::event::after_wait(call, &to_event)?;
         Ok(())
     }
 }
@@ -72,9 +72,9 @@ export! {
     Needs::Init, |call| {
         let _held = crate::graph::capture::record::check_event_is_real(call, hEvent)?;
         let _held = crate::graph::capture::check_allowed(call)?;
-        let mut hip_event = crate::event::resolve(call, hEvent)?;
-        hipEventSynchronize(hip_event.pass())?;
-        crate::event::after_wait(call, &hip_event)?;
+        let mut to_event = crate::event::resolve(call, hEvent)?;
+        hipEventSynchronize(to_event.pass())?;
+        crate::event::after_wait(call, &to_event)?;
         Ok(())
     }
 }
@@ -84,9 +84,9 @@ export! {
     (pMilliseconds: Out<f32>, hStart: CUevent, hEnd: CUevent)
     Needs::Init, |call| {
         pMilliseconds.check()?;
-        let mut hip_start = crate::event::resolve(call, hStart)?;
-        let mut hip_stop = crate::event::resolve(call, hEnd)?;
-        hipEventElapsedTime(pMilliseconds.as_ptr() as _, hip_start.pass(), hip_stop.pass())?;
+        let mut to_start = crate::event::resolve(call, hStart)?;
+        let mut to_stop = crate::event::resolve(call, hEnd)?;
+        hipEventElapsedTime(pMilliseconds.as_ptr() as _, to_start.pass(), to_stop.pass())?;
         Ok(())
     }
 }

@@ -3,7 +3,10 @@
 
 use super::*;
 
-refuse! {
+export! {
     [cuGetExportTable]
-    "Export tables are undocumented interfaces between NVIDIA's own libraries.", crate::export_table::refusal
+    ()
+    Needs::Nothing, |call| {
+        Err(crate::export_table::refusal("Export tables are undocumented interfaces between NVIDIA's own libraries."))
+    }
 }

@@ -81,9 +81,9 @@ export! {
     Needs::Init, |call| {
         if crate::module::occupancy::none_fit(call, numBlocks, func, blockSize, dynamicSMemSize)? { return Ok(()); }
         numBlocks.check()?;
-        let mut hip_f = crate::module::occupancy::function(call, func)?;
-        hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(numBlocks.as_ptr() as _, hip_f.pass(), blockSize, dynamicSMemSize)?;
-        hip_f.finish(call)?;
+        let mut to_f = crate::module::occupancy::function(call, func)?;
+        hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(numBlocks.as_ptr() as _, to_f.pass(), blockSize, dynamicSMemSize)?;
+        to_f.finish(call)?;
         Ok(())
     }
 }
@@ -94,12 +94,12 @@ export! {
     Needs::Init, |call| {
         if crate::module::occupancy::none_fit(call, numBlocks, func, blockSize, dynamicSMemSize)? { return Ok(()); }
         numBlocks.check()?;
-        let mut hip_f = crate::module::occupancy::function(call, func)?;
-        let hip_flags = Map::bits("flags", &[
+        let mut to_f = crate::module::occupancy::function(call, func)?;
+        let to_flags = Map::bits("flags", &[
             (CU_OCCUPANCY_DISABLE_CACHING_OVERRIDE, hipOccupancyDisableCachingOverride),
-        ]).to_hip(flags)?;
-        hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(numBlocks.as_ptr() as _, hip_f.pass(), blockSize, dynamicSMemSize, hip_flags as _)?;
-        hip_f.finish(call)?;
+        ]).to_backend(flags)?;
+        hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(numBlocks.as_ptr() as _, to_f.pass(), blockSize, dynamicSMemSize, to_flags as _)?;
+        to_f.finish(call)?;
         Ok(())
     }
 }

@@ -17,10 +17,10 @@ export! {
     [cuGraphCreate]
     (phGraph: Out<CUgraph>, flags: u32)
     Needs::Init, |call| {
-        let mut hip_pGraph = crate::graph::created(call, phGraph)?;
-        let hip_flags = Map::bits("flags", &[]).to_hip(flags)?;
-        hipGraphCreate(hip_pGraph.pass(), hip_flags as _)?;
-        hip_pGraph.finish(call)?;
+        let mut to_pGraph = crate::graph::created(call, phGraph)?;
+        let to_flags = Map::bits("flags", &[]).to_backend(flags)?;
+        hipGraphCreate(to_pGraph.pass(), to_flags as _)?;
+        to_pGraph.finish(call)?;
         Ok(())
     }
 }
@@ -29,10 +29,10 @@ export! {
     [cuGraphClone]
     (phGraphClone: Out<CUgraph>, originalGraph: CUgraph)
     Needs::Init, |call| {
-        let mut hip_pGraphClone = crate::graph::cloned(call, phGraphClone, originalGraph)?;
-        let mut hip_originalGraph = crate::graph::resolve(call, originalGraph)?;
-        hipGraphClone(hip_pGraphClone.pass(), hip_originalGraph.pass())?;
-        hip_pGraphClone.finish(call)?;
+        let mut to_pGraphClone = crate::graph::cloned(call, phGraphClone, originalGraph)?;
+        let mut to_originalGraph = crate::graph::resolve(call, originalGraph)?;
+        hipGraphClone(to_pGraphClone.pass(), to_originalGraph.pass())?;
+        to_pGraphClone.finish(call)?;
         Ok(())
     }
 }
@@ -49,9 +49,9 @@ export! {
     [cuGraphDebugDotPrint]
     (hGraph: CUgraph, path: In<c_char>, flags: u32)
     Needs::Init, |call| {
-        let mut hip_graph = crate::graph::resolve(call, hGraph)?;
+        let mut to_graph = crate::graph::resolve(call, hGraph)?;
         path.check()?;
-        hipGraphDebugDotPrint(hip_graph.pass(), path.as_ptr() as _, 0)?;
+        hipGraphDebugDotPrint(to_graph.pass(), path.as_ptr() as _, 0)?;
         Ok(())
     }
 }
@@ -60,14 +60,14 @@ export! {
     [cuGraphAddKernelNode]
     (phGraphNode: Out<CUgraphNode>, hGraph: CUgraph, dependencies: In<CUgraphNode>, numDependencies: usize, nodeParams: In<CUDA_KERNEL_NODE_PARAMS_v1>)
     Needs::Init, |call| {
-        let mut hip_pGraphNode = crate::graph::node::added(call, phGraphNode, hGraph)?;
-        let mut hip_graph = crate::graph::resolve(call, hGraph)?;
-        let mut hip_pDependencies = crate::graph::edges::given(call, hGraph, dependencies, numDependencies)?;
-        let mut hip_pNodeParams = crate::graph::node::first(call, phGraphNode, nodeParams, Default::default())?;
-        hipGraphAddKernelNode(hip_pGraphNode.pass(), hip_graph.pass(), hip_pDependencies.pass(), numDependencies, hip_pNodeParams.pass())?;
-        hip_pGraphNode.finish(call)?;
-        hip_pDependencies.finish(call)?;
-        hip_pNodeParams.finish(call)?;
+        let mut to_pGraphNode = crate::graph::node::added(call, phGraphNode, hGraph)?;
+        let mut to_graph = crate::graph::resolve(call, hGraph)?;
+        let mut to_pDependencies = crate::graph::edges::given(call, hGraph, dependencies, numDependencies)?;
+        let mut to_pNodeParams = crate::graph::node::first(call, phGraphNode, nodeParams, Default::default())?;
+        hipGraphAddKernelNode(to_pGraphNode.pass(), to_graph.pass(), to_pDependencies.pass(), numDependencies, to_pNodeParams.pass())?;
+        to_pGraphNode.finish(call)?;
+        to_pDependencies.finish(call)?;
+        to_pNodeParams.finish(call)?;
         Ok(())
     }
 }
@@ -76,14 +76,14 @@ export! {
     [cuGraphAddKernelNode_v2]
     (phGraphNode: Out<CUgraphNode>, hGraph: CUgraph, dependencies: In<CUgraphNode>, numDependencies: usize, nodeParams: In<CUDA_KERNEL_NODE_PARAMS>)
     Needs::Init, |call| {
-        let mut hip_pGraphNode = crate::graph::node::added(call, phGraphNode, hGraph)?;
-        let mut hip_graph = crate::graph::resolve(call, hGraph)?;
-        let mut hip_pDependencies = crate::graph::edges::given(call, hGraph, dependencies, numDependencies)?;
-        let mut hip_pNodeParams = crate::graph::node::first(call, phGraphNode, nodeParams, Default::default())?;
-        hipGraphAddKernelNode(hip_pGraphNode.pass(), hip_graph.pass(), hip_pDependencies.pass(), numDependencies, hip_pNodeParams.pass())?;
-        hip_pGraphNode.finish(call)?;
-        hip_pDependencies.finish(call)?;
-        hip_pNodeParams.finish(call)?;
+        let mut to_pGraphNode = crate::graph::node::added(call, phGraphNode, hGraph)?;
+        let mut to_graph = crate::graph::resolve(call, hGraph)?;
+        let mut to_pDependencies = crate::graph::edges::given(call, hGraph, dependencies, numDependencies)?;
+        let mut to_pNodeParams = crate::graph::node::first(call, phGraphNode, nodeParams, Default::default())?;
+        hipGraphAddKernelNode(to_pGraphNode.pass(), to_graph.pass(), to_pDependencies.pass(), numDependencies, to_pNodeParams.pass())?;
+        to_pGraphNode.finish(call)?;
+        to_pDependencies.finish(call)?;
+        to_pNodeParams.finish(call)?;
         Ok(())
     }
 }
@@ -108,10 +108,10 @@ export! {
     [cuGraphKernelNodeSetParams]
     (hNode: CUgraphNode, nodeParams: In<CUDA_KERNEL_NODE_PARAMS_v1>)
     Needs::Init, |call| {
-        let mut hip_node = crate::graph::node::resolve(call, hNode)?;
-        let mut hip_pNodeParams = crate::graph::node::next(call, hNode, nodeParams)?;
-        hipGraphKernelNodeSetParams(hip_node.pass(), hip_pNodeParams.pass())?;
-        hip_pNodeParams.finish(call)?;
+        let mut to_node = crate::graph::node::resolve(call, hNode)?;
+        let mut to_pNodeParams = crate::graph::node::next(call, hNode, nodeParams)?;
+        hipGraphKernelNodeSetParams(to_node.pass(), to_pNodeParams.pass())?;
+        to_pNodeParams.finish(call)?;
         Ok(())
     }
 }
@@ -120,10 +120,10 @@ export! {
     [cuGraphKernelNodeSetParams_v2]
     (hNode: CUgraphNode, nodeParams: In<CUDA_KERNEL_NODE_PARAMS>)
     Needs::Init, |call| {
-        let mut hip_node = crate::graph::node::resolve(call, hNode)?;
-        let mut hip_pNodeParams = crate::graph::node::next(call, hNode, nodeParams)?;
-        hipGraphKernelNodeSetParams(hip_node.pass(), hip_pNodeParams.pass())?;
-        hip_pNodeParams.finish(call)?;
+        let mut to_node = crate::graph::node::resolve(call, hNode)?;
+        let mut to_pNodeParams = crate::graph::node::next(call, hNode, nodeParams)?;
+        hipGraphKernelNodeSetParams(to_node.pass(), to_pNodeParams.pass())?;
+        to_pNodeParams.finish(call)?;
         Ok(())
     }
 }
@@ -132,12 +132,12 @@ export! {
     [cuGraphExecKernelNodeSetParams]
     (hGraphExec: CUgraphExec, hNode: CUgraphNode, nodeParams: In<CUDA_KERNEL_NODE_PARAMS_v1>)
     Needs::Init, |call| {
-        let mut hip_hGraphExec = crate::graph::executable::resolve(call, hGraphExec)?;
-        let mut hip_node = crate::graph::executable::node(call, hGraphExec, hNode)?;
-        let mut hip_pNodeParams = crate::graph::node::next_in(call, hGraphExec, hNode, nodeParams, Default::default())?;
-        hipGraphExecKernelNodeSetParams(hip_hGraphExec.pass(), hip_node.pass(), hip_pNodeParams.pass())?;
-        hip_node.finish(call)?;
-        hip_pNodeParams.finish(call)?;
+        let mut to_hGraphExec = crate::graph::executable::resolve(call, hGraphExec)?;
+        let mut to_node = crate::graph::executable::node(call, hGraphExec, hNode)?;
+        let mut to_pNodeParams = crate::graph::node::next_in(call, hGraphExec, hNode, nodeParams, Default::default())?;
+        hipGraphExecKernelNodeSetParams(to_hGraphExec.pass(), to_node.pass(), to_pNodeParams.pass())?;
+        to_node.finish(call)?;
+        to_pNodeParams.finish(call)?;
         Ok(())
     }
 }
@@ -146,12 +146,12 @@ export! {
     [cuGraphExecKernelNodeSetParams_v2]
     (hGraphExec: CUgraphExec, hNode: CUgraphNode, nodeParams: In<CUDA_KERNEL_NODE_PARAMS>)
     Needs::Init, |call| {
-        let mut hip_hGraphExec = crate::graph::executable::resolve(call, hGraphExec)?;
-        let mut hip_node = crate::graph::executable::node(call, hGraphExec, hNode)?;
-        let mut hip_pNodeParams = crate::graph::node::next_in(call, hGraphExec, hNode, nodeParams, Default::default())?;
-        hipGraphExecKernelNodeSetParams(hip_hGraphExec.pass(), hip_node.pass(), hip_pNodeParams.pass())?;
-        hip_node.finish(call)?;
-        hip_pNodeParams.finish(call)?;
+        let mut to_hGraphExec = crate::graph::executable::resolve(call, hGraphExec)?;
+        let mut to_node = crate::graph::executable::node(call, hGraphExec, hNode)?;
+        let mut to_pNodeParams = crate::graph::node::next_in(call, hGraphExec, hNode, nodeParams, Default::default())?;
+        hipGraphExecKernelNodeSetParams(to_hGraphExec.pass(), to_node.pass(), to_pNodeParams.pass())?;
+        to_node.finish(call)?;
+        to_pNodeParams.finish(call)?;
         Ok(())
     }
 }
@@ -160,14 +160,14 @@ export! {
     [cuGraphAddMemcpyNode]
     (phGraphNode: Out<CUgraphNode>, hGraph: CUgraph, dependencies: In<CUgraphNode>, numDependencies: usize, copyParams: In<CUDA_MEMCPY3D>, ctx: CUcontext)
     Needs::Init, |call| {
-        let mut hip_pGraphNode = crate::graph::node::added(call, phGraphNode, hGraph)?;
-        let mut hip_graph = crate::graph::resolve(call, hGraph)?;
-        let mut hip_pDependencies = crate::graph::edges::given(call, hGraph, dependencies, numDependencies)?;
-        let mut hip_pCopyParams = crate::graph::node::first(call, phGraphNode, copyParams, ctx)?;
-        hipGraphAddMemcpyNode(hip_pGraphNode.pass(), hip_graph.pass(), hip_pDependencies.pass(), numDependencies, hip_pCopyParams.pass())?;
-        hip_pGraphNode.finish(call)?;
-        hip_pDependencies.finish(call)?;
-        hip_pCopyParams.finish(call)?;
+        let mut to_pGraphNode = crate::graph::node::added(call, phGraphNode, hGraph)?;
+        let mut to_graph = crate::graph::resolve(call, hGraph)?;
+        let mut to_pDependencies = crate::graph::edges::given(call, hGraph, dependencies, numDependencies)?;
+        let mut to_pCopyParams = crate::graph::node::first(call, phGraphNode, copyParams, ctx)?;
+        hipGraphAddMemcpyNode(to_pGraphNode.pass(), to_graph.pass(), to_pDependencies.pass(), numDependencies, to_pCopyParams.pass())?;
+        to_pGraphNode.finish(call)?;
+        to_pDependencies.finish(call)?;
+        to_pCopyParams.finish(call)?;
         Ok(())
     }
 }
@@ -184,10 +184,10 @@ export! {
     [cuGraphMemcpyNodeSetParams]
     (hNode: CUgraphNode, nodeParams: In<CUDA_MEMCPY3D>)
     Needs::Init, |call| {
-        let mut hip_node = crate::graph::node::resolve(call, hNode)?;
-        let mut hip_pNodeParams = crate::graph::node::next(call, hNode, nodeParams)?;
-        hipGraphMemcpyNodeSetParams(hip_node.pass(), hip_pNodeParams.pass())?;
-        hip_pNodeParams.finish(call)?;
+        let mut to_node = crate::graph::node::resolve(call, hNode)?;
+        let mut to_pNodeParams = crate::graph::node::next(call, hNode, nodeParams)?;
+        hipGraphMemcpyNodeSetParams(to_node.pass(), to_pNodeParams.pass())?;
+        to_pNodeParams.finish(call)?;
         Ok(())
     }
 }
@@ -196,12 +196,12 @@ export! {
     [cuGraphExecMemcpyNodeSetParams]
     (hGraphExec: CUgraphExec, hNode: CUgraphNode, copyParams: In<CUDA_MEMCPY3D>, ctx: CUcontext)
     Needs::Init, |call| {
-        let mut hip_hGraphExec = crate::graph::executable::resolve(call, hGraphExec)?;
-        let mut hip_node = crate::graph::executable::node(call, hGraphExec, hNode)?;
-        let mut hip_pNodeParams = crate::graph::node::next_in(call, hGraphExec, hNode, copyParams, ctx)?;
-        hipGraphExecMemcpyNodeSetParams(hip_hGraphExec.pass(), hip_node.pass(), hip_pNodeParams.pass())?;
-        hip_node.finish(call)?;
-        hip_pNodeParams.finish(call)?;
+        let mut to_hGraphExec = crate::graph::executable::resolve(call, hGraphExec)?;
+        let mut to_node = crate::graph::executable::node(call, hGraphExec, hNode)?;
+        let mut to_pNodeParams = crate::graph::node::next_in(call, hGraphExec, hNode, copyParams, ctx)?;
+        hipGraphExecMemcpyNodeSetParams(to_hGraphExec.pass(), to_node.pass(), to_pNodeParams.pass())?;
+        to_node.finish(call)?;
+        to_pNodeParams.finish(call)?;
         Ok(())
     }
 }
@@ -210,14 +210,14 @@ export! {
     [cuGraphAddMemsetNode]
     (phGraphNode: Out<CUgraphNode>, hGraph: CUgraph, dependencies: In<CUgraphNode>, numDependencies: usize, memsetParams: In<CUDA_MEMSET_NODE_PARAMS>, ctx: CUcontext)
     Needs::Init, |call| {
-        let mut hip_pGraphNode = crate::graph::node::added(call, phGraphNode, hGraph)?;
-        let mut hip_graph = crate::graph::resolve(call, hGraph)?;
-        let mut hip_pDependencies = crate::graph::edges::given(call, hGraph, dependencies, numDependencies)?;
-        let mut hip_pMemsetParams = crate::graph::node::first(call, phGraphNode, memsetParams, ctx)?;
-        hipGraphAddMemsetNode(hip_pGraphNode.pass(), hip_graph.pass(), hip_pDependencies.pass(), numDependencies, hip_pMemsetParams.pass())?;
-        hip_pGraphNode.finish(call)?;
-        hip_pDependencies.finish(call)?;
-        hip_pMemsetParams.finish(call)?;
+        let mut to_pGraphNode = crate::graph::node::added(call, phGraphNode, hGraph)?;
+        let mut to_graph = crate::graph::resolve(call, hGraph)?;
+        let mut to_pDependencies = crate::graph::edges::given(call, hGraph, dependencies, numDependencies)?;
+        let mut to_pMemsetParams = crate::graph::node::first(call, phGraphNode, memsetParams, ctx)?;
+        hipGraphAddMemsetNode(to_pGraphNode.pass(), to_graph.pass(), to_pDependencies.pass(), numDependencies, to_pMemsetParams.pass())?;
+        to_pGraphNode.finish(call)?;
+        to_pDependencies.finish(call)?;
+        to_pMemsetParams.finish(call)?;
         Ok(())
     }
 }
@@ -227,11 +227,11 @@ export! {
     (hNode: CUgraphNode, nodeParams: Out<CUDA_MEMSET_NODE_PARAMS>)
     Needs::Init, |call| {
         if crate::graph::node::get_if_rows(call, hNode, nodeParams)? { return Ok(()); }
-        let mut hip_node = crate::graph::node::of_kind(call, hNode, CU_GRAPH_NODE_TYPE_MEMSET)?;
-        let mut hip_pNodeParams = crate::graph::node::fill_parameters(call, nodeParams)?;
-        hipGraphMemsetNodeGetParams(hip_node.pass(), hip_pNodeParams.pass())?;
-        hip_node.finish(call)?;
-        hip_pNodeParams.finish(call)?;
+        let mut to_node = crate::graph::node::of_kind(call, hNode, CU_GRAPH_NODE_TYPE_MEMSET)?;
+        let mut to_pNodeParams = crate::graph::node::fill_parameters(call, nodeParams)?;
+        hipGraphMemsetNodeGetParams(to_node.pass(), to_pNodeParams.pass())?;
+        to_node.finish(call)?;
+        to_pNodeParams.finish(call)?;
         Ok(())
     }
 }
@@ -241,10 +241,10 @@ export! {
     (hNode: CUgraphNode, nodeParams: In<CUDA_MEMSET_NODE_PARAMS>)
     Needs::Init, |call| {
         if crate::graph::node::set_if_rows(call, hNode, nodeParams)? { return Ok(()); }
-        let mut hip_node = crate::graph::node::resolve(call, hNode)?;
-        let mut hip_pNodeParams = crate::graph::node::next(call, hNode, nodeParams)?;
-        hipGraphMemsetNodeSetParams(hip_node.pass(), hip_pNodeParams.pass())?;
-        hip_pNodeParams.finish(call)?;
+        let mut to_node = crate::graph::node::resolve(call, hNode)?;
+        let mut to_pNodeParams = crate::graph::node::next(call, hNode, nodeParams)?;
+        hipGraphMemsetNodeSetParams(to_node.pass(), to_pNodeParams.pass())?;
+        to_pNodeParams.finish(call)?;
         Ok(())
     }
 }
@@ -254,12 +254,12 @@ export! {
     (hGraphExec: CUgraphExec, hNode: CUgraphNode, memsetParams: In<CUDA_MEMSET_NODE_PARAMS>, ctx: CUcontext)
     Needs::Init, |call| {
         if crate::graph::executable::set_fill_if_kernel(call, hGraphExec, hNode, memsetParams, ctx)? { return Ok(()); }
-        let mut hip_hGraphExec = crate::graph::executable::resolve(call, hGraphExec)?;
-        let mut hip_node = crate::graph::executable::node(call, hGraphExec, hNode)?;
-        let mut hip_pNodeParams = crate::graph::node::next_in(call, hGraphExec, hNode, memsetParams, ctx)?;
-        hipGraphExecMemsetNodeSetParams(hip_hGraphExec.pass(), hip_node.pass(), hip_pNodeParams.pass())?;
-        hip_node.finish(call)?;
-        hip_pNodeParams.finish(call)?;
+        let mut to_hGraphExec = crate::graph::executable::resolve(call, hGraphExec)?;
+        let mut to_node = crate::graph::executable::node(call, hGraphExec, hNode)?;
+        let mut to_pNodeParams = crate::graph::node::next_in(call, hGraphExec, hNode, memsetParams, ctx)?;
+        hipGraphExecMemsetNodeSetParams(to_hGraphExec.pass(), to_node.pass(), to_pNodeParams.pass())?;
+        to_node.finish(call)?;
+        to_pNodeParams.finish(call)?;
         Ok(())
     }
 }
@@ -268,14 +268,14 @@ export! {
     [cuGraphAddHostNode]
     (phGraphNode: Out<CUgraphNode>, hGraph: CUgraph, dependencies: In<CUgraphNode>, numDependencies: usize, nodeParams: In<CUDA_HOST_NODE_PARAMS>)
     Needs::Init, |call| {
-        let mut hip_pGraphNode = crate::graph::node::added(call, phGraphNode, hGraph)?;
-        let mut hip_graph = crate::graph::resolve(call, hGraph)?;
-        let mut hip_pDependencies = crate::graph::edges::given(call, hGraph, dependencies, numDependencies)?;
-        let mut hip_pNodeParams = crate::graph::node::first(call, phGraphNode, nodeParams, Default::default())?;
-        hipGraphAddHostNode(hip_pGraphNode.pass(), hip_graph.pass(), hip_pDependencies.pass(), numDependencies, hip_pNodeParams.pass())?;
-        hip_pGraphNode.finish(call)?;
-        hip_pDependencies.finish(call)?;
-        hip_pNodeParams.finish(call)?;
+        let mut to_pGraphNode = crate::graph::node::added(call, phGraphNode, hGraph)?;
+        let mut to_graph = crate::graph::resolve(call, hGraph)?;
+        let mut to_pDependencies = crate::graph::edges::given(call, hGraph, dependencies, numDependencies)?;
+        let mut to_pNodeParams = crate::graph::node::first(call, phGraphNode, nodeParams, Default::default())?;
+        hipGraphAddHostNode(to_pGraphNode.pass(), to_graph.pass(), to_pDependencies.pass(), numDependencies, to_pNodeParams.pass())?;
+        to_pGraphNode.finish(call)?;
+        to_pDependencies.finish(call)?;
+        to_pNodeParams.finish(call)?;
         Ok(())
     }
 }
@@ -284,10 +284,10 @@ export! {
     [cuGraphHostNodeGetParams]
     (hNode: CUgraphNode, nodeParams: Out<CUDA_HOST_NODE_PARAMS>)
     Needs::Init, |call| {
-        let mut hip_node = crate::graph::node::of_kind(call, hNode, CU_GRAPH_NODE_TYPE_HOST)?;
+        let mut to_node = crate::graph::node::of_kind(call, hNode, CU_GRAPH_NODE_TYPE_HOST)?;
         nodeParams.check()?;
-        hipGraphHostNodeGetParams(hip_node.pass(), nodeParams.as_ptr() as _)?;
-        hip_node.finish(call)?;
+        hipGraphHostNodeGetParams(to_node.pass(), nodeParams.as_ptr() as _)?;
+        to_node.finish(call)?;
         Ok(())
     }
 }
@@ -296,10 +296,10 @@ export! {
     [cuGraphHostNodeSetParams]
     (hNode: CUgraphNode, nodeParams: In<CUDA_HOST_NODE_PARAMS>)
     Needs::Init, |call| {
-        let mut hip_node = crate::graph::node::resolve(call, hNode)?;
-        let mut hip_pNodeParams = crate::graph::node::next(call, hNode, nodeParams)?;
-        hipGraphHostNodeSetParams(hip_node.pass(), hip_pNodeParams.pass())?;
-        hip_pNodeParams.finish(call)?;
+        let mut to_node = crate::graph::node::resolve(call, hNode)?;
+        let mut to_pNodeParams = crate::graph::node::next(call, hNode, nodeParams)?;
+        hipGraphHostNodeSetParams(to_node.pass(), to_pNodeParams.pass())?;
+        to_pNodeParams.finish(call)?;
         Ok(())
     }
 }
@@ -308,12 +308,12 @@ export! {
     [cuGraphExecHostNodeSetParams]
     (hGraphExec: CUgraphExec, hNode: CUgraphNode, nodeParams: In<CUDA_HOST_NODE_PARAMS>)
     Needs::Init, |call| {
-        let mut hip_hGraphExec = crate::graph::executable::resolve(call, hGraphExec)?;
-        let mut hip_node = crate::graph::executable::node(call, hGraphExec, hNode)?;
-        let mut hip_pNodeParams = crate::graph::node::next_in(call, hGraphExec, hNode, nodeParams, Default::default())?;
-        hipGraphExecHostNodeSetParams(hip_hGraphExec.pass(), hip_node.pass(), hip_pNodeParams.pass())?;
-        hip_node.finish(call)?;
-        hip_pNodeParams.finish(call)?;
+        let mut to_hGraphExec = crate::graph::executable::resolve(call, hGraphExec)?;
+        let mut to_node = crate::graph::executable::node(call, hGraphExec, hNode)?;
+        let mut to_pNodeParams = crate::graph::node::next_in(call, hGraphExec, hNode, nodeParams, Default::default())?;
+        hipGraphExecHostNodeSetParams(to_hGraphExec.pass(), to_node.pass(), to_pNodeParams.pass())?;
+        to_node.finish(call)?;
+        to_pNodeParams.finish(call)?;
         Ok(())
     }
 }
@@ -322,14 +322,14 @@ export! {
     [cuGraphAddBatchMemOpNode]
     (phGraphNode: Out<CUgraphNode>, hGraph: CUgraph, dependencies: In<CUgraphNode>, numDependencies: usize, nodeParams: In<CUDA_BATCH_MEM_OP_NODE_PARAMS>)
     Needs::Init, |call| {
-        let mut hip_pGraphNode = crate::graph::node::added(call, phGraphNode, hGraph)?;
-        let mut hip_graph = crate::graph::resolve(call, hGraph)?;
-        let mut hip_pDependencies = crate::graph::edges::given(call, hGraph, dependencies, numDependencies)?;
-        let mut hip_pNodeParams = crate::graph::node::first(call, phGraphNode, nodeParams, Default::default())?;
-        hipGraphAddKernelNode(hip_pGraphNode.pass(), hip_graph.pass(), hip_pDependencies.pass(), numDependencies, hip_pNodeParams.pass())?;
-        hip_pGraphNode.finish(call)?;
-        hip_pDependencies.finish(call)?;
-        hip_pNodeParams.finish(call)?;
+        let mut to_pGraphNode = crate::graph::node::added(call, phGraphNode, hGraph)?;
+        let mut to_graph = crate::graph::resolve(call, hGraph)?;
+        let mut to_pDependencies = crate::graph::edges::given(call, hGraph, dependencies, numDependencies)?;
+        let mut to_pNodeParams = crate::graph::node::first(call, phGraphNode, nodeParams, Default::default())?;
+        hipGraphAddKernelNode(to_pGraphNode.pass(), to_graph.pass(), to_pDependencies.pass(), numDependencies, to_pNodeParams.pass())?;
+        to_pGraphNode.finish(call)?;
+        to_pDependencies.finish(call)?;
+        to_pNodeParams.finish(call)?;
         Ok(())
     }
 }
@@ -346,10 +346,10 @@ export! {
     [cuGraphBatchMemOpNodeSetParams]
     (hNode: CUgraphNode, nodeParams: In<CUDA_BATCH_MEM_OP_NODE_PARAMS>)
     Needs::Init, |call| {
-        let mut hip_node = crate::graph::node::resolve(call, hNode)?;
-        let mut hip_pNodeParams = crate::graph::node::next(call, hNode, nodeParams)?;
-        hipGraphKernelNodeSetParams(hip_node.pass(), hip_pNodeParams.pass())?;
-        hip_pNodeParams.finish(call)?;
+        let mut to_node = crate::graph::node::resolve(call, hNode)?;
+        let mut to_pNodeParams = crate::graph::node::next(call, hNode, nodeParams)?;
+        hipGraphKernelNodeSetParams(to_node.pass(), to_pNodeParams.pass())?;
+        to_pNodeParams.finish(call)?;
         Ok(())
     }
 }
@@ -358,12 +358,12 @@ export! {
     [cuGraphExecBatchMemOpNodeSetParams]
     (hGraphExec: CUgraphExec, hNode: CUgraphNode, nodeParams: In<CUDA_BATCH_MEM_OP_NODE_PARAMS>)
     Needs::Init, |call| {
-        let mut hip_hGraphExec = crate::graph::executable::resolve(call, hGraphExec)?;
-        let mut hip_node = crate::graph::executable::node(call, hGraphExec, hNode)?;
-        let mut hip_pNodeParams = crate::graph::node::next_in(call, hGraphExec, hNode, nodeParams, Default::default())?;
-        hipGraphExecKernelNodeSetParams(hip_hGraphExec.pass(), hip_node.pass(), hip_pNodeParams.pass())?;
-        hip_node.finish(call)?;
-        hip_pNodeParams.finish(call)?;
+        let mut to_hGraphExec = crate::graph::executable::resolve(call, hGraphExec)?;
+        let mut to_node = crate::graph::executable::node(call, hGraphExec, hNode)?;
+        let mut to_pNodeParams = crate::graph::node::next_in(call, hGraphExec, hNode, nodeParams, Default::default())?;
+        hipGraphExecKernelNodeSetParams(to_hGraphExec.pass(), to_node.pass(), to_pNodeParams.pass())?;
+        to_node.finish(call)?;
+        to_pNodeParams.finish(call)?;
         Ok(())
     }
 }
@@ -372,14 +372,14 @@ export! {
     [cuGraphAddEventRecordNode]
     (phGraphNode: Out<CUgraphNode>, hGraph: CUgraph, dependencies: In<CUgraphNode>, numDependencies: usize, event: CUevent)
     Needs::Init, |call| {
-        let mut hip_pGraphNode = crate::graph::node::added(call, phGraphNode, hGraph)?;
-        let mut hip_graph = crate::graph::resolve(call, hGraph)?;
-        let mut hip_pDependencies = crate::graph::edges::given(call, hGraph, dependencies, numDependencies)?;
-        let mut hip_event = crate::graph::node::first_event(call, phGraphNode, event, CU_GRAPH_NODE_TYPE_EVENT_RECORD)?;
-        hipGraphAddEventRecordNode(hip_pGraphNode.pass(), hip_graph.pass(), hip_pDependencies.pass(), numDependencies, hip_event.pass())?;
-        hip_pGraphNode.finish(call)?;
-        hip_pDependencies.finish(call)?;
-        hip_event.finish(call)?;
+        let mut to_pGraphNode = crate::graph::node::added(call, phGraphNode, hGraph)?;
+        let mut to_graph = crate::graph::resolve(call, hGraph)?;
+        let mut to_pDependencies = crate::graph::edges::given(call, hGraph, dependencies, numDependencies)?;
+        let mut to_event = crate::graph::node::first_event(call, phGraphNode, event, CU_GRAPH_NODE_TYPE_EVENT_RECORD)?;
+        hipGraphAddEventRecordNode(to_pGraphNode.pass(), to_graph.pass(), to_pDependencies.pass(), numDependencies, to_event.pass())?;
+        to_pGraphNode.finish(call)?;
+        to_pDependencies.finish(call)?;
+        to_event.finish(call)?;
         Ok(())
     }
 }
@@ -396,10 +396,10 @@ export! {
     [cuGraphEventRecordNodeSetEvent]
     (hNode: CUgraphNode, event: CUevent)
     Needs::Init, |call| {
-        let mut hip_node = crate::graph::node::resolve(call, hNode)?;
-        let mut hip_event = crate::graph::node::next_event(call, hNode, event, CU_GRAPH_NODE_TYPE_EVENT_RECORD)?;
-        hipGraphEventRecordNodeSetEvent(hip_node.pass(), hip_event.pass())?;
-        hip_event.finish(call)?;
+        let mut to_node = crate::graph::node::resolve(call, hNode)?;
+        let mut to_event = crate::graph::node::next_event(call, hNode, event, CU_GRAPH_NODE_TYPE_EVENT_RECORD)?;
+        hipGraphEventRecordNodeSetEvent(to_node.pass(), to_event.pass())?;
+        to_event.finish(call)?;
         Ok(())
     }
 }
@@ -408,12 +408,12 @@ export! {
     [cuGraphExecEventRecordNodeSetEvent]
     (hGraphExec: CUgraphExec, hNode: CUgraphNode, event: CUevent)
     Needs::Init, |call| {
-        let mut hip_hGraphExec = crate::graph::executable::resolve(call, hGraphExec)?;
-        let mut hip_hNode = crate::graph::executable::node(call, hGraphExec, hNode)?;
-        let mut hip_event = crate::graph::node::next_event_in(call, hGraphExec, hNode, event, CU_GRAPH_NODE_TYPE_EVENT_RECORD)?;
-        hipGraphExecEventRecordNodeSetEvent(hip_hGraphExec.pass(), hip_hNode.pass(), hip_event.pass())?;
-        hip_hNode.finish(call)?;
-        hip_event.finish(call)?;
+        let mut to_hGraphExec = crate::graph::executable::resolve(call, hGraphExec)?;
+        let mut to_hNode = crate::graph::executable::node(call, hGraphExec, hNode)?;
+        let mut to_event = crate::graph::node::next_event_in(call, hGraphExec, hNode, event, CU_GRAPH_NODE_TYPE_EVENT_RECORD)?;
+        hipGraphExecEventRecordNodeSetEvent(to_hGraphExec.pass(), to_hNode.pass(), to_event.pass())?;
+        to_hNode.finish(call)?;
+        to_event.finish(call)?;
         Ok(())
     }
 }
@@ -422,14 +422,14 @@ export! {
     [cuGraphAddEventWaitNode]
     (phGraphNode: Out<CUgraphNode>, hGraph: CUgraph, dependencies: In<CUgraphNode>, numDependencies: usize, event: CUevent)
     Needs::Init, |call| {
-        let mut hip_pGraphNode = crate::graph::node::added(call, phGraphNode, hGraph)?;
-        let mut hip_graph = crate::graph::resolve(call, hGraph)?;
-        let mut hip_pDependencies = crate::graph::edges::given(call, hGraph, dependencies, numDependencies)?;
-        let mut hip_event = crate::graph::node::first_event(call, phGraphNode, event, CU_GRAPH_NODE_TYPE_WAIT_EVENT)?;
-        hipGraphAddEventWaitNode(hip_pGraphNode.pass(), hip_graph.pass(), hip_pDependencies.pass(), numDependencies, hip_event.pass())?;
-        hip_pGraphNode.finish(call)?;
-        hip_pDependencies.finish(call)?;
-        hip_event.finish(call)?;
+        let mut to_pGraphNode = crate::graph::node::added(call, phGraphNode, hGraph)?;
+        let mut to_graph = crate::graph::resolve(call, hGraph)?;
+        let mut to_pDependencies = crate::graph::edges::given(call, hGraph, dependencies, numDependencies)?;
+        let mut to_event = crate::graph::node::first_event(call, phGraphNode, event, CU_GRAPH_NODE_TYPE_WAIT_EVENT)?;
+        hipGraphAddEventWaitNode(to_pGraphNode.pass(), to_graph.pass(), to_pDependencies.pass(), numDependencies, to_event.pass())?;
+        to_pGraphNode.finish(call)?;
+        to_pDependencies.finish(call)?;
+        to_event.finish(call)?;
         Ok(())
     }
 }
@@ -446,10 +446,10 @@ export! {
     [cuGraphEventWaitNodeSetEvent]
     (hNode: CUgraphNode, event: CUevent)
     Needs::Init, |call| {
-        let mut hip_node = crate::graph::node::resolve(call, hNode)?;
-        let mut hip_event = crate::graph::node::next_event(call, hNode, event, CU_GRAPH_NODE_TYPE_WAIT_EVENT)?;
-        hipGraphEventWaitNodeSetEvent(hip_node.pass(), hip_event.pass())?;
-        hip_event.finish(call)?;
+        let mut to_node = crate::graph::node::resolve(call, hNode)?;
+        let mut to_event = crate::graph::node::next_event(call, hNode, event, CU_GRAPH_NODE_TYPE_WAIT_EVENT)?;
+        hipGraphEventWaitNodeSetEvent(to_node.pass(), to_event.pass())?;
+        to_event.finish(call)?;
         Ok(())
     }
 }
@@ -458,12 +458,12 @@ export! {
     [cuGraphExecEventWaitNodeSetEvent]
     (hGraphExec: CUgraphExec, hNode: CUgraphNode, event: CUevent)
     Needs::Init, |call| {
-        let mut hip_hGraphExec = crate::graph::executable::resolve(call, hGraphExec)?;
-        let mut hip_hNode = crate::graph::executable::node(call, hGraphExec, hNode)?;
-        let mut hip_event = crate::graph::node::next_event_in(call, hGraphExec, hNode, event, CU_GRAPH_NODE_TYPE_WAIT_EVENT)?;
-        hipGraphExecEventWaitNodeSetEvent(hip_hGraphExec.pass(), hip_hNode.pass(), hip_event.pass())?;
-        hip_hNode.finish(call)?;
-        hip_event.finish(call)?;
+        let mut to_hGraphExec = crate::graph::executable::resolve(call, hGraphExec)?;
+        let mut to_hNode = crate::graph::executable::node(call, hGraphExec, hNode)?;
+        let mut to_event = crate::graph::node::next_event_in(call, hGraphExec, hNode, event, CU_GRAPH_NODE_TYPE_WAIT_EVENT)?;
+        hipGraphExecEventWaitNodeSetEvent(to_hGraphExec.pass(), to_hNode.pass(), to_event.pass())?;
+        to_hNode.finish(call)?;
+        to_event.finish(call)?;
         Ok(())
     }
 }
@@ -472,12 +472,12 @@ export! {
     [cuGraphAddEmptyNode]
     (phGraphNode: Out<CUgraphNode>, hGraph: CUgraph, dependencies: In<CUgraphNode>, numDependencies: usize)
     Needs::Init, |call| {
-        let mut hip_pGraphNode = crate::graph::node::added(call, phGraphNode, hGraph)?;
-        let mut hip_graph = crate::graph::resolve(call, hGraph)?;
-        let mut hip_pDependencies = crate::graph::edges::given(call, hGraph, dependencies, numDependencies)?;
-        hipGraphAddEmptyNode(hip_pGraphNode.pass(), hip_graph.pass(), hip_pDependencies.pass(), numDependencies)?;
-        hip_pGraphNode.finish(call)?;
-        hip_pDependencies.finish(call)?;
+        let mut to_pGraphNode = crate::graph::node::added(call, phGraphNode, hGraph)?;
+        let mut to_graph = crate::graph::resolve(call, hGraph)?;
+        let mut to_pDependencies = crate::graph::edges::given(call, hGraph, dependencies, numDependencies)?;
+        hipGraphAddEmptyNode(to_pGraphNode.pass(), to_graph.pass(), to_pDependencies.pass(), numDependencies)?;
+        to_pGraphNode.finish(call)?;
+        to_pDependencies.finish(call)?;
         Ok(())
     }
 }
@@ -486,12 +486,12 @@ export! {
     [cuGraphAddChildGraphNode]
     (phGraphNode: Out<CUgraphNode>, hGraph: CUgraph, dependencies: In<CUgraphNode>, numDependencies: usize, childGraph: CUgraph)
     Needs::Init, |call| {
-        let mut hip_pGraphNode = crate::graph::node::added_child(call, phGraphNode, hGraph, childGraph)?;
-        let mut hip_graph = crate::graph::resolve(call, hGraph)?;
-        let mut hip_pDependencies = crate::graph::edges::given(call, hGraph, dependencies, numDependencies)?;
-        hipGraphAddEmptyNode(hip_pGraphNode.pass(), hip_graph.pass(), hip_pDependencies.pass(), numDependencies)?;
-        hip_pGraphNode.finish(call)?;
-        hip_pDependencies.finish(call)?;
+        let mut to_pGraphNode = crate::graph::node::added_child(call, phGraphNode, hGraph, childGraph)?;
+        let mut to_graph = crate::graph::resolve(call, hGraph)?;
+        let mut to_pDependencies = crate::graph::edges::given(call, hGraph, dependencies, numDependencies)?;
+        hipGraphAddEmptyNode(to_pGraphNode.pass(), to_graph.pass(), to_pDependencies.pass(), numDependencies)?;
+        to_pGraphNode.finish(call)?;
+        to_pDependencies.finish(call)?;
         Ok(())
     }
 }
@@ -516,12 +516,12 @@ export! {
     [cuGraphAddMemAllocNode]
     (phGraphNode: Out<CUgraphNode>, hGraph: CUgraph, dependencies: In<CUgraphNode>, numDependencies: usize, nodeParams: Out<CUDA_MEM_ALLOC_NODE_PARAMS>)
     Needs::Init, |call| {
-        let mut hip_pGraphNode = crate::graph::node::added_allocation(call, phGraphNode, hGraph, nodeParams)?;
-        let mut hip_graph = crate::graph::resolve(call, hGraph)?;
-        let mut hip_pDependencies = crate::graph::edges::given(call, hGraph, dependencies, numDependencies)?;
-        hipGraphAddEmptyNode(hip_pGraphNode.pass(), hip_graph.pass(), hip_pDependencies.pass(), numDependencies)?;
-        hip_pGraphNode.finish(call)?;
-        hip_pDependencies.finish(call)?;
+        let mut to_pGraphNode = crate::graph::node::added_allocation(call, phGraphNode, hGraph, nodeParams)?;
+        let mut to_graph = crate::graph::resolve(call, hGraph)?;
+        let mut to_pDependencies = crate::graph::edges::given(call, hGraph, dependencies, numDependencies)?;
+        hipGraphAddEmptyNode(to_pGraphNode.pass(), to_graph.pass(), to_pDependencies.pass(), numDependencies)?;
+        to_pGraphNode.finish(call)?;
+        to_pDependencies.finish(call)?;
         Ok(())
     }
 }
@@ -538,12 +538,12 @@ export! {
     [cuGraphAddMemFreeNode]
     (phGraphNode: Out<CUgraphNode>, hGraph: CUgraph, dependencies: In<CUgraphNode>, numDependencies: usize, dptr: CUdeviceptr)
     Needs::Init, |call| {
-        let mut hip_pGraphNode = crate::graph::node::added_free(call, phGraphNode, hGraph, dptr)?;
-        let mut hip_graph = crate::graph::resolve(call, hGraph)?;
-        let mut hip_pDependencies = crate::graph::edges::given(call, hGraph, dependencies, numDependencies)?;
-        hipGraphAddEmptyNode(hip_pGraphNode.pass(), hip_graph.pass(), hip_pDependencies.pass(), numDependencies)?;
-        hip_pGraphNode.finish(call)?;
-        hip_pDependencies.finish(call)?;
+        let mut to_pGraphNode = crate::graph::node::added_free(call, phGraphNode, hGraph, dptr)?;
+        let mut to_graph = crate::graph::resolve(call, hGraph)?;
+        let mut to_pDependencies = crate::graph::edges::given(call, hGraph, dependencies, numDependencies)?;
+        hipGraphAddEmptyNode(to_pGraphNode.pass(), to_graph.pass(), to_pDependencies.pass(), numDependencies)?;
+        to_pGraphNode.finish(call)?;
+        to_pDependencies.finish(call)?;
         Ok(())
     }
 }
@@ -641,10 +641,10 @@ export! {
     (hNode: CUgraphNode, r#type: Out<CUgraphNodeType>)
     Needs::Init, |call| {
         if crate::graph::node::type_if_disguised(call, hNode, r#type)? { return Ok(()); }
-        let mut hip_node = crate::graph::node::resolve(call, hNode)?;
-        let mut hip_pType = CUgraphNodeType_MAP.output(r#type)?;
-        hipGraphNodeGetType(hip_node.pass(), hip_pType.pass())?;
-        hip_pType.finish(call)?;
+        let mut to_node = crate::graph::node::resolve(call, hNode)?;
+        let mut to_pType = translated_back(CUgraphNodeType_MAP, r#type)?;
+        hipGraphNodeGetType(to_node.pass(), to_pType.pass())?;
+        to_pType.finish(call)?;
         Ok(())
     }
 }
@@ -653,11 +653,11 @@ export! {
     [cuGraphNodeFindInClone]
     (phNode: Out<CUgraphNode>, hOriginalNode: CUgraphNode, hClonedGraph: CUgraph)
     Needs::Init, |call| {
-        let mut hip_pNode = crate::graph::node::found_in_clone(call, phNode, hOriginalNode, hClonedGraph)?;
-        let mut hip_originalNode = crate::graph::node::resolve(call, hOriginalNode)?;
-        let mut hip_clonedGraph = crate::graph::resolve(call, hClonedGraph)?;
-        hipGraphNodeFindInClone(hip_pNode.pass(), hip_originalNode.pass(), hip_clonedGraph.pass())?;
-        hip_pNode.finish(call)?;
+        let mut to_pNode = crate::graph::node::found_in_clone(call, phNode, hOriginalNode, hClonedGraph)?;
+        let mut to_originalNode = crate::graph::node::resolve(call, hOriginalNode)?;
+        let mut to_clonedGraph = crate::graph::resolve(call, hClonedGraph)?;
+        hipGraphNodeFindInClone(to_pNode.pass(), to_originalNode.pass(), to_clonedGraph.pass())?;
+        to_pNode.finish(call)?;
         Ok(())
     }
 }
@@ -666,9 +666,9 @@ export! {
     [cuGraphDestroyNode]
     (hNode: CUgraphNode)
     Needs::Init, |call| {
-        let mut hip_node = crate::graph::node::destroyed(call, hNode)?;
-        hipGraphDestroyNode(hip_node.pass())?;
-        hip_node.finish(call)?;
+        let mut to_node = crate::graph::node::destroyed(call, hNode)?;
+        hipGraphDestroyNode(to_node.pass())?;
+        to_node.finish(call)?;
         Ok(())
     }
 }
@@ -677,12 +677,12 @@ export! {
     [cuGraphGetNodes]
     (hGraph: CUgraph, nodes: Out<CUgraphNode>, numNodes: Out<usize>)
     Needs::Init, |call| {
-        let mut hip_graph = crate::graph::resolve(call, hGraph)?;
-        let mut hip_nodes = crate::graph::edges::nodes(call, hGraph, nodes, numNodes)?;
-        let mut hip_numNodes = crate::graph::edges::room_for_nodes(call, hGraph)?;
-        hipGraphGetNodes(hip_graph.pass(), hip_nodes.pass(), hip_numNodes.pass())?;
-        hip_nodes.finish(call)?;
-        hip_numNodes.finish(call)?;
+        let mut to_graph = crate::graph::resolve(call, hGraph)?;
+        let mut to_nodes = crate::graph::edges::nodes(call, hGraph, nodes, numNodes)?;
+        let mut to_numNodes = crate::graph::edges::room_for_nodes(call, hGraph)?;
+        hipGraphGetNodes(to_graph.pass(), to_nodes.pass(), to_numNodes.pass())?;
+        to_nodes.finish(call)?;
+        to_numNodes.finish(call)?;
         Ok(())
     }
 }
@@ -691,12 +691,12 @@ export! {
     [cuGraphGetRootNodes]
     (hGraph: CUgraph, rootNodes: Out<CUgraphNode>, numRootNodes: Out<usize>)
     Needs::Init, |call| {
-        let mut hip_graph = crate::graph::resolve(call, hGraph)?;
-        let mut hip_pRootNodes = crate::graph::edges::nodes(call, hGraph, rootNodes, numRootNodes)?;
-        let mut hip_pNumRootNodes = crate::graph::edges::room_for_nodes(call, hGraph)?;
-        hipGraphGetRootNodes(hip_graph.pass(), hip_pRootNodes.pass(), hip_pNumRootNodes.pass())?;
-        hip_pRootNodes.finish(call)?;
-        hip_pNumRootNodes.finish(call)?;
+        let mut to_graph = crate::graph::resolve(call, hGraph)?;
+        let mut to_pRootNodes = crate::graph::edges::nodes(call, hGraph, rootNodes, numRootNodes)?;
+        let mut to_pNumRootNodes = crate::graph::edges::room_for_nodes(call, hGraph)?;
+        hipGraphGetRootNodes(to_graph.pass(), to_pRootNodes.pass(), to_pNumRootNodes.pass())?;
+        to_pRootNodes.finish(call)?;
+        to_pNumRootNodes.finish(call)?;
         Ok(())
     }
 }
@@ -705,14 +705,14 @@ export! {
     [cuGraphGetEdges]
     (hGraph: CUgraph, from: Out<CUgraphNode>, to: Out<CUgraphNode>, numEdges: Out<usize>)
     Needs::Init, |call| {
-        let mut hip_graph = crate::graph::resolve(call, hGraph)?;
-        let mut hip_from = crate::graph::edges::ends(call, hGraph, from, to, Default::default(), numEdges)?;
-        let mut hip_to = crate::graph::edges::ends(call, hGraph, to, from, Default::default(), numEdges)?;
-        let mut hip_numEdges = crate::graph::edges::room_for_edges(call, hGraph)?;
-        hipGraphGetEdges(hip_graph.pass(), hip_from.pass(), hip_to.pass(), hip_numEdges.pass())?;
-        hip_from.finish(call)?;
-        hip_to.finish(call)?;
-        hip_numEdges.finish(call)?;
+        let mut to_graph = crate::graph::resolve(call, hGraph)?;
+        let mut to_from = crate::graph::edges::ends(call, hGraph, from, to, Default::default(), numEdges)?;
+        let mut to_to = crate::graph::edges::ends(call, hGraph, to, from, Default::default(), numEdges)?;
+        let mut to_numEdges = crate::graph::edges::room_for_edges(call, hGraph)?;
+        hipGraphGetEdges(to_graph.pass(), to_from.pass(), to_to.pass(), to_numEdges.pass())?;
+        to_from.finish(call)?;
+        to_to.finish(call)?;
+        to_numEdges.finish(call)?;
         Ok(())
     }
 }
@@ -721,14 +721,14 @@ export! {
     [cuGraphGetEdges_v2]
     (hGraph: CUgraph, from: Out<CUgraphNode>, to: Out<CUgraphNode>, edgeData: Out<CUgraphEdgeData>, numEdges: Out<usize>)
     Needs::Init, |call| {
-        let mut hip_graph = crate::graph::resolve(call, hGraph)?;
-        let mut hip_from = crate::graph::edges::ends(call, hGraph, from, to, Default::default(), numEdges)?;
-        let mut hip_to = crate::graph::edges::ends(call, hGraph, to, from, edgeData, numEdges)?;
-        let mut hip_numEdges = crate::graph::edges::room_for_edges(call, hGraph)?;
-        hipGraphGetEdges(hip_graph.pass(), hip_from.pass(), hip_to.pass(), hip_numEdges.pass())?;
-        hip_from.finish(call)?;
-        hip_to.finish(call)?;
-        hip_numEdges.finish(call)?;
+        let mut to_graph = crate::graph::resolve(call, hGraph)?;
+        let mut to_from = crate::graph::edges::ends(call, hGraph, from, to, Default::default(), numEdges)?;
+        let mut to_to = crate::graph::edges::ends(call, hGraph, to, from, edgeData, numEdges)?;
+        let mut to_numEdges = crate::graph::edges::room_for_edges(call, hGraph)?;
+        hipGraphGetEdges(to_graph.pass(), to_from.pass(), to_to.pass(), to_numEdges.pass())?;
+        to_from.finish(call)?;
+        to_to.finish(call)?;
+        to_numEdges.finish(call)?;
         Ok(())
     }
 }
@@ -737,12 +737,12 @@ export! {
     [cuGraphNodeGetDependencies]
     (hNode: CUgraphNode, dependencies: Out<CUgraphNode>, numDependencies: Out<usize>)
     Needs::Init, |call| {
-        let mut hip_node = crate::graph::node::resolve(call, hNode)?;
-        let mut hip_pDependencies = crate::graph::edges::neighbours(call, hNode, dependencies, Default::default(), numDependencies)?;
-        let mut hip_pNumDependencies = crate::graph::edges::room_for_neighbours(call, hNode)?;
-        hipGraphNodeGetDependencies(hip_node.pass(), hip_pDependencies.pass(), hip_pNumDependencies.pass())?;
-        hip_pDependencies.finish(call)?;
-        hip_pNumDependencies.finish(call)?;
+        let mut to_node = crate::graph::node::resolve(call, hNode)?;
+        let mut to_pDependencies = crate::graph::edges::neighbours(call, hNode, dependencies, Default::default(), numDependencies)?;
+        let mut to_pNumDependencies = crate::graph::edges::room_for_neighbours(call, hNode)?;
+        hipGraphNodeGetDependencies(to_node.pass(), to_pDependencies.pass(), to_pNumDependencies.pass())?;
+        to_pDependencies.finish(call)?;
+        to_pNumDependencies.finish(call)?;
         Ok(())
     }
 }
@@ -751,12 +751,12 @@ export! {
     [cuGraphNodeGetDependencies_v2]
     (hNode: CUgraphNode, dependencies: Out<CUgraphNode>, edgeData: Out<CUgraphEdgeData>, numDependencies: Out<usize>)
     Needs::Init, |call| {
-        let mut hip_node = crate::graph::node::resolve(call, hNode)?;
-        let mut hip_pDependencies = crate::graph::edges::neighbours(call, hNode, dependencies, edgeData, numDependencies)?;
-        let mut hip_pNumDependencies = crate::graph::edges::room_for_neighbours(call, hNode)?;
-        hipGraphNodeGetDependencies(hip_node.pass(), hip_pDependencies.pass(), hip_pNumDependencies.pass())?;
-        hip_pDependencies.finish(call)?;
-        hip_pNumDependencies.finish(call)?;
+        let mut to_node = crate::graph::node::resolve(call, hNode)?;
+        let mut to_pDependencies = crate::graph::edges::neighbours(call, hNode, dependencies, edgeData, numDependencies)?;
+        let mut to_pNumDependencies = crate::graph::edges::room_for_neighbours(call, hNode)?;
+        hipGraphNodeGetDependencies(to_node.pass(), to_pDependencies.pass(), to_pNumDependencies.pass())?;
+        to_pDependencies.finish(call)?;
+        to_pNumDependencies.finish(call)?;
         Ok(())
     }
 }
@@ -765,12 +765,12 @@ export! {
     [cuGraphNodeGetDependentNodes]
     (hNode: CUgraphNode, dependentNodes: Out<CUgraphNode>, numDependentNodes: Out<usize>)
     Needs::Init, |call| {
-        let mut hip_node = crate::graph::node::resolve(call, hNode)?;
-        let mut hip_pDependentNodes = crate::graph::edges::neighbours(call, hNode, dependentNodes, Default::default(), numDependentNodes)?;
-        let mut hip_pNumDependentNodes = crate::graph::edges::room_for_neighbours(call, hNode)?;
-        hipGraphNodeGetDependentNodes(hip_node.pass(), hip_pDependentNodes.pass(), hip_pNumDependentNodes.pass())?;
-        hip_pDependentNodes.finish(call)?;
-        hip_pNumDependentNodes.finish(call)?;
+        let mut to_node = crate::graph::node::resolve(call, hNode)?;
+        let mut to_pDependentNodes = crate::graph::edges::neighbours(call, hNode, dependentNodes, Default::default(), numDependentNodes)?;
+        let mut to_pNumDependentNodes = crate::graph::edges::room_for_neighbours(call, hNode)?;
+        hipGraphNodeGetDependentNodes(to_node.pass(), to_pDependentNodes.pass(), to_pNumDependentNodes.pass())?;
+        to_pDependentNodes.finish(call)?;
+        to_pNumDependentNodes.finish(call)?;
         Ok(())
     }
 }
@@ -779,12 +779,12 @@ export! {
     [cuGraphNodeGetDependentNodes_v2]
     (hNode: CUgraphNode, dependentNodes: Out<CUgraphNode>, edgeData: Out<CUgraphEdgeData>, numDependentNodes: Out<usize>)
     Needs::Init, |call| {
-        let mut hip_node = crate::graph::node::resolve(call, hNode)?;
-        let mut hip_pDependentNodes = crate::graph::edges::neighbours(call, hNode, dependentNodes, edgeData, numDependentNodes)?;
-        let mut hip_pNumDependentNodes = crate::graph::edges::room_for_neighbours(call, hNode)?;
-        hipGraphNodeGetDependentNodes(hip_node.pass(), hip_pDependentNodes.pass(), hip_pNumDependentNodes.pass())?;
-        hip_pDependentNodes.finish(call)?;
-        hip_pNumDependentNodes.finish(call)?;
+        let mut to_node = crate::graph::node::resolve(call, hNode)?;
+        let mut to_pDependentNodes = crate::graph::edges::neighbours(call, hNode, dependentNodes, edgeData, numDependentNodes)?;
+        let mut to_pNumDependentNodes = crate::graph::edges::room_for_neighbours(call, hNode)?;
+        hipGraphNodeGetDependentNodes(to_node.pass(), to_pDependentNodes.pass(), to_pNumDependentNodes.pass())?;
+        to_pDependentNodes.finish(call)?;
+        to_pNumDependentNodes.finish(call)?;
         Ok(())
     }
 }
@@ -794,12 +794,12 @@ export! {
     (hGraph: CUgraph, from: In<CUgraphNode>, to: In<CUgraphNode>, numDependencies: usize)
     Needs::Init, |call| {
         if crate::graph::edges::are_none(call, hGraph, numDependencies)? { return Ok(()); }
-        let mut hip_graph = crate::graph::resolve(call, hGraph)?;
-        let mut hip_from = crate::graph::edges::given(call, hGraph, from, numDependencies)?;
-        let mut hip_to = crate::graph::edges::given(call, hGraph, to, numDependencies)?;
-        hipGraphAddDependencies(hip_graph.pass(), hip_from.pass(), hip_to.pass(), numDependencies)?;
-        hip_from.finish(call)?;
-        hip_to.finish(call)?;
+        let mut to_graph = crate::graph::resolve(call, hGraph)?;
+        let mut to_from = crate::graph::edges::given(call, hGraph, from, numDependencies)?;
+        let mut to_to = crate::graph::edges::given(call, hGraph, to, numDependencies)?;
+        hipGraphAddDependencies(to_graph.pass(), to_from.pass(), to_to.pass(), numDependencies)?;
+        to_from.finish(call)?;
+        to_to.finish(call)?;
         Ok(())
     }
 }
@@ -809,13 +809,13 @@ export! {
     (hGraph: CUgraph, from: In<CUgraphNode>, to: In<CUgraphNode>, edgeData: In<CUgraphEdgeData>, numDependencies: usize)
     Needs::Init, |call| {
         if crate::graph::edges::are_none(call, hGraph, numDependencies)? { return Ok(()); }
-        let mut hip_graph = crate::graph::resolve(call, hGraph)?;
-        let mut hip_from = crate::graph::edges::given(call, hGraph, from, numDependencies)?;
-        let mut hip_to = crate::graph::edges::given(call, hGraph, to, numDependencies)?;
+        let mut to_graph = crate::graph::resolve(call, hGraph)?;
+        let mut to_from = crate::graph::edges::given(call, hGraph, from, numDependencies)?;
+        let mut to_to = crate::graph::edges::given(call, hGraph, to, numDependencies)?;
         crate::graph::edges::check_data(call, edgeData, numDependencies)?;
-        hipGraphAddDependencies(hip_graph.pass(), hip_from.pass(), hip_to.pass(), numDependencies)?;
-        hip_from.finish(call)?;
-        hip_to.finish(call)?;
+        hipGraphAddDependencies(to_graph.pass(), to_from.pass(), to_to.pass(), numDependencies)?;
+        to_from.finish(call)?;
+        to_to.finish(call)?;
         Ok(())
     }
 }
@@ -825,12 +825,12 @@ export! {
     (hGraph: CUgraph, from: In<CUgraphNode>, to: In<CUgraphNode>, numDependencies: usize)
     Needs::Init, |call| {
         if crate::graph::edges::are_none(call, hGraph, numDependencies)? { return Ok(()); }
-        let mut hip_graph = crate::graph::resolve(call, hGraph)?;
-        let mut hip_from = crate::graph::edges::given(call, hGraph, from, numDependencies)?;
-        let mut hip_to = crate::graph::edges::given(call, hGraph, to, numDependencies)?;
-        hipGraphRemoveDependencies(hip_graph.pass(), hip_from.pass(), hip_to.pass(), numDependencies)?;
-        hip_from.finish(call)?;
-        hip_to.finish(call)?;
+        let mut to_graph = crate::graph::resolve(call, hGraph)?;
+        let mut to_from = crate::graph::edges::given(call, hGraph, from, numDependencies)?;
+        let mut to_to = crate::graph::edges::given(call, hGraph, to, numDependencies)?;
+        hipGraphRemoveDependencies(to_graph.pass(), to_from.pass(), to_to.pass(), numDependencies)?;
+        to_from.finish(call)?;
+        to_to.finish(call)?;
         Ok(())
     }
 }
@@ -840,13 +840,13 @@ export! {
     (hGraph: CUgraph, from: In<CUgraphNode>, to: In<CUgraphNode>, edgeData: In<CUgraphEdgeData>, numDependencies: usize)
     Needs::Init, |call| {
         if crate::graph::edges::are_none(call, hGraph, numDependencies)? { return Ok(()); }
-        let mut hip_graph = crate::graph::resolve(call, hGraph)?;
-        let mut hip_from = crate::graph::edges::given(call, hGraph, from, numDependencies)?;
-        let mut hip_to = crate::graph::edges::given(call, hGraph, to, numDependencies)?;
+        let mut to_graph = crate::graph::resolve(call, hGraph)?;
+        let mut to_from = crate::graph::edges::given(call, hGraph, from, numDependencies)?;
+        let mut to_to = crate::graph::edges::given(call, hGraph, to, numDependencies)?;
         crate::graph::edges::check_data(call, edgeData, numDependencies)?;
-        hipGraphRemoveDependencies(hip_graph.pass(), hip_from.pass(), hip_to.pass(), numDependencies)?;
-        hip_from.finish(call)?;
-        hip_to.finish(call)?;
+        hipGraphRemoveDependencies(to_graph.pass(), to_from.pass(), to_to.pass(), numDependencies)?;
+        to_from.finish(call)?;
+        to_to.finish(call)?;
         Ok(())
     }
 }
@@ -857,11 +857,11 @@ export! {
     Needs::Context, |call| {
         crate::graph::capture::check_allowed(call)?;
         let _held = crate::graph::executable::clear_diagnosis(call, phErrorNode, logBuffer, bufferSize)?;
-        let mut hip_pGraphExec = crate::graph::executable::created(call, phGraphExec)?;
-        let mut hip_graph = crate::graph::executable::prepared(call, phGraphExec, hGraph, 0)?;
-        hipGraphInstantiateWithFlags(hip_pGraphExec.pass(), hip_graph.pass(), 0)?;
-        hip_pGraphExec.finish(call)?;
-        hip_graph.finish(call)?;
+        let mut to_pGraphExec = crate::graph::executable::created(call, phGraphExec)?;
+        let mut to_graph = crate::graph::executable::prepared(call, phGraphExec, hGraph, 0)?;
+        hipGraphInstantiateWithFlags(to_pGraphExec.pass(), to_graph.pass(), 0)?;
+        to_pGraphExec.finish(call)?;
+        to_graph.finish(call)?;
         Ok(())
     }
 }
@@ -871,11 +871,11 @@ export! {
     (phGraphExec: Out<CUgraphExec>, hGraph: CUgraph, flags: u64)
     Needs::Context, |call| {
         crate::graph::capture::check_allowed(call)?;
-        let mut hip_pGraphExec = crate::graph::executable::created(call, phGraphExec)?;
-        let mut hip_graph = crate::graph::executable::prepared(call, phGraphExec, hGraph, flags)?;
-        hipGraphInstantiateWithFlags(hip_pGraphExec.pass(), hip_graph.pass(), 0)?;
-        hip_pGraphExec.finish(call)?;
-        hip_graph.finish(call)?;
+        let mut to_pGraphExec = crate::graph::executable::created(call, phGraphExec)?;
+        let mut to_graph = crate::graph::executable::prepared(call, phGraphExec, hGraph, flags)?;
+        hipGraphInstantiateWithFlags(to_pGraphExec.pass(), to_graph.pass(), 0)?;
+        to_pGraphExec.finish(call)?;
+        to_graph.finish(call)?;
         Ok(())
     }
 }
@@ -885,11 +885,11 @@ export! {
     (phGraphExec: Out<CUgraphExec>, hGraph: CUgraph, instantiateParams: Out<CUDA_GRAPH_INSTANTIATE_PARAMS>)
     Needs::Context, |call| {
         crate::graph::capture::check_allowed(call)?;
-        let mut hip_pGraphExec = crate::graph::executable::created(call, phGraphExec)?;
-        let mut hip_graph = crate::graph::executable::prepared_with(call, phGraphExec, hGraph, instantiateParams)?;
-        hipGraphInstantiateWithFlags(hip_pGraphExec.pass(), hip_graph.pass(), 0)?;
-        hip_pGraphExec.finish(call)?;
-        hip_graph.finish(call)?;
+        let mut to_pGraphExec = crate::graph::executable::created(call, phGraphExec)?;
+        let mut to_graph = crate::graph::executable::prepared_with(call, phGraphExec, hGraph, instantiateParams)?;
+        hipGraphInstantiateWithFlags(to_pGraphExec.pass(), to_graph.pass(), 0)?;
+        to_pGraphExec.finish(call)?;
+        to_graph.finish(call)?;
         Ok(())
     }
 }
@@ -898,9 +898,9 @@ export! {
     [cuGraphUpload, cuGraphUpload_ptsz]
     (hGraphExec: CUgraphExec, hStream: CUstream)
     Needs::Init, |call| {
-        let mut hip_graphExec = crate::graph::executable::resolve(call, hGraphExec)?;
-        let mut hip_stream = crate::stream::resolve(call, hStream)?;
-        hipGraphUpload(hip_graphExec.pass(), hip_stream.pass())?;
+        let mut to_graphExec = crate::graph::executable::resolve(call, hGraphExec)?;
+        let mut to_stream = crate::stream::resolve(call, hStream)?;
+        hipGraphUpload(to_graphExec.pass(), to_stream.pass())?;
         Ok(())
     }
 }
@@ -909,10 +909,10 @@ export! {
     [cuGraphLaunch, cuGraphLaunch_ptsz]
     (hGraphExec: CUgraphExec, hStream: CUstream)
     Needs::Init, |call| {
-        let mut hip_graphExec = crate::graph::executable::launched(call, hGraphExec, hStream)?;
-        let mut hip_stream = crate::stream::resolve(call, hStream)?;
-        hipGraphLaunch(hip_graphExec.pass(), hip_stream.pass())?;
-        hip_graphExec.finish(call)?;
+        let mut to_graphExec = crate::graph::executable::launched(call, hGraphExec, hStream)?;
+        let mut to_stream = crate::stream::resolve(call, hStream)?;
+        hipGraphLaunch(to_graphExec.pass(), to_stream.pass())?;
+        to_graphExec.finish(call)?;
         Ok(())
     }
 }
@@ -954,10 +954,10 @@ export! {
     [cuGraphNodeSetEnabled]
     (hGraphExec: CUgraphExec, hNode: CUgraphNode, isEnabled: u32)
     Needs::Init, |call| {
-        let mut hip_hGraphExec = crate::graph::executable::resolve(call, hGraphExec)?;
-        let mut hip_hNode = crate::graph::executable::switchable_node(call, hGraphExec, hNode)?;
-        hipGraphNodeSetEnabled(hip_hGraphExec.pass(), hip_hNode.pass(), isEnabled)?;
-        hip_hNode.finish(call)?;
+        let mut to_hGraphExec = crate::graph::executable::resolve(call, hGraphExec)?;
+        let mut to_hNode = crate::graph::executable::switchable_node(call, hGraphExec, hNode)?;
+        hipGraphNodeSetEnabled(to_hGraphExec.pass(), to_hNode.pass(), isEnabled)?;
+        to_hNode.finish(call)?;
         Ok(())
     }
 }
@@ -966,11 +966,11 @@ export! {
     [cuGraphNodeGetEnabled]
     (hGraphExec: CUgraphExec, hNode: CUgraphNode, isEnabled: Out<u32>)
     Needs::Init, |call| {
-        let mut hip_hGraphExec = crate::graph::executable::resolve(call, hGraphExec)?;
-        let mut hip_hNode = crate::graph::executable::switchable_node(call, hGraphExec, hNode)?;
+        let mut to_hGraphExec = crate::graph::executable::resolve(call, hGraphExec)?;
+        let mut to_hNode = crate::graph::executable::switchable_node(call, hGraphExec, hNode)?;
         isEnabled.check()?;
-        hipGraphNodeGetEnabled(hip_hGraphExec.pass(), hip_hNode.pass(), isEnabled.as_ptr() as _)?;
-        hip_hNode.finish(call)?;
+        hipGraphNodeGetEnabled(to_hGraphExec.pass(), to_hNode.pass(), isEnabled.as_ptr() as _)?;
+        to_hNode.finish(call)?;
         Ok(())
     }
 }

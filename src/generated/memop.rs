@@ -8,13 +8,13 @@ export! {
     (stream: CUstream, addr: CUdeviceptr, value: cuuint32_t, flags: u32)
     Needs::Init, |call| {
         if crate::memop::wait_unless_hip_can(call, stream, addr, value, flags)? { return Ok(()); }
-        let mut hip_stream = crate::stream::resolve(call, stream)?;
-        let hip_flags = Map::values("flags", &[
+        let mut to_stream = crate::stream::resolve(call, stream)?;
+        let to_flags = Map::values("flags", &[
             (CU_STREAM_WAIT_VALUE_AND, hipStreamWaitValueAnd),
             (CU_STREAM_WAIT_VALUE_EQ, hipStreamWaitValueEq),
             (CU_STREAM_WAIT_VALUE_NOR, hipStreamWaitValueNor),
-        ]).to_hip(flags)?;
-        hipStreamWaitValue32(hip_stream.pass(), addr as _, value, hip_flags as _, u32::MAX)?;
+        ]).to_backend(flags)?;
+        hipStreamWaitValue32(to_stream.pass(), addr as _, value, to_flags as _, u32::MAX)?;
         Ok(())
     }
 }
@@ -24,13 +24,13 @@ export! {
     (stream: CUstream, addr: CUdeviceptr, value: cuuint64_t, flags: u32)
     Needs::Init, |call| {
         if crate::memop::wait_unless_hip_can(call, stream, addr, value, flags)? { return Ok(()); }
-        let mut hip_stream = crate::stream::resolve(call, stream)?;
-        let hip_flags = Map::values("flags", &[
+        let mut to_stream = crate::stream::resolve(call, stream)?;
+        let to_flags = Map::values("flags", &[
             (CU_STREAM_WAIT_VALUE_AND, hipStreamWaitValueAnd),
             (CU_STREAM_WAIT_VALUE_EQ, hipStreamWaitValueEq),
             (CU_STREAM_WAIT_VALUE_NOR, hipStreamWaitValueNor),
-        ]).to_hip(flags)?;
-        hipStreamWaitValue64(hip_stream.pass(), addr as _, value, hip_flags as _, u64::MAX)?;
+        ]).to_backend(flags)?;
+        hipStreamWaitValue64(to_stream.pass(), addr as _, value, to_flags as _, u64::MAX)?;
         Ok(())
     }
 }
@@ -40,8 +40,8 @@ export! {
     (stream: CUstream, addr: CUdeviceptr, value: cuuint32_t, flags: u32)
     Needs::Init, |call| {
         if crate::memop::write_unless_hip_can(call, stream, addr, value, flags, CU_STREAM_WRITE_VALUE_NO_MEMORY_BARRIER)? { return Ok(()); }
-        let mut hip_stream = crate::stream::resolve(call, stream)?;
-        hipStreamWriteValue32(hip_stream.pass(), addr as _, value, 0)?;
+        let mut to_stream = crate::stream::resolve(call, stream)?;
+        hipStreamWriteValue32(to_stream.pass(), addr as _, value, 0)?;
         Ok(())
     }
 }
@@ -51,8 +51,8 @@ export! {
     (stream: CUstream, addr: CUdeviceptr, value: cuuint32_t, flags: u32)
     Needs::Init, |call| {
         if crate::memop::write_unless_hip_can(call, stream, addr, value, flags, CU_STREAM_WRITE_VALUE_DEFAULT)? { return Ok(()); }
-        let mut hip_stream = crate::stream::resolve(call, stream)?;
-        hipStreamWriteValue32(hip_stream.pass(), addr as _, value, 0)?;
+        let mut to_stream = crate::stream::resolve(call, stream)?;
+        hipStreamWriteValue32(to_stream.pass(), addr as _, value, 0)?;
         Ok(())
     }
 }
@@ -62,8 +62,8 @@ export! {
     (stream: CUstream, addr: CUdeviceptr, value: cuuint64_t, flags: u32)
     Needs::Init, |call| {
         if crate::memop::write_unless_hip_can(call, stream, addr, value, flags, CU_STREAM_WRITE_VALUE_NO_MEMORY_BARRIER)? { return Ok(()); }
-        let mut hip_stream = crate::stream::resolve(call, stream)?;
-        hipStreamWriteValue64(hip_stream.pass(), addr as _, value, 0)?;
+        let mut to_stream = crate::stream::resolve(call, stream)?;
+        hipStreamWriteValue64(to_stream.pass(), addr as _, value, 0)?;
         Ok(())
     }
 }
@@ -73,8 +73,8 @@ export! {
     (stream: CUstream, addr: CUdeviceptr, value: cuuint64_t, flags: u32)
     Needs::Init, |call| {
         if crate::memop::write_unless_hip_can(call, stream, addr, value, flags, CU_STREAM_WRITE_VALUE_DEFAULT)? { return Ok(()); }
-        let mut hip_stream = crate::stream::resolve(call, stream)?;
-        hipStreamWriteValue64(hip_stream.pass(), addr as _, value, 0)?;
+        let mut to_stream = crate::stream::resolve(call, stream)?;
+        hipStreamWriteValue64(to_stream.pass(), addr as _, value, 0)?;
         Ok(())
     }
 }

@@ -36,9 +36,9 @@ export! {
     (dptr: Out<CUdeviceptr>, bytesize: usize)
     Needs::Context, |call| {
         crate::graph::capture::check_allowed(call)?;
-        let mut hip_ptr = crate::memory::device::allocated(call, dptr, bytesize)?;
-        hipMalloc(hip_ptr.pass(), bytesize)?;
-        hip_ptr.finish(call)?;
+        let mut to_ptr = crate::memory::device::allocated(call, dptr, bytesize)?;
+        hipMalloc(to_ptr.pass(), bytesize)?;
+        to_ptr.finish(call)?;
         Ok(())
     }
 }
@@ -53,12 +53,12 @@ export! {
     (dptr: Out<CUdeviceptr>, pPitch: Out<usize>, WidthInBytes: usize, Height: usize, ElementSizeBytes: u32)
     Needs::Context, |call| {
         crate::graph::capture::check_allowed(call)?;
-        let mut hip_ptr = crate::memory::device::pitched(call, dptr, WidthInBytes, Height)?;
-        let mut hip_size = crate::memory::device::pitched_size(call, WidthInBytes, Height)?;
+        let mut to_ptr = crate::memory::device::pitched(call, dptr, WidthInBytes, Height)?;
+        let mut to_size = crate::memory::device::pitched_size(call, WidthInBytes, Height)?;
         crate::memory::device::check_pitch_request(call, pPitch, ElementSizeBytes)?;
-        hipMalloc(hip_ptr.pass(), hip_size.pass())?;
-        hip_ptr.finish(call)?;
-        hip_size.finish(call)?;
+        hipMalloc(to_ptr.pass(), to_size.pass())?;
+        to_ptr.finish(call)?;
+        to_size.finish(call)?;
         crate::memory::device::give_pitch(call, pPitch, WidthInBytes)?;
         Ok(())
     }
@@ -69,13 +69,13 @@ export! {
     (dptr: Out<CUdeviceptr>, bytesize: usize, flags: u32)
     Needs::Context, |call| {
         crate::graph::capture::check_allowed(call)?;
-        let mut hip_dev_ptr = crate::memory::device::managed(call, dptr, bytesize)?;
-        let hip_flags = Map::values("flags", &[
+        let mut to_dev_ptr = crate::memory::device::managed(call, dptr, bytesize)?;
+        let to_flags = Map::values("flags", &[
             (CU_MEM_ATTACH_GLOBAL, hipMemAttachGlobal),
             (CU_MEM_ATTACH_HOST, hipMemAttachHost),
-        ]).to_hip(flags)?;
-        hipMallocManaged(hip_dev_ptr.pass(), bytesize, hip_flags as _)?;
-        hip_dev_ptr.finish(call)?;
+        ]).to_backend(flags)?;
+        hipMallocManaged(to_dev_ptr.pass(), bytesize, to_flags as _)?;
+        to_dev_ptr.finish(call)?;
         Ok(())
     }
 }
@@ -91,9 +91,9 @@ export! {
     Needs::NoBadContext, |call| {
         crate::graph::capture::check_allowed(call)?;
         if crate::graph::memory::free_if_ours(call, dptr)? { return Ok(()); }
-        let mut hip_ptr = crate::memory::device::freed(call, dptr)?;
-        hipFree(hip_ptr.pass())?;
-        hip_ptr.finish(call)?;
+        let mut to_ptr = crate::memory::device::freed(call, dptr)?;
+        hipFree(to_ptr.pass())?;
+        to_ptr.finish(call)?;
         Ok(())
     }
 }
@@ -108,9 +108,9 @@ export! {
     (pp: Out<*mut c_void>, bytesize: usize)
     Needs::Context, |call| {
         crate::graph::capture::check_allowed(call)?;
-        let mut hip_ptr = crate::memory::host::allocated(call, pp, bytesize, 0)?;
-        hipHostMalloc(hip_ptr.pass(), bytesize, hipHostMallocMapped)?;
-        hip_ptr.finish(call)?;
+        let mut to_ptr = crate::memory::host::allocated(call, pp, bytesize, 0)?;
+        hipHostMalloc(to_ptr.pass(), bytesize, hipHostMallocMapped)?;
+        to_ptr.finish(call)?;
         Ok(())
     }
 }
@@ -120,14 +120,14 @@ export! {
     (pp: Out<*mut c_void>, bytesize: usize, Flags: u32)
     Needs::Context, |call| {
         crate::graph::capture::check_allowed(call)?;
-        let mut hip_ptr = crate::memory::host::allocated(call, pp, bytesize, Flags)?;
-        let hip_flags = Map::bits("Flags", &[
+        let mut to_ptr = crate::memory::host::allocated(call, pp, bytesize, Flags)?;
+        let to_flags = Map::bits("Flags", &[
             (CU_MEMHOSTALLOC_DEVICEMAP, hipHostMallocMapped),
             (CU_MEMHOSTALLOC_PORTABLE, 0),
             (CU_MEMHOSTALLOC_WRITECOMBINED, 0),
-        ]).to_hip(Flags)?;
-        hipHostMalloc(hip_ptr.pass(), bytesize, hip_flags as _)?;
-        hip_ptr.finish(call)?;
+        ]).to_backend(Flags)?;
+        hipHostMalloc(to_ptr.pass(), bytesize, to_flags as _)?;
+        to_ptr.finish(call)?;
         Ok(())
     }
 }
@@ -137,9 +137,9 @@ export! {
     (p: *mut c_void)
     Needs::NoBadContext, |call| {
         crate::graph::capture::check_allowed(call)?;
-        let mut hip_ptr = crate::memory::host::freed(call, p)?;
-        hipHostFree(hip_ptr.pass())?;
-        hip_ptr.finish(call)?;
+        let mut to_ptr = crate::memory::host::freed(call, p)?;
+        hipHostFree(to_ptr.pass())?;
+        to_ptr.finish(call)?;
         Ok(())
     }
 }
@@ -149,15 +149,15 @@ export! {
     (p: *mut c_void, bytesize: usize, Flags: u32)
     Needs::Context, |call| {
         crate::graph::capture::check_allowed(call)?;
-        let mut hip_hostPtr = crate::memory::host::registered(call, p, bytesize, Flags)?;
-        let hip_flags = Map::bits("Flags", &[
+        let mut to_hostPtr = crate::memory::host::registered(call, p, bytesize, Flags)?;
+        let to_flags = Map::bits("Flags", &[
             (CU_MEMHOSTREGISTER_DEVICEMAP, hipHostRegisterMapped),
             (CU_MEMHOSTREGISTER_IOMEMORY, hipHostRegisterIoMemory),
             (CU_MEMHOSTREGISTER_PORTABLE, hipHostRegisterPortable),
             (CU_MEMHOSTREGISTER_READ_ONLY, hipHostRegisterReadOnly),
-        ]).to_hip(Flags)?;
-        hipHostRegister(hip_hostPtr.pass(), bytesize, hip_flags as _)?;
-        hip_hostPtr.finish(call)?;
+        ]).to_backend(Flags)?;
+        hipHostRegister(to_hostPtr.pass(), bytesize, to_flags as _)?;
+        to_hostPtr.finish(call)?;
         Ok(())
     }
 }
@@ -167,9 +167,9 @@ export! {
     (p: *mut c_void)
     Needs::NoBadContext, |call| {
         crate::graph::capture::check_allowed(call)?;
-        let mut hip_hostPtr = crate::memory::host::unregistered(call, p)?;
-        hipHostUnregister(hip_hostPtr.pass())?;
-        hip_hostPtr.finish(call)?;
+        let mut to_hostPtr = crate::memory::host::unregistered(call, p)?;
+        hipHostUnregister(to_hostPtr.pass())?;
+        to_hostPtr.finish(call)?;
         Ok(())
     }
 }
@@ -184,9 +184,9 @@ export! {
     (pdptr: Out<CUdeviceptr>, p: *mut c_void, Flags: u32)
     Needs::Context, |call| {
         pdptr.check()?;
-        let hip_flags = Map::bits("Flags", &[]).to_hip(Flags)?;
+        let to_flags = Map::bits("Flags", &[]).to_backend(Flags)?;
         crate::memory::host::check_mapped(call, p)?;
-        hipHostGetDevicePointer(pdptr.as_ptr() as _, p, hip_flags as _)?;
+        hipHostGetDevicePointer(pdptr.as_ptr() as _, p, to_flags as _)?;
         Ok(())
     }
 }
@@ -242,12 +242,11 @@ export! {
     (devPtr: CUdeviceptr, count: usize, advice: CUmem_advise, device: CUdevice)
     Needs::Context, |call| {
         crate::graph::capture::check_allowed(call)?;
-        let mut hip_advice = CUmem_advise_MAP.to_hip(advice)?;
-        let mut hip_device = crate::memory::hints::advised_device(call, advice, device)?;
+        let to_advice = CUmem_advise_MAP.to_backend(advice)?;
+        let mut to_device = crate::memory::hints::advised_device(call, advice, device)?;
         crate::memory::hints::check(call, devPtr, count)?;
-        hipMemAdvise(devPtr as _, count, hip_advice.pass(), hip_device.pass())?;
-        hip_advice.finish(call)?;
-        hip_device.finish(call)?;
+        hipMemAdvise(devPtr as _, count, to_advice as _, to_device.pass())?;
+        to_device.finish(call)?;
         crate::memory::hints::note_advice(call, devPtr, count, advice, device)?;
         Ok(())
     }
@@ -258,12 +257,11 @@ export! {
     (devPtr: CUdeviceptr, count: usize, advice: CUmem_advise, location: CUmemLocation)
     Needs::Context, |call| {
         crate::graph::capture::check_allowed(call)?;
-        let mut hip_advice = CUmem_advise_MAP.to_hip(advice)?;
-        let mut hip_device = crate::memory::hints::advised_device(call, advice, location)?;
+        let to_advice = CUmem_advise_MAP.to_backend(advice)?;
+        let mut to_device = crate::memory::hints::advised_device(call, advice, location)?;
         crate::memory::hints::check(call, devPtr, count)?;
-        hipMemAdvise(devPtr as _, count, hip_advice.pass(), hip_device.pass())?;
-        hip_advice.finish(call)?;
-        hip_device.finish(call)?;
+        hipMemAdvise(devPtr as _, count, to_advice as _, to_device.pass())?;
+        to_device.finish(call)?;
         crate::memory::hints::note_advice(call, devPtr, count, advice, location)?;
         Ok(())
     }
@@ -273,11 +271,11 @@ export! {
     [cuMemPrefetchAsync, cuMemPrefetchAsync_ptsz]
     (devPtr: CUdeviceptr, count: usize, dstDevice: CUdevice, hStream: CUstream)
     Needs::Init, |call| {
-        let mut hip_device = crate::memory::hints::hip_device(call, dstDevice)?;
-        let mut hip_stream = crate::stream::resolve(call, hStream)?;
-        crate::memory::hints::check_prefetch(call, devPtr, count, 0, &hip_stream)?;
-        hipMemPrefetchAsync(devPtr as _, count, hip_device.pass(), hip_stream.pass())?;
-        hip_device.finish(call)?;
+        let mut to_device = crate::memory::hints::hip_device(call, dstDevice)?;
+        let mut to_stream = crate::stream::resolve(call, hStream)?;
+        crate::memory::hints::check_prefetch(call, devPtr, count, 0, &to_stream)?;
+        hipMemPrefetchAsync(devPtr as _, count, to_device.pass(), to_stream.pass())?;
+        to_device.finish(call)?;
         crate::memory::hints::note_prefetch(call, devPtr, count, dstDevice)?;
         Ok(())
     }
@@ -287,11 +285,11 @@ export! {
     [cuMemPrefetchAsync_v2, cuMemPrefetchAsync_v2_ptsz]
     (devPtr: CUdeviceptr, count: usize, location: CUmemLocation, flags: u32, hStream: CUstream)
     Needs::Init, |call| {
-        let mut hip_device = crate::memory::hints::hip_device(call, location)?;
-        let mut hip_stream = crate::stream::resolve(call, hStream)?;
-        crate::memory::hints::check_prefetch(call, devPtr, count, flags, &hip_stream)?;
-        hipMemPrefetchAsync(devPtr as _, count, hip_device.pass(), hip_stream.pass())?;
-        hip_device.finish(call)?;
+        let mut to_device = crate::memory::hints::hip_device(call, location)?;
+        let mut to_stream = crate::stream::resolve(call, hStream)?;
+        crate::memory::hints::check_prefetch(call, devPtr, count, flags, &to_stream)?;
+        hipMemPrefetchAsync(devPtr as _, count, to_device.pass(), to_stream.pass())?;
+        to_device.finish(call)?;
         crate::memory::hints::note_prefetch(call, devPtr, count, location)?;
         Ok(())
     }
@@ -338,14 +336,14 @@ export! {
     [cuStreamAttachMemAsync, cuStreamAttachMemAsync_ptsz]
     (hStream: CUstream, dptr: CUdeviceptr, length: usize, flags: u32)
     Needs::Init, |call| {
-        let mut hip_stream = crate::stream::resolve(call, hStream)?;
-        let hip_flags = Map::values("flags", &[
+        let mut to_stream = crate::stream::resolve(call, hStream)?;
+        let to_flags = Map::values("flags", &[
             (CU_MEM_ATTACH_GLOBAL, hipMemAttachGlobal),
             (CU_MEM_ATTACH_HOST, hipMemAttachHost),
             (CU_MEM_ATTACH_SINGLE, hipMemAttachSingle),
-        ]).to_hip(flags)?;
-        crate::memory::hints::check_attachment(call, &hip_stream, dptr, length, flags)?;
-        hipStreamAttachMemAsync(hip_stream.pass(), dptr as _, 0, hip_flags as _)?;
+        ]).to_backend(flags)?;
+        crate::memory::hints::check_attachment(call, &to_stream, dptr, length, flags)?;
+        hipStreamAttachMemAsync(to_stream.pass(), dptr as _, 0, to_flags as _)?;
         Ok(())
     }
 }
@@ -355,9 +353,9 @@ export! {
     (pHandle: Out<CUipcMemHandle>, dptr: CUdeviceptr)
     Needs::Context, |call| {
         pHandle.check()?;
-        let mut hip_devPtr = crate::memory::ipc::exported(call, dptr)?;
-        hipIpcGetMemHandle(pHandle.as_ptr() as _, hip_devPtr.pass())?;
-        hip_devPtr.finish(call)?;
+        let mut to_devPtr = crate::memory::ipc::exported(call, dptr)?;
+        hipIpcGetMemHandle(pHandle.as_ptr() as _, to_devPtr.pass())?;
+        to_devPtr.finish(call)?;
         Ok(())
     }
 }
@@ -367,12 +365,12 @@ export! {
     (pdptr: Out<CUdeviceptr>, handle: CUipcMemHandle, Flags: u32)
     Needs::Context, |call| {
         let _held = crate::memory::ipc::one_at_a_time(call)?;
-        let mut hip_devPtr = crate::memory::ipc::opened(call, pdptr)?;
-        let hip_flags = Map::values("Flags", &[
+        let mut to_devPtr = crate::memory::ipc::opened(call, pdptr)?;
+        let to_flags = Map::values("Flags", &[
             (CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS, hipIpcMemLazyEnablePeerAccess),
-        ]).to_hip(Flags)?;
-        hipIpcOpenMemHandle(hip_devPtr.pass(), std::mem::transmute(handle), hip_flags as _)?;
-        hip_devPtr.finish(call)?;
+        ]).to_backend(Flags)?;
+        hipIpcOpenMemHandle(to_devPtr.pass(), std::mem::transmute(handle), to_flags as _)?;
+        to_devPtr.finish(call)?;
         Ok(())
     }
 }
@@ -382,9 +380,9 @@ export! {
     (dptr: CUdeviceptr)
     Needs::Context, |call| {
         let _held = crate::memory::ipc::one_at_a_time(call)?;
-        let mut hip_devPtr = crate::memory::ipc::closed(call, dptr)?;
-        hipIpcCloseMemHandle(hip_devPtr.pass())?;
-        hip_devPtr.finish(call)?;
+        let mut to_devPtr = crate::memory::ipc::closed(call, dptr)?;
+        hipIpcCloseMemHandle(to_devPtr.pass())?;
+        to_devPtr.finish(call)?;
         Ok(())
     }
 }

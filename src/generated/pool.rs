@@ -29,10 +29,10 @@ export! {
     (dptr: Out<CUdeviceptr>, bytesize: usize, hStream: CUstream)
     Needs::Init, |call| {
         if crate::graph::capture::record::allocation(call, dptr, bytesize, hStream)? { return Ok(()); }
-        let mut hip_dev_ptr = crate::memory::pool::allocated(call, dptr, bytesize, hStream)?;
-        let mut hip_stream = crate::stream::resolve(call, hStream)?;
-        hipMallocAsync(hip_dev_ptr.pass(), bytesize, hip_stream.pass())?;
-        hip_dev_ptr.finish(call)?;
+        let mut to_dev_ptr = crate::memory::pool::allocated(call, dptr, bytesize, hStream)?;
+        let mut to_stream = crate::stream::resolve(call, hStream)?;
+        hipMallocAsync(to_dev_ptr.pass(), bytesize, to_stream.pass())?;
+        to_dev_ptr.finish(call)?;
         Ok(())
     }
 }
@@ -42,12 +42,12 @@ export! {
     (dptr: Out<CUdeviceptr>, bytesize: usize, pool: CUmemoryPool, hStream: CUstream)
     Needs::Init, |call| {
         if crate::graph::capture::record::allocation(call, dptr, bytesize, hStream)? { return Ok(()); }
-        let mut hip_dev_ptr = crate::memory::pool::allocated_from(call, dptr, bytesize, pool)?;
-        let mut hip_mem_pool = crate::memory::pool::resolve(call, pool)?;
-        let mut hip_stream = crate::stream::resolve(call, hStream)?;
-        crate::memory::pool::check_allocates(call, &hip_mem_pool)?;
-        hipMallocFromPoolAsync(hip_dev_ptr.pass(), bytesize, hip_mem_pool.pass(), hip_stream.pass())?;
-        hip_dev_ptr.finish(call)?;
+        let mut to_dev_ptr = crate::memory::pool::allocated_from(call, dptr, bytesize, pool)?;
+        let mut to_mem_pool = crate::memory::pool::resolve(call, pool)?;
+        let mut to_stream = crate::stream::resolve(call, hStream)?;
+        crate::memory::pool::check_allocates(call, &to_mem_pool)?;
+        hipMallocFromPoolAsync(to_dev_ptr.pass(), bytesize, to_mem_pool.pass(), to_stream.pass())?;
+        to_dev_ptr.finish(call)?;
         Ok(())
     }
 }
@@ -57,10 +57,10 @@ export! {
     (dptr: CUdeviceptr, hStream: CUstream)
     Needs::Init, |call| {
         if crate::graph::memory::free_unless_pooled(call, dptr, hStream)? { return Ok(()); }
-        let mut hip_dev_ptr = crate::memory::pool::freed(call, dptr)?;
-        let mut hip_stream = crate::stream::resolve(call, hStream)?;
-        hipFreeAsync(hip_dev_ptr.pass(), hip_stream.pass())?;
-        hip_dev_ptr.finish(call)?;
+        let mut to_dev_ptr = crate::memory::pool::freed(call, dptr)?;
+        let mut to_stream = crate::stream::resolve(call, hStream)?;
+        hipFreeAsync(to_dev_ptr.pass(), to_stream.pass())?;
+        to_dev_ptr.finish(call)?;
         Ok(())
     }
 }
@@ -69,10 +69,10 @@ export! {
     [cuDeviceGetDefaultMemPool]
     (pool_out: Out<CUmemoryPool>, dev: CUdevice)
     Needs::Init, |call| {
-        let mut hip_mem_pool = crate::memory::pool::of_device(call, pool_out, dev)?;
-        let mut hip_device = crate::device::to_hip(call, dev)?;
-        hipDeviceGetDefaultMemPool(hip_mem_pool.pass(), hip_device.pass())?;
-        hip_mem_pool.finish(call)?;
+        let mut to_mem_pool = crate::memory::pool::of_device(call, pool_out, dev)?;
+        let mut to_device = crate::device::to_hip(call, dev)?;
+        hipDeviceGetDefaultMemPool(to_mem_pool.pass(), to_device.pass())?;
+        to_mem_pool.finish(call)?;
         Ok(())
     }
 }
@@ -81,10 +81,10 @@ export! {
     [cuDeviceGetMemPool]
     (pool: Out<CUmemoryPool>, dev: CUdevice)
     Needs::Init, |call| {
-        let mut hip_mem_pool = crate::memory::pool::of_device(call, pool, dev)?;
-        let mut hip_device = crate::device::to_hip(call, dev)?;
-        hipDeviceGetMemPool(hip_mem_pool.pass(), hip_device.pass())?;
-        hip_mem_pool.finish(call)?;
+        let mut to_mem_pool = crate::memory::pool::of_device(call, pool, dev)?;
+        let mut to_device = crate::device::to_hip(call, dev)?;
+        hipDeviceGetMemPool(to_mem_pool.pass(), to_device.pass())?;
+        to_mem_pool.finish(call)?;
         Ok(())
     }
 }
@@ -94,10 +94,10 @@ export! {
     (dev: CUdevice, pool: CUmemoryPool)
     Needs::Init, |call| {
         crate::graph::capture::check_allowed(call)?;
-        let mut hip_device = crate::device::to_hip(call, dev)?;
-        let mut hip_mem_pool = crate::memory::pool::resolve(call, pool)?;
-        crate::memory::pool::check_allocates(call, &hip_mem_pool)?;
-        hipDeviceSetMemPool(hip_device.pass(), hip_mem_pool.pass())?;
+        let mut to_device = crate::device::to_hip(call, dev)?;
+        let mut to_mem_pool = crate::memory::pool::resolve(call, pool)?;
+        crate::memory::pool::check_allocates(call, &to_mem_pool)?;
+        hipDeviceSetMemPool(to_device.pass(), to_mem_pool.pass())?;
         Ok(())
     }
 }
@@ -106,11 +106,11 @@ export! {
     [cuMemGetDefaultMemPool]
     (pool_out: Out<CUmemoryPool>, location: Out<CUmemLocation>, r#type: CUmemAllocationType)
     Needs::Init, |call| {
-        let mut hip_mem_pool = crate::memory::pool::of_location(call, pool_out, location)?;
-        let mut hip_device = crate::memory::pool::hip_device(call, location, r#type)?;
-        hipDeviceGetDefaultMemPool(hip_mem_pool.pass(), hip_device.pass())?;
-        hip_mem_pool.finish(call)?;
-        hip_device.finish(call)?;
+        let mut to_mem_pool = crate::memory::pool::of_location(call, pool_out, location)?;
+        let mut to_device = crate::memory::pool::hip_device(call, location, r#type)?;
+        hipDeviceGetDefaultMemPool(to_mem_pool.pass(), to_device.pass())?;
+        to_mem_pool.finish(call)?;
+        to_device.finish(call)?;
         Ok(())
     }
 }
@@ -119,11 +119,11 @@ export! {
     [cuMemGetMemPool]
     (pool: Out<CUmemoryPool>, location: Out<CUmemLocation>, r#type: CUmemAllocationType)
     Needs::Init, |call| {
-        let mut hip_mem_pool = crate::memory::pool::of_location(call, pool, location)?;
-        let mut hip_device = crate::memory::pool::hip_device(call, location, r#type)?;
-        hipDeviceGetMemPool(hip_mem_pool.pass(), hip_device.pass())?;
-        hip_mem_pool.finish(call)?;
-        hip_device.finish(call)?;
+        let mut to_mem_pool = crate::memory::pool::of_location(call, pool, location)?;
+        let mut to_device = crate::memory::pool::hip_device(call, location, r#type)?;
+        hipDeviceGetMemPool(to_mem_pool.pass(), to_device.pass())?;
+        to_mem_pool.finish(call)?;
+        to_device.finish(call)?;
         Ok(())
     }
 }
@@ -133,11 +133,11 @@ export! {
     (location: Out<CUmemLocation>, r#type: CUmemAllocationType, pool: CUmemoryPool)
     Needs::Init, |call| {
         crate::graph::capture::check_allowed(call)?;
-        let mut hip_device = crate::memory::pool::hip_device(call, location, r#type)?;
-        let mut hip_mem_pool = crate::memory::pool::resolve(call, pool)?;
-        crate::memory::pool::check_allocates(call, &hip_mem_pool)?;
-        hipDeviceSetMemPool(hip_device.pass(), hip_mem_pool.pass())?;
-        hip_device.finish(call)?;
+        let mut to_device = crate::memory::pool::hip_device(call, location, r#type)?;
+        let mut to_mem_pool = crate::memory::pool::resolve(call, pool)?;
+        crate::memory::pool::check_allocates(call, &to_mem_pool)?;
+        hipDeviceSetMemPool(to_device.pass(), to_mem_pool.pass())?;
+        to_device.finish(call)?;
         Ok(())
     }
 }
@@ -147,11 +147,11 @@ export! {
     (pool: Out<CUmemoryPool>, poolProps: In<CUmemPoolProps>)
     Needs::Init, |call| {
         crate::graph::capture::check_allowed(call)?;
-        let mut hip_mem_pool = crate::memory::pool::created(call, pool, poolProps)?;
-        let mut hip_pool_props = crate::memory::pool::properties(call, poolProps)?;
-        hipMemPoolCreate(hip_mem_pool.pass(), hip_pool_props.pass())?;
-        hip_mem_pool.finish(call)?;
-        hip_pool_props.finish(call)?;
+        let mut to_mem_pool = crate::memory::pool::created(call, pool, poolProps)?;
+        let mut to_pool_props = crate::memory::pool::properties(call, poolProps)?;
+        hipMemPoolCreate(to_mem_pool.pass(), to_pool_props.pass())?;
+        to_mem_pool.finish(call)?;
+        to_pool_props.finish(call)?;
         Ok(())
     }
 }
@@ -170,8 +170,8 @@ export! {
     (pool: CUmemoryPool, minBytesToKeep: usize)
     Needs::Init, |call| {
         crate::graph::capture::check_allowed(call)?;
-        let mut hip_mem_pool = crate::memory::pool::resolve(call, pool)?;
-        hipMemPoolTrimTo(hip_mem_pool.pass(), minBytesToKeep)?;
+        let mut to_mem_pool = crate::memory::pool::resolve(call, pool)?;
+        hipMemPoolTrimTo(to_mem_pool.pass(), minBytesToKeep)?;
         Ok(())
     }
 }
@@ -181,11 +181,10 @@ export! {
     (pool: CUmemoryPool, attr: CUmemPool_attribute, value: *mut c_void)
     Needs::Init, |call| {
         crate::graph::capture::check_allowed(call)?;
-        let mut hip_mem_pool = crate::memory::pool::resolve(call, pool)?;
-        let mut hip_attr = CUmemPool_attribute_MAP.to_hip(attr)?;
+        let mut to_mem_pool = crate::memory::pool::resolve(call, pool)?;
+        let to_attr = CUmemPool_attribute_MAP.to_backend(attr)?;
         crate::memory::pool::check_value(call, value)?;
-        hipMemPoolGetAttribute(hip_mem_pool.pass(), hip_attr.pass(), value)?;
-        hip_attr.finish(call)?;
+        hipMemPoolGetAttribute(to_mem_pool.pass(), to_attr as _, value)?;
         Ok(())
     }
 }
@@ -195,11 +194,10 @@ export! {
     (pool: CUmemoryPool, attr: CUmemPool_attribute, value: *mut c_void)
     Needs::Init, |call| {
         crate::graph::capture::check_allowed(call)?;
-        let mut hip_mem_pool = crate::memory::pool::resolve(call, pool)?;
-        let mut hip_attr = CUmemPool_attribute_MAP.to_hip(attr)?;
+        let mut to_mem_pool = crate::memory::pool::resolve(call, pool)?;
+        let to_attr = CUmemPool_attribute_MAP.to_backend(attr)?;
         crate::memory::pool::check_value(call, value)?;
-        hipMemPoolSetAttribute(hip_mem_pool.pass(), hip_attr.pass(), value)?;
-        hip_attr.finish(call)?;
+        hipMemPoolSetAttribute(to_mem_pool.pass(), to_attr as _, value)?;
         Ok(())
     }
 }
@@ -209,12 +207,12 @@ export! {
     (flags: Out<CUmemAccess_flags>, memPool: CUmemoryPool, location: Out<CUmemLocation>)
     Needs::Init, |call| {
         crate::graph::capture::check_allowed(call)?;
-        let mut hip_flags = CUmemAccess_flags_MAP.output(flags)?;
-        let mut hip_mem_pool = crate::memory::pool::resolve(call, memPool)?;
-        let mut hip_location = crate::memory::location::converted_mut(call, location)?;
-        hipMemPoolGetAccess(hip_flags.pass(), hip_mem_pool.pass(), hip_location.pass())?;
-        hip_flags.finish(call)?;
-        hip_location.finish(call)?;
+        let mut to_flags = translated_back(CUmemAccess_flags_MAP, flags)?;
+        let mut to_mem_pool = crate::memory::pool::resolve(call, memPool)?;
+        let mut to_location = crate::memory::location::converted_mut(call, location)?;
+        hipMemPoolGetAccess(to_flags.pass(), to_mem_pool.pass(), to_location.pass())?;
+        to_flags.finish(call)?;
+        to_location.finish(call)?;
         Ok(())
     }
 }
@@ -224,10 +222,10 @@ export! {
     (pool: CUmemoryPool, map: In<CUmemAccessDesc>, count: usize)
     Needs::Init, |call| {
         crate::graph::capture::check_allowed(call)?;
-        let mut hip_mem_pool = crate::memory::pool::resolve(call, pool)?;
-        let mut hip_desc_list = crate::memory::location::access_list(call, map, count)?;
-        hipMemPoolSetAccess(hip_mem_pool.pass(), hip_desc_list.pass(), count)?;
-        hip_desc_list.finish(call)?;
+        let mut to_mem_pool = crate::memory::pool::resolve(call, pool)?;
+        let mut to_desc_list = crate::memory::location::access_list(call, map, count)?;
+        hipMemPoolSetAccess(to_mem_pool.pass(), to_desc_list.pass(), count)?;
+        to_desc_list.finish(call)?;
         Ok(())
     }
 }
@@ -237,13 +235,12 @@ export! {
     (handle_out: *mut c_void, pool: CUmemoryPool, handleType: CUmemAllocationHandleType, flags: u64)
     Needs::Init, |call| {
         crate::graph::capture::check_allowed(call)?;
-        let mut hip_shared_handle = crate::memory::pool::descriptor(call, handle_out)?;
-        let mut hip_mem_pool = crate::memory::pool::resolve(call, pool)?;
-        let mut hip_handle_type = CUmemAllocationHandleType_MAP.to_hip(handleType)?;
-        let hip_flags = Map::bits("flags", &[]).to_hip(flags)?;
-        hipMemPoolExportToShareableHandle(hip_shared_handle.pass(), hip_mem_pool.pass(), hip_handle_type.pass(), hip_flags as _)?;
-        hip_shared_handle.finish(call)?;
-        hip_handle_type.finish(call)?;
+        let mut to_shared_handle = crate::memory::pool::descriptor(call, handle_out)?;
+        let mut to_mem_pool = crate::memory::pool::resolve(call, pool)?;
+        let to_handle_type = CUmemAllocationHandleType_MAP.to_backend(handleType)?;
+        let to_flags = Map::bits("flags", &[]).to_backend(flags)?;
+        hipMemPoolExportToShareableHandle(to_shared_handle.pass(), to_mem_pool.pass(), to_handle_type as _, to_flags as _)?;
+        to_shared_handle.finish(call)?;
         Ok(())
     }
 }
@@ -253,12 +250,11 @@ export! {
     (pool_out: Out<CUmemoryPool>, handle: *mut c_void, handleType: CUmemAllocationHandleType, flags: u64)
     Needs::Init, |call| {
         crate::graph::capture::check_allowed(call)?;
-        let mut hip_mem_pool = crate::memory::pool::imported(call, pool_out, handle)?;
-        let mut hip_handle_type = CUmemAllocationHandleType_MAP.to_hip(handleType)?;
-        let hip_flags = Map::bits("flags", &[]).to_hip(flags)?;
-        hipMemPoolImportFromShareableHandle(hip_mem_pool.pass(), handle, hip_handle_type.pass(), hip_flags as _)?;
-        hip_mem_pool.finish(call)?;
-        hip_handle_type.finish(call)?;
+        let mut to_mem_pool = crate::memory::pool::imported(call, pool_out, handle)?;
+        let to_handle_type = CUmemAllocationHandleType_MAP.to_backend(handleType)?;
+        let to_flags = Map::bits("flags", &[]).to_backend(flags)?;
+        hipMemPoolImportFromShareableHandle(to_mem_pool.pass(), handle, to_handle_type as _, to_flags as _)?;
+        to_mem_pool.finish(call)?;
         Ok(())
     }
 }
@@ -280,11 +276,11 @@ export! {
     (ptr_out: Out<CUdeviceptr>, pool: CUmemoryPool, shareData: Out<CUmemPoolPtrExportData>)
     Needs::Init, |call| {
         crate::graph::capture::check_allowed(call)?;
-        let mut hip_dev_ptr = crate::memory::pool::imported_pointer(call, ptr_out, pool)?;
-        let mut hip_mem_pool = crate::memory::pool::resolve(call, pool)?;
+        let mut to_dev_ptr = crate::memory::pool::imported_pointer(call, ptr_out, pool)?;
+        let mut to_mem_pool = crate::memory::pool::resolve(call, pool)?;
         shareData.check()?;
-        hipMemPoolImportPointer(hip_dev_ptr.pass(), hip_mem_pool.pass(), shareData.as_ptr() as _)?;
-        hip_dev_ptr.finish(call)?;
+        hipMemPoolImportPointer(to_dev_ptr.pass(), to_mem_pool.pass(), shareData.as_ptr() as _)?;
+        to_dev_ptr.finish(call)?;
         Ok(())
     }
 }

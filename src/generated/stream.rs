@@ -8,12 +8,12 @@ export! {
     (phStream: Out<CUstream>, Flags: u32)
     Needs::Context, |call| {
         if crate::stream::reused(call, phStream, Flags, 0)? { return Ok(()); }
-        let mut hip_stream = crate::stream::created(call, phStream)?;
-        let hip_flags = Map::bits("Flags", &[
+        let mut to_stream = crate::stream::created(call, phStream)?;
+        let to_flags = Map::bits("Flags", &[
             (CU_STREAM_NON_BLOCKING, hipStreamNonBlocking),
-        ]).to_hip(Flags)?;
-        hipStreamCreateWithFlags(hip_stream.pass(), hip_flags as _)?;
-        hip_stream.finish(call)?;
+        ]).to_backend(Flags)?;
+        hipStreamCreateWithFlags(to_stream.pass(), to_flags as _)?;
+        to_stream.finish(call)?;
         Ok(())
     }
 }
@@ -23,14 +23,14 @@ export! {
     (phStream: Out<CUstream>, flags: u32, priority: i32)
     Needs::Context, |call| {
         if crate::stream::reused(call, phStream, flags, priority)? { return Ok(()); }
-        let mut hip_stream = crate::stream::created(call, phStream)?;
-        let hip_flags = Map::bits("flags", &[
+        let mut to_stream = crate::stream::created(call, phStream)?;
+        let to_flags = Map::bits("flags", &[
             (CU_STREAM_NON_BLOCKING, hipStreamNonBlocking),
-        ]).to_hip(flags)?;
-        let mut hip_priority = crate::stream::clamped_priority(call, priority)?;
-        hipStreamCreateWithPriority(hip_stream.pass(), hip_flags as _, hip_priority.pass())?;
-        hip_stream.finish(call)?;
-        hip_priority.finish(call)?;
+        ]).to_backend(flags)?;
+        let mut to_priority = crate::stream::clamped_priority(call, priority)?;
+        hipStreamCreateWithPriority(to_stream.pass(), to_flags as _, to_priority.pass())?;
+        to_stream.finish(call)?;
+        to_priority.finish(call)?;
         Ok(())
     }
 }
@@ -47,10 +47,10 @@ export! {
     [cuStreamQuery, cuStreamQuery_ptsz]
     (hStream: CUstream)
     Needs::Init, |call| {
-        let mut hip_stream = crate::stream::resolve(call, hStream)?;
-        crate::stream::check_not_held_up(call, &hip_stream)?;
-        hipStreamQuery(hip_stream.pass())?;
-        crate::stream::after_wait(call, &hip_stream)?;
+        let mut to_stream = crate::stream::resolve(call, hStream)?;
+        crate::stream::check_not_held_up(call, &to_stream)?;
+        hipStreamQuery(to_stream.pass())?;
+        crate::stream::after_wait(call, &to_stream)?;
         Ok(())
     }
 }
@@ -59,9 +59,9 @@ export! {
     [cuStreamSynchronize, cuStreamSynchronize_ptsz]
     (hStream: CUstream)
     Needs::Init, |call| {
-        let mut hip_stream = crate::stream::resolve(call, hStream)?;
-        hipStreamSynchronize(hip_stream.pass())?;
-        crate::stream::after_wait(call, &hip_stream)?;
+        let mut to_stream = crate::stream::resolve(call, hStream)?;
+        hipStreamSynchronize(to_stream.pass())?;
+        crate::stream::after_wait(call, &to_stream)?;
         Ok(())
     }
 }
@@ -72,12 +72,12 @@ export! {
     Needs::Init, |call| {
         if crate::graph::capture::record::wait(call, hStream, hEvent, Flags)? { return Ok(()); }
         if Flags == CU_EVENT_WAIT_EXTERNAL { return crate::graph::capture::record::external_event(call, hEvent, hStream, CU_GRAPH_NODE_TYPE_WAIT_EVENT); }
-        let mut hip_stream = crate::stream::resolve(call, hStream)?;
-        let mut hip_event = crate::event::resolve(call, hEvent)?;
-        let hip_flags = Map::values("Flags", &[
+        let mut to_stream = crate::stream::resolve(call, hStream)?;
+        let mut to_event = crate::event::resolve(call, hEvent)?;
+        let to_flags = Map::values("Flags", &[
             (CU_EVENT_WAIT_DEFAULT, 0),
-        ]).to_hip(Flags)?;
-        hipStreamWaitEvent(hip_stream.pass(), hip_event.pass(), hip_flags as _)?;
+        ]).to_backend(Flags)?;
+        hipStreamWaitEvent(to_stream.pass(), to_event.pass(), to_flags as _)?;
         Ok(())
     }
 }
@@ -86,13 +86,13 @@ export! {
     [cuStreamAddCallback, cuStreamAddCallback_ptsz]
     (hStream: CUstream, callback: CUstreamCallback, userData: *mut c_void, flags: u32)
     Needs::Init, |call| {
-        let mut hip_stream = crate::stream::resolve(call, hStream)?;
-        let mut hip_callback = crate::stream::callback::relay(call)?;
-        let mut hip_userData = crate::stream::callback::pending(call, hStream, callback, userData)?;
-        let hip_flags = Map::bits("flags", &[]).to_hip(flags)?;
-        hipStreamAddCallback(hip_stream.pass(), hip_callback.pass(), hip_userData.pass(), hip_flags as _)?;
-        hip_callback.finish(call)?;
-        hip_userData.finish(call)?;
+        let mut to_stream = crate::stream::resolve(call, hStream)?;
+        let mut to_callback = crate::stream::callback::relay(call)?;
+        let mut to_userData = crate::stream::callback::pending(call, hStream, callback, userData)?;
+        let to_flags = Map::bits("flags", &[]).to_backend(flags)?;
+        hipStreamAddCallback(to_stream.pass(), to_callback.pass(), to_userData.pass(), to_flags as _)?;
+        to_callback.finish(call)?;
+        to_userData.finish(call)?;
         Ok(())
     }
 }
@@ -101,8 +101,8 @@ export! {
     [cuLaunchHostFunc, cuLaunchHostFunc_ptsz]
     (hStream: CUstream, r#fn: CUhostFn, userData: *mut c_void)
     Needs::Init, |call| {
-        let mut hip_stream = crate::stream::resolve(call, hStream)?;
-        hipLaunchHostFunc(hip_stream.pass(), r#fn, userData)?;
+        let mut to_stream = crate::stream::resolve(call, hStream)?;
+        hipLaunchHostFunc(to_stream.pass(), r#fn, userData)?;
         Ok(())
     }
 }
@@ -112,12 +112,12 @@ export! {
     (hStream: CUstream, flags: Out<u32>)
     Needs::Init, |call| {
         if crate::stream::attributes::zero_for_legacy(call, hStream, flags)? { return Ok(()); }
-        let mut hip_stream = crate::stream::resolve(call, hStream)?;
-        let mut hip_flags = Map::bits("flags", &[
+        let mut to_stream = crate::stream::resolve(call, hStream)?;
+        let mut to_flags = translated_back(Map::bits("flags", &[
             (CU_STREAM_NON_BLOCKING, hipStreamNonBlocking),
-        ]).output(flags)?;
-        hipStreamGetFlags(hip_stream.pass(), hip_flags.pass())?;
-        hip_flags.finish(call)?;
+        ]), flags)?;
+        hipStreamGetFlags(to_stream.pass(), to_flags.pass())?;
+        to_flags.finish(call)?;
         Ok(())
     }
 }
@@ -127,9 +127,9 @@ export! {
     (hStream: CUstream, priority: Out<i32>)
     Needs::Init, |call| {
         if crate::stream::attributes::zero_for_legacy(call, hStream, priority)? { return Ok(()); }
-        let mut hip_stream = crate::stream::resolve(call, hStream)?;
+        let mut to_stream = crate::stream::resolve(call, hStream)?;
         priority.check()?;
-        hipStreamGetPriority(hip_stream.pass(), priority.as_ptr() as _)?;
+        hipStreamGetPriority(to_stream.pass(), priority.as_ptr() as _)?;
         Ok(())
     }
 }

@@ -7,10 +7,10 @@ export! {
     [cuMemcpy, cuMemcpy_ptds]
     (dst: CUdeviceptr, src: CUdeviceptr, ByteCount: usize)
     Needs::Context, |call| {
-        let mut hip_stream = crate::stream::default(call)?;
+        let mut to_stream = crate::stream::default(call)?;
         crate::memory::copy::check_unified(call, dst, src, ByteCount)?;
-        hipMemcpyWithStream(dst as _, src as _, ByteCount, hipMemcpyDefault, hip_stream.pass())?;
-        hip_stream.finish(call)?;
+        hipMemcpyWithStream(dst as _, src as _, ByteCount, hipMemcpyDefault, to_stream.pass())?;
+        to_stream.finish(call)?;
         crate::memory::copy::finish(call, dst, src)?;
         Ok(())
     }
@@ -20,9 +20,9 @@ export! {
     [cuMemcpyAsync, cuMemcpyAsync_ptsz]
     (dst: CUdeviceptr, src: CUdeviceptr, ByteCount: usize, hStream: CUstream)
     Needs::Init, |call| {
-        let mut hip_stream = crate::stream::resolve(call, hStream)?;
+        let mut to_stream = crate::stream::resolve(call, hStream)?;
         crate::memory::copy::check_unified(call, dst, src, ByteCount)?;
-        hipMemcpyAsync(dst as _, src as _, ByteCount, hipMemcpyDefault, hip_stream.pass())?;
+        hipMemcpyAsync(dst as _, src as _, ByteCount, hipMemcpyDefault, to_stream.pass())?;
         Ok(())
     }
 }
@@ -36,10 +36,10 @@ export! {
     [cuMemcpyHtoD_v2, cuMemcpyHtoD_v2_ptds]
     (dstDevice: CUdeviceptr, srcHost: *const c_void, ByteCount: usize)
     Needs::Context, |call| {
-        let mut hip_stream = crate::stream::default(call)?;
+        let mut to_stream = crate::stream::default(call)?;
         crate::memory::copy::check_to_device(call, dstDevice, srcHost, ByteCount)?;
-        hipMemcpyWithStream(dstDevice as _, srcHost, ByteCount, hipMemcpyDefault, hip_stream.pass())?;
-        hip_stream.finish(call)?;
+        hipMemcpyWithStream(dstDevice as _, srcHost, ByteCount, hipMemcpyDefault, to_stream.pass())?;
+        to_stream.finish(call)?;
         crate::context::after_wait(call, Default::default())?;
         Ok(())
     }
@@ -54,9 +54,9 @@ export! {
     [cuMemcpyHtoDAsync_v2, cuMemcpyHtoDAsync_v2_ptsz]
     (dstDevice: CUdeviceptr, srcHost: *const c_void, ByteCount: usize, hStream: CUstream)
     Needs::Init, |call| {
-        let mut hip_stream = crate::stream::resolve(call, hStream)?;
+        let mut to_stream = crate::stream::resolve(call, hStream)?;
         crate::memory::copy::check_to_device(call, dstDevice, srcHost, ByteCount)?;
-        hipMemcpyAsync(dstDevice as _, srcHost, ByteCount, hipMemcpyDefault, hip_stream.pass())?;
+        hipMemcpyAsync(dstDevice as _, srcHost, ByteCount, hipMemcpyDefault, to_stream.pass())?;
         Ok(())
     }
 }
@@ -70,10 +70,10 @@ export! {
     [cuMemcpyDtoH_v2, cuMemcpyDtoH_v2_ptds]
     (dstHost: *mut c_void, srcDevice: CUdeviceptr, ByteCount: usize)
     Needs::Context, |call| {
-        let mut hip_stream = crate::stream::default(call)?;
+        let mut to_stream = crate::stream::default(call)?;
         crate::memory::copy::check_to_host(call, dstHost, srcDevice, ByteCount)?;
-        hipMemcpyWithStream(dstHost, srcDevice as _, ByteCount, hipMemcpyDefault, hip_stream.pass())?;
-        hip_stream.finish(call)?;
+        hipMemcpyWithStream(dstHost, srcDevice as _, ByteCount, hipMemcpyDefault, to_stream.pass())?;
+        to_stream.finish(call)?;
         crate::context::after_wait(call, Default::default())?;
         Ok(())
     }
@@ -88,9 +88,9 @@ export! {
     [cuMemcpyDtoHAsync_v2, cuMemcpyDtoHAsync_v2_ptsz]
     (dstHost: *mut c_void, srcDevice: CUdeviceptr, ByteCount: usize, hStream: CUstream)
     Needs::Init, |call| {
-        let mut hip_stream = crate::stream::resolve(call, hStream)?;
+        let mut to_stream = crate::stream::resolve(call, hStream)?;
         crate::memory::copy::check_to_host(call, dstHost, srcDevice, ByteCount)?;
-        hipMemcpyAsync(dstHost, srcDevice as _, ByteCount, hipMemcpyDefault, hip_stream.pass())?;
+        hipMemcpyAsync(dstHost, srcDevice as _, ByteCount, hipMemcpyDefault, to_stream.pass())?;
         Ok(())
     }
 }
@@ -104,10 +104,10 @@ export! {
     [cuMemcpyDtoD_v2, cuMemcpyDtoD_v2_ptds]
     (dstDevice: CUdeviceptr, srcDevice: CUdeviceptr, ByteCount: usize)
     Needs::Context, |call| {
-        let mut hip_stream = crate::stream::default(call)?;
+        let mut to_stream = crate::stream::default(call)?;
         crate::memory::copy::check_on_device(call, dstDevice, srcDevice, ByteCount)?;
-        hipMemcpyWithStream(dstDevice as _, srcDevice as _, ByteCount, hipMemcpyDefault, hip_stream.pass())?;
-        hip_stream.finish(call)?;
+        hipMemcpyWithStream(dstDevice as _, srcDevice as _, ByteCount, hipMemcpyDefault, to_stream.pass())?;
+        to_stream.finish(call)?;
         crate::memory::copy::finish(call, dstDevice, srcDevice)?;
         Ok(())
     }
@@ -122,9 +122,9 @@ export! {
     [cuMemcpyDtoDAsync_v2, cuMemcpyDtoDAsync_v2_ptsz]
     (dstDevice: CUdeviceptr, srcDevice: CUdeviceptr, ByteCount: usize, hStream: CUstream)
     Needs::Init, |call| {
-        let mut hip_stream = crate::stream::resolve(call, hStream)?;
+        let mut to_stream = crate::stream::resolve(call, hStream)?;
         crate::memory::copy::check_on_device(call, dstDevice, srcDevice, ByteCount)?;
-        hipMemcpyAsync(dstDevice as _, srcDevice as _, ByteCount, hipMemcpyDefault, hip_stream.pass())?;
+        hipMemcpyAsync(dstDevice as _, srcDevice as _, ByteCount, hipMemcpyDefault, to_stream.pass())?;
         Ok(())
     }
 }
@@ -134,10 +134,10 @@ export! {
     (dstDevice: CUdeviceptr, dstContext: CUcontext, srcDevice: CUdeviceptr, srcContext: CUcontext, ByteCount: usize)
     Needs::Context, |call| {
         let _held = crate::memory::copy::wait_for_peers(call, dstContext, srcContext)?;
-        let mut hip_stream = crate::stream::default(call)?;
+        let mut to_stream = crate::stream::default(call)?;
         crate::memory::copy::check_on_device(call, dstDevice, srcDevice, ByteCount)?;
-        hipMemcpyWithStream(dstDevice as _, srcDevice as _, ByteCount, hipMemcpyDefault, hip_stream.pass())?;
-        hip_stream.finish(call)?;
+        hipMemcpyWithStream(dstDevice as _, srcDevice as _, ByteCount, hipMemcpyDefault, to_stream.pass())?;
+        to_stream.finish(call)?;
         crate::memory::copy::finish(call, dstDevice, srcDevice)?;
         Ok(())
     }
@@ -148,9 +148,9 @@ export! {
     (dstDevice: CUdeviceptr, dstContext: CUcontext, srcDevice: CUdeviceptr, srcContext: CUcontext, ByteCount: usize, hStream: CUstream)
     Needs::Init, |call| {
         let _held = crate::memory::copy::check_peers(call, dstContext, srcContext)?;
-        let mut hip_stream = crate::stream::resolve(call, hStream)?;
+        let mut to_stream = crate::stream::resolve(call, hStream)?;
         crate::memory::copy::check_on_device(call, dstDevice, srcDevice, ByteCount)?;
-        hipMemcpyAsync(dstDevice as _, srcDevice as _, ByteCount, hipMemcpyDefault, hip_stream.pass())?;
+        hipMemcpyAsync(dstDevice as _, srcDevice as _, ByteCount, hipMemcpyDefault, to_stream.pass())?;
         Ok(())
     }
 }
@@ -164,12 +164,12 @@ export! {
     [cuMemcpyHtoA_v2, cuMemcpyHtoA_v2_ptds]
     (dstArray: CUarray, dstOffset: usize, srcHost: *const c_void, ByteCount: usize)
     Needs::Context, |call| {
-        let mut hip_dst = crate::array::bytes(call, dstArray, dstOffset, ByteCount)?;
-        let mut hip_stream = crate::stream::default(call)?;
+        let mut to_dst = crate::array::bytes(call, dstArray, dstOffset, ByteCount)?;
+        let mut to_stream = crate::stream::default(call)?;
         crate::memory::copy::check_source(call, srcHost, ByteCount)?;
-        hipMemcpyWithStream(hip_dst.pass(), srcHost, ByteCount, hipMemcpyDefault, hip_stream.pass())?;
-        hip_dst.finish(call)?;
-        hip_stream.finish(call)?;
+        hipMemcpyWithStream(to_dst.pass(), srcHost, ByteCount, hipMemcpyDefault, to_stream.pass())?;
+        to_dst.finish(call)?;
+        to_stream.finish(call)?;
         crate::context::after_wait(call, Default::default())?;
         Ok(())
     }
@@ -184,11 +184,11 @@ export! {
     [cuMemcpyHtoAAsync_v2, cuMemcpyHtoAAsync_v2_ptsz]
     (dstArray: CUarray, dstOffset: usize, srcHost: *const c_void, ByteCount: usize, hStream: CUstream)
     Needs::Init, |call| {
-        let mut hip_dst = crate::array::bytes(call, dstArray, dstOffset, ByteCount)?;
-        let mut hip_stream = crate::stream::resolve(call, hStream)?;
+        let mut to_dst = crate::array::bytes(call, dstArray, dstOffset, ByteCount)?;
+        let mut to_stream = crate::stream::resolve(call, hStream)?;
         crate::memory::copy::check_source(call, srcHost, ByteCount)?;
-        hipMemcpyAsync(hip_dst.pass(), srcHost, ByteCount, hipMemcpyDefault, hip_stream.pass())?;
-        hip_dst.finish(call)?;
+        hipMemcpyAsync(to_dst.pass(), srcHost, ByteCount, hipMemcpyDefault, to_stream.pass())?;
+        to_dst.finish(call)?;
         Ok(())
     }
 }
@@ -202,12 +202,12 @@ export! {
     [cuMemcpyAtoH_v2, cuMemcpyAtoH_v2_ptds]
     (dstHost: *mut c_void, srcArray: CUarray, srcOffset: usize, ByteCount: usize)
     Needs::Context, |call| {
-        let mut hip_src = crate::array::bytes(call, srcArray, srcOffset, ByteCount)?;
-        let mut hip_stream = crate::stream::default(call)?;
+        let mut to_src = crate::array::bytes(call, srcArray, srcOffset, ByteCount)?;
+        let mut to_stream = crate::stream::default(call)?;
         crate::memory::copy::check_target(call, dstHost, ByteCount)?;
-        hipMemcpyWithStream(dstHost, hip_src.pass(), ByteCount, hipMemcpyDefault, hip_stream.pass())?;
-        hip_src.finish(call)?;
-        hip_stream.finish(call)?;
+        hipMemcpyWithStream(dstHost, to_src.pass(), ByteCount, hipMemcpyDefault, to_stream.pass())?;
+        to_src.finish(call)?;
+        to_stream.finish(call)?;
         crate::context::after_wait(call, Default::default())?;
         Ok(())
     }
@@ -222,11 +222,11 @@ export! {
     [cuMemcpyAtoHAsync_v2, cuMemcpyAtoHAsync_v2_ptsz]
     (dstHost: *mut c_void, srcArray: CUarray, srcOffset: usize, ByteCount: usize, hStream: CUstream)
     Needs::Init, |call| {
-        let mut hip_src = crate::array::bytes(call, srcArray, srcOffset, ByteCount)?;
-        let mut hip_stream = crate::stream::resolve(call, hStream)?;
+        let mut to_src = crate::array::bytes(call, srcArray, srcOffset, ByteCount)?;
+        let mut to_stream = crate::stream::resolve(call, hStream)?;
         crate::memory::copy::check_target(call, dstHost, ByteCount)?;
-        hipMemcpyAsync(dstHost, hip_src.pass(), ByteCount, hipMemcpyDefault, hip_stream.pass())?;
-        hip_src.finish(call)?;
+        hipMemcpyAsync(dstHost, to_src.pass(), ByteCount, hipMemcpyDefault, to_stream.pass())?;
+        to_src.finish(call)?;
         Ok(())
     }
 }
@@ -240,12 +240,12 @@ export! {
     [cuMemcpyDtoA_v2, cuMemcpyDtoA_v2_ptds]
     (dstArray: CUarray, dstOffset: usize, srcDevice: CUdeviceptr, ByteCount: usize)
     Needs::Context, |call| {
-        let mut hip_dst = crate::array::bytes(call, dstArray, dstOffset, ByteCount)?;
-        let mut hip_stream = crate::stream::default(call)?;
+        let mut to_dst = crate::array::bytes(call, dstArray, dstOffset, ByteCount)?;
+        let mut to_stream = crate::stream::default(call)?;
         crate::memory::copy::check_device_source(call, srcDevice, ByteCount)?;
-        hipMemcpyWithStream(hip_dst.pass(), srcDevice as _, ByteCount, hipMemcpyDefault, hip_stream.pass())?;
-        hip_dst.finish(call)?;
-        hip_stream.finish(call)?;
+        hipMemcpyWithStream(to_dst.pass(), srcDevice as _, ByteCount, hipMemcpyDefault, to_stream.pass())?;
+        to_dst.finish(call)?;
+        to_stream.finish(call)?;
         Ok(())
     }
 }
@@ -259,12 +259,12 @@ export! {
     [cuMemcpyAtoD_v2, cuMemcpyAtoD_v2_ptds]
     (dstDevice: CUdeviceptr, srcArray: CUarray, srcOffset: usize, ByteCount: usize)
     Needs::Context, |call| {
-        let mut hip_src = crate::array::bytes(call, srcArray, srcOffset, ByteCount)?;
-        let mut hip_stream = crate::stream::default(call)?;
+        let mut to_src = crate::array::bytes(call, srcArray, srcOffset, ByteCount)?;
+        let mut to_stream = crate::stream::default(call)?;
         crate::memory::copy::check_device_target(call, dstDevice, ByteCount)?;
-        hipMemcpyWithStream(dstDevice as _, hip_src.pass(), ByteCount, hipMemcpyDefault, hip_stream.pass())?;
-        hip_src.finish(call)?;
-        hip_stream.finish(call)?;
+        hipMemcpyWithStream(dstDevice as _, to_src.pass(), ByteCount, hipMemcpyDefault, to_stream.pass())?;
+        to_src.finish(call)?;
+        to_stream.finish(call)?;
         Ok(())
     }
 }
@@ -278,13 +278,13 @@ export! {
     [cuMemcpyAtoA_v2, cuMemcpyAtoA_v2_ptds]
     (dstArray: CUarray, dstOffset: usize, srcArray: CUarray, srcOffset: usize, ByteCount: usize)
     Needs::Context, |call| {
-        let mut hip_dst = crate::array::bytes(call, dstArray, dstOffset, ByteCount)?;
-        let mut hip_src = crate::array::bytes(call, srcArray, srcOffset, ByteCount)?;
-        let mut hip_stream = crate::stream::default(call)?;
-        hipMemcpyWithStream(hip_dst.pass(), hip_src.pass(), ByteCount, hipMemcpyDefault, hip_stream.pass())?;
-        hip_dst.finish(call)?;
-        hip_src.finish(call)?;
-        hip_stream.finish(call)?;
+        let mut to_dst = crate::array::bytes(call, dstArray, dstOffset, ByteCount)?;
+        let mut to_src = crate::array::bytes(call, srcArray, srcOffset, ByteCount)?;
+        let mut to_stream = crate::stream::default(call)?;
+        hipMemcpyWithStream(to_dst.pass(), to_src.pass(), ByteCount, hipMemcpyDefault, to_stream.pass())?;
+        to_dst.finish(call)?;
+        to_src.finish(call)?;
+        to_stream.finish(call)?;
         Ok(())
     }
 }
@@ -299,11 +299,11 @@ export! {
     (pCopy: In<CUDA_MEMCPY2D>)
     Needs::Context, |call| {
         if crate::memory::rectangle::by_rows(call, pCopy, Default::default())? { return Ok(()); }
-        let mut hip_p = crate::memory::rectangle::synchronous(call, pCopy)?;
-        let mut hip_stream = crate::stream::default(call)?;
-        hipMemcpy3DAsync(hip_p.pass(), hip_stream.pass())?;
-        hip_p.finish(call)?;
-        hip_stream.finish(call)?;
+        let mut to_p = crate::memory::rectangle::synchronous(call, pCopy)?;
+        let mut to_stream = crate::stream::default(call)?;
+        hipMemcpy3DAsync(to_p.pass(), to_stream.pass())?;
+        to_p.finish(call)?;
+        to_stream.finish(call)?;
         Ok(())
     }
 }
@@ -318,10 +318,10 @@ export! {
     (pCopy: In<CUDA_MEMCPY2D>, hStream: CUstream)
     Needs::Init, |call| {
         if crate::memory::rectangle::by_rows(call, pCopy, hStream)? { return Ok(()); }
-        let mut hip_p = crate::memory::rectangle::asynchronous(call, pCopy, hStream)?;
-        let mut hip_stream = crate::stream::resolve(call, hStream)?;
-        hipMemcpy3DAsync(hip_p.pass(), hip_stream.pass())?;
-        hip_p.finish(call)?;
+        let mut to_p = crate::memory::rectangle::asynchronous(call, pCopy, hStream)?;
+        let mut to_stream = crate::stream::resolve(call, hStream)?;
+        hipMemcpy3DAsync(to_p.pass(), to_stream.pass())?;
+        to_p.finish(call)?;
         Ok(())
     }
 }
@@ -336,11 +336,11 @@ export! {
     (pCopy: In<CUDA_MEMCPY2D>)
     Needs::Context, |call| {
         if crate::memory::rectangle::by_rows(call, pCopy, Default::default())? { return Ok(()); }
-        let mut hip_p = crate::memory::rectangle::synchronous(call, pCopy)?;
-        let mut hip_stream = crate::stream::default(call)?;
-        hipMemcpy3DAsync(hip_p.pass(), hip_stream.pass())?;
-        hip_p.finish(call)?;
-        hip_stream.finish(call)?;
+        let mut to_p = crate::memory::rectangle::synchronous(call, pCopy)?;
+        let mut to_stream = crate::stream::default(call)?;
+        hipMemcpy3DAsync(to_p.pass(), to_stream.pass())?;
+        to_p.finish(call)?;
+        to_stream.finish(call)?;
         Ok(())
     }
 }
@@ -355,11 +355,11 @@ export! {
     (pCopy: In<CUDA_MEMCPY3D>)
     Needs::Context, |call| {
         if crate::memory::rectangle::by_rows(call, pCopy, Default::default())? { return Ok(()); }
-        let mut hip_p = crate::memory::rectangle::synchronous(call, pCopy)?;
-        let mut hip_stream = crate::stream::default(call)?;
-        hipMemcpy3DAsync(hip_p.pass(), hip_stream.pass())?;
-        hip_p.finish(call)?;
-        hip_stream.finish(call)?;
+        let mut to_p = crate::memory::rectangle::synchronous(call, pCopy)?;
+        let mut to_stream = crate::stream::default(call)?;
+        hipMemcpy3DAsync(to_p.pass(), to_stream.pass())?;
+        to_p.finish(call)?;
+        to_stream.finish(call)?;
         Ok(())
     }
 }
@@ -374,10 +374,10 @@ export! {
     (pCopy: In<CUDA_MEMCPY3D>, hStream: CUstream)
     Needs::Init, |call| {
         if crate::memory::rectangle::by_rows(call, pCopy, hStream)? { return Ok(()); }
-        let mut hip_p = crate::memory::rectangle::asynchronous(call, pCopy, hStream)?;
-        let mut hip_stream = crate::stream::resolve(call, hStream)?;
-        hipMemcpy3DAsync(hip_p.pass(), hip_stream.pass())?;
-        hip_p.finish(call)?;
+        let mut to_p = crate::memory::rectangle::asynchronous(call, pCopy, hStream)?;
+        let mut to_stream = crate::stream::resolve(call, hStream)?;
+        hipMemcpy3DAsync(to_p.pass(), to_stream.pass())?;
+        to_p.finish(call)?;
         Ok(())
     }
 }
@@ -387,11 +387,11 @@ export! {
     (pCopy: In<CUDA_MEMCPY3D_PEER>)
     Needs::Context, |call| {
         if crate::memory::rectangle::peers_by_rows_in_turn(call, pCopy)? { return Ok(()); }
-        let mut hip_p = crate::memory::rectangle::synchronous(call, pCopy)?;
-        let mut hip_stream = crate::stream::default(call)?;
-        hipMemcpy3DAsync(hip_p.pass(), hip_stream.pass())?;
-        hip_p.finish(call)?;
-        hip_stream.finish(call)?;
+        let mut to_p = crate::memory::rectangle::synchronous(call, pCopy)?;
+        let mut to_stream = crate::stream::default(call)?;
+        hipMemcpy3DAsync(to_p.pass(), to_stream.pass())?;
+        to_p.finish(call)?;
+        to_stream.finish(call)?;
         Ok(())
     }
 }
@@ -401,10 +401,10 @@ export! {
     (pCopy: In<CUDA_MEMCPY3D_PEER>, hStream: CUstream)
     Needs::Init, |call| {
         if crate::memory::rectangle::peers_by_rows(call, pCopy, hStream)? { return Ok(()); }
-        let mut hip_p = crate::memory::rectangle::asynchronous(call, pCopy, hStream)?;
-        let mut hip_stream = crate::stream::resolve(call, hStream)?;
-        hipMemcpy3DAsync(hip_p.pass(), hip_stream.pass())?;
-        hip_p.finish(call)?;
+        let mut to_p = crate::memory::rectangle::asynchronous(call, pCopy, hStream)?;
+        let mut to_stream = crate::stream::resolve(call, hStream)?;
+        hipMemcpy3DAsync(to_p.pass(), to_stream.pass())?;
+        to_p.finish(call)?;
         Ok(())
     }
 }
@@ -456,9 +456,9 @@ export! {
     (dstDevice: CUdeviceptr, uc: u8, N: usize)
     Needs::Context, |call| {
         if crate::memory::fill::row_in_pieces(call, dstDevice, uc, N, Default::default())? { return Ok(()); }
-        let mut hip_stream = crate::stream::default(call)?;
-        hipMemsetD8Async(dstDevice as _, uc, N, hip_stream.pass())?;
-        hip_stream.finish(call)?;
+        let mut to_stream = crate::stream::default(call)?;
+        hipMemsetD8Async(dstDevice as _, uc, N, to_stream.pass())?;
+        to_stream.finish(call)?;
         crate::memory::fill::finish(call, dstDevice)?;
         Ok(())
     }
@@ -469,8 +469,8 @@ export! {
     (dstDevice: CUdeviceptr, uc: u8, N: usize, hStream: CUstream)
     Needs::Init, |call| {
         if crate::memory::fill::row_in_pieces(call, dstDevice, uc, N, hStream)? { return Ok(()); }
-        let mut hip_stream = crate::stream::resolve(call, hStream)?;
-        hipMemsetD8Async(dstDevice as _, uc, N, hip_stream.pass())?;
+        let mut to_stream = crate::stream::resolve(call, hStream)?;
+        hipMemsetD8Async(dstDevice as _, uc, N, to_stream.pass())?;
         Ok(())
     }
 }
@@ -485,9 +485,9 @@ export! {
     (dstDevice: CUdeviceptr, us: u16, N: usize)
     Needs::Context, |call| {
         if crate::memory::fill::row_in_pieces(call, dstDevice, us, N, Default::default())? { return Ok(()); }
-        let mut hip_stream = crate::stream::default(call)?;
-        hipMemsetD16Async(dstDevice as _, us, N, hip_stream.pass())?;
-        hip_stream.finish(call)?;
+        let mut to_stream = crate::stream::default(call)?;
+        hipMemsetD16Async(dstDevice as _, us, N, to_stream.pass())?;
+        to_stream.finish(call)?;
         crate::memory::fill::finish(call, dstDevice)?;
         Ok(())
     }
@@ -498,8 +498,8 @@ export! {
     (dstDevice: CUdeviceptr, us: u16, N: usize, hStream: CUstream)
     Needs::Init, |call| {
         if crate::memory::fill::row_in_pieces(call, dstDevice, us, N, hStream)? { return Ok(()); }
-        let mut hip_stream = crate::stream::resolve(call, hStream)?;
-        hipMemsetD16Async(dstDevice as _, us, N, hip_stream.pass())?;
+        let mut to_stream = crate::stream::resolve(call, hStream)?;
+        hipMemsetD16Async(dstDevice as _, us, N, to_stream.pass())?;
         Ok(())
     }
 }
@@ -514,9 +514,9 @@ export! {
     (dstDevice: CUdeviceptr, ui: u32, N: usize)
     Needs::Context, |call| {
         if crate::memory::fill::row_in_pieces(call, dstDevice, ui, N, Default::default())? { return Ok(()); }
-        let mut hip_stream = crate::stream::default(call)?;
-        hipMemsetD32Async(dstDevice as _, ui as _, N, hip_stream.pass())?;
-        hip_stream.finish(call)?;
+        let mut to_stream = crate::stream::default(call)?;
+        hipMemsetD32Async(dstDevice as _, ui as _, N, to_stream.pass())?;
+        to_stream.finish(call)?;
         crate::memory::fill::finish(call, dstDevice)?;
         Ok(())
     }
@@ -527,8 +527,8 @@ export! {
     (dstDevice: CUdeviceptr, ui: u32, N: usize, hStream: CUstream)
     Needs::Init, |call| {
         if crate::memory::fill::row_in_pieces(call, dstDevice, ui, N, hStream)? { return Ok(()); }
-        let mut hip_stream = crate::stream::resolve(call, hStream)?;
-        hipMemsetD32Async(dstDevice as _, ui as _, N, hip_stream.pass())?;
+        let mut to_stream = crate::stream::resolve(call, hStream)?;
+        hipMemsetD32Async(dstDevice as _, ui as _, N, to_stream.pass())?;
         Ok(())
     }
 }
@@ -543,9 +543,9 @@ export! {
     (dstDevice: CUdeviceptr, dstPitch: usize, uc: u8, Width: usize, Height: usize)
     Needs::Context, |call| {
         if crate::memory::fill::rectangle_in_pieces(call, dstDevice, dstPitch, uc, Width, Height, Default::default())? { return Ok(()); }
-        let mut hip_stream = crate::stream::default(call)?;
-        hipMemset2DAsync(dstDevice as _, dstPitch, uc as _, Width, Height, hip_stream.pass())?;
-        hip_stream.finish(call)?;
+        let mut to_stream = crate::stream::default(call)?;
+        hipMemset2DAsync(dstDevice as _, dstPitch, uc as _, Width, Height, to_stream.pass())?;
+        to_stream.finish(call)?;
         crate::memory::fill::finish(call, dstDevice)?;
         Ok(())
     }
@@ -556,8 +556,8 @@ export! {
     (dstDevice: CUdeviceptr, dstPitch: usize, uc: u8, Width: usize, Height: usize, hStream: CUstream)
     Needs::Init, |call| {
         if crate::memory::fill::rectangle_in_pieces(call, dstDevice, dstPitch, uc, Width, Height, hStream)? { return Ok(()); }
-        let mut hip_stream = crate::stream::resolve(call, hStream)?;
-        hipMemset2DAsync(dstDevice as _, dstPitch, uc as _, Width, Height, hip_stream.pass())?;
+        let mut to_stream = crate::stream::resolve(call, hStream)?;
+        hipMemset2DAsync(dstDevice as _, dstPitch, uc as _, Width, Height, to_stream.pass())?;
         Ok(())
     }
 }

@@ -8,13 +8,13 @@ export! {
     (granularity: Out<usize>, prop: In<CUmemAllocationProp>, option: CUmemAllocationGranularity_flags)
     Needs::Init, |call| {
         granularity.check()?;
-        let mut hip_prop = crate::memory::physical::hip_properties(call, prop)?;
-        let hip_option = Map::values("option", &[
+        let mut to_prop = crate::memory::physical::hip_properties(call, prop)?;
+        let to_option = Map::values("option", &[
             (CU_MEM_ALLOC_GRANULARITY_MINIMUM, hipMemAllocationGranularityMinimum),
             (CU_MEM_ALLOC_GRANULARITY_RECOMMENDED, hipMemAllocationGranularityRecommended),
-        ]).to_hip(option)?;
-        hipMemGetAllocationGranularity(granularity.as_ptr() as _, hip_prop.pass(), hip_option as _)?;
-        hip_prop.finish(call)?;
+        ]).to_backend(option)?;
+        hipMemGetAllocationGranularity(granularity.as_ptr() as _, to_prop.pass(), to_option as _)?;
+        to_prop.finish(call)?;
         Ok(())
     }
 }
@@ -27,12 +27,12 @@ export! {
         let _held = crate::memory::reservation::check_supported(call)?;
         let _held = crate::memory::reservation::check_hint(call, addr)?;
         let _held = crate::memory::reservation::one_at_a_time(call)?;
-        let mut hip_ptr = crate::memory::reservation::reserved(call, ptr, size, alignment)?;
-        let mut hip_size = crate::memory::reservation::padded_size(call, size, alignment)?;
-        let hip_flags = Map::bits("flags", &[]).to_hip(flags)?;
-        hipMemAddressReserve(hip_ptr.pass(), hip_size.pass(), 0, addr as _, hip_flags as _)?;
-        hip_ptr.finish(call)?;
-        hip_size.finish(call)?;
+        let mut to_ptr = crate::memory::reservation::reserved(call, ptr, size, alignment)?;
+        let mut to_size = crate::memory::reservation::padded_size(call, size, alignment)?;
+        let to_flags = Map::bits("flags", &[]).to_backend(flags)?;
+        hipMemAddressReserve(to_ptr.pass(), to_size.pass(), 0, addr as _, to_flags as _)?;
+        to_ptr.finish(call)?;
+        to_size.finish(call)?;
         Ok(())
     }
 }
@@ -49,12 +49,12 @@ export! {
     [cuMemCreate]
     (handle: Out<CUmemGenericAllocationHandle>, size: usize, prop: In<CUmemAllocationProp>, flags: u64)
     Needs::Init, |call| {
-        let mut hip_handle = crate::memory::physical::created(call, handle, size, prop)?;
-        let mut hip_prop = crate::memory::physical::hip_properties(call, prop)?;
-        let hip_flags = Map::bits("flags", &[]).to_hip(flags)?;
-        hipMemCreate(hip_handle.pass(), size, hip_prop.pass(), hip_flags as _)?;
-        hip_handle.finish(call)?;
-        hip_prop.finish(call)?;
+        let mut to_handle = crate::memory::physical::created(call, handle, size, prop)?;
+        let mut to_prop = crate::memory::physical::hip_properties(call, prop)?;
+        let to_flags = Map::bits("flags", &[]).to_backend(flags)?;
+        hipMemCreate(to_handle.pass(), size, to_prop.pass(), to_flags as _)?;
+        to_handle.finish(call)?;
+        to_prop.finish(call)?;
         Ok(())
     }
 }
@@ -88,12 +88,12 @@ export! {
     (ptr: CUdeviceptr, size: usize, offset: usize, handle: CUmemGenericAllocationHandle, flags: u64)
     Needs::Init, |call| {
         let _held = crate::memory::reservation::one_at_a_time(call)?;
-        let mut hip_ptr = crate::memory::mapping::mapped(call, ptr, size, offset, handle)?;
-        let mut hip_handle = crate::memory::physical::resolve(call, handle)?;
-        let hip_flags = Map::bits("flags", &[]).to_hip(flags)?;
-        hipMemMap(hip_ptr.pass(), size, offset, hip_handle.pass(), hip_flags as _)?;
-        hip_ptr.finish(call)?;
-        hip_handle.finish(call)?;
+        let mut to_ptr = crate::memory::mapping::mapped(call, ptr, size, offset, handle)?;
+        let mut to_handle = crate::memory::physical::resolve(call, handle)?;
+        let to_flags = Map::bits("flags", &[]).to_backend(flags)?;
+        hipMemMap(to_ptr.pass(), size, offset, to_handle.pass(), to_flags as _)?;
+        to_ptr.finish(call)?;
+        to_handle.finish(call)?;
         Ok(())
     }
 }
@@ -104,9 +104,9 @@ export! {
     Needs::Init, |call| {
         if crate::memory::mapping::unmap_several(call, ptr, size)? { return Ok(()); }
         let _held = crate::memory::reservation::one_at_a_time(call)?;
-        let mut hip_ptr = crate::memory::mapping::unmapped(call, ptr)?;
-        hipMemUnmap(hip_ptr.pass(), size)?;
-        hip_ptr.finish(call)?;
+        let mut to_ptr = crate::memory::mapping::unmapped(call, ptr)?;
+        hipMemUnmap(to_ptr.pass(), size)?;
+        to_ptr.finish(call)?;
         Ok(())
     }
 }
@@ -116,10 +116,10 @@ export! {
     (ptr: CUdeviceptr, size: usize, desc: In<CUmemAccessDesc>, count: usize)
     Needs::Init, |call| {
         let _held = crate::memory::reservation::one_at_a_time(call)?;
-        let mut hip_desc = crate::memory::location::access_list(call, desc, count)?;
+        let mut to_desc = crate::memory::location::access_list(call, desc, count)?;
         crate::memory::mapping::check_whole(call, ptr, size)?;
-        hipMemSetAccess(ptr as _, size, hip_desc.pass(), count)?;
-        hip_desc.finish(call)?;
+        hipMemSetAccess(ptr as _, size, to_desc.pass(), count)?;
+        to_desc.finish(call)?;
         crate::memory::mapping::note_access(call, ptr, size, desc, count)?;
         Ok(())
     }
@@ -129,13 +129,13 @@ export! {
     [cuMemGetAccess]
     (flags: Out<u64>, location: In<CUmemLocation>, ptr: CUdeviceptr)
     Needs::Init, |call| {
-        let mut hip_flags = crate::memory::mapping::access_flags(call, flags)?;
-        let mut hip_location = crate::memory::location::converted(call, location)?;
-        let mut hip_ptr = crate::memory::mapping::start(call, ptr)?;
-        hipMemGetAccess(hip_flags.pass(), hip_location.pass(), hip_ptr.pass())?;
-        hip_flags.finish(call)?;
-        hip_location.finish(call)?;
-        hip_ptr.finish(call)?;
+        let mut to_flags = crate::memory::mapping::access_flags(call, flags)?;
+        let mut to_location = crate::memory::location::converted(call, location)?;
+        let mut to_ptr = crate::memory::mapping::start(call, ptr)?;
+        hipMemGetAccess(to_flags.pass(), to_location.pass(), to_ptr.pass())?;
+        to_flags.finish(call)?;
+        to_location.finish(call)?;
+        to_ptr.finish(call)?;
         Ok(())
     }
 }
@@ -144,13 +144,12 @@ export! {
     [cuMemExportToShareableHandle]
     (shareableHandle: *mut c_void, handle: CUmemGenericAllocationHandle, handleType: CUmemAllocationHandleType, flags: u64)
     Needs::Init, |call| {
-        let mut hip_handle = crate::memory::physical::resolve(call, handle)?;
-        let mut hip_handleType = CUmemAllocationHandleType_MAP.to_hip(handleType)?;
-        let hip_flags = Map::bits("flags", &[]).to_hip(flags)?;
+        let mut to_handle = crate::memory::physical::resolve(call, handle)?;
+        let to_handleType = CUmemAllocationHandleType_MAP.to_backend(handleType)?;
+        let to_flags = Map::bits("flags", &[]).to_backend(flags)?;
         crate::memory::pool::check_value(call, shareableHandle)?;
-        hipMemExportToShareableHandle(shareableHandle, hip_handle.pass(), hip_handleType.pass(), hip_flags as _)?;
-        hip_handle.finish(call)?;
-        hip_handleType.finish(call)?;
+        hipMemExportToShareableHandle(shareableHandle, to_handle.pass(), to_handleType as _, to_flags as _)?;
+        to_handle.finish(call)?;
         Ok(())
     }
 }
@@ -159,13 +158,12 @@ export! {
     [cuMemImportFromShareableHandle]
     (handle: Out<CUmemGenericAllocationHandle>, osHandle: *mut c_void, shHandleType: CUmemAllocationHandleType)
     Needs::Init, |call| {
-        let mut hip_handle = crate::memory::physical::imported(call, handle, osHandle)?;
-        let mut hip_osHandle = crate::memory::physical::descriptor(call, osHandle)?;
-        let mut hip_shHandleType = CUmemAllocationHandleType_MAP.to_hip(shHandleType)?;
-        hipMemImportFromShareableHandle(hip_handle.pass(), hip_osHandle.pass(), hip_shHandleType.pass())?;
-        hip_handle.finish(call)?;
-        hip_osHandle.finish(call)?;
-        hip_shHandleType.finish(call)?;
+        let mut to_handle = crate::memory::physical::imported(call, handle, osHandle)?;
+        let mut to_osHandle = crate::memory::physical::descriptor(call, osHandle)?;
+        let to_shHandleType = CUmemAllocationHandleType_MAP.to_backend(shHandleType)?;
+        hipMemImportFromShareableHandle(to_handle.pass(), to_osHandle.pass(), to_shHandleType as _)?;
+        to_handle.finish(call)?;
+        to_osHandle.finish(call)?;
         Ok(())
     }
 }

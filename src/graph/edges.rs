@@ -8,9 +8,9 @@ use crate::prelude::*;
 pub struct Nodes(Vec<hipGraphNode_t>);
 
 impl Argument for Nodes {
-    type Hip = *const hipGraphNode_t;
+    type Backend = *const hipGraphNode_t;
 
-    fn pass(&mut self) -> Self::Hip {
+    fn pass(&mut self) -> Self::Backend {
         self.0.as_ptr()
     }
 }
@@ -102,9 +102,9 @@ impl Listed {
 }
 
 impl Argument for Listed {
-    type Hip = *mut hipGraphNode_t;
+    type Backend = *mut hipGraphNode_t;
 
-    fn pass(&mut self) -> Self::Hip {
+    fn pass(&mut self) -> Self::Backend {
         self.room.as_mut_ptr()
     }
 

@@ -76,13 +76,13 @@ impl Drop for Executable {
         if resources.stream.is_some() && readiness::check().is_ok() && is_running() {
             // If no thread can start, the closure is dropped here, which waits.
             let free = move || call::tidy_up(move || drop(resources));
-            let _ = cuhip_jit::with_signals_blocked(|| std::thread::Builder::new().spawn(free));
+            let _ = cuhip_host::with_signals_blocked(|| std::thread::Builder::new().spawn(free));
         }
     }
 }
 
 impl Argument for Pinned<Executable> {
-    type Hip = hipGraphExec_t;
+    type Backend = hipGraphExec_t;
 
     fn pass(&mut self) -> hipGraphExec_t {
         self.hip
@@ -161,7 +161,7 @@ pub unsafe fn clear_diagnosis(_: &Call, node: Out<CUgraphNode>, log: Out<c_char>
 }
 
 impl Argument for Prepared {
-    type Hip = hipGraph_t;
+    type Backend = hipGraph_t;
 
     fn pass(&mut self) -> hipGraph_t {
         self.graph.0.hip
@@ -229,7 +229,7 @@ pub fn launched<'a>(call: &Call<'a>, handle: CUgraphExec, stream: CUstream) -> R
 }
 
 impl Argument for Launched<'_> {
-    type Hip = hipGraphExec_t;
+    type Backend = hipGraphExec_t;
 
     fn pass(&mut self) -> hipGraphExec_t {
         self.executable.hip

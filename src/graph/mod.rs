@@ -139,7 +139,7 @@ impl Drop for Owned {
 }
 
 impl Argument for Pinned<Graph> {
-    type Hip = hipGraph_t;
+    type Backend = hipGraph_t;
 
     fn pass(&mut self) -> hipGraph_t {
         self.hip
@@ -154,11 +154,11 @@ pub fn resolve(_: &Call, handle: CUgraph) -> Result<Pinned<Graph>> {
     get(handle)
 }
 
-pub fn created(_: &Call, out: Out<CUgraph>) -> Result<impl Argument<Hip = *mut hipGraph_t>> {
+pub fn created(_: &Call, out: Out<CUgraph>) -> Result<impl Argument<Backend = *mut hipGraph_t>> {
     out.check().map(|()| Output::new(hipGraph_t::NULL, move |_, hip| out.write(Graph::adopt(hip)?.handle)))
 }
 
-pub fn cloned(_: &Call, out: Out<CUgraph>, original: CUgraph) -> Result<impl Argument<Hip = *mut hipGraph_t>> {
+pub fn cloned(_: &Call, out: Out<CUgraph>, original: CUgraph) -> Result<impl Argument<Backend = *mut hipGraph_t>> {
     let original = get(original)?;
     out.check().and_then(|()| original.check_copyable())?;
     Ok(Output::new(hipGraph_t::NULL, move |_, hip| out.write(original.adopt_clone(hip)?.hand_over())))

@@ -62,7 +62,7 @@ impl std::ops::Deref for Held {
 }
 
 impl Argument for Held {
-    type Hip = hipGraphNode_t;
+    type Backend = hipGraphNode_t;
 
     fn pass(&mut self) -> hipGraphNode_t {
         self.node.hip
@@ -82,7 +82,11 @@ pub fn of_kind(_: &Call, handle: CUgraphNode, kind: CUgraphNodeType) -> Result<H
     get(handle).and_then(|node| node.check_kind(kind).map(|()| node))
 }
 
-fn added_with(out: Out<CUgraphNode>, graph: CUgraph, work: Work) -> Result<impl Argument<Hip = *mut hipGraphNode_t>> {
+fn added_with(
+    out: Out<CUgraphNode>,
+    graph: CUgraph,
+    work: Work,
+) -> Result<impl Argument<Backend = *mut hipGraphNode_t>> {
     let graph = super::get(graph)?;
     out.check()?;
     Ok(Output::new(hipGraphNode_t::NULL, move |_, hip| {
@@ -91,7 +95,7 @@ fn added_with(out: Out<CUgraphNode>, graph: CUgraph, work: Work) -> Result<impl 
 }
 
 /// For the node that HIP adds. It is empty until `first` or `first_event` gives it its work.
-pub fn added(_: &Call, out: Out<CUgraphNode>, graph: CUgraph) -> Result<impl Argument<Hip = *mut hipGraphNode_t>> {
+pub fn added(_: &Call, out: Out<CUgraphNode>, graph: CUgraph) -> Result<impl Argument<Backend = *mut hipGraphNode_t>> {
     added_with(out, graph, Work::Empty)
 }
 
@@ -100,7 +104,7 @@ pub fn added_child(
     out: Out<CUgraphNode>,
     graph: CUgraph,
     child: CUgraph,
-) -> Result<impl Argument<Hip = *mut hipGraphNode_t>> {
+) -> Result<impl Argument<Backend = *mut hipGraphNode_t>> {
     require(graph != child, "a graph cannot be its own child")?;
     added_with(out, graph, Work::child(child)?)
 }
@@ -110,7 +114,7 @@ pub fn added_allocation(
     out: Out<CUgraphNode>,
     graph: CUgraph,
     parameters: Out<CUDA_MEM_ALLOC_NODE_PARAMS>,
-) -> Result<impl Argument<Hip = *mut hipGraphNode_t>> {
+) -> Result<impl Argument<Backend = *mut hipGraphNode_t>> {
     let memory = super::memory::GraphMemory::described(call, parameters.read()?)?;
     parameters.write(memory.describe())?;
     added_with(out, graph, Work::Allocate(memory))
@@ -121,7 +125,7 @@ pub fn added_free(
     out: Out<CUgraphNode>,
     graph: CUgraph,
     address: CUdeviceptr,
-) -> Result<impl Argument<Hip = *mut hipGraphNode_t>> {
+) -> Result<impl Argument<Backend = *mut hipGraphNode_t>> {
     added_with(out, graph, super::memory::free_in(&*super::get(graph)?, address)?)
 }
 
@@ -139,9 +143,9 @@ pub struct Change<P> {
 }
 
 impl<P: Argument> Argument for Change<P> {
-    type Hip = P::Hip;
+    type Backend = P::Backend;
 
-    fn pass(&mut self) -> P::Hip {
+    fn pass(&mut self) -> P::Backend {
         self.parameters.pass()
     }
 
@@ -222,7 +226,7 @@ pub fn first_event(
     out: Out<CUgraphNode>,
     event: CUevent,
     kind: CUgraphNodeType,
-) -> Result<impl Argument<Hip = hipEvent_t>> {
+) -> Result<impl Argument<Backend = hipEvent_t>> {
     event_change(call, Target::Added(out), event, kind)
 }
 
@@ -231,7 +235,7 @@ pub fn next_event(
     node: CUgraphNode,
     event: CUevent,
     kind: CUgraphNodeType,
-) -> Result<impl Argument<Hip = hipEvent_t>> {
+) -> Result<impl Argument<Backend = hipEvent_t>> {
     event_change(call, Target::Existing(get(node)?.clone()), event, kind)
 }
 
@@ -241,7 +245,7 @@ pub fn next_event_in(
     node: CUgraphNode,
     event: CUevent,
     kind: CUgraphNodeType,
-) -> Result<impl Argument<Hip = hipEvent_t>> {
+) -> Result<impl Argument<Backend = hipEvent_t>> {
     event_change(call, Target::Existing(executable::twin(within, node)?), event, kind)
 }
 
@@ -297,7 +301,7 @@ pub fn get_if_rows(_: &Call, node: CUgraphNode, out: Out<CUDA_MEMSET_NODE_PARAMS
 pub fn fill_parameters(
     _: &Call,
     out: Out<CUDA_MEMSET_NODE_PARAMS>,
-) -> Result<impl Argument<Hip = *mut hipMemsetParams>> {
+) -> Result<impl Argument<Backend = *mut hipMemsetParams>> {
     out.check()?;
     Ok(Output::new(hipMemsetParams::default(), move |_, fill: hipMemsetParams| {
         let shared = shared_fields!(fill => CUDA_MEMSET_NODE_PARAMS { elementSize, height, pitch, value, width });
@@ -318,7 +322,7 @@ pub fn found_in_clone(
     out: Out<CUgraphNode>,
     original: CUgraphNode,
     clone: CUgraph,
-) -> Result<impl Argument<Hip = *mut hipGraphNode_t>> {
+) -> Result<impl Argument<Backend = *mut hipGraphNode_t>> {
     let clone = super::get(clone)?;
     out.check()?;
     // HIP would give a node that has been destroyed since.
@@ -330,7 +334,7 @@ pub fn found_in_clone(
 pub struct Destroyed(Held);
 
 impl Argument for Destroyed {
-    type Hip = hipGraphNode_t;
+    type Backend = hipGraphNode_t;
 
     fn pass(&mut self) -> hipGraphNode_t {
         self.0.hip

@@ -3,14 +3,13 @@
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
+use cuhip_boundary::{Library, Symbol, arguments, enter};
 use parking_lot::RwLock;
 use smallvec::SmallVec;
 
 use super::Launch;
-use crate::call::{Needs, Symbol, enter};
 use crate::prelude::*;
 use crate::stream::Resolved;
-use crate::trace;
 
 /// `cuhipLaunch`. Programs depend on this layout, so it only grows at the end.
 #[repr(C)]
@@ -92,7 +91,7 @@ fn change(edit: impl FnOnce(&mut Vec<Registration>) -> Result) -> Result {
 }
 
 fn exported(name: &'static str, body: impl FnOnce() -> Result) -> CUresult {
-    enter(|| Symbol::new(name, Needs::Nothing), |result| trace::end(name, &[], result), |_| body())
+    enter::<Api>(|| Symbol::new(name, Needs::Nothing), |result| Api::end_trace(name, arguments!(), result), |_| body())
 }
 
 extern "C" fn add(on_enter: Hook, on_leave: Hook, data: usize, out: Out<u64>) -> CUresult {

@@ -6,7 +6,7 @@ pub mod hooks;
 mod shape;
 pub mod timing;
 
-use cuhip_rocm::environment;
+use cuhip_host::environment;
 use once_cell::sync::Lazy;
 use smallvec::SmallVec;
 

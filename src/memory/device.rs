@@ -14,7 +14,7 @@ pub(super) fn owned<P: Pointer>(
     out: Out<P>,
     size: usize,
     origin: Origin,
-) -> Result<impl Argument<Hip = *mut *mut c_void> + use<P>> {
+) -> Result<impl Argument<Backend = *mut *mut c_void> + use<P>> {
     out.check()?;
     let (context, device) = call.context().map(|context| (context.handle, context.device))?;
     Ok(Output::new(std::ptr::null_mut(), move |_, start: *mut c_void| {
@@ -25,12 +25,12 @@ pub(super) fn owned<P: Pointer>(
     }))
 }
 
-pub fn allocated(call: &Call, out: Out<CUdeviceptr>, size: usize) -> Result<impl Argument<Hip = *mut *mut c_void>> {
+pub fn allocated(call: &Call, out: Out<CUdeviceptr>, size: usize) -> Result<impl Argument<Backend = *mut *mut c_void>> {
     require(size > 0, "the size must not be 0")?;
     owned(call, out, size, Origin::Device)
 }
 
-pub fn managed(call: &Call, out: Out<CUdeviceptr>, size: usize) -> Result<impl Argument<Hip = *mut *mut c_void>> {
+pub fn managed(call: &Call, out: Out<CUdeviceptr>, size: usize) -> Result<impl Argument<Backend = *mut *mut c_void>> {
     require(size > 0, "the size must not be 0")?;
     owned(call, out, size, Origin::Managed)
 }
@@ -49,7 +49,7 @@ pub fn pitched(
     out: Out<CUdeviceptr>,
     width: usize,
     height: usize,
-) -> Result<impl Argument<Hip = *mut *mut c_void>> {
+) -> Result<impl Argument<Backend = *mut *mut c_void>> {
     allocated(call, out, pitched_size(call, width, height)?)
 }
 
@@ -63,7 +63,10 @@ pub fn give_pitch(_: &Call, out: Out<usize>, width: usize) -> Result {
 }
 
 /// The pointer of a call that frees. Null is passed on, and frees nothing.
-pub(super) fn withdrawn(start: u64, accepts: fn(Origin) -> bool) -> Result<impl Argument<Hip = *mut c_void> + use<>> {
+pub(super) fn withdrawn(
+    start: u64,
+    accepts: fn(Origin) -> bool,
+) -> Result<impl Argument<Backend = *mut c_void> + use<>> {
     let change = table::withdraw(start, |allocation| accepts(allocation.origin));
     if change.is_none() && start != 0 {
         return Err(Error::invalid_value(format!("{start:#x} is not the start of an allocation that this call frees")));
@@ -77,6 +80,6 @@ pub(super) fn withdrawn(start: u64, accepts: fn(Origin) -> bool) -> Result<impl 
     }))
 }
 
-pub fn freed(_: &Call, start: CUdeviceptr) -> Result<impl Argument<Hip = *mut c_void>> {
+pub fn freed(_: &Call, start: CUdeviceptr) -> Result<impl Argument<Backend = *mut c_void>> {
     withdrawn(start, |origin| matches!(origin, Origin::Device | Origin::Managed) || pool::is_stream_ordered(origin))
 }

@@ -10,11 +10,11 @@ pub fn allocated(
     out: Out<*mut c_void>,
     size: usize,
     flags: u32,
-) -> Result<impl Argument<Hip = *mut *mut c_void>> {
+) -> Result<impl Argument<Backend = *mut *mut c_void>> {
     owned(call, out, size, Origin::Pinned { flags: flags & CU_MEMHOSTALLOC_WRITECOMBINED })
 }
 
-pub fn freed(_: &Call, start: *mut c_void) -> Result<impl Argument<Hip = *mut c_void>> {
+pub fn freed(_: &Call, start: *mut c_void) -> Result<impl Argument<Backend = *mut c_void>> {
     withdrawn(start.address(), |origin| matches!(origin, Origin::Pinned { .. }))
 }
 
@@ -23,7 +23,7 @@ pub fn registered(
     start: *mut c_void,
     size: usize,
     flags: u32,
-) -> Result<impl Argument<Hip = *mut c_void>> {
+) -> Result<impl Argument<Backend = *mut c_void>> {
     require(!start.is_null() && size > 0, "the range must not be null or empty")?;
     let (context, bytes) = (call.context()?, range::span(start.address(), size)?);
     let origin = Origin::Registered { flags, on_device: bytes.start };
@@ -56,7 +56,7 @@ fn note_device_address(allocation: Allocation, flags: u32) -> Result {
     Ok(())
 }
 
-pub fn unregistered(_: &Call, start: *mut c_void) -> Result<impl Argument<Hip = *mut c_void>> {
+pub fn unregistered(_: &Call, start: *mut c_void) -> Result<impl Argument<Backend = *mut c_void>> {
     let start = start.address();
     let change = table::withdraw(start, |allocation| matches!(allocation.origin, Origin::Registered { .. }));
     let change = change.ok_or_else(|| match table::find(start) {

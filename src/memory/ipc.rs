@@ -41,7 +41,7 @@ pub(super) fn record(start: *mut c_void, describe: impl FnOnce(usize) -> Allocat
     Ok(())
 }
 
-pub fn opened(call: &Call, out: Out<CUdeviceptr>) -> Result<impl Argument<Hip = *mut *mut c_void>> {
+pub fn opened(call: &Call, out: Out<CUdeviceptr>) -> Result<impl Argument<Backend = *mut *mut c_void>> {
     out.check()?;
     let (context, device) = call.context().map(|context| (context.handle, context.device))?;
     Ok(Output::new(std::ptr::null_mut(), move |_, start: *mut c_void| {
@@ -55,7 +55,7 @@ pub fn opened(call: &Call, out: Out<CUdeviceptr>) -> Result<impl Argument<Hip = 
     }))
 }
 
-pub fn closed(_: &Call, start: CUdeviceptr) -> Result<impl Argument<Hip = *mut c_void>> {
+pub fn closed(_: &Call, start: CUdeviceptr) -> Result<impl Argument<Backend = *mut c_void>> {
     let last = table::withdraw(start, |allocation| allocation.origin == Origin::Imported { opened: 1 });
     require(last.is_some() || recount(start, 0), "the pointer is not one that cuIpcOpenMemHandle gave")?;
     Ok(Address::new(start, move || {

@@ -43,9 +43,9 @@ pub fn converted_mut(call: &Call, location: Out<CUmemLocation>) -> Result<ByPoin
 pub struct AccessList(pub Vec<hipMemAccessDesc>);
 
 impl Argument for AccessList {
-    type Hip = *const hipMemAccessDesc;
+    type Backend = *const hipMemAccessDesc;
 
-    fn pass(&mut self) -> Self::Hip {
+    fn pass(&mut self) -> Self::Backend {
         self.0.as_ptr()
     }
 }
@@ -55,7 +55,7 @@ impl Argument for AccessList {
 pub unsafe fn access_list(_: &Call, list: In<CUmemAccessDesc>, count: usize) -> Result<AccessList> {
     require(count > 0, "the list of accesses is empty")?;
     let convert = |access: &CUmemAccessDesc| {
-        let flags = crate::generated::CUmemAccess_flags_MAP.to_hip(access.flags)?;
+        let flags = crate::generated::CUmemAccess_flags_MAP.to_backend(access.flags)?;
         Ok(hipMemAccessDesc { location: to_hip(device(access.location)?), flags })
     };
     // SAFETY: the caller vouches for the count.

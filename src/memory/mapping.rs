@@ -14,7 +14,7 @@ pub fn mapped(
     size: usize,
     offset: usize,
     handle: CUmemGenericAllocationHandle,
-) -> Result<impl Argument<Hip = *mut c_void>> {
+) -> Result<impl Argument<Backend = *mut c_void>> {
     let (memory, bytes) = (physical::get(handle)?, range::span(start, size)?);
     let is_aligned = start.is_multiple_of(PAGE as u64) && size.is_multiple_of(PAGE);
     require(size > 0 && is_aligned, "the address and the size must be multiples of the granularity")?;
@@ -44,7 +44,7 @@ fn covering(start: u64, size: usize) -> Result<Vec<Allocation>> {
     range::pieces(range::span(start, size)?).map(whole).collect()
 }
 
-pub fn unmapped(_: &Call, start: CUdeviceptr) -> Result<impl Argument<Hip = *mut c_void>> {
+pub fn unmapped(_: &Call, start: CUdeviceptr) -> Result<impl Argument<Backend = *mut c_void>> {
     let change =
         table::withdraw(start, Allocation::is_mapping).ok_or(Error::invalid_value("nothing is mapped there"))?;
     Ok(change.argument(|allocation| match allocation.origin {
@@ -104,7 +104,7 @@ pub fn start(_: &Call, pointer: CUdeviceptr) -> Result<*mut c_void> {
     Ok(allocation.start as _)
 }
 
-pub fn access_flags(_: &Call, out: Out<u64>) -> Result<impl Argument<Hip = *mut u64>> {
+pub fn access_flags(_: &Call, out: Out<u64>) -> Result<impl Argument<Backend = *mut u64>> {
     let convert = |flags: u64| crate::generated::CUmemAccess_flags_MAP.to_cuda(flags as u32);
     out.check().map(|()| Output::new(0, move |_, flags| out.write(convert(flags)?.into())))
 }

@@ -60,9 +60,9 @@ impl Drop for Physical {
 }
 
 impl Argument for Pinned<Physical> {
-    type Hip = hipMemGenericAllocationHandle_t;
+    type Backend = hipMemGenericAllocationHandle_t;
 
-    fn pass(&mut self) -> Self::Hip {
+    fn pass(&mut self) -> Self::Backend {
         self.hip
     }
 }
@@ -92,7 +92,7 @@ fn adopted(
     out: Out<CUmemGenericAllocationHandle>,
     size: usize,
     properties: CUmemAllocationProp,
-) -> Result<impl Argument<Hip = *mut hipMemGenericAllocationHandle_t>> {
+) -> Result<impl Argument<Backend = *mut hipMemGenericAllocationHandle_t>> {
     let device = location::device(properties.location)?;
     out.check()?;
     Ok(Output::new(hipMemGenericAllocationHandle_t::NULL, move |_, hip| {
@@ -106,7 +106,7 @@ pub fn created(
     out: Out<CUmemGenericAllocationHandle>,
     size: usize,
     properties: In<CUmemAllocationProp>,
-) -> Result<impl Argument<Hip = *mut hipMemGenericAllocationHandle_t>> {
+) -> Result<impl Argument<Backend = *mut hipMemGenericAllocationHandle_t>> {
     let mut properties = properties.read()?;
     require(size > 0 && size.is_multiple_of(PAGE), "the size must be a multiple of the granularity")?;
     if properties.allocFlags.usage != 0 {
@@ -129,7 +129,7 @@ pub fn imported(
     call: &Call,
     out: Out<CUmemGenericAllocationHandle>,
     file: *mut c_void,
-) -> Result<impl Argument<Hip = *mut hipMemGenericAllocationHandle_t>> {
+) -> Result<impl Argument<Backend = *mut hipMemGenericAllocationHandle_t>> {
     let device = call.thread.current().map_or_else(|| crate::device::get(0), |context| Ok(context.device))?;
     call.thread.select(device)?;
     let properties = CUmemAllocationProp {
@@ -145,7 +145,7 @@ pub fn imported(
 pub struct Descriptor(RawFd);
 
 impl Argument for Descriptor {
-    type Hip = *mut c_void;
+    type Backend = *mut c_void;
 
     fn pass(&mut self) -> *mut c_void {
         if readiness::hip_version() < Version::new(7, 1) { (&raw mut self.0).cast() } else { self.0 as _ }

@@ -60,7 +60,7 @@ fn destroy_if_empty(pool: hipMemPool_t) -> Result<bool> {
 }
 
 impl Argument for Pinned<Pool> {
-    type Hip = hipMemPool_t;
+    type Backend = hipMemPool_t;
 
     fn pass(&mut self) -> hipMemPool_t {
         self.hip
@@ -84,7 +84,7 @@ pub fn find(hip: hipMemPool_t, device: &'static Device) -> Result<Option<Arc<Poo
     (hip == default).then(|| Pool::adopt(hip, device, CU_MEM_HANDLE_TYPE_NONE, Source::Default)).transpose()
 }
 
-fn existing(out: Out<CUmemoryPool>, device: &'static Device) -> Result<impl Argument<Hip = *mut hipMemPool_t>> {
+fn existing(out: Out<CUmemoryPool>, device: &'static Device) -> Result<impl Argument<Backend = *mut hipMemPool_t>> {
     out.check()?;
     Ok(Output::new(hipMemPool_t::NULL, move |_, hip| {
         let pool = find(hip, device)?.ok_or(Error::invalid_value("the device's pool is being destroyed"))?;
@@ -97,7 +97,7 @@ pub fn of_device(
     _: &Call,
     out: Out<CUmemoryPool>,
     ordinal: CUdevice,
-) -> Result<impl Argument<Hip = *mut hipMemPool_t>> {
+) -> Result<impl Argument<Backend = *mut hipMemPool_t>> {
     existing(out, device::get(ordinal)?)
 }
 
@@ -106,7 +106,7 @@ pub fn of_location(
     _: &Call,
     out: Out<CUmemoryPool>,
     location: Out<CUmemLocation>,
-) -> Result<impl Argument<Hip = *mut hipMemPool_t>> {
+) -> Result<impl Argument<Backend = *mut hipMemPool_t>> {
     existing(out, location::device(location.read()?)?)
 }
 
@@ -143,7 +143,7 @@ fn new_pool(
     device: &'static Device,
     handle_types: CUmemAllocationHandleType,
     source: Source,
-) -> Result<impl Argument<Hip = *mut hipMemPool_t>> {
+) -> Result<impl Argument<Backend = *mut hipMemPool_t>> {
     out.check()?;
     Ok(Output::new(hipMemPool_t::NULL, move |_, hip| out.write(Pool::adopt(hip, device, handle_types, source)?.handle)))
 }
@@ -152,7 +152,7 @@ pub fn created(
     _: &Call,
     out: Out<CUmemoryPool>,
     properties: In<CUmemPoolProps>,
-) -> Result<impl Argument<Hip = *mut hipMemPool_t>> {
+) -> Result<impl Argument<Backend = *mut hipMemPool_t>> {
     let properties = properties.read()?;
     new_pool(out, device_of(properties.location, properties.allocType)?, properties.handleTypes, Source::Created)
 }
@@ -203,7 +203,7 @@ pub fn allocated(
     out: Out<CUdeviceptr>,
     size: usize,
     stream: CUstream,
-) -> Result<impl Argument<Hip = *mut *mut c_void>> {
+) -> Result<impl Argument<Backend = *mut *mut c_void>> {
     let (device, mut pool) = (stream::resolve(call, stream)?.context().device, hipMemPool_t::NULL);
     out.check()?;
     // SAFETY: the output is valid to write.
@@ -216,7 +216,7 @@ pub fn allocated_from(
     out: Out<CUdeviceptr>,
     size: usize,
     pool: CUmemoryPool,
-) -> Result<impl Argument<Hip = *mut *mut c_void>> {
+) -> Result<impl Argument<Backend = *mut *mut c_void>> {
     let pool = resolve(call, pool)?;
     out.check()?;
     Ok(Output::new(std::ptr::null_mut(), move |_, start| record(out, start, size, pool.device, pool.hip)))
@@ -226,7 +226,7 @@ pub(super) fn is_stream_ordered(origin: Origin) -> bool {
     matches!(origin, Origin::Pool { .. })
 }
 
-pub fn freed(_: &Call, start: CUdeviceptr) -> Result<impl Argument<Hip = *mut c_void>> {
+pub fn freed(_: &Call, start: CUdeviceptr) -> Result<impl Argument<Backend = *mut c_void>> {
     withdrawn(start, |origin| origin == Origin::Device || is_stream_ordered(origin))
 }
 
@@ -234,11 +234,11 @@ pub fn freed(_: &Call, start: CUdeviceptr) -> Result<impl Argument<Hip = *mut c_
 ///
 /// # Safety
 /// `out` must be null or have room for an `int`.
-pub unsafe fn descriptor(_: &Call, out: *mut c_void) -> Result<impl Argument<Hip = *mut c_void>> {
+pub unsafe fn descriptor(_: &Call, out: *mut c_void) -> Result<impl Argument<Backend = *mut c_void>> {
     struct Duplicated(RawFd, Out<RawFd>);
 
     impl Argument for Duplicated {
-        type Hip = *mut c_void;
+        type Backend = *mut c_void;
 
         fn pass(&mut self) -> *mut c_void {
             (&raw mut self.0).cast()
@@ -259,7 +259,11 @@ pub unsafe fn descriptor(_: &Call, out: *mut c_void) -> Result<impl Argument<Hip
 }
 
 /// HIP maps the file and reads it unchecked, and puts the pool on its first device.
-pub fn imported(_: &Call, out: Out<CUmemoryPool>, file: *mut c_void) -> Result<impl Argument<Hip = *mut hipMemPool_t>> {
+pub fn imported(
+    _: &Call,
+    out: Out<CUmemoryPool>,
+    file: *mut c_void,
+) -> Result<impl Argument<Backend = *mut hipMemPool_t>> {
     super::physical::shared_size(file)?;
     new_pool(out, device::from_hip(0)?, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, Source::Imported)
 }
@@ -278,7 +282,7 @@ pub fn imported_pointer(
     call: &Call,
     out: Out<CUdeviceptr>,
     pool: CUmemoryPool,
-) -> Result<impl Argument<Hip = *mut *mut c_void>> {
+) -> Result<impl Argument<Backend = *mut *mut c_void>> {
     let pool = resolve(call, pool)?;
     require(pool.source == Source::Imported, "the pool was not imported")?;
     out.check()?;

@@ -283,9 +283,9 @@ pub struct Prepared<'a> {
 }
 
 impl Argument for Prepared<'_> {
-    type Hip = *const hipMemcpy3DParms;
+    type Backend = *const hipMemcpy3DParms;
 
-    fn pass(&mut self) -> Self::Hip {
+    fn pass(&mut self) -> Self::Backend {
         &raw const self.parameters
     }
 

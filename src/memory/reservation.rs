@@ -71,7 +71,7 @@ pub fn reserved(
     out: Out<CUdeviceptr>,
     size: usize,
     alignment: usize,
-) -> Result<impl Argument<Hip = *mut *mut c_void>> {
+) -> Result<impl Argument<Backend = *mut *mut c_void>> {
     out.check()?;
     let hip_size = padded_size(call, size, alignment)?;
     Ok(Output::new(std::ptr::null_mut(), move |_, hip_start: *mut c_void| {

@@ -4,10 +4,10 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 use std::ffi::CString;
 
+use cuhip_host::environment;
 use cuhip_image::amd::{self, CodeObject};
 use cuhip_jit::ptx::{self, LaunchNeeds, Parameter};
 use cuhip_jit::{CompiledKernel, ErrorKind, Native, Options, Part, Target};
-use cuhip_rocm::environment;
 use parking_lot::Mutex;
 
 use super::image::Image;
@@ -63,8 +63,8 @@ pub fn is_eager() -> bool {
     environment::variable("CUDA_MODULE_LOADING").is_some_and(|mode| mode.eq_ignore_ascii_case("EAGER"))
 }
 
-impl From<cuhip_jit::Error> for Error {
-    fn from(error: cuhip_jit::Error) -> Self {
+impl cuhip_boundary::Converts<cuhip_jit::Error> for Api {
+    fn convert(error: cuhip_jit::Error) -> Error {
         let code = match error.kind {
             ErrorKind::InvalidImage => CUDA_ERROR_INVALID_IMAGE,
             ErrorKind::NoCodeForGpu => CUDA_ERROR_NO_BINARY_FOR_GPU,
@@ -74,7 +74,7 @@ impl From<cuhip_jit::Error> for Error {
             ErrorKind::Rejected | ErrorKind::CompilerFailed => CUDA_ERROR_INVALID_SOURCE,
             ErrorKind::NoCompiler => CUDA_ERROR_JIT_COMPILER_NOT_FOUND,
         };
-        Self::new(code, error.message).loud()
+        Error::new(code, error.message).loud()
     }
 }
 
@@ -256,7 +256,7 @@ impl Code {
 /// CUDA has one code for any PTX that its compiler fails on.
 fn ptx_failure(error: cuhip_jit::Error) -> Error {
     let error = Error::from(error);
-    if error.code == CUDA_ERROR_INVALID_SOURCE { Error { code: CUDA_ERROR_INVALID_PTX, ..error } } else { error }
+    if error.code == CUDA_ERROR_INVALID_SOURCE { error.with_code(CUDA_ERROR_INVALID_PTX) } else { error }
 }
 
 /// Serves `cuFuncGetParamInfo` and `cuKernelGetParamInfo`.

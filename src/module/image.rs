@@ -8,11 +8,10 @@ use std::io::{ErrorKind, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use cuhip_host::{environment, loader};
 use cuhip_image::{Format, MAX_IMAGE_BYTES, Memory};
-use cuhip_rocm::{environment, loader};
 
 use crate::prelude::*;
-use crate::trace;
 
 const PAGE: usize = 4096;
 /// Of a longer range only this many pages are tried, so that a large bundle is not read from disk for the check.
@@ -48,7 +47,7 @@ impl Memory for Probed {
 /// Where a sandbox forbids the question, the answer is yes.
 fn is_readable(address: usize) -> bool {
     // SAFETY: any byte is a valid `u8`.
-    let byte = unsafe { trace::peek(address as *const u8) };
+    let byte = unsafe { cuhip_boundary::peek(address as *const u8) };
     byte.is_some() || std::io::Error::last_os_error().raw_os_error() != Some(libc::EFAULT)
 }
 

@@ -32,7 +32,7 @@ impl Launchable {
 }
 
 impl Argument for Launchable {
-    type Hip = hipFunction_t;
+    type Backend = hipFunction_t;
 
     fn pass(&mut self) -> hipFunction_t {
         self.hip

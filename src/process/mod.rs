@@ -34,7 +34,7 @@ fn no_device(reason: String) -> Error {
 }
 
 fn start() -> Result {
-    cuhip_rocm::environment::start_logging();
+    cuhip_host::environment::start_logging();
     let started_by_program = cuhip_rocm::locate(Component::Hip).is_ok_and(|hip| matches!(hip.origin, Origin::Process));
     let visibility = Visibility::from_environment(started_by_program);
     if !started_by_program {

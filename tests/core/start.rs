@@ -82,10 +82,10 @@ fn a_hip_that_is_too_old_or_too_new_is_named() {
 #[test]
 fn every_refused_symbol_gives_its_reason_once() {
     let refused = || {
-        SYMBOLS
-            .iter()
-            .filter(|symbol| symbol.0 != "cuGetExportTable")
-            .filter_map(|&(name, reason)| Some((name, reason?)))
+        let symbols = cuhip_catalog::named("cuda").unwrap().symbols.iter();
+        symbols
+            .filter(|symbol| symbol.name != "cuGetExportTable")
+            .filter_map(|symbol| Some((symbol.name, symbol.refusal?)))
     };
     let child = isolated(&[], || {
         for (name, _) in refused().chain(refused()) {

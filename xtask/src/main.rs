@@ -3,7 +3,6 @@
 mod bench;
 mod demo;
 mod dist;
-mod generate;
 mod test;
 mod workspace;
 
@@ -22,7 +21,16 @@ enum Task {
     /// Measure each speed target beside its baseline
     Bench(bench::Options),
     /// Regenerate the code and docs that come from mapping/
-    Generate(generate::Options),
+    Generate {
+        /// Write nothing, and fail if a checked-in file differs from what the tables give
+        #[arg(long)]
+        check: bool,
+    },
+    /// Write the inventories in mapping/ anew, from the vendors' packages
+    Inventory {
+        /// Folders of mapping/ [default: all]
+        libraries: Vec<String>,
+    },
     /// Build the relocatable tree target/dist, a tarball and a wheel
     Dist(dist::Options),
 }
@@ -38,7 +46,10 @@ fn run(task: Task) -> anyhow::Result<()> {
         Task::Demo => demo::run(),
         Task::Test(options) => test::run(options),
         Task::Bench(options) => bench::run(options),
-        Task::Generate(options) => generate::run(options),
+        Task::Generate { check: true } => cuhip_generator::check(&workspace::root()),
+        Task::Generate { check: false } => cuhip_generator::generate(&workspace::root())
+            .map(|files| files.iter().for_each(|file| println!("wrote {file}"))),
+        Task::Inventory { libraries } => test::python::extract_inventories(&libraries),
         Task::Dist(options) => dist::run(options),
     }
 }

@@ -58,7 +58,7 @@ impl Setup {
     }
 
     fn prefix(&self) -> Result<PathBuf> {
-        let default = cuhip_rocm::environment::fetched_rocm();
+        let default = cuhip_host::environment::fetched_rocm();
         let default = default.context("there is no cache folder. Set HOME or XDG_CACHE_HOME to an absolute path")?;
         Ok(if self.rocm == DEFAULT_VERSION { default } else { default.with_file_name(format!("rocm-{}", self.rocm)) })
     }

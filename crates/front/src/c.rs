@@ -7,7 +7,7 @@ use crate::Status;
 
 /// Runs the body of an exported function. A panic gives `internal`.
 pub fn guarded(internal: Status, body: impl FnOnce() -> Result<(), Status>) -> Status {
-    cuhip_rocm::environment::start_logging();
+    cuhip_host::environment::start_logging();
     catch_unwind(AssertUnwindSafe(body)).map_or(internal, |result| result.err().unwrap_or(0))
 }
 

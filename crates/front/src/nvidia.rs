@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use cuhip_rocm::environment::{absolute_path, program_prefixes, python_package_folders, variable};
+use cuhip_host::environment::{absolute_path, program_prefixes, python_package_folders, variable};
 use libloading::os::unix::Library;
 
 use crate::{MAJORS, Status};

@@ -10,7 +10,7 @@ use cuhip_ptx::{Kernel, LaunchNeeds, Lowered, Module, SLOT_TABLE, Slot};
 use cuhip_rocm::comgr::{Action, Kind};
 
 use crate::cache::{self, Entry, Origin};
-use crate::process::{cores, with_signals_blocked};
+use crate::process::cores;
 use crate::worker::{self, Input, Job, Step};
 use crate::{Error, ErrorKind, Target};
 
@@ -147,7 +147,7 @@ pub(crate) fn in_parallel(count: usize, work: impl Fn(usize) + Sync) {
     std::thread::scope(|scope| {
         for _ in 1..cores().min(count) {
             // If a thread cannot start, the others do its share.
-            let _ = with_signals_blocked(|| std::thread::Builder::new().spawn_scoped(scope, drain));
+            let _ = cuhip_host::with_signals_blocked(|| std::thread::Builder::new().spawn_scoped(scope, drain));
         }
         drain();
     });

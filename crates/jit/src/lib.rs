@@ -22,7 +22,6 @@ pub use emit::{Emit, emit};
 pub use error::{Error, ErrorKind};
 pub use kernel::{CompiledKernel, Options, compile_all, compile_kernel, ptx_target};
 pub use link::Linker;
-pub use process::with_signals_blocked;
 pub use program::{Native, Part, Program, load};
 pub use source::{Source, SourceOutput};
 pub use worker::{Output, llvm_version};

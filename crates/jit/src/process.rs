@@ -1,10 +1,10 @@
-//! Living in someone else's process: state that a forked child starts afresh, and threads that take no signals.
+//! Living in someone else's process: state that a forked child starts afresh.
 
 use std::os::fd::AsRawFd;
+use std::ptr;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::{mem, ptr};
 
 use crate::{cache, worker};
 
@@ -76,25 +76,6 @@ impl<T: AsRawFd> Drop for NotInherited<T> {
             slot.store(FREE, Release);
         }
     }
-}
-
-/// Runs `start` with every signal blocked, so that threads and processes made by it never take the program's.
-pub fn with_signals_blocked<T>(start: impl FnOnce() -> T) -> T {
-    struct Restore(libc::sigset_t);
-    impl Drop for Restore {
-        fn drop(&mut self) {
-            // SAFETY: the set is the one that this thread had.
-            unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &self.0, ptr::null_mut()) };
-        }
-    }
-    // SAFETY: a signal set is plain data, and both are filled before they are read.
-    let _restore = unsafe {
-        let (mut all, mut before) = (mem::zeroed(), mem::zeroed());
-        libc::sigfillset(&mut all);
-        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
-        Restore(before)
-    };
-    start()
 }
 
 /// Locks a mutex whose data stays consistent when a holder panics.

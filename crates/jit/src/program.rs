@@ -2,10 +2,10 @@
 
 use std::borrow::Cow;
 
+use cuhip_host::environment;
 use cuhip_image::amd::CodeObject;
 use cuhip_image::{Code, Preference, Selection};
 use cuhip_ptx::{LinkInput, Module, SLOT_TABLE};
-use cuhip_rocm::environment;
 
 use crate::emit::EMBEDDED_PTX;
 use crate::{Error, ErrorKind, Output, Source, SourceOutput, Target, finalize};

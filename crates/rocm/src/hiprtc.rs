@@ -1,7 +1,7 @@
 //! The header that hiprtc puts before every source, which stands in for `hip_runtime.h`.
 
-use crate::environment::entries_starting_with;
 use crate::{Component, locate};
+use cuhip_host::environment::entries_starting_with;
 
 /// The header of the ROCm whose comgr we use, if it has hiprtc. Its library holds only this text.
 pub fn header() -> Option<&'static [u8]> {

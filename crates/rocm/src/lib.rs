@@ -1,11 +1,9 @@
-//! Finds and loads HIP and comgr. This is the only crate that knows ROCm's versions and file names.
+//! Finds and loads HIP and comgr.
 
 pub mod comgr;
 pub mod disassembler;
-pub mod environment;
 pub mod hip;
 pub mod hiprtc;
-pub mod loader;
 mod search;
 
 use std::path::{Path, PathBuf};

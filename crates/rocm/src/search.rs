@@ -3,8 +3,10 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use crate::environment::{self, absolute_path, entries_starting_with};
-use crate::{Error, loader};
+use cuhip_host::environment::{self, absolute_path, entries_starting_with};
+use cuhip_host::loader;
+
+use crate::Error;
 
 /// A library of ROCm.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -157,7 +157,7 @@ impl Tentative {
     }
 
     /// Passes the start of the range to HIP, and calls `then` once the change stands.
-    pub fn argument(self, then: impl FnOnce(Allocation) -> Result) -> impl Argument<Hip = *mut c_void> {
+    pub fn argument(self, then: impl FnOnce(Allocation) -> Result) -> impl Argument<Backend = *mut c_void> {
         Address::new(self.allocation.start, move || then(self.commit()))
     }
 }
@@ -180,7 +180,7 @@ impl<F: FnOnce() -> Result> Address<F> {
 }
 
 impl<F: FnOnce() -> Result> Argument for Address<F> {
-    type Hip = *mut c_void;
+    type Backend = *mut c_void;
 
     fn pass(&mut self) -> *mut c_void {
         self.0 as *mut c_void

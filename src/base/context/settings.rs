@@ -76,7 +76,7 @@ impl Context {
 /// Checks context flags, and gives HIP's for how to wait. The others ask for what always holds, or for core dumps.
 pub fn scheduling(_: &Call, flags: u32) -> Result<u32> {
     require(flags & !CU_CTX_FLAGS_MASK == 0, "CUDA has no such context flag")?;
-    SCHEDULING.to_hip(flags & CU_CTX_SCHED_MASK)
+    SCHEDULING.to_backend(flags & CU_CTX_SCHED_MASK)
 }
 
 pub fn keep_flags(call: &Call, flags: u32) -> Result {

@@ -88,7 +88,7 @@ pub fn to_hip(_: &Call, ordinal: CUdevice) -> Result<i32> {
 }
 
 /// For an ordinal that HIP writes.
-pub fn output(_: &Call, out: Out<CUdevice>) -> Result<impl Argument<Hip = *mut i32>> {
+pub fn output(_: &Call, out: Out<CUdevice>) -> Result<impl Argument<Backend = *mut i32>> {
     out.check().map(|()| Output::new(0, move |_, hip| out.write(from_hip(hip)?.ordinal)))
 }
 

@@ -27,9 +27,9 @@ unsafe extern "C" fn run(_: hipStream_t, _: hipError_t, pending: *mut c_void) {
 pub struct Relay;
 
 impl Argument for Relay {
-    type Hip = hipStreamCallback_t;
+    type Backend = hipStreamCallback_t;
 
-    fn pass(&mut self) -> Self::Hip {
+    fn pass(&mut self) -> Self::Backend {
         Some(run)
     }
 }
@@ -42,7 +42,7 @@ pub fn relay(_: &Call) -> Result<Relay> {
 pub struct Boxed(*mut Pending);
 
 impl Argument for Boxed {
-    type Hip = *mut c_void;
+    type Backend = *mut c_void;
 
     fn pass(&mut self) -> *mut c_void {
         self.0.cast()

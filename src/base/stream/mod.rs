@@ -94,7 +94,7 @@ impl Resolved<'_> {
 }
 
 impl Argument for Resolved<'_> {
-    type Hip = hipStream_t;
+    type Backend = hipStream_t;
 
     #[inline]
     fn pass(&mut self) -> hipStream_t {
@@ -148,7 +148,7 @@ pub fn after_wait(_: &Call, stream: &Resolved) -> Result {
 }
 
 /// For the stream that HIP makes.
-pub fn created(call: &Call, out: Out<CUstream>) -> Result<impl Argument<Hip = *mut hipStream_t>> {
+pub fn created(call: &Call, out: Out<CUstream>) -> Result<impl Argument<Backend = *mut hipStream_t>> {
     out.check()?;
     let context = call.context()?.clone();
     Ok(Output::new(hipStream_t::NULL, move |_, raw| hand_out(out, HipStream::adopt(raw, context.device), context)))
@@ -174,7 +174,7 @@ pub fn clamped_priority(_: &Call, priority: i32) -> Result<i32> {
 }
 
 /// For one end of HIP's range of priorities, which the program need not ask for.
-pub fn priority_bound(_: &Call, out: Out<i32>) -> Result<impl Argument<Hip = *mut i32>> {
+pub fn priority_bound(_: &Call, out: Out<i32>) -> Result<impl Argument<Backend = *mut i32>> {
     Ok(Output::new(0, move |call: &Call, bound| clamped_priority(call, bound).map(|bound| out.write_if_given(bound))))
 }
 

@@ -3,11 +3,14 @@
 /// The first eight bytes of an argument.
 #[derive(Clone, Copy, Debug)]
 pub struct Word {
+    /// Widened with zeros.
     pub bits: u64,
+    /// In bytes.
     pub size: usize,
 }
 
 impl Word {
+    /// The start of a value.
     pub fn of<T: Copy>(value: &T) -> Self {
         let (mut bits, size) = (0_u64, size_of::<T>().min(8));
         // SAFETY: both have `size` bytes, and no argument of either API has padding in its first eight.

@@ -16,14 +16,14 @@
 // A test vouches for the arguments of the call that it writes.
 #![allow(clippy::macro_metavars_in_unsafe)]
 
-#[macro_use]
-mod library;
+extern crate self as cuhip_testkit;
 
 mod fixture;
 #[rustfmt::skip]
 mod generated;
 #[rustfmt::skip]
 mod generated_wiring;
+mod library;
 mod macros;
 mod process;
 mod recording;
@@ -39,7 +39,12 @@ pub use cuhip_rocm::hip;
 
 pub use fixture::{Dimensions, Gate, Gpu, eventually, gpu};
 pub use generated::*;
-pub use library::{dist, is_full, is_mock, symbol};
+pub use library::{dist, is_full, is_mock, library_symbol, symbol};
 pub use macros::result_name;
 pub use process::{Finished, cuhip, isolated, program};
 pub use recording::{HipCall, failing_hip, record_hip};
+#[doc(hidden)]
+pub use {
+    wire::Word,
+    wiring::{checked, note},
+};

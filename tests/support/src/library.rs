@@ -1,10 +1,10 @@
-//! Loads the driver under test.
+//! Loads the libraries under test.
 
-pub use std::ffi::{c_char, c_void};
+use std::ffi::c_void;
+use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-pub use cuhip_abi::*;
 use libloading::Library;
 
 use crate::recording;
@@ -40,19 +40,41 @@ pub fn symbol(name: &str) -> *mut c_void {
     *unsafe { DRIVER.get::<*mut c_void>(name.as_bytes()) }.unwrap()
 }
 
-/// Declares functions that call the driver's symbols of the same names.
+/// The address of an export of any of our libraries, in its file for one major of CUDA.
+pub fn library_symbol(library: &str, major: u32, name: &str) -> *mut c_void {
+    let library = cuhip_catalog::named(library).unwrap();
+    let soname = library.majors.iter().find(|it| it.number == major).unwrap().soname;
+    LazyLock::force(&DRIVER);
+    // SAFETY: loading one of our libraries does nothing by itself, and the symbol is only read as an address.
+    unsafe {
+        let opened = ManuallyDrop::new(Library::new(dist().join(library.folder).join(soname)).unwrap());
+        *opened.get::<*mut c_void>(name.as_bytes()).unwrap()
+    }
+}
+
+/// Declares functions that call a library's symbols of the same names.
+#[macro_export]
 macro_rules! bind {
-    ($(fn $name:ident($($parameter:ident: $ty:ty),*);)*) => {$(
+    ($library:literal, $major:literal; $(fn $name:ident($($parameter:ident: $ty:ty),*) $(-> $returns:ty)?;)*) => {$(
         /// # Safety
-        /// As for CUDA's function of this name.
-        #[allow(non_snake_case, clippy::too_many_arguments)]
-        pub unsafe fn $name($($parameter: $ty),*) -> CUresult {
-            static ADDRESS: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| symbol(stringify!($name)) as usize);
-            // SAFETY: the signature is that of CUDA's header, and the caller vouches for the arguments.
-            let call = || unsafe {
-                std::mem::transmute::<usize, unsafe extern "C" fn($($ty),*) -> CUresult>(*ADDRESS)($($parameter),*)
-            };
-            $crate::wiring::checked(stringify!($name), &[$($crate::wire::Word::of(&$parameter)),*], &call)
+        /// As for NVIDIA's function of this name.
+        #[allow(non_snake_case, clippy::too_many_arguments, clippy::unused_unit)]
+        pub unsafe fn $name($($parameter: $ty),*) -> $crate::bind!(@result $($returns)?) {
+            static ADDRESS: std::sync::LazyLock<usize> =
+                std::sync::LazyLock::new(|| $crate::library_symbol($library, $major, stringify!($name)) as usize);
+            type Function = unsafe extern "C" fn($($ty),*) -> $crate::bind!(@result $($returns)?);
+            // SAFETY: the signature is that of NVIDIA's header, and the caller vouches for the arguments.
+            let call = || unsafe { std::mem::transmute::<usize, Function>(*ADDRESS)($($parameter),*) };
+            $crate::bind!(@call $name [$($parameter)*] call $($returns)?)
         }
     )*};
+    (@result) => { u32 };
+    (@result $returns:ty) => { $returns };
+    (@call $name:ident [$($parameter:ident)*] $call:ident) => {
+        $crate::checked(stringify!($name), &[$($crate::Word::of(&$parameter)),*], &$call)
+    };
+    (@call $name:ident $parameters:tt $call:ident $returns:ty) => {{
+        $crate::note("succeeded", stringify!($name));
+        $call()
+    }};
 }

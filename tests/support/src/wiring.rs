@@ -69,6 +69,7 @@ impl Row {
 static ROW_OF: LazyLock<HashMap<&str, &Row>> =
     LazyLock::new(|| ROWS.iter().flat_map(|row| row.symbols.iter().map(move |&symbol| (symbol, row))).collect());
 
+/// Makes a call, and checks what HIP received for it.
 pub fn checked(symbol: &'static str, given: &[Word], call: &dyn Fn() -> CUresult) -> CUresult {
     let mut result = CUDA_SUCCESS;
     let received = record_hip(|| result = call());
@@ -90,7 +91,8 @@ pub fn checked(symbol: &'static str, given: &[Word], call: &dyn Fn() -> CUresult
     result
 }
 
-fn note(what: &'static str, symbol: &'static str) {
+/// Tells `cargo xtask test` what has happened to a symbol.
+pub fn note(what: &'static str, symbol: &'static str) {
     static NOTED: LazyLock<Mutex<HashSet<(&str, &str)>>> = LazyLock::new(Mutex::default);
     if NOTED.lock().insert((what, symbol))
         && let Some(path) = std::env::var_os("CUHIP_TEST_CALLS")

@@ -17,7 +17,7 @@ use clap::builder::PossibleValuesParser;
 use tempfile::TempDir;
 
 use crate::dist::{self, Layout, Tree};
-use crate::{generate, workspace};
+use crate::workspace;
 use jitter::Jitter;
 use known_failures::{Known, KnownFailures};
 use rocm::Rocm;
@@ -189,11 +189,13 @@ impl Session<'_> {
 
     fn check_sources(&mut self) {
         if self.options.wants("generated") {
-            let check = generate::Options { check: true, ..Default::default() };
-            self.tally.add_check("generated files are current", generate::run(check));
+            self.tally.add_check("generated files are current", cuhip_generator::check(&workspace::root()));
         }
         if self.options.wants_slow("inventory") {
-            self.tally.add_check("the inventories match the vendors' headers", python::check_inventories());
+            self.tally.add_check(
+                "the inventories match the vendors' headers",
+                python::extract_inventories(&["--check".into()]),
+            );
         }
     }
 }

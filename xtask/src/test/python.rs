@@ -24,14 +24,11 @@ pub fn environment(requirements: &Path) -> Result<PathBuf> {
     Ok(python)
 }
 
-/// Compares every size, offset and constant that we rely on with the pinned CUDA and HIP headers.
-pub fn check_inventories() -> Result<()> {
-    let folder = workspace::root().join("mapping/cuda/inventory");
-    let python = environment(&folder.join("requirements.txt"))?;
-    let ask = ["-c", "import sysconfig; print(sysconfig.get_path('platlib'), end='')"];
-    let packages = PathBuf::from(workspace::output(Command::new(&python).args(ask))?);
-    let headers = ["nvidia/cu13/include", "triton/backends/amd/include"].map(|folder| packages.join(folder));
-    workspace::run(Command::new(python).arg(folder.join("extract.py")).args(headers).arg("--check"))
+/// Runs `mapping/extract.py`, which reads every size, offset and constant from the vendors' pinned packages.
+pub fn extract_inventories(arguments: &[String]) -> Result<()> {
+    let folder = workspace::root().join("mapping");
+    let mut python = Command::new(environment(&folder.join("requirements.txt"))?);
+    workspace::run(python.arg(folder.join("extract.py")).arg(workspace::target().join("test/packages")).args(arguments))
 }
 
 /// The folder in which an interpreter's packages are installed.

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
+use cuhip_catalog::LIBRARIES;
 
 use super::known_failures::Known;
 use super::suite::{self, Outcome};
@@ -96,5 +97,6 @@ fn run_harness(command: &mut Command, options: &Options, known: &Known) -> Resul
 fn check_tested(calls: &Path) -> Result<()> {
     let log = std::fs::read_to_string(calls)?;
     let symbols = |mark| log.lines().filter_map(|line| line.strip_prefix(mark)).map(Into::into).collect::<HashSet<_>>();
-    crate::generate::check_tested(&symbols("succeeded "), &symbols("recorded "))
+    let (root, succeeded, recorded) = (workspace::root(), symbols("succeeded "), symbols("recorded "));
+    LIBRARIES.iter().try_for_each(|library| cuhip_generator::check_tested(&root, library.name, &succeeded, &recorded))
 }

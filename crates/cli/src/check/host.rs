@@ -46,12 +46,12 @@ fn is_function_of(prefix: &str, name: &str) -> bool {
 }
 
 fn refusal(name: &str) -> Option<Finding> {
-    let reason = match cuhip_abi::SYMBOLS.binary_search_by_key(&name, |(symbol, _)| symbol) {
-        Ok(index) => format!("cuhip refuses this function. {}", cuhip_abi::SYMBOLS[index].1?),
-        Err(_) if is_function_of("cu", name) && !is_function_of("cuFile", name) => {
+    let reason = match cuhip_catalog::LIBRARIES.iter().find_map(|library| library.symbol(name)) {
+        Some(symbol) => format!("cuhip refuses this function. {}", symbol.refusal?),
+        None if is_function_of("cu", name) && !is_function_of("cuFile", name) => {
             "this is not a function of CUDA 13.0's driver, so cuhip does not export it".into()
         }
-        Err(_) => return None,
+        None => return None,
     };
     Some(Finding::new(Kind::RefusedFunction, Some(name), reason))
 }

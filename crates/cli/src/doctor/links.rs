@@ -4,9 +4,10 @@ use std::fs::File;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use cuhip_host::loader;
+use cuhip_rocm::Component;
 use cuhip_rocm::comgr::Comgr;
 use cuhip_rocm::hip::Version;
-use cuhip_rocm::{Component, loader};
 use indicatif::HumanBytes;
 
 use super::Link;

@@ -5,7 +5,7 @@
 
 use std::path::{Path, PathBuf};
 
-use cuhip_rocm::loader;
+use cuhip_host::loader;
 
 const RUNTIME: &str = "libstdc++.so.6";
 

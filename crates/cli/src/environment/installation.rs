@@ -70,7 +70,7 @@ fn scratch_folder_for(subject: &Path) -> Result<PathBuf> {
     // SAFETY: `geteuid` has no preconditions.
     let user = unsafe { libc::geteuid() };
     let places = [
-        cuhip_rocm::environment::user_cache().map(|cache| cache.join("links")),
+        cuhip_host::environment::user_cache().map(|cache| cache.join("links")),
         Some(std::env::temp_dir().join(format!("cuhip-links-{user}"))),
         Some(format!("/tmp/cuhip-links-{user}").into()),
     ];

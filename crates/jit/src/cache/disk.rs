@@ -9,7 +9,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
-use cuhip_rocm::environment;
+use cuhip_host::environment;
 
 use super::{Entry, eviction};
 use crate::process::{self, NotInherited};

@@ -6,8 +6,8 @@ use std::io::{self, Read};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-use cuhip_rocm::environment;
-use cuhip_rocm::loader::{self, LoadedObject};
+use cuhip_host::environment;
+use cuhip_host::loader::{self, LoadedObject};
 
 use super::protocol;
 

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use cuhip_rocm::{environment, loader};
+use cuhip_host::{environment, loader};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 

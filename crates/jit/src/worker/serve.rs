@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, fs, io, thread};
 
+use cuhip_host::environment;
 use cuhip_rocm::comgr::{self, ActionError, Comgr, Kind, Settings};
-use cuhip_rocm::environment;
 
 use super::protocol::{self, Input, Job, Output, Reply, Start, Started};
 

@@ -12,7 +12,7 @@ use std::os::unix::net::UnixStream;
 use std::{mem, ptr};
 
 use super::command::{Command, OURSELVES};
-use crate::process::with_signals_blocked;
+use cuhip_host::with_signals_blocked;
 
 const STACK_BYTES: usize = 128 << 10;
 /// The keeper's exit status for a worker that a signal ended is this plus the signal.

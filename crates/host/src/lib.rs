@@ -1,0 +1,7 @@
+//! What cuhip's libraries ask of the process that they live in: its environment, its loader and its signals.
+
+pub mod environment;
+pub mod loader;
+mod signals;
+
+pub use signals::with_signals_blocked;
