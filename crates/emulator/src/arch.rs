@@ -35,6 +35,11 @@ impl Arch {
         }
     }
 
+    /// Whether it is a data-centre GPU, and not a Radeon.
+    pub fn is_cdna(self) -> bool {
+        self == Self::Gfx942
+    }
+
     pub(crate) fn from_elf_flags(flags: u32) -> Option<Self> {
         match flags & 0xff {
             0x41 => Some(Self::Gfx1100),

@@ -44,8 +44,25 @@ pub struct Region {
     pub host: *mut u8,
     /// Whether kernels may store to it.
     pub writable: bool,
+    /// How the GPU gets to it.
+    pub reach: Reach,
     /// Held for as long as the emulator may use `host`, so that freeing memory under a kernel harms nothing.
     pub owner: Option<Arc<dyn Any + Send + Sync>>,
+}
+
+/// The path from a GPU to some memory, which decides what atomics and polling can do there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    /// Everything works.
+    Coherent,
+    /// The GPU's own coarse-grained memory. Its cache hides what others write there while a kernel runs.
+    Cached,
+    /// Another GPU's coarse-grained memory.
+    Peer,
+    /// Across PCIe, whose only atomics are integer add, exchange and compare-and-swap.
+    Bus,
+    /// Across PCIe, on a machine that carries no atomics.
+    BusWithoutAtomics,
 }
 
 /// The memory and interrupt lines that a kernel sees.
@@ -68,4 +85,18 @@ pub unsafe trait Device {
 
     /// A kernel sent `MSG_INTERRUPT`, which it does after changing a signal.
     fn interrupt(&self) {}
+
+    /// A kernel has polled a word of [`Reach::Cached`] memory. `true` says that a peer or a copy engine has written
+    /// it since the first time, and ends the kernel with [`FaultKind::Incoherent`](crate::FaultKind::Incoherent).
+    fn is_stale(&self, _address: u64) -> bool {
+        false
+    }
+
+    /// A kernel is about to write [`Reach::Peer`] memory.
+    fn writes_to_peer(&self, _address: u64, _size: u32) {}
+
+    /// Whether a check that is not yet the default is on.
+    fn is_harsh(&self, _check: &str) -> bool {
+        true
+    }
 }

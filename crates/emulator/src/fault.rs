@@ -44,6 +44,20 @@ pub enum FaultKind {
         /// The address.
         address: u64,
     },
+    /// An atomic on memory across PCIe, which does not carry it. The hardware goes on as if it had returned 0.
+    #[error("atomic at address {address:#x} that PCIe would drop")]
+    DroppedAtomic {
+        /// The address.
+        address: u64,
+    },
+    /// The kernel polls device memory for a write that the hardware would show only to a later kernel.
+    #[error(
+        "wait at device address {address:#x} for a write by a peer or a copy, which a running kernel may never see,"
+    )]
+    Incoherent {
+        /// The address.
+        address: u64,
+    },
     /// The kernel executed `s_trap`.
     #[error("trap {0}")]
     Trap(u32),

@@ -1,7 +1,5 @@
 //! A decoded instruction, and the choice of the family that decodes it.
 
-use std::sync::atomic::{Ordering, fence};
-
 use crate::memory::{self, Bus};
 use crate::scalar::{self, Transfer};
 use crate::syntax::{Decoded, Statement};
@@ -27,16 +25,31 @@ pub type Outcome<T = ()> = Result<T, Box<LaneFault>>;
 /// An instruction that falls through to the next, with its operands resolved.
 pub type Step = Box<dyn Fn(&mut Wave, &mut Bus) -> Outcome + Send + Sync>;
 
+/// Whatever is inlined into `body` is compiled as by [`accelerated`](crate::simd::accelerated), with no further call.
+#[inline(always)]
+pub fn step(body: impl Fn(&mut Wave, &mut Bus) -> Outcome + Send + Sync + 'static) -> Step {
+    // A closure has the features of the function that it is written in.
+    #[target_feature(enable = "avx2,fma,f16c,bmi1,bmi2,lzcnt,popcnt")]
+    fn with_features(body: impl Fn(&mut Wave, &mut Bus) -> Outcome + Send + Sync + 'static) -> Step {
+        Box::new(move |wave, bus| body(wave, bus))
+    }
+    // SAFETY: `host_is_supported` was checked.
+    unsafe { with_features(body) }
+}
+
 /// A step that touches only registers.
 pub fn register_step(body: impl Fn(&mut Wave) + Send + Sync + 'static) -> Step {
-    Box::new(move |wave, _| {
-        body(wave);
-        Ok(())
-    })
+    step(
+        #[inline(always)]
+        move |wave, _| {
+            body(wave);
+            Ok(())
+        },
+    )
 }
 
 pub enum Instruction {
-    /// It only affects timing or caches.
+    /// It only affects timing.
     Nothing,
     Step(Step),
     /// It ends a block.
@@ -50,8 +63,11 @@ pub fn decode(arch: Arch, text: &str, word: u32, next: u64) -> Decoded<(Class, I
         return Ok((Class::Vector, Instruction::Step(step)));
     }
     let mut statement = Statement::parse(arch, text, word);
-    if let Some(instruction) = timing_or_cache(statement.name) {
-        return Ok((Class::Wait, instruction));
+    if only_affects_timing(statement.name) {
+        return Ok((Class::Wait, Instruction::Nothing));
+    }
+    if let Some(step) = memory::decode_cache_control(&statement) {
+        return Ok((Class::Wait, Instruction::Step(step)));
     }
     if let Some((class, transfer)) = scalar::decode_transfer(&statement, next)? {
         return Ok((class, Instruction::Transfer(transfer)));
@@ -61,39 +77,34 @@ pub fn decode(arch: Arch, text: &str, word: u32, next: u64) -> Decoded<(Class, I
         ("s", _) => scalar::decode(&statement, next)?,
         ("v", _) => vector::decode(&mut statement)?,
         ("ds", _) => (Class::Lds, memory::decode_lds(&mut statement)?),
+        ("buffer", _) => (Class::Global, memory::decode_buffer_access(&mut statement)?),
         _ => memory::decode_vector_access(&mut statement)?,
     };
     statement.finish()?;
     Ok((class, Instruction::Step(step)))
 }
 
-fn timing_or_cache(name: &str) -> Option<Instruction> {
-    match name {
-        "s_nop"
-        | "s_delay_alu"
-        | "s_clause"
-        | "s_setprio"
-        | "s_set_inst_prefetch_distance"
-        | "s_wait_idle"
-        | "s_wakeup"
-        | "s_version"
-        | "s_incperflevel"
-        | "s_decperflevel"
-        | "s_ttracedata"
-        | "s_ttracedata_imm"
-        | "s_icache_inv"
-        | "s_dcache_inv"
-        | "s_dcache_inv_vol"
-        | "s_dcache_wb"
-        | "s_dcache_wb_vol"
-        | "s_gl1_inv"
-        | "v_nop"
-        | "v_pipeflush"
-        | "ds_nop" => Some(Instruction::Nothing),
-        // Compilers put these in every fence, and other queues run on other host threads.
-        "buffer_gl0_inv" | "buffer_gl1_inv" | "buffer_inv" | "buffer_wbl2" => {
-            Some(Instruction::Step(register_step(|_| fence(Ordering::SeqCst))))
-        }
-        _ => name.starts_with("s_waitcnt").then_some(Instruction::Nothing),
-    }
+fn only_affects_timing(name: &str) -> bool {
+    const NAMES: [&str; 19] = [
+        "s_nop",
+        "s_delay_alu",
+        "s_clause",
+        "s_setprio",
+        "s_set_inst_prefetch_distance",
+        "s_wait_idle",
+        "s_wakeup",
+        "s_version",
+        "s_incperflevel",
+        "s_decperflevel",
+        "s_ttracedata",
+        "s_ttracedata_imm",
+        "s_icache_inv",
+        "s_dcache_wb",
+        "s_dcache_wb_vol",
+        "s_gl1_inv",
+        "v_nop",
+        "v_pipeflush",
+        "ds_nop",
+    ];
+    NAMES.contains(&name) || name.starts_with("s_waitcnt")
 }

@@ -25,6 +25,10 @@ impl Descriptor {
         extract(word, bit, width)
     }
 
+    fn argument_bytes(&self) -> usize {
+        self.field(8, 0, 32) as usize
+    }
+
     fn entry_offset(&self) -> u64 {
         self.field(16, 0, 64)
     }
@@ -97,6 +101,7 @@ impl Launch {
         if descriptor.rsrc1(26, 1) != 0 {
             return Err("FP16_OVFL is not emulated".into());
         }
+        bus.prefetch_arguments(dispatch.kernarg_address, descriptor.argument_bytes());
         let wave_size = if arch == Arch::Gfx1100 && descriptor.has_property(10) { 32 } else { 64 };
         let register_granule = if (arch, wave_size) == (Arch::Gfx1100, 64) { 4 } else { 8 };
         let skipped = if descriptor.preload().1 == 0 { 0 } else { PRELOAD_FALLBACK_BYTES };
@@ -134,6 +139,7 @@ impl Launch {
         let first_thread = index * self.wave_size;
         let threads = (position.threads() - first_thread).min(self.wave_size);
         (wave.pc, wave.index, wave.activity) = (self.entry, index as u32, Activity::default());
+        wave.scratch_bytes = self.scratch_bytes;
         wave.scratch.resize(self.scratch_bytes * self.wave_size / 8, POISON_PAIR);
 
         let scalars = &mut wave.scalars;

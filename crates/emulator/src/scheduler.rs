@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use crate::code::Code;
 use crate::instruction::LaneFault;
 use crate::launch::{Launch, Position};
-use crate::memory::Bus;
+use crate::memory::{Bus, VectorCache};
 use crate::scalar::Transfer;
 use crate::wave::{Activity, POISON_PAIR, Wave};
 use crate::{Arch, Counts, Device, Dispatch, FaultKind, mode};
@@ -55,6 +55,7 @@ enum Pause {
 struct Group {
     position: Position,
     lds: Vec<u64>,
+    cache: VectorCache,
     ready: VecDeque<Box<Wave>>,
     at_barrier: VecDeque<Box<Wave>>,
 }
@@ -96,7 +97,9 @@ impl Scheduler<'_> {
                 return Err(Stop::outside_code(FaultKind::Stopped));
             }
             std::mem::swap(&mut self.bus.lds, &mut group.lds);
+            std::mem::swap(&mut self.bus.vector_cache, &mut group.cache);
             let activity = self.run_group(&mut group)?;
+            std::mem::swap(&mut self.bus.vector_cache, &mut group.cache);
             std::mem::swap(&mut self.bus.lds, &mut group.lds);
             if !group.ready.is_empty() {
                 resident.push_back(group);
@@ -112,7 +115,13 @@ impl Scheduler<'_> {
             wave
         });
         let ready = waves.collect();
-        Group { position, lds: vec![POISON_PAIR; self.launch.lds_len], ready, at_barrier: VecDeque::new() }
+        Group {
+            position,
+            lds: vec![POISON_PAIR; self.launch.lds_len],
+            cache: VectorCache::default(),
+            ready,
+            at_barrier: VecDeque::new(),
+        }
     }
 
     /// Runs a workgroup until it ends, waits, or has had its share. Returns what it did, if it is still alive.

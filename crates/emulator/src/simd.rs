@@ -64,6 +64,12 @@ impl Row {
         }
     }
 
+    /// One bit for each lane whose value passes the test.
+    #[inline(always)]
+    pub fn lanes_where(&self, test: impl Fn(u32) -> bool) -> u32 {
+        Self::from_fn(|lane| u32::from(test(self[lane])).wrapping_neg()).signs()
+    }
+
     /// The top bit of each lane.
     #[inline(always)]
     pub fn signs(&self) -> u32 {
@@ -110,6 +116,7 @@ pub fn host_is_supported() -> bool {
     is_x86_feature_detected!("avx2")
         && is_x86_feature_detected!("fma")
         && is_x86_feature_detected!("f16c")
+        && is_x86_feature_detected!("bmi1")
         && is_x86_feature_detected!("bmi2")
         && is_x86_feature_detected!("lzcnt")
         && is_x86_feature_detected!("popcnt")
@@ -118,7 +125,7 @@ pub fn host_is_supported() -> bool {
 /// Calls `body`. Whatever is inlined into it is compiled for x86-64-v3, so loops over a [`Row`] become vector code.
 #[inline(always)]
 pub fn accelerated<R>(body: impl FnOnce() -> R) -> R {
-    #[target_feature(enable = "avx2,fma,f16c,bmi2,lzcnt,popcnt")]
+    #[target_feature(enable = "avx2,fma,f16c,bmi1,bmi2,lzcnt,popcnt")]
     #[inline]
     fn with_features<R>(body: impl FnOnce() -> R) -> R {
         body()

@@ -244,6 +244,11 @@ impl<'a> Statement<'a> {
         glc || sc0 || sc1
     }
 
+    /// For a `buffer_` atomic, whose operands do not show it.
+    pub fn returns_old_value(&self) -> bool {
+        self.has("glc") || self.has("sc0")
+    }
+
     pub fn finish(&self) -> Decoded<()> {
         self.modifiers.first().map_or(Ok(()), |modifier| unsupported(modifier.0))
     }

@@ -110,6 +110,18 @@ impl Scalars {
     pub fn exec(&self) -> u64 {
         self.mask(sgpr::EXEC)
     }
+
+    /// Each half of the wave that has active lanes, and those lanes.
+    #[inline(always)]
+    pub fn active_halves(&self) -> impl Iterator<Item = (usize, u32)> + use<> {
+        let mut left = self.exec();
+        std::iter::from_fn(move || {
+            let half = usize::from(left as u32 == 0);
+            let lanes = half_of(left, half);
+            left &= u64::MAX << LANES << (half * LANES);
+            (lanes != 0).then_some((half, lanes))
+        })
+    }
 }
 
 /// What a wave has done lately. The scheduler tells waiting from working by it.
@@ -141,6 +153,8 @@ pub struct Wave {
     pub files: Vec<RegisterFile>,
     /// Each lane's private memory, one after the other.
     pub scratch: Vec<u64>,
+    /// The length of one lane's.
+    pub scratch_bytes: usize,
     /// The device address of the next block.
     pub pc: u64,
     /// The wave's position in its workgroup.
@@ -154,6 +168,7 @@ impl Default for Wave {
             scalars: Scalars { registers: [0; 257], mode: Mode::default(), indexed_operands: 0, wave_size: LANES },
             files: Vec::new(),
             scratch: Vec::new(),
+            scratch_bytes: 0,
             pc: 0,
             index: 0,
             activity: Activity::default(),

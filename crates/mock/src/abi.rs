@@ -19,6 +19,7 @@ pub type Result<T = ()> = std::result::Result<T, Status>;
 
 impl Status {
     pub const SUCCESS: Self = Self(0);
+    pub const APERTURE_VIOLATION: Self = Self(41);
     pub const ILLEGAL_INSTRUCTION: Self = Self(42);
     pub const ERROR: Self = Self(0x1000);
     pub const INVALID_ARGUMENT: Self = Self(0x1001);
@@ -42,6 +43,8 @@ impl Status {
     pub fn text(self) -> &'static CStr {
         match self {
             Self::SUCCESS => c"success",
+            Self::APERTURE_VIOLATION => c"a kernel used an address beyond the largest legal one",
+            Self::OUT_OF_RESOURCES => c"the mock device lacks the resources",
             Self::ILLEGAL_INSTRUCTION => c"the mock device cannot execute an instruction",
             Self::INVALID_PACKET_FORMAT => c"a packet is malformed",
             Self::EXCEPTION => c"a kernel raised an exception",
@@ -74,6 +77,11 @@ pub fn unknown_attribute(subject: &str, attribute: u32) -> Result {
 pub struct Out<T>(*mut T);
 
 impl<T> Out<T> {
+    /// An element of an array that the caller passes for both questions and answers.
+    pub fn element(array: &Array<T>, index: usize) -> Self {
+        Self(array.0.cast_mut().wrapping_add(index))
+    }
+
     pub fn put(self, value: T) -> Result {
         if self.0.is_null() {
             return Err(Status::INVALID_ARGUMENT);

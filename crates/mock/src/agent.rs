@@ -41,17 +41,33 @@ impl Agent {
 }
 
 /// What differs between the models that we present.
-struct Model {
+pub struct Model {
     target: &'static str,
     pci_device: u32,
     simds_per_unit: u32,
+    /// Linux lets more queues than this take turns.
+    pub hardware_queues: usize,
+    /// Whether it makes up for the atomics that PCIe lacks.
+    pub has_all_bus_atomics: bool,
 }
 
 impl Model {
-    fn of(arch: Arch) -> Self {
+    pub fn of(arch: Arch) -> Self {
         match arch {
-            Arch::Gfx1100 => Self { target: "gfx1100", pci_device: 0x744c, simds_per_unit: 2 },
-            Arch::Gfx942 => Self { target: "gfx942:sramecc+:xnack-", pci_device: 0x74a1, simds_per_unit: 4 },
+            Arch::Gfx1100 => Self {
+                target: "gfx1100",
+                pci_device: 0x744c,
+                simds_per_unit: 2,
+                hardware_queues: 8,
+                has_all_bus_atomics: false,
+            },
+            Arch::Gfx942 => Self {
+                target: "gfx942:sramecc+:xnack-",
+                pci_device: 0x74a1,
+                simds_per_unit: 4,
+                hardware_queues: 24,
+                has_all_bus_atomics: true,
+            },
         }
     }
 }

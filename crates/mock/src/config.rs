@@ -16,12 +16,36 @@ pub struct Gpu {
     pub integrated: bool,
 }
 
+/// What differs between real machines, beside their GPUs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Machine {
+    /// Whether the kernel driver offers shared virtual memory, which HIP then uses as managed memory.
+    pub has_svm: bool,
+    /// Whether the host can reach all device memory.
+    pub has_large_bar: bool,
+    /// Whether PCIe carries atomics.
+    pub has_atomics: bool,
+}
+
+impl Machine {
+    const USUAL: Self = Self { has_svm: false, has_large_bar: false, has_atomics: true };
+}
+
 pub struct Config {
     pub gpus: Vec<Gpu>,
+    pub machine: Machine,
+    harsh: String,
     /// Refuse code that holds an unknown instruction, even on a path that is never taken.
     pub strict: bool,
     /// Receives one line of instruction counts for each dispatch.
     pub counts: Option<File>,
+}
+
+impl Config {
+    /// Whether a check that is not yet the default is on.
+    pub fn is_harsh(&self, check: &str) -> bool {
+        self.harsh.split(',').any(|word| word == check || word == "all")
+    }
 }
 
 /// The settings, or what is wrong with them. They are read once.
@@ -32,7 +56,8 @@ pub fn load() -> Result<&'static Config, &'static str> {
 
 /// The settings. With bad ones `hsa_init` fails, and there is no GPU.
 pub fn get() -> &'static Config {
-    static NOTHING: Config = Config { gpus: Vec::new(), strict: false, counts: None };
+    static NOTHING: Config =
+        Config { gpus: Vec::new(), machine: Machine::USUAL, harsh: String::new(), strict: false, counts: None };
     load().unwrap_or(&NOTHING)
 }
 
@@ -45,6 +70,8 @@ fn read() -> Result<Config, String> {
     });
     Ok(Config {
         gpus: parse_devices(&devices.to_string_lossy())?,
+        machine: parse_machine(&variable("CUHIP_MOCK_MACHINE").unwrap_or_default().to_string_lossy())?,
+        harsh: variable("CUHIP_MOCK_HARSH").unwrap_or_default().to_string_lossy().into(),
         strict: variable("CUHIP_MOCK_STRICT").is_some_and(|value| value != "0"),
         counts: counts.transpose()?,
     })
@@ -65,6 +92,24 @@ fn parse_devices(list: &str) -> Result<Vec<Gpu>, String> {
     Ok(gpus)
 }
 
+fn parse_machine(list: &str) -> Result<Machine, String> {
+    let mut machine = Machine::USUAL;
+    for word in list.split(',').map(str::trim).filter(|word| !word.is_empty()) {
+        let feature = match word.strip_prefix("no-").unwrap_or(word) {
+            "svm" => &mut machine.has_svm,
+            "large-bar" => &mut machine.has_large_bar,
+            "atomics" => &mut machine.has_atomics,
+            _ => {
+                return Err(format!(
+                    "CUHIP_MOCK_MACHINE names {word:?}; the choices are svm, large-bar and atomics, and each with no- in front"
+                ));
+            }
+        };
+        *feature = !word.starts_with("no-");
+    }
+    Ok(machine)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -73,6 +118,13 @@ mod tests {
     fn devices_may_be_of_mixed_kinds() {
         let expected = [Gpu { arch: Arch::Gfx1100, integrated: true }, Gpu { arch: Arch::Gfx942, integrated: false }];
         assert_eq!(parse_devices("gfx1100:integrated, gfx942").unwrap(), expected);
+    }
+
+    #[test]
+    fn a_machine_gains_and_loses_features() {
+        let expected = Machine { has_large_bar: true, has_atomics: false, ..Machine::USUAL };
+        assert_eq!(parse_machine("large-bar, no-atomics"), Ok(expected));
+        assert!(parse_machine("xnack").unwrap_err().contains("\"xnack\"; the choices are"));
     }
 
     #[test]

@@ -7,12 +7,12 @@ use crate::agent::Agent;
 use crate::memory::space;
 use crate::signal::{Handle, Retained};
 use crate::watcher::{Job, Watcher};
-use crate::{fault, system};
+use crate::{coherence, fault, system};
 
 const ENGINES: u32 = 0b11;
 
 /// An address that a copy could not reach.
-struct Stray {
+pub struct Stray {
     address: u64,
     access: Access,
 }
@@ -24,6 +24,7 @@ fn copy(mut to: u64, mut from: u64, mut len: u64) -> Result<(), Stray> {
         let target = target.ok_or(Stray { address: to, access: Access::Write })?;
         let source = space::find(from).ok_or(Stray { address: from, access: Access::Read })?;
         let step = len.min(target.end() - to).min(source.end() - from);
+        coherence::note_outside_write(to, step);
         // SAFETY: `step` bytes lie within each region, and holding a region keeps its memory mapped.
         unsafe { std::ptr::copy(source.host_address(from), target.host_address(to), step as usize) };
         (to, from, len) = (to + step, from + step, len - step);
@@ -31,7 +32,8 @@ fn copy(mut to: u64, mut from: u64, mut len: u64) -> Result<(), Stray> {
     Ok(())
 }
 
-fn submit(
+/// Runs `work` on an engine, once every signal in `after` is zero.
+pub fn submit(
     agent: Agent,
     after: &[Handle],
     done: Handle,
@@ -42,10 +44,15 @@ fn submit(
         let done = Retained::new(done.ok_or(Status::INVALID_SIGNAL)?);
         COPIES.submit(Job::after(after.iter().copied().flatten(), move || {
             let start_time = system::now();
-            if let Err(Stray { address, access }) = work() {
-                fault::memory(agent, Some(address), format_args!("stray {access} at address {address:#x} in a copy"));
+            if fault::has_stopped_queues() {
+                return;
             }
-            done.complete(start_time);
+            if let Err(Stray { address, access }) = work() {
+                fault::stray(agent, address, format_args!("stray {access} at address {address:#x} in a copy"));
+            }
+            if !fault::has_stopped_queues() {
+                done.complete(start_time);
+            }
         }))
     })
 }

@@ -1,6 +1,8 @@
 //! Page faults, reported as AMD's runtime reports them: to the system event handlers.
 
 use std::fmt::Display;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 
 use parking_lot::Mutex;
 
@@ -21,16 +23,28 @@ type Handler = extern "C" fn(&Event, UserData) -> Status;
 
 static HANDLERS: Mutex<Vec<(Handler, UserData)>> = Mutex::new(Vec::new());
 
-/// Prints `what` with the allocation nearest to `address`, and tells every handler. As with AMD's runtime, a fault
-/// that no handler accepts ends the process.
-pub fn memory(agent: Agent, address: Option<u64>, what: impl Display) {
+static HAS_FAULTED: AtomicBool = AtomicBool::new(false);
+
+/// After a page fault Linux takes the process's queues off the GPUs, copy engines included. No work ends after that.
+pub fn has_stopped_queues() -> bool {
+    HAS_FAULTED.load(SeqCst)
+}
+
+/// A page fault, described with the allocation nearest to `address`.
+pub fn stray(agent: Agent, address: u64, what: impl Display) {
+    memory(agent, address, format_args!("{what}\n  {}", space::describe_surroundings(address)));
+}
+
+/// Prints `what`, and tells every handler. As with AMD's runtime, only the first fault is reported, and one that no
+/// handler accepts ends the process.
+pub fn memory(agent: Agent, address: u64, what: impl Display) {
     const MEMORY_FAULT: u32 = 0;
     const PAGE_NOT_PRESENT: u32 = 1;
-    match address {
-        Some(address) => report(format_args!("{what}\n  {}", space::describe_surroundings(address))),
-        None => report(what),
+    if crate::config::get().is_harsh("stop") && HAS_FAULTED.swap(true, SeqCst) {
+        return;
     }
-    let event = Event { kind: MEMORY_FAULT, agent, address: address.unwrap_or(0), reasons: PAGE_NOT_PRESENT };
+    report(what);
+    let event = Event { kind: MEMORY_FAULT, agent, address, reasons: PAGE_NOT_PRESENT };
     let handlers = HANDLERS.lock().clone();
     let accepted = handlers.into_iter().filter(|(handler, data)| handler(&event, *data) == Status::SUCCESS).count();
     if accepted == 0 {

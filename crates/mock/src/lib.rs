@@ -5,6 +5,7 @@
 
 mod abi;
 mod agent;
+mod coherence;
 mod config;
 mod copy;
 mod fault;

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::abi::{AttributeOut, Result, Status, UserData, Visitor, call, unknown_attribute, visit};
 use crate::agent::Agent;
+use crate::config;
 use crate::memory::page_size;
 
 /// Each GPU's memory. The host pays only for the pages that are touched.
@@ -33,6 +34,11 @@ impl Pool {
 
     pub fn owner(self) -> Agent {
         Agent(self.0 >> 8)
+    }
+
+    /// Whether all agents see its writes while kernels run.
+    pub fn is_fine_grained(self) -> bool {
+        self.flags() & FINE != 0
     }
 
     pub fn flags(self) -> u32 {
@@ -125,17 +131,17 @@ extern "C" fn hsa_amd_agent_memory_pool_get_info(
     const NEVER_ALLOWED: u32 = 0;
     const ALLOWED: u32 = 1;
     const ALLOWED_ON_REQUEST: u32 = 2;
-    /// Without atomics, HIP turns off `printf`.
-    const PCIE: Link =
-        Link { latencies_and_bandwidths: [0; 4], atomics: [true; 2], coherent: false, kind: 2, numa_distance: 20 };
-    let own = pool.owner() == agent;
+    const PCIE: u32 = 2;
+    let (own, machine) = (pool.owner() == agent, config::get().machine);
+    let atomics = [machine.has_atomics; 2];
+    let link = Link { latencies_and_bandwidths: [0; 4], atomics, coherent: false, kind: PCIE, numa_distance: 20 };
     call(|| match attribute {
         ACCESS if own => value.put(ALLOWED),
-        // As with a small PCI window. HIP then never touches device memory itself.
-        ACCESS if agent == Agent::CPU => value.put(NEVER_ALLOWED),
+        // HIP then never touches device memory itself.
+        ACCESS if agent == Agent::CPU && !machine.has_large_bar => value.put(NEVER_ALLOWED),
         ACCESS => value.put(ALLOWED_ON_REQUEST),
         LINK_HOPS => value.put(u32::from(!own)),
-        LINK_INFO => value.put(PCIE),
+        LINK_INFO => value.put(link),
         _ => unknown_attribute("pool access", attribute),
     })
 }

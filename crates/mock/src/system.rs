@@ -64,7 +64,8 @@ extern "C" fn hsa_system_get_info(attribute: u32, value: AttributeOut) -> Status
     call(|| match attribute {
         TIMESTAMP => value.put(now()),
         TIMESTAMP_FREQUENCY => value.put(NANOSECONDS_PER_SECOND),
-        SVM_SUPPORTED | SVM_ACCESSIBLE_BY_DEFAULT | DMABUF_SUPPORTED => value.put(false),
+        SVM_SUPPORTED => value.put(config::get().machine.has_svm),
+        SVM_ACCESSIBLE_BY_DEFAULT | DMABUF_SUPPORTED => value.put(false),
         VIRTUAL_MEMORY_SUPPORTED => value.put(true),
         _ => unknown_attribute("system", attribute),
     })

@@ -45,9 +45,6 @@ refuse! {
     hsa_amd_interop_map_buffer
     hsa_amd_interop_unmap_buffer
     hsa_amd_portable_export_dmabuf
-    hsa_amd_svm_attributes_get
-    hsa_amd_svm_attributes_set
-    hsa_amd_svm_prefetch_async
     hsa_executable_agent_global_variable_define
     hsa_executable_get_info
     hsa_ext_image_create

@@ -17,6 +17,8 @@ pub struct Atomic {
     pub size: u32,
     /// Whether it has a second data operand.
     pub has_second: bool,
+    /// Whether PCIe has the operation.
+    pub crosses_bus: bool,
     update: Update,
     /// The form for LDS when MODE flushes f32 denormals. Atomics on global memory ignore MODE.
     flushing: Option<Update>,
@@ -75,6 +77,7 @@ impl Atomic {
         Some(Self {
             size: if ty.ends_with("64") { 8 } else { 4 },
             has_second: operation == "mskor" || operation.starts_with("cmp"),
+            crosses_bus: matches!(operation, "add" | "swap" | "cmpswap") && !ty.contains('f'),
             update,
             flushing: ((operation, ty) == ("add", "f32")).then_some(flushing_add),
         })
@@ -86,8 +89,8 @@ impl Atomic {
     ///
     /// `pointer` must be aligned to, and valid for reads and writes of, `self.size` bytes.
     #[inline(always)]
-    pub unsafe fn apply(self, pointer: *mut u8, [a, b]: [u64; 2], space: Option<Space>, mode: Mode) -> (u64, u64) {
-        let in_lds = space == Some(Space::Lds);
+    pub unsafe fn apply(self, pointer: *mut u8, [a, b]: [u64; 2], space: Space, mode: Mode) -> (u64, u64) {
+        let in_lds = space == Space::Lds;
         let update = self.flushing.filter(|_| in_lds && mode.flushes_results(Precision::Single)).unwrap_or(self.update);
         let update = |old: u64| update(old, a, b) & u64::MAX >> (64 - 8 * self.size);
         // SAFETY: the caller's promise. Only this thread reaches LDS, which spares it the cost of a locked instruction.

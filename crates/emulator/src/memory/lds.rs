@@ -1,9 +1,9 @@
 //! `ds_` instructions that reach LDS.
 
 use super::atomic::Atomic;
-use super::transfer::{Action, Format, perform};
-use crate::instruction::Step;
-use crate::simd::{LANES, accelerated};
+use super::format::Format;
+use super::transfer::{Action, Addresses, transfer};
+use crate::instruction::{Step, step};
 use crate::syntax::{Decoded, Statement, unsupported};
 use crate::{Space, vector};
 
@@ -23,21 +23,21 @@ pub fn decode_lds(statement: &mut Statement) -> Decoded<Step> {
         ["store" | "write", rest @ ..] => (false, None, rest),
         _ => return decode_atomic(statement, &words, &registers),
     };
-    let Some(format) = Format::parse(rest) else { return unsupported(name) };
-    let load = |destination| Action::Load { format, destination };
+    let Some(format) = Format::parse(statement.arch, rest) else { return unsupported(name) };
+    let load = |destination| Action::Load { format, destination, is_coherent: false };
     let store = |source| Action::Store { format, source };
     let mut offset = |name, scale: u32| Ok::<_, String>(statement.take_integer(name)?.unwrap_or(0) as u32 * scale);
     let Some(stride) = stride else {
         return match (loads, &registers[..]) {
-            (true, &[destination, address]) => Ok(step(address, [load(destination)], [offset("offset", 1)?])),
-            (false, &[address, source]) => Ok(step(address, [store(source)], [offset("offset", 1)?])),
+            (true, &[destination, address]) => Ok(access(address, [load(destination)], [offset("offset", 1)?])),
+            (false, &[address, source]) => Ok(access(address, [store(source)], [offset("offset", 1)?])),
             _ => unsupported(name),
         };
     };
     let offsets = [offset("offset0", stride * format.size)?, offset("offset1", stride * format.size)?];
     match (loads, &registers[..]) {
-        (true, &[first, address]) => Ok(step(address, [load(first), load(first + format.size as u16 / 4)], offsets)),
-        (false, &[address, first, second]) => Ok(step(address, [store(first), store(second)], offsets)),
+        (true, &[first, address]) => Ok(access(address, [load(first), load(first + format.size as u16 / 4)], offsets)),
+        (false, &[address, first, second]) => Ok(access(address, [store(first), store(second)], offsets)),
         _ => unsupported(name),
     }
 }
@@ -49,29 +49,22 @@ fn decode_atomic(statement: &mut Statement, words: &[&str], registers: &[u16]) -
     };
     let data = [first, second.first().copied().unwrap_or(first)];
     let action = Action::Atomic { atomic, data, destination: returned.first().copied() };
-    Ok(step(address, [action], [statement.take_integer("offset")?.unwrap_or(0) as u32]))
+    Ok(access(address, [action], [statement.take_integer("offset")?.unwrap_or(0) as u32]))
 }
 
-fn step<const N: usize>(address: u16, actions: [Action; N], offsets: [u32; N]) -> Step {
-    Box::new(move |wave, bus| {
-        accelerated(
-            #[inline(always)]
-            || {
-                perform(
-                    wave,
-                    bus,
-                    Some(Space::Lds),
-                    &actions,
-                    #[inline(always)]
-                    |file, _, n| {
-                        let mut addresses = [0; LANES];
-                        for (sum, base) in addresses.iter_mut().zip(file[usize::from(address)].iter()) {
-                            *sum = base.wrapping_add(offsets[n]).into();
-                        }
-                        addresses
-                    },
-                )
-            },
-        )
-    })
+fn access<const N: usize>(address: u16, actions: [Action; N], offsets: [u32; N]) -> Step {
+    step(
+        #[inline(always)]
+        move |wave, bus| {
+            for (half, active) in wave.scalars.active_halves() {
+                // It is copied, since a load may overwrite it.
+                let low = wave.files[half][usize::from(address)];
+                for (action, offset) in actions.iter().zip(offsets) {
+                    let (space, base) = (Some(Space::Lds), offset.into());
+                    transfer(wave, bus, action, &Addresses { space, base, low: &low, high: None, half, active })?;
+                }
+            }
+            Ok(())
+        },
+    )
 }

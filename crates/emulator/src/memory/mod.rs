@@ -1,13 +1,19 @@
-//! Memory instructions. Each turns its lanes' addresses into checked host pointers, then moves data through them.
+//! Memory instructions. Each forms its lanes' addresses, and hands them to [`transfer`], which checks them and moves the
+//! data.
 
 mod atomic;
+mod buffer;
 mod bus;
+mod cache;
 mod flat;
+mod format;
 mod lds;
 mod scalar;
 mod transfer;
 
+pub use buffer::decode_buffer_access;
 pub use bus::Bus;
+pub use cache::{VectorCache, decode_cache_control};
 pub use flat::decode_vector_access;
 pub use lds::decode_lds;
 pub use scalar::decode_scalar_load;

@@ -1,192 +1,265 @@
-//! Moves data between registers and memory, for every address space.
+//! Checks the addresses of 32 lanes and moves their data, for every address space.
+
+use std::ops::Range;
 
 use super::atomic::Atomic;
-use super::bus::{Bus, Pointers, Request};
+use super::bus::{Bus, Window};
+use super::format::Format;
 use crate::instruction::{LaneFault, Outcome};
 use crate::simd::{LANES, Row, set_bits};
-use crate::wave::{RegisterFile, Scalars, Wave, half_of};
-use crate::{Access, FaultKind, Space};
+use crate::syntax::{Decoded, Operand, Statement, unsupported};
+use crate::wave::Wave;
+use crate::{Access, FaultKind, PRIVATE_APERTURE, Reach, SHARED_APERTURE, Space};
 
-/// The part of a register that a byte or a short occupies.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Part {
-    Whole,
-    LowHalf,
-    HighHalf,
-}
+/// The hardware reads 0 beyond a workgroup's LDS, and AMD's matrix kernels aim there on purpose. An address that is
+/// only a little too high, or negative, is a mistake.
+const FAR_BEYOND_LDS: Range<u64> = 1 << 20..1 << 31;
 
-/// The width of a load or a store, and how it extends.
-#[derive(Clone, Copy)]
-pub struct Format {
-    pub size: u32,
-    signed: bool,
-    part: Part,
-}
-
-impl Format {
-    /// Reads the words after `load` or `store`, in any order and in either GPU's spelling.
-    pub fn parse(words: &[&str]) -> Option<Self> {
-        let mut format = Self { size: 0, signed: false, part: Part::Whole };
-        for word in words {
-            match *word {
-                "d16" => format.part = Part::LowHalf,
-                "hi" => format.part = Part::HighHalf,
-                "u8" | "b8" | "ubyte" | "byte" => format.size = 1,
-                "i8" | "sbyte" => (format.size, format.signed) = (1, true),
-                "u16" | "b16" | "ushort" | "short" => format.size = 2,
-                "i16" | "sshort" => (format.size, format.signed) = (2, true),
-                "b32" | "dword" => format.size = 4,
-                "b64" | "dwordx2" => format.size = 8,
-                "b96" | "dwordx3" => format.size = 12,
-                "b128" | "dwordx4" => format.size = 16,
-                "b256" | "dwordx8" => format.size = 32,
-                "b512" | "dwordx16" => format.size = 64,
-                _ => return None,
-            }
-        }
-        (format.size != 0).then_some(format)
-    }
-}
-
-/// What an instruction does at each lane's address.
+/// What an instruction does at each lane's address. A coherent load bypasses the compute unit's cache.
 #[derive(Clone, Copy)]
 pub enum Action {
-    Load { format: Format, destination: u16 },
+    Load { format: Format, destination: u16, is_coherent: bool },
     Store { format: Format, source: u16 },
     Atomic { atomic: Atomic, data: [u16; 2], destination: Option<u16> },
 }
 
-/// Performs each action at the addresses that `address(registers, scalars, n)` computes for the `n`th of them.
-#[inline(always)]
-pub fn perform<const N: usize>(
-    wave: &mut Wave,
-    bus: &mut Bus,
-    space: Option<Space>,
-    actions: &[Action; N],
-    address: impl Fn(&RegisterFile, &Scalars, usize) -> [u64; LANES],
-) -> Outcome {
-    let Wave { scalars, files, scratch, activity, .. } = wave;
-    let scratch_per_half = scratch.len() / files.len();
-    for (half, file) in files.iter_mut().enumerate() {
-        let active = half_of(scalars.exec(), half);
-        if active == 0 {
-            continue;
-        }
-        let scratch = &mut scratch[half * scratch_per_half..][..scratch_per_half];
-        // A load may overwrite the register that holds the address.
-        let mut addresses = [[0; LANES]; N];
-        for (n, addresses) in addresses.iter_mut().enumerate() {
-            *addresses = address(file, scalars, n);
-        }
-        for (action, addresses) in actions.iter().zip(&addresses) {
-            let (size, access) = match action {
-                Action::Load { format, .. } => (format.size, Access::Read),
-                Action::Store { format, .. } => (format.size, Access::Write),
-                Action::Atomic { atomic, .. } => (atomic.size, Access::Write),
-            };
-            let pointers = bus.locate(addresses, &Request { space, access, size, half, active }, scratch)?;
-            match *action {
-                Action::Load { format, destination } => {
-                    pointers.load(format, &mut file[usize::from(destination)..], active);
-                }
-                Action::Store { format, source } => {
-                    pointers.store(format, &file[usize::from(source)..]);
-                    activity.wrote |= matches!(space, None | Some(Space::Global));
-                }
-                Action::Atomic { atomic, data, destination } => {
-                    activity.polled = true;
-                    for lane in set_bits(active.into()) {
-                        let address = addresses[lane];
-                        if address & u64::from(size - 1) != 0 {
-                            let kind = FaultKind::MisalignedAtomic { address };
-                            return Err(LaneFault::new(kind, Some(half * LANES + lane)));
-                        }
-                        let data = data.map(|register| read_lane(&file[usize::from(register)..], lane, size));
-                        // SAFETY: `locate` checked the pointer for a write of this size, and it is aligned.
-                        let (old, new) = unsafe { atomic.apply(pointers.0[lane], data, space, scalars.mode) };
-                        activity.wrote |= old != new;
-                        if let Some(register) = destination {
-                            write_lane(&mut file[usize::from(register)..], lane, size, old);
-                        }
-                    }
-                }
+impl Action {
+    /// For a vector memory instruction. `data` is the register that it stores or loads.
+    pub fn decode(statement: &mut Statement, data: Operand, returned: Option<Operand>) -> Decoded<Self> {
+        let words: Vec<_> = statement.name.split('_').skip(1).collect();
+        let (is_coherent, data) = (statement.take_cache_policy(), data.vector()?);
+        let [verb, rest @ ..] = &words[..] else { return unsupported(statement.name) };
+        match (*verb, Format::parse(statement.arch, rest), Atomic::parse(rest)) {
+            (_, Some(Format { size: 32.., .. }), _) => unsupported(statement.name),
+            ("load", Some(format), _) => Ok(Self::Load { format, destination: data, is_coherent }),
+            ("store", Some(format), _) => Ok(Self::Store { format, source: data }),
+            ("atomic", _, Some(atomic)) => {
+                let second = if atomic.has_second { data + atomic.size as u16 / 4 } else { data };
+                Ok(Self::Atomic {
+                    atomic,
+                    data: [data, second],
+                    destination: returned.map(Operand::vector).transpose()?,
+                })
             }
+            _ => unsupported(statement.name),
         }
+    }
+
+    #[inline(always)]
+    pub fn size(&self) -> u32 {
+        match self {
+            Self::Load { format, .. } | Self::Store { format, .. } => format.size,
+            Self::Atomic { atomic, .. } => atomic.size,
+        }
+    }
+
+    #[inline(always)]
+    pub fn access(&self) -> Access {
+        if matches!(self, Self::Load { .. }) { Access::Read } else { Access::Write }
+    }
+}
+
+/// Where the lanes of half a wave go: `base`, plus each lane's two words.
+pub struct Addresses<'rows> {
+    /// `None` for flat addresses, whose high word chooses the space before `base` is added.
+    pub space: Option<Space>,
+    pub base: u64,
+    pub low: &'rows Row,
+    pub high: Option<&'rows Row>,
+    /// Lanes 0 to 31, or 32 to 63.
+    pub half: usize,
+    pub active: u32,
+}
+
+/// Lanes whose accesses all lie in one window. Each one's address is `origin` plus its offset.
+struct Batch<'rows> {
+    space: Space,
+    window: Window,
+    origin: u64,
+    offsets: &'rows Row,
+    half: usize,
+    /// Not zero.
+    lanes: u32,
+}
+
+/// Performs `action` for the active lanes: those that share a window with the first, and so on. One round nearly always
+/// serves them all.
+#[inline(always)]
+pub fn transfer(wave: &mut Wave, bus: &mut Bus, action: &Action, addresses: &Addresses) -> Outcome {
+    let Addresses { space, base, low, high, half, mut active } = *addresses;
+    let size = action.size();
+    while active != 0 {
+        let first = active.trailing_zeros() as usize;
+        let (upper, mut lanes) = match high {
+            Some(high) => (u64::from(high[first]) << 32, active & high.lanes_where(|word| word == high[first])),
+            None => (0, active),
+        };
+        let mut chooser = upper;
+        if space.is_none() && bus.adds_offset_first {
+            chooser = (upper | u64::from(low[first])).wrapping_add(base) & !0xffff_ffff;
+        }
+        let space = space.unwrap_or(match chooser {
+            SHARED_APERTURE => Space::Lds,
+            PRIVATE_APERTURE => Space::Scratch,
+            _ => Space::Global,
+        });
+        // Addresses in LDS and scratch wrap at 32 bits.
+        let (origin, added) = if space == Space::Global { (upper.wrapping_add(base), 0) } else { (0, base as u32) };
+        let offsets = Row::from_fn(|lane| low[lane].wrapping_add(added));
+        let address = origin.wrapping_add(offsets[first].into());
+        let window = match space {
+            Space::Global => bus.window(address).filter(|window| window.writable || action.access() == Access::Read),
+            Space::Lds => Some((size_of_val(&bus.lds[..]), &mut bus.lds)).map(|(len, lds)| Window::onto(lds, len)),
+            Space::Scratch => Some(Window::onto(&mut wave.scratch, wave.scratch_bytes)),
+        };
+        let room = |window: Window| {
+            let before = address.wrapping_sub(window.start);
+            Some((window, before, window.len.checked_sub(size.into())?.checked_sub(before)?))
+        };
+        let Some((window, before, after)) = window.and_then(room) else {
+            miss(wave, action, space, address, half * LANES + first)?;
+            active &= active - 1;
+            continue;
+        };
+        let lowest = u64::from(offsets[first]).saturating_sub(before) as u32;
+        let span = (u64::from(offsets[first]) + after).min(u32::MAX.into()) as u32 - lowest;
+        lanes &= offsets.lanes_where(|offset| offset.wrapping_sub(lowest) <= span);
+        active &= !lanes;
+        Batch { space, window, origin, offsets: &offsets, half, lanes }.perform(wave, bus, action)?;
     }
     Ok(())
 }
 
-#[inline(always)]
-fn read_lane(rows: &[Row], lane: usize, size: u32) -> u64 {
-    u64::from(rows[0][lane]) | if size == 8 { u64::from(rows[1][lane]) << 32 } else { 0 }
+/// One lane's address lies in no window.
+#[cold]
+fn miss(wave: &mut Wave, action: &Action, space: Space, address: u64, lane: usize) -> Outcome {
+    match *action {
+        Action::Load { format, destination, .. } if space == Space::Lds && FAR_BEYOND_LDS.contains(&address) => {
+            format.broadcast([0; 4], &mut wave.files[lane / LANES][destination.into()..], 1 << (lane % LANES));
+            Ok(())
+        }
+        _ => {
+            let kind = FaultKind::StrayAccess { address, size: action.size(), access: action.access(), space };
+            Err(LaneFault::new(kind, Some(lane)))
+        }
+    }
 }
 
-#[inline(always)]
-fn write_lane(rows: &mut [Row], lane: usize, size: u32, value: u64) {
-    rows[0][lane] = value as u32;
-    if size == 8 {
-        rows[1][lane] = (value >> 32) as u32;
-    }
-}
-
-// Pairs of words move together, since compilers use plain loads and stores for 64-bit atomic ones.
-impl Pointers {
+impl Batch<'_> {
     #[inline(always)]
-    fn load(&self, format: Format, rows: &mut [Row], active: u32) {
-        let words = format.size as usize / 4;
-        for word in (0..words & !1).step_by(2) {
-            let mut pairs = [0u64; LANES];
-            for (lane, pair) in pairs.iter_mut().enumerate() {
-                *pair = self.read(lane, word);
+    fn first(&self) -> usize {
+        self.lanes.trailing_zeros() as usize % LANES
+    }
+
+    #[inline(always)]
+    fn address(&self, lane: usize) -> u64 {
+        self.origin.wrapping_add(self.offsets[lane].into())
+    }
+
+    /// The address of every lane, if they share one.
+    #[inline(always)]
+    fn only_address(&self) -> Option<u64> {
+        let first = self.offsets[self.first()];
+        (self.offsets.lanes_where(|offset| offset != first) & self.lanes == 0).then(|| self.address(self.first()))
+    }
+
+    #[inline(always)]
+    fn perform(&self, wave: &mut Wave, bus: &mut Bus, action: &Action) -> Outcome {
+        let Self { space, window, half, lanes, .. } = *self;
+        let mut shared_address = None;
+        if space == Space::Global {
+            shared_address = self.only_address();
+            let size = action.size();
+            match (*action, shared_address) {
+                (Action::Load { format, destination, is_coherent: false }, Some(address)) if bus.has_caches => {
+                    let words = bus.vector_cache.load(&window, address, size);
+                    format.broadcast(words, &mut wave.files[half][destination.into()..], lanes);
+                    return Ok(());
+                }
+                (Action::Load { is_coherent: false, .. }, _) => shared_address = None,
+                (_, Some(address)) => bus.vector_cache.evict(address..address + u64::from(size)),
+                (_, None) => bus.vector_cache.evict(window.start..window.start + window.len),
             }
-            rows[word].merge(&Row::from_fn(|lane| pairs[lane] as u32), active);
-            rows[word + 1].merge(&Row::from_fn(|lane| (pairs[lane] >> 32) as u32), active);
-        }
-        if words % 2 == 1 {
-            rows[words - 1].merge(&Row::from_fn(|lane| self.read(lane, words - 1)), active);
-        } else if words == 0 {
-            let mut row = match format.size {
-                1 => Row::from_fn(|lane| self.read::<u8>(lane, 0).into()),
-                _ => Row::from_fn(|lane| self.read::<u16>(lane, 0).into()),
-            };
-            if format.signed {
-                let unused = 32 - 8 * format.size;
-                row.update(|value| ((value << unused) as i32 >> unused) as u32);
+            if window.reach == Reach::Peer && action.access() == Access::Write {
+                set_bits(lanes.into()).for_each(|lane| bus.device.writes_to_peer(self.address(lane), size));
             }
-            if format.part != Part::Whole {
-                let shift = if format.part == Part::HighHalf { 16 } else { 0 };
-                row = Row::from_fn(|lane| rows[0][lane] & !(0xffff << shift) | (row[lane] & 0xffff) << shift);
+        }
+
+        // Inactive lanes go where the first does, so that a load needs no test for each lane.
+        let stride = if space == Space::Scratch { wave.scratch_bytes as u32 } else { 0 };
+        let mut offsets = Row::splat(self.offsets[self.first()]);
+        offsets.merge(self.offsets, lanes);
+        if stride != 0 {
+            offsets = Row::from_fn(|lane| offsets[lane] + (half * LANES + lane) as u32 * stride);
+        }
+        let host = window.host.wrapping_add(self.origin.wrapping_sub(window.start) as usize);
+        match *action {
+            Action::Load { format, destination, is_coherent } => {
+                // SAFETY: every offset was checked against the window.
+                unsafe { format.load(host, &offsets, &mut wave.files[half][destination.into()..], lanes) };
+                wave.activity.polled |= is_coherent && space != Space::Scratch;
             }
-            rows[0].merge(&row, active);
+            Action::Store { format, source } => {
+                // SAFETY: every offset was checked against the window, which is writable.
+                unsafe { format.store(host, &offsets, &wave.files[half][source.into()..], lanes) };
+                wave.activity.wrote |= space == Space::Global;
+                return Ok(());
+            }
+            Action::Atomic { atomic, data, destination } => {
+                self.update(wave, atomic, data, destination, host, &offsets)?
+            }
         }
+        shared_address.map_or(Ok(()), |address| self.note_poll(bus, address))
     }
 
-    #[inline(always)]
-    fn store(&self, format: Format, rows: &[Row]) {
-        let words = format.size as usize / 4;
-        let shift = if format.part == Part::HighHalf { 16 } else { 0 };
-        for word in (0..words & !1).step_by(2) {
-            self.write(word, |lane| read_lane(&rows[word..word + 2], lane, 8));
+    /// The wave looked at one word in a way that should show other threads' writes.
+    #[inline(never)]
+    fn note_poll(&self, bus: &mut Bus, address: u64) -> Outcome {
+        // What a flag guards often lies beside it.
+        bus.scalar_line(address);
+        if self.window.reach == Reach::Cached && bus.device.is_stale(address) {
+            return Err(LaneFault::new(FaultKind::Incoherent { address }, Some(self.half * LANES + self.first())));
         }
-        match format.size {
-            1 => self.write(0, |lane| (rows[0][lane] >> shift) as u8),
-            2 => self.write(0, |lane| (rows[0][lane] >> shift) as u16),
-            4 | 12 => self.write(words - 1, |lane| rows[words - 1][lane]),
-            _ => {}
-        }
+        Ok(())
     }
 
-    #[inline(always)]
-    fn read<T>(&self, lane: usize, word: usize) -> T {
-        // SAFETY: `locate` checked the size of the format, within which `load` stays.
-        unsafe { self.0[lane].add(4 * word).cast::<T>().read_unaligned() }
-    }
-
-    #[inline(always)]
-    fn write<T>(&self, word: usize, value: impl Fn(usize) -> T) {
-        for (lane, pointer) in self.0.iter().enumerate() {
-            // SAFETY: `locate` checked a write of the size of the format, within which `store` stays.
-            unsafe { pointer.add(4 * word).cast::<T>().write_unaligned(value(lane)) }
+    #[inline(never)]
+    fn update(
+        &self,
+        wave: &mut Wave,
+        atomic: Atomic,
+        data: [u16; 2],
+        destination: Option<u16>,
+        host: *mut u8,
+        offsets: &Row,
+    ) -> Outcome {
+        let is_wide = atomic.size == 8;
+        let is_carried = match self.window.reach {
+            Reach::Bus => atomic.crosses_bus,
+            Reach::BusWithoutAtomics => false,
+            _ => true,
+        };
+        wave.activity.polled = true;
+        for (index, lane) in set_bits(self.lanes.into()).map(|index| (index, self.half * LANES + index)) {
+            let address = self.address(index);
+            if address & u64::from(atomic.size - 1) != 0 {
+                return Err(LaneFault::new(FaultKind::MisalignedAtomic { address }, Some(lane)));
+            } else if !is_carried {
+                return Err(LaneFault::new(FaultKind::DroppedAtomic { address }, Some(lane)));
+            }
+            let high = |register: u16| if is_wide { u64::from(wave.lane(register + 1, lane)) << 32 } else { 0 };
+            let data = data.map(|register| u64::from(wave.lane(register, lane)) | high(register));
+            let pointer = host.wrapping_add(offsets[index] as usize);
+            // SAFETY: the offset was checked against the window, which is writable, and the address is aligned.
+            let (old, new) = unsafe { atomic.apply(pointer, data, self.space, wave.scalars.mode) };
+            wave.activity.wrote |= old != new;
+            if let Some(register) = destination {
+                wave.set_lane(register, lane, old as u32);
+                if is_wide {
+                    wave.set_lane(register + 1, lane, (old >> 32) as u32);
+                }
+            }
         }
+        Ok(())
     }
 }

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use cuhip_emulator::{CodeObject, Counts, Device, Dispatch, Fault, Region};
+use cuhip_emulator::{CodeObject, Counts, Device, Dispatch, Fault, Reach, Region};
 use cuhip_rocm::comgr::{Action, Comgr, Input, Kind, Language, Settings};
 use object::{Object, ObjectSegment, ObjectSymbol, RelocationFlags};
 
@@ -35,6 +35,7 @@ pub struct Memory {
     buffers: Mutex<Vec<Arc<[AtomicU8]>>>,
     started: Instant,
     pub stopping: AtomicBool,
+    pub reach: Mutex<Reach>,
 }
 
 // SAFETY: buffers are never freed before the memory is, and their bytes are atomics.
@@ -42,7 +43,8 @@ unsafe impl Device for Memory {
     fn region(&self, address: u64) -> Option<Region> {
         let (buffer, _) = self.find(address)?;
         let host = buffer.as_ptr().cast::<u8>().cast_mut();
-        Some(Region { start: host as u64, len: buffer.len() as u64, host, writable: true, owner: None })
+        let reach = *self.reach.lock().unwrap();
+        Some(Region { start: host as u64, len: buffer.len() as u64, host, writable: true, reach, owner: None })
     }
 
     fn timestamp(&self) -> u64 {
@@ -109,7 +111,8 @@ impl Machine {
     }
 
     pub fn load(elf: &[u8]) -> Self {
-        let memory = Memory { buffers: Mutex::default(), started: Instant::now(), stopping: false.into() };
+        let reach = Mutex::new(Reach::Coherent);
+        let memory = Memory { reach, buffers: Mutex::default(), started: Instant::now(), stopping: false.into() };
         let file = object::read::elf::ElfFile64::<object::Endianness>::parse(elf).unwrap();
         let size = file.segments().map(|segment| segment.address() + segment.size()).max().unwrap();
         let base = memory.zeros(size as usize + 256).next_multiple_of(256);

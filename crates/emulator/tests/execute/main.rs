@@ -4,5 +4,6 @@ mod faults;
 mod lanes;
 mod machine;
 mod matrix;
+mod memory;
 mod scheduling;
 mod twice;

@@ -16,11 +16,11 @@ const CHUNK_BYTES: u64 = 256 << 20;
 /// A larger block gets a chunk of its own, which is unmapped with it.
 const LARGEST_SHARING_BLOCK: u64 = CHUNK_BYTES / 4;
 
-pub static HOST: Heap = Heap { hidden: false, chunks: Mutex::new(Vec::new()) };
-pub static DEVICE: Heap = Heap { hidden: true, chunks: Mutex::new(Vec::new()) };
+pub static HOST: Heap = Heap { is_device: false, chunks: Mutex::new(Vec::new()) };
+pub static DEVICE: Heap = Heap { is_device: true, chunks: Mutex::new(Vec::new()) };
 
 pub struct Heap {
-    hidden: bool,
+    is_device: bool,
     chunks: Mutex<Vec<Arc<Chunk>>>,
 }
 
@@ -51,8 +51,9 @@ impl Heap {
     }
 
     fn new_chunk(&self, len: u64) -> Result<Arc<Chunk>> {
-        let addresses = self.hidden.then(|| Mapping::reserve(len, 0)).transpose()?;
-        let file = self.hidden.then(|| memory_file(len)).flatten();
+        let is_hidden = self.is_device && !crate::config::get().machine.has_large_bar;
+        let addresses = is_hidden.then(|| Mapping::reserve(len, 0)).transpose()?;
+        let file = self.is_device.then(|| memory_file(len)).flatten();
         let bytes = file.as_ref().map_or_else(|| Mapping::private(len), |file| Mapping::of_file(file, 0, len))?;
         Ok(Arc::new(Chunk { addresses, bytes, file, free: Mutex::new(FreeRanges::new(len)) }))
     }

@@ -6,6 +6,7 @@ mod mapping;
 mod ranges;
 mod region;
 pub mod space;
+mod svm;
 mod virtual_memory;
 
 use std::marker::PhantomData;
@@ -81,7 +82,7 @@ extern "C" fn hsa_amd_agents_allow_access(count: u32, agents: Array<Agent>, _fla
     call(|| {
         let region = space::find(address).ok_or(Status::INVALID_ALLOCATION)?;
         // Host memory is open to all already, and virtual memory has its own call.
-        if !region.is_on_host() && !matches!(region.backing, Backing::Mapped(_)) {
+        if region.pool.owner() != Agent::CPU && !matches!(region.backing, Backing::Mapped(_)) {
             agents.first(count as usize).iter().for_each(|&agent| region.set_permission(agent, Permission::READ_WRITE));
         }
         Ok(())
@@ -159,7 +160,7 @@ extern "C" fn hsa_amd_pointer_info(address: u64, info: Out<PointerInfo>, _: usiz
         info.put(PointerInfo {
             size: size_of::<PointerInfo>() as u32,
             kind: match region.map(|region| &region.backing) {
-                None => UNKNOWN,
+                None | Some(Backing::Managed(_)) => UNKNOWN,
                 Some(Backing::Locked { .. }) => LOCKED,
                 Some(Backing::Attached { .. }) => IPC,
                 Some(_) => ALLOCATED,

@@ -4,12 +4,14 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use cuhip_emulator::CodeObject;
+use cuhip_emulator::{CodeObject, Reach};
 
 use super::heap::Block;
 use super::mapping::{Mapping, page_size};
+use super::svm::Attributes;
 use super::virtual_memory::Physical;
-use crate::agent::Agent;
+use crate::agent::{Agent, Model};
+use crate::config;
 use crate::pool::{Charge, Pool};
 
 /// What a region is for, and what keeps its bytes alive.
@@ -30,6 +32,8 @@ pub enum Backing {
     Locked {
         writable: bool,
     },
+    /// Shared virtual memory, which is the caller's too.
+    Managed(Attributes),
     /// Another process's allocation.
     Attached {
         _addresses: Mapping,
@@ -118,14 +122,34 @@ impl Region {
         }
     }
 
+    /// How a GPU gets to the region.
+    pub fn reach(&self, agent: Agent) -> Reach {
+        let (owner, config) = (self.pool.owner(), config::get());
+        let Ok(gpu) = agent.gpu() else { return Reach::Coherent };
+        match self.pool.is_fine_grained() {
+            false if owner == agent => Reach::Cached,
+            false if owner != Agent::CPU => Reach::Peer,
+            true if owner != agent && !gpu.integrated && !config.machine.has_atomics => Reach::BusWithoutAtomics,
+            true if owner != agent
+                && !gpu.integrated
+                && !Model::of(gpu.arch).has_all_bus_atomics
+                && config.is_harsh("atomics") =>
+            {
+                Reach::Bus
+            }
+            _ => Reach::Coherent,
+        }
+    }
+
     /// A name for messages.
     pub fn kind(&self) -> &'static str {
         match self.backing {
-            Backing::Allocation { .. } if self.is_on_host() => "pinned host memory",
+            Backing::Allocation { .. } if self.pool.owner() == Agent::CPU => "pinned host memory",
             Backing::Allocation { .. } => "device memory",
             Backing::Runtime { .. } => "the runtime's own memory",
             Backing::Code { .. } => "a loaded code object",
             Backing::Locked { .. } => "registered host memory",
+            Backing::Managed(_) => "managed memory",
             Backing::Attached { .. } => "another process's device memory",
             Backing::Mapped(_) => "mapped virtual memory",
         }

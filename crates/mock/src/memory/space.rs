@@ -6,23 +6,32 @@ use std::sync::Arc;
 use parking_lot::RwLock;
 
 use super::region::{Backing, Region};
+use super::svm;
 
 struct Space {
     /// By start. These never overlap.
     regions: BTreeMap<u64, Arc<Region>>,
     /// Locked ranges may overlap each other, and pinned memory. There are few.
     locked: Vec<Arc<Region>>,
+    /// By start. A range stays after it is freed, until its addresses are used again.
+    managed: BTreeMap<u64, Arc<Region>>,
 }
 
-static SPACE: RwLock<Space> = RwLock::new(Space { regions: BTreeMap::new(), locked: Vec::new() });
+static SPACE: RwLock<Space> =
+    RwLock::new(Space { regions: BTreeMap::new(), locked: Vec::new(), managed: BTreeMap::new() });
 
 pub fn insert(region: Region) {
     let mut space = SPACE.write();
     if matches!(region.backing, Backing::Locked { .. }) {
-        space.locked.push(Arc::new(region));
-    } else {
-        space.regions.insert(region.start, Arc::new(region));
+        return space.locked.push(Arc::new(region));
     }
+    while let Some((&start, _)) =
+        space.managed.range(..region.end()).next_back().filter(|(_, old)| old.end() > region.start)
+    {
+        space.managed.remove(&start);
+    }
+    let map = if matches!(region.backing, Backing::Managed(_)) { &mut space.managed } else { &mut space.regions };
+    map.insert(region.start, Arc::new(region));
 }
 
 /// Removes the region that starts at `start`, if `accept` agrees. A running kernel may hold it a little longer.
@@ -44,7 +53,8 @@ pub fn find(address: u64) -> Option<Arc<Region>> {
     let holds = |region: &&Arc<Region>| (region.begin()..region.end()).contains(&address);
     let owned = space.regions.range(..=address).next_back().map(|(_, region)| region).filter(holds);
     let locked = || space.locked.iter().filter(holds).max_by_key(|region| (region.is_writable(), region.end()));
-    owned.or_else(locked).cloned()
+    let managed = || space.managed.range(..=address).next_back().map(|(_, region)| region).filter(holds);
+    owned.or_else(locked).or_else(|| managed().filter(|region| svm::is_mapped(region))).cloned()
 }
 
 /// The regions that overlap a range, locks aside, in order.
@@ -60,7 +70,11 @@ pub fn overlapping(start: u64, end: u64) -> Vec<Arc<Region>> {
 pub fn describe_surroundings(address: u64) -> String {
     let space = SPACE.read();
     let distance = |region: &&Arc<Region>| address.abs_diff(address.clamp(region.start, region.start + region.len));
-    let candidates = space.regions.values().chain(&space.locked);
+    let candidates = space
+        .regions
+        .values()
+        .chain(&space.locked)
+        .chain(space.managed.values().filter(|region| svm::is_mapped(region)));
     let Some(region) =
         candidates.filter(|region| !matches!(region.backing, Backing::Runtime { .. })).min_by_key(distance)
     else {

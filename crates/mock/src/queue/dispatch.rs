@@ -1,20 +1,28 @@
 //! Runs a dispatch packet on the emulator, and reports how it ended.
 
 use std::io::Write;
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use cuhip_emulator::{Class, Counts, Device, Dispatch, Fault, FaultKind, Region, Space, TIMESTAMP_HZ};
+use cuhip_emulator::{
+    Class, Counts, Device, Dispatch, Fault, FaultKind, PRIVATE_APERTURE, Region, SHARED_APERTURE, Space, TIMESTAMP_HZ,
+};
 
 use crate::abi::{Result, Status, report};
 use crate::agent::Agent;
+use crate::coherence::{self, Poller};
 use crate::memory::{Backing, space};
 use crate::{config, fault, signal, system};
+
+/// GPUs have 48-bit addresses, whose upper bits repeat the sign. Any other is not even looked up.
+const BEYOND_APERTURES: Range<u64> = 1 << 47..0xffff_8000_0000_0000;
 
 /// The world as one queue's kernels see it.
 pub struct Gpu<'queue> {
     pub agent: Agent,
     pub stopping: &'queue AtomicBool,
+    pub poller: Poller,
 }
 
 // SAFETY: each answer owns its region, which keeps the bytes mapped. Locked memory is the exception: whoever locked it
@@ -28,6 +36,7 @@ unsafe impl Device for Gpu<'_> {
             len: region.end() - start,
             host: region.host_address(start),
             writable: permission.can_write(),
+            reach: region.reach(self.agent),
             owner: Some(region),
         })
     }
@@ -37,11 +46,23 @@ unsafe impl Device for Gpu<'_> {
     }
 
     fn should_stop(&self) -> bool {
-        self.stopping.load(Ordering::Relaxed)
+        self.stopping.load(Ordering::Relaxed) || fault::has_stopped_queues()
     }
 
     fn interrupt(&self) {
         signal::notify_all();
+    }
+
+    fn is_stale(&self, address: u64) -> bool {
+        self.poller.is_stale(address) && self.is_harsh("peers")
+    }
+
+    fn writes_to_peer(&self, address: u64, size: u32) {
+        coherence::note_outside_write(address, size.into());
+    }
+
+    fn is_harsh(&self, check: &str) -> bool {
+        config::get().is_harsh(check)
     }
 }
 
@@ -51,11 +72,7 @@ impl Gpu<'_> {
         let region = space::find(dispatch.kernel_object);
         let Some(Backing::Code { code, .. }) = region.as_ref().map(|region| &region.backing) else {
             let address = dispatch.kernel_object;
-            fault::memory(
-                self.agent,
-                Some(address),
-                format_args!("launch of {address:#x}, which is not a loaded kernel"),
-            );
+            fault::stray(self.agent, address, format_args!("launch of {address:#x}, which is not a loaded kernel"));
             return Ok(());
         };
         if code.arch() != self.agent.gpu()?.arch {
@@ -64,12 +81,12 @@ impl Gpu<'_> {
         }
         match catch_unwind(AssertUnwindSafe(|| code.run(dispatch, self))).map_err(|_| Status::ERROR)? {
             Ok(counts) => record(code.kernel_name(dispatch.kernel_object).unwrap_or_default(), &counts),
-            Err(fault) => self.handle(&fault)?,
+            Err(fault) => self.handle(&fault, dispatch)?,
         }
         Ok(())
     }
 
-    fn handle(&self, fault: &Fault) -> Result {
+    fn handle(&self, fault: &Fault, dispatch: &Dispatch) -> Result {
         let queue_error = |status| {
             report(fault);
             Err(status)
@@ -79,8 +96,21 @@ impl Gpu<'_> {
             FaultKind::Trap(_) => return queue_error(Status::EXCEPTION),
             FaultKind::UnknownInstruction(_) => return queue_error(Status::ILLEGAL_INSTRUCTION),
             FaultKind::InvalidDispatch(_) => return queue_error(Status::INVALID_PACKET_FORMAT),
-            FaultKind::StrayAccess { address, space: Space::Global, .. } => Some(address),
-            _ => None,
+            FaultKind::StrayAccess { address, space: Space::Global, .. } => {
+                if BEYOND_APERTURES.contains(&address) && self.is_harsh("apertures") {
+                    return queue_error(Status::APERTURE_VIOLATION);
+                }
+                fault::stray(self.agent, address, fault);
+                return Ok(());
+            }
+            // The hardware goes wrong in silence on the rest. A page fault is the nearest thing that it can report.
+            FaultKind::StrayAccess { address, space: Space::Lds, .. } => SHARED_APERTURE + address,
+            FaultKind::StrayAccess { address, space: Space::Scratch, .. } => PRIVATE_APERTURE + address,
+            FaultKind::MisalignedAtomic { address }
+            | FaultKind::DroppedAtomic { address }
+            | FaultKind::Incoherent { address }
+            | FaultKind::WildJump(address) => address,
+            _ => dispatch.kernel_object,
         };
         fault::memory(self.agent, address, fault);
         Ok(())

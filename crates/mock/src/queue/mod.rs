@@ -4,19 +4,19 @@ mod dispatch;
 mod packet;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::{Arc, Once};
 use std::time::Duration;
 
 use cuhip_emulator::{Dispatch, PRIVATE_APERTURE, SHARED_APERTURE};
 use parking_lot::Mutex;
 
 use crate::abi::{Out, Result, Status, UserData, call, report};
-use crate::agent::Agent;
+use crate::agent::{Agent, Model};
 use crate::memory::Shared;
 use crate::signal::{Handle, Retained, Signal};
-use crate::system;
+use crate::{config, fault, system};
 use packet::{Packet, Slot};
 
 /// How soon a queue that is blocked on a barrier notices that it was destroyed.
@@ -83,11 +83,11 @@ impl Queue {
         self.stopping.load(SeqCst)
     }
 
-    /// Runs packets in order until the queue is destroyed.
+    /// Runs packets in order until the queue is destroyed. After an error or a page fault, no packet ends.
     fn serve(&self) {
         for (index, slot) in (0..).zip(self.ring.iter().cycle()) {
             self.doorbell.wait(None, |rung| self.is_stopping() || (rung >= index as i64 && slot.is_filled()));
-            if self.is_stopping() {
+            if self.is_stopping() || fault::has_stopped_queues() {
                 return;
             }
             let (start_time, done) = (system::now(), slot.completion_signal().map(Retained::new));
@@ -96,6 +96,12 @@ impl Queue {
                     (Some(callback), data) => callback(status, &self.descriptor[0], data),
                     (None, _) => std::process::abort(),
                 }
+                if config::get().is_harsh("stop") {
+                    return;
+                }
+            }
+            if fault::has_stopped_queues() {
+                return;
             }
             slot.clear();
             self.descriptor[0].read_index.store(index + 1, SeqCst);
@@ -108,7 +114,7 @@ impl Queue {
     fn execute(&self, packet: Packet, index: u64) -> Result {
         match packet {
             Packet::Dispatch(dispatch) => {
-                let gpu = dispatch::Gpu { agent: self.agent, stopping: &self.stopping };
+                let gpu = dispatch::Gpu { agent: self.agent, stopping: &self.stopping, poller: Default::default() };
                 gpu.run(&Dispatch { queue_address: self.address(), dispatch_id: index, ..dispatch })?;
             }
             Packet::Barrier(signals) => {
@@ -153,7 +159,7 @@ extern "C" fn hsa_queue_create(
     created: Out<u64>,
 ) -> Status {
     call(|| {
-        agent.gpu()?;
+        let hardware_queues = Model::of(agent.gpu()?.arch).hardware_queues;
         if !size.is_power_of_two() {
             return Err(Status::INVALID_ARGUMENT);
         }
@@ -164,7 +170,18 @@ extern "C" fn hsa_queue_create(
             reset_floating_point_modes();
             served.serve();
         })?;
-        QUEUES.lock().insert(queue.address(), queue);
+        let mut queues = QUEUES.lock();
+        queues.insert(queue.address(), queue);
+        if queues.values().filter(|queue| queue.agent == agent).count() > hardware_queues
+            && config::get().is_harsh("queues")
+        {
+            static WARNING: Once = Once::new();
+            WARNING.call_once(|| {
+                report(format_args!(
+                    "more queues than the GPU's {hardware_queues}; a real one would make them take turns"
+                ));
+            });
+        }
         Ok(())
     })
 }

@@ -1,0 +1,90 @@
+//! `buffer_` instructions in their raw form: a descriptor in four scalar registers gives a base and a size.
+
+use super::bus::Bus;
+use super::format::Format;
+use super::transfer::{Action, Addresses, transfer};
+use crate::instruction::{LaneFault, Outcome, Step, step};
+use crate::simd::{Row, accelerated};
+use crate::syntax::{Decoded, Statement, unsupported};
+use crate::value::Type;
+use crate::wave::{Scalar, Wave};
+use crate::{FaultKind, Space};
+
+/// In the descriptor's second word: the stride, and the bits that turn swizzling on.
+const STRUCTURED: u32 = 0xffff_0000;
+
+pub fn decode_buffer_access(statement: &mut Statement) -> Decoded<Step> {
+    let [data, vector, descriptor, scalar_offset] = statement.operands()?[..] else {
+        return unsupported(statement.name);
+    };
+    let returned = statement.returns_old_value().then_some(data);
+    let action = Action::decode(statement, data, returned)?;
+    let register = statement.take_flag("offen").then(|| vector.vector()).transpose()?.map(usize::from);
+    let (descriptor, scalar_offset) = (descriptor.scalar_destination()?, scalar_offset.scalar(Type::B32)?);
+    let offset = statement.take_integer("offset")?.unwrap_or(0) as u32;
+    Ok(step(
+        #[inline(always)]
+        move |wave, bus| {
+            let scalars = &wave.scalars;
+            if scalars.get(descriptor + 1) & STRUCTURED != 0 {
+                return Err(LaneFault::new(FaultKind::UnknownInstruction("the buffer is not raw".into()), None));
+            }
+            // The scalar offset counts against the size, and does not wrap.
+            let skipped = scalars.word(scalar_offset, 0);
+            let base = scalars.pair(Scalar::register(descriptor)).wrapping_add(skipped.into());
+            let len = scalars.get(descriptor + 2).saturating_sub(skipped);
+            for (half, active) in scalars.active_halves() {
+                let mut low = register.map(|register| wave.files[half][register]).unwrap_or_default();
+                low.update(|vector_offset| vector_offset.wrapping_add(offset));
+                let inside = active & lanes_within(&low, action.size(), len);
+                let addresses =
+                    Addresses { space: Some(Space::Global), base, low: &low, high: None, half, active: inside };
+                transfer(wave, bus, &action, &addresses)?;
+                if inside != active {
+                    clip(wave, bus, &action, &Addresses { active: active & !inside, ..addresses }, len)?;
+                }
+            }
+            Ok(())
+        },
+    ))
+}
+
+#[inline(always)]
+fn lanes_within(offsets: &Row, size: u32, len: u32) -> u32 {
+    len.checked_sub(size).map_or(0, |last| offsets.lanes_where(|offset| offset <= last))
+}
+
+/// For lanes that reach beyond the buffer. Each word counts by itself: outside, it reads as 0 and is not stored.
+#[inline(never)]
+fn clip(wave: &mut Wave, bus: &mut Bus, action: &Action, addresses: &Addresses, len: u32) -> Outcome {
+    accelerated(
+        #[inline(always)]
+        || {
+            let Addresses { base, low, half, active, .. } = *addresses;
+            let file = &mut wave.files[half];
+            match *action {
+                Action::Load { format, destination, .. } => {
+                    format.broadcast([0; 4], &mut file[destination.into()..], active)
+                }
+                Action::Atomic { atomic, destination: Some(register), .. } => {
+                    let rows = &mut file[register.into()..][..atomic.size as usize / 4];
+                    rows.iter_mut().for_each(|row| row.merge(&Row::default(), active));
+                }
+                _ => {}
+            }
+            for word in 0..(action.size() as u16 / 4).saturating_sub(1) {
+                let (format, skipped) = (Format::WORD, 4 * u32::from(word));
+                let action = match *action {
+                    Action::Load { destination, is_coherent, .. } => {
+                        Action::Load { format, destination: destination + word, is_coherent }
+                    }
+                    Action::Store { source, .. } => Action::Store { format, source: source + word },
+                    Action::Atomic { .. } => break,
+                };
+                let (base, active) = (base + u64::from(skipped), active & lanes_within(low, skipped + 4, len));
+                transfer(wave, bus, &action, &Addresses { base, active, ..*addresses })?;
+            }
+            Ok(())
+        },
+    )
+}
