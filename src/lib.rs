@@ -15,7 +15,8 @@
 //! 7. `memop`
 //! 8. `graph`
 //! 9. `process`
-//! 10. `generated`, `lookup`
+//! 10. `bridge`
+//! 11. `generated`, `lookup`
 //!
 //! Where a floor needs something from above, it has a `Hook`, which `process` fills in. The tables in `generated` whose
 //! names end in `_MAP` are plain data, for any floor. `tests/robust/floors.rs` holds the code to this list.
@@ -25,6 +26,7 @@
 
 mod array;
 mod base;
+mod bridge;
 mod call;
 mod device_attributes;
 mod export_table;

@@ -1,5 +1,6 @@
 //! `cuGetProcAddress`.
 
+use crate::bridge;
 use crate::generated::ENTRY_POINTS;
 use crate::launch::hooks;
 use crate::prelude::*;
@@ -9,7 +10,8 @@ fn find(name: In<c_char>, version: i32, flags: u64) -> Result<(*const c_void, CU
     require(flags <= CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM.into(), "the flags name no default stream")?;
     let wants_per_thread = flags == u64::from(CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM);
     let name = name.text()?.to_str().unwrap_or_default();
-    if let Some(code) = hooks::entry_point(name) {
+    let bridge = (name.as_bytes() == cuhip_bridge::table::NAME.to_bytes()).then_some((&raw const bridge::TABLE).cast());
+    if let Some(code) = bridge.or_else(|| hooks::entry_point(name)) {
         return Ok((code, CU_GET_PROC_ADDRESS_SUCCESS));
     }
     let family = &ENTRY_POINTS[ENTRY_POINTS.partition_point(|entry| entry.0 < name)..];

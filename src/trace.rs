@@ -31,7 +31,7 @@ thread_local! {
 }
 
 /// True until the first call has looked at the variable.
-static MAY_BE_ON: AtomicBool = AtomicBool::new(true);
+pub static MAY_BE_ON: AtomicBool = AtomicBool::new(true);
 
 static FILE: Lazy<Option<File>> = Lazy::new(|| {
     let path = environment::variable("CUHIP_TRACE")?;
@@ -67,8 +67,11 @@ fn amend(change: impl FnOnce(&mut Open)) {
 
 #[cold]
 pub fn hip_call(name: &str, arguments: Arguments, status: hip::hipError_t) {
-    let result = constant_name::<Api>("hipError_t", status.into());
-    let arguments = arguments.describe::<Api>();
+    backend_call(name, &arguments.describe::<Api>(), &constant_name::<Api>("hipError_t", status.into()));
+}
+
+/// Adds a call of HIP, or of another of AMD's libraries, to the call that caused it.
+pub fn backend_call(name: &str, arguments: &[Described], result: &str) {
     amend(|call| call.hip_calls.push(json!({ "name": name, "args": arguments, "result": result })));
 }
 

@@ -44,7 +44,7 @@ pub fn report(symbol: &str, error: &Error) -> CUresult {
 }
 
 #[cold]
-fn record(message: String, is_loud: bool) {
+pub fn record(message: String, is_loud: bool) {
     environment::start_logging();
     let is_new = {
         let mut history = HISTORY.lock();

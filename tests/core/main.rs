@@ -1,5 +1,6 @@
 //! Start-up, devices, contexts, streams, events and launches.
 
+mod bridge;
 mod context;
 mod device;
 mod event;

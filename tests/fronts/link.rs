@@ -2,37 +2,43 @@
 
 use cuhip_testkit::*;
 
-use crate::call;
-use crate::program::{ALONE, Program, pointers, run};
+use crate::nvjitlink_generated::*;
+use crate::program::{ALONE, Program, fetch, pointers, run, terminated};
 
-const PTX: i32 = 2;
-const LTO_IR: i32 = 3;
+const PTX: nvJitLinkInputType = NVJITLINK_INPUT_PTX;
+const LTO_IR: nvJitLinkInputType = NVJITLINK_INPUT_LTOIR;
+
+fn create(options: &[&str]) -> nvJitLinkHandle {
+    get!(__nvJitLinkCreate_13_0(_, options.len() as u32, pointers(options).as_mut_ptr()))
+}
 
 /// The linked image, or the error log.
-fn link(kind: i32, inputs: &[&str]) -> Result<String, String> {
-    let (mut handle, options, mut size) = (0, pointers(&["-arch=sm_86", "-lto"]), 0);
-    let created = call!(c"libnvJitLink.so.13", c"__nvJitLinkCreate_13_0"(
-        &mut handle => *mut usize, 2 => u32, options.as_ptr() => *const *const c_char
-    ));
-    assert_eq!(created, 0);
-    let add = |text: &&str| {
-        call!(c"libnvJitLink.so.12", c"nvJitLinkAddData"(
-            handle => usize, kind => i32, text.as_ptr() => *const u8, text.len() => usize, null() => *const c_char
-        ))
-    };
-    let is_linked = inputs.iter().all(|text| add(text) == 0)
-        && call!(c"libnvJitLink.so", c"nvJitLinkComplete"(handle => usize)) == 0;
-    let mut bytes = vec![0; 1 << 16];
-    if is_linked {
-        call!(c"libnvJitLink.so", c"nvJitLinkGetLinkedCubinSize"(handle => usize, &mut size => *mut usize));
-        call!(c"libnvJitLink.so", c"nvJitLinkGetLinkedCubin"(handle => usize, bytes.as_mut_ptr() => *mut u8));
+fn link(kind: nvJitLinkInputType, inputs: &[&str]) -> Result<String, String> {
+    let mut link = create(&["-arch=sm_86", "-lto"]);
+    let add = |text: &&str| status!(nvJitLinkAddData(link, kind, text.as_ptr().cast(), text.len(), null()));
+    let result = if inputs.iter().all(|text| add(text) == 0) && status!(nvJitLinkComplete(link)) == 0 {
+        Ok(terminated(fetch(link, nvJitLinkGetLinkedCubinSize, nvJitLinkGetLinkedCubin)))
     } else {
-        call!(c"libnvJitLink.so", c"nvJitLinkGetErrorLogSize"(handle => usize, &mut size => *mut usize));
-        call!(c"libnvJitLink.so", c"nvJitLinkGetErrorLog"(handle => usize, bytes.as_mut_ptr() => *mut u8));
-    }
-    assert_eq!(call!(c"libnvJitLink.so", c"nvJitLinkDestroy"(&mut handle => *mut usize)), 0);
-    let text = String::from_utf8(bytes[..size - 1].into()).unwrap();
-    if is_linked { Ok(text) } else { Err(text) }
+        Err(terminated(fetch(link, nvJitLinkGetErrorLogSize, nvJitLinkGetErrorLog)))
+    };
+    ok!(nvJitLinkDestroy(&mut link));
+    result
+}
+
+#[test]
+fn a_file_links_to_ptx() {
+    isolated(ALONE, || {
+        assert_eq!(get!(nvJitLinkVersion(_, _)), (12, 0));
+        let (file, link) = (tempfile::NamedTempFile::new().unwrap(), create(&["-arch=sm_86"]));
+        let text = ".version 7.0\n.target sm_70\n.address_size 64
+            .visible .entry k(.param .u64 out) { .reg .b64 q; ld.param.u64 q, [out]; st.u32 [q], 6; ret; }";
+        std::fs::write(&file, text).unwrap();
+        fails!(nvJitLinkAddFile(link, PTX, c"/no/such/file".as_ptr()), NVJITLINK_ERROR_INVALID_INPUT);
+        ok!(nvJitLinkAddFile(link, PTX, pointers(&[file.path().to_str().unwrap()])[0]));
+        ok!(nvJitLinkComplete(link));
+        assert_eq!(run(&terminated(fetch(link, nvJitLinkGetLinkedPtxSize, nvJitLinkGetLinkedPtx)), "k", 1), [6]);
+        assert_eq!(terminated(fetch(link, nvJitLinkGetInfoLogSize, nvJitLinkGetInfoLog)), "");
+    });
 }
 
 #[test]

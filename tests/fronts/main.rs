@@ -1,6 +1,10 @@
 //! Our NVRTC and nvJitLink, without NVIDIA's. The `clients` suite runs them in front of NVIDIA's.
 
 mod link;
+#[rustfmt::skip]
+mod nvjitlink_generated;
 mod nvrtc;
+#[rustfmt::skip]
+mod nvrtc_generated;
 mod program;
 mod triton;

@@ -2,8 +2,8 @@
 
 use cuhip_testkit::*;
 
-use crate::call;
-use crate::program::{ALONE, Program, run};
+use crate::nvrtc_generated::*;
+use crate::program::{ALONE, Program, fetch, run, terminated};
 
 #[test]
 fn options_headers_and_name_expressions_work() {
@@ -17,10 +17,7 @@ fn options_headers_and_name_expressions_work() {
         let program = Program::new(source, &[("lib/named.h", "__device__ int named() { return 20; }")]);
         let expressions = [c"n::k<int>", c"&variable"];
         for expression in expressions {
-            assert_eq!(
-                call!(c"libnvrtc.so", c"nvrtcAddNameExpression"(program.0 => usize, expression.as_ptr() => *const c_char)),
-                0
-            );
+            ok!(nvrtcAddNameExpression(program.0, expression.as_ptr()));
         }
         let include = format!("--include-path={}", folder.path().display());
         let text = program.text(&[
@@ -34,14 +31,92 @@ fn options_headers_and_name_expressions_work() {
         ]);
         folder.close().unwrap();
         let [kernel, variable] = expressions.map(|expression| {
-            let mut name = null();
-            call!(c"libnvrtc.so", c"nvrtcGetLoweredName"(program.0 => usize, expression.as_ptr() => *const c_char, &mut name => *mut *const c_char));
+            let name = get!(nvrtcGetLoweredName(program.0, expression.as_ptr(), _));
             status!(CStr::from_ptr(name)).to_str().unwrap()
         });
         assert_eq!((kernel, variable), ("_ZN1n1kIiEEvPT_", "variable"));
         assert_eq!(run(&text, kernel, 1), [84_321]);
     });
     assert!(finished.stderr.contains("CUDA C is compiled with AMD's comgr"), "{}", finished.stderr);
+}
+
+#[test]
+fn each_result_is_there_when_nvidia_has_it() {
+    isolated(ALONE, || {
+        let mut program = Program::new("extern \"C\" __global__ void k(int *out) { *out = 5; }", &[]);
+        program.text(&["-arch=compute_86"]);
+        assert!(fetch(program.0, nvrtcGetCUBINSize, nvrtcGetCUBIN).is_empty());
+        program.text(&["-arch=sm_86"]);
+        assert_eq!(run(&terminated(fetch(program.0, nvrtcGetCUBINSize, nvrtcGetCUBIN)), "k", 1), [5]);
+        assert!(fetch(program.0, nvrtcGetLTOIRSize, nvrtcGetLTOIR).is_empty());
+        assert!(fetch(program.0, nvrtcGetOptiXIRSize, nvrtcGetOptiXIR).is_empty());
+        assert_eq!((get!(nvrtcGetPCHHeapSize(_)), get!(nvrtcGetPCHHeapSizeRequired(program.0, _))), (0, 0));
+        fails!(nvrtcGetPCHCreateStatus(program.0), NVRTC_ERROR_NO_PCH_CREATE_ATTEMPTED);
+        fails!(nvrtcSetPCHHeapSize(1), NVRTC_ERROR_NO_PCH_CREATE_ATTEMPTED);
+
+        extern "C" fn cancel(_: *mut c_void, _: *mut c_void) -> i32 {
+            1
+        }
+        ok!(nvrtcSetFlowCallback(program.0, cancel as _, null_mut()));
+        assert_eq!(program.compile(&[]), NVRTC_ERROR_CANCELLED);
+        let stale = Program(program.0);
+        ok!(nvrtcDestroyProgram(&mut program.0));
+        assert_eq!((program.0, stale.compile(&[])), (nvrtcProgram::NULL, NVRTC_ERROR_INVALID_PROGRAM));
+    });
+}
+
+#[test]
+fn the_compiler_describes_itself() {
+    isolated(ALONE, || {
+        assert_eq!(get!(nvrtcVersion(_, _)), (13, 0));
+        let mut architectures = vec![0; get!(nvrtcGetNumSupportedArchs(_)) as usize];
+        ok!(nvrtcGetSupportedArchs(architectures.as_mut_ptr()));
+        assert!(architectures.is_sorted() && architectures.contains(&86));
+        let name = |status| status!(CStr::from_ptr(nvrtcGetErrorString(status)));
+        assert_eq!([name(6), name(999)], [c"NVRTC_ERROR_COMPILATION", c"NVRTC_ERROR unknown"]);
+    });
+}
+
+#[test]
+fn cuda_12_has_its_own_file_and_older_names() {
+    isolated(ALONE, || {
+        type Create = extern "C" fn(*mut nvrtcProgram, *const c_char, *const c_char, i32, usize, usize) -> nvrtcResult;
+        let create =
+            status!(std::mem::transmute::<*mut c_void, Create>(library_symbol("nvrtc", 12, "nvrtcCreateProgram")));
+        let program = get!(create(_, c"".as_ptr(), null(), 0, 0, 0));
+        assert!(fetch(program, in_12::nvrtcGetNVVMSize, in_12::nvrtcGetNVVM).is_empty());
+        for (soname, function) in [(c"libnvrtc.so.12", c"nvrtcGetNVVM"), (c"libnvrtc.so.13", c"nvrtcGetPTX")] {
+            let library = status!(libc::dlopen(soname.as_ptr(), libc::RTLD_NOW));
+            assert!(!status!(libc::dlvsym(library, function.as_ptr(), soname.as_ptr())).is_null(), "{soname:?}");
+            assert!(status!(libc::dlvsym(library, function.as_ptr(), c"libnvrtc.so.11".as_ptr())).is_null());
+        }
+    });
+}
+
+/// The driver's compiler is its own library, started anew.
+#[test]
+fn a_compile_takes_the_drivers_compiler() {
+    isolated(ALONE, || {
+        Program::new("__global__ void k() {}", &[]).text(&[]);
+        let own = format!("{}", std::process::id());
+        let read = |process: &std::path::Path, name| {
+            String::from_utf8_lossy(&std::fs::read(process.join(name)).unwrap_or_default()).into_owned()
+        };
+        let processes = std::fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.path());
+        let parent_of = |process: &std::path::Path| {
+            read(process, "stat").rsplit(") ").next().and_then(|rest| rest.split(' ').nth(1).map(str::to_owned))
+        };
+        let is_below = |process: &std::path::PathBuf| {
+            std::iter::successors(parent_of(process), |parent| parent_of(&std::path::Path::new("/proc").join(parent)))
+                .any(|it| it == own)
+        };
+        let workers = processes.filter(is_below).filter(|it| read(it, "cmdline").contains("--preload"));
+        let workers: Vec<_> = workers.map(|it| read(&it, "maps")).collect();
+        assert!(
+            workers.len() == 1 && workers[0].contains("libcuda.so") && !workers[0].contains("libnvrtc"),
+            "{workers:?}"
+        );
+    });
 }
 
 #[test]
@@ -56,7 +131,7 @@ fn mistakes_reach_the_log() {
         );
         assert_eq!(program.compile(&["-dlto"]), 5);
         assert!(program.log().contains("-dlto"));
-        assert_eq!(Program(program.0 + 1).compile(&[]), 4);
+        assert_eq!(Program(nvrtcProgram(program.0.0 + 1)).compile(&[]), 4);
     });
 }
 

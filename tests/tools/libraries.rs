@@ -84,8 +84,8 @@ fn a_path_gives_ours_which_still_reaches_the_file_behind_it() {
     };
     let whole = user.path("cuda/lib/libnvrtc.so.12").display().to_string();
     for last in [&*whole, "cuda/lib/libnvrtc.so.12.9.86", "libnvrtc.so.12"] {
-        assert_eq!(opened(&[last]), format!("77 {}", ours("libnvrtc.so.13")));
-        assert_eq!(opened(&["libnvrtc.so.13", last]), format!("77 {}", ours("libnvrtc.so.13")));
+        assert_eq!(opened(&[last]), format!("77 {}", ours("libnvrtc.so.12")));
+        assert_eq!(opened(&["libnvrtc.so.13", last]), format!("77 {}", ours("libnvrtc.so.12")));
     }
     assert_eq!(opened(&["old/libnvrtc.so"]), "77 old/libnvrtc.so\n");
 }

@@ -4,6 +4,7 @@ mod bench;
 mod demo;
 mod dist;
 mod test;
+mod with_rocm;
 mod workspace;
 
 use std::process::ExitCode;
@@ -18,6 +19,8 @@ enum Task {
     Demo,
     /// Run the tests, on the mock device unless told otherwise
     Test(test::Options),
+    /// Run a command on a ROCm that is fetched for it
+    WithRocm(with_rocm::Options),
     /// Measure each speed target beside its baseline
     Bench(bench::Options),
     /// Regenerate the code and docs that come from mapping/
@@ -45,6 +48,7 @@ fn run(task: Task) -> anyhow::Result<()> {
     match task {
         Task::Demo => demo::run(),
         Task::Test(options) => test::run(options),
+        Task::WithRocm(options) => with_rocm::run(options),
         Task::Bench(options) => bench::run(options),
         Task::Generate { check: true } => cuhip_generator::check(&workspace::root()),
         Task::Generate { check: false } => cuhip_generator::generate(&workspace::root())

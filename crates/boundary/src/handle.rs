@@ -27,6 +27,29 @@ pub trait Kind: Copy + Debug + Sync + 'static {
     fn forget_recent() {}
 }
 
+/// Declares a library's kinds of handle, and `Table` for them. The tags count up from that of the first.
+#[macro_export]
+macro_rules! kinds {
+    ($first:ident = $tag:literal $(, $other:ident)* $(,)?) => {
+        #[derive(Clone, Copy, Debug)]
+        pub enum Kind {
+            $first = $tag,
+            $($other,)*
+        }
+
+        impl $crate::Kind for Kind {
+            type Status = Api;
+
+            fn tag(self) -> u8 {
+                self as u8
+            }
+        }
+
+        /// All live objects of one kind.
+        pub type Table<H, T> = $crate::Table<H, T, Kind>;
+    };
+}
+
 type Result<T, K> = std::result::Result<T, Error<<K as Kind>::Status>>;
 
 // A handle: kind (8 bits), generation (26), index (26), then four zero bits, so that it looks like an aligned pointer.

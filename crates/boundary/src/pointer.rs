@@ -142,6 +142,15 @@ impl<T: Copy, S: Status> Out<T, S> {
 }
 
 impl<S: Status> Out<c_char, S> {
+    /// Fills a buffer.
+    ///
+    /// # Safety
+    /// The pointer must be null or have room for the bytes.
+    pub unsafe fn write_bytes(self, bytes: &[u8]) -> Result<(), Error<S>> {
+        // SAFETY: the caller's promise.
+        self.check().map(|()| unsafe { self.0.copy_from_nonoverlapping(bytes.as_ptr().cast(), bytes.len()) })
+    }
+
     /// Writes as much of `text` as fits with its terminator, and returns how much that was.
     ///
     /// # Safety

@@ -2,6 +2,7 @@
 
 pub mod environment;
 pub mod loader;
+pub mod nvidia;
 mod signals;
 
 pub use signals::with_signals_blocked;

@@ -1,7 +1,9 @@
 //! Why an image, a kernel or a link gave no code.
 
+use serde::{Deserialize, Serialize};
+
 /// The kinds of failure that callers tell apart.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ErrorKind {
     /// The bytes are damaged, too large, or no image at all.
     InvalidImage,
@@ -22,7 +24,7 @@ pub enum ErrorKind {
 }
 
 /// A failure, with its whole message: our diagnostic or the compiler's log.
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
     /// What kind it is.

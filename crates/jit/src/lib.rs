@@ -24,4 +24,4 @@ pub use kernel::{CompiledKernel, Options, compile_all, compile_kernel, ptx_targe
 pub use link::Linker;
 pub use program::{Native, Part, Program, load};
 pub use source::{Source, SourceOutput};
-pub use worker::{Output, llvm_version};
+pub use worker::{Output, llvm_version, send_jobs_through, serve_job};

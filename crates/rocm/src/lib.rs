@@ -84,6 +84,11 @@ pub fn open_hip() -> Result<Opened, Error> {
     Ok(Opened { library: open(&path)?, path })
 }
 
+/// Loads another library of the ROCm that HIP comes from.
+pub fn open_beside_hip(soname: &str) -> Result<Library, Error> {
+    open(&locate(Component::Hip)?.path.with_file_name(soname))
+}
+
 fn open(path: &Path) -> Result<Library, Error> {
     // ROCm's libraries start threads and register exit handlers, so they must never be unloaded.
     let flags = libc::RTLD_NOW | libc::RTLD_LOCAL | libc::RTLD_NODELETE;

@@ -1,5 +1,6 @@
 //! `cargo xtask dist`: the relocatable tree, and its packages.
 
+mod link;
 mod names;
 pub mod package;
 mod parts;
@@ -93,7 +94,7 @@ impl Tree {
         };
         // The downloader is built only if `cuhip setup` fails without it.
         let fetcher: Vec<_> = PARTS.iter().filter(|part| part.name == FETCHER).collect();
-        if fetcher.iter().any(|part| !self.root.join(part.path).exists()) && !setup().output()?.status.success() {
+        if fetcher.iter().any(|part| !self.root.join(&part.path).exists()) && !setup().output()?.status.success() {
             self.add(&fetcher, &[])?;
         }
         let prefix = workspace::output(&mut setup())?;
@@ -106,7 +107,11 @@ impl Tree {
         let mut artifacts = build_packages("bare", bare.iter().map(|part| part.package))?;
         artifacts.extend(build_packages(if self.dev { "dev" } else { "release" }, usual)?);
         for part in parts {
-            install(&self.root.join(part.path), &fs::read(workspace::find_file(&artifacts, part.artifact)?)?, 0o755)?;
+            let mut file = workspace::find_file(&artifacts, part.artifact)?;
+            if let Some((library, major)) = part.stands_for.filter(|_| part.artifact.ends_with(".a")) {
+                file = link::link(library, major, &file)?;
+            }
+            install(&self.root.join(&part.path), &fs::read(file)?, 0o755)?;
             for link in names::all().filter(|link| link.file == part.path) {
                 let path = self.root.join(link.path);
                 if path.read_link().ok().as_ref() != Some(&link.target) {
@@ -121,7 +126,7 @@ impl Tree {
 
     /// The paths of its files, links aside. Anything else that lies in its folder is not part of it.
     fn files(&self) -> Result<Vec<String>> {
-        let built = PARTS.iter().map(|part| part.path.to_owned()).filter(|path| self.root.join(path).exists());
+        let built = PARTS.iter().map(|part| part.path.clone()).filter(|path| self.root.join(path).exists());
         Ok(built.chain(plain_files()?.into_iter().map(|(name, _)| name)).collect())
     }
 }
@@ -161,7 +166,7 @@ fn install(path: &Path, content: &[u8], mode: u32) -> Result<()> {
         file.as_file().set_permissions(fs::Permissions::from_mode(mode))?;
         Ok(file.into_temp_path().persist(path)?)
     };
-    if fs::read(path).is_ok_and(|current| current == content) {
+    if !path.is_symlink() && fs::read(path).is_ok_and(|current| current == content) {
         return Ok(());
     }
     replace().with_context(|| format!("cannot write {}", path.display()))

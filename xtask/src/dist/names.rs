@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::parts::PARTS;
+use super::parts::{AUDITOR, PARTS};
 
 const FOLDER: &str = "lib/cuhip/names";
 const TO_ROOT: &str = "../../..";
@@ -19,24 +19,24 @@ pub struct Link {
 /// Each part's other names, which lie beside it.
 pub fn beside_parts() -> impl Iterator<Item = Link> {
     PARTS.iter().flat_map(|part| {
-        let path = Path::new(part.path);
+        let path = Path::new(&part.path);
         let target = path.file_name().unwrap_or_default();
-        part.links.iter().map(move |name| Link {
+        part.link.iter().map(move |name| Link {
             path: path.with_file_name(name),
             target: target.into(),
-            file: part.path,
+            file: &part.path,
         })
     })
 }
 
 /// Every name of every library. The mock is left out, since it must never take the place of a GPU unasked.
 pub fn in_one_folder() -> impl Iterator<Item = Link> {
-    PARTS.iter().filter(|part| part.artifact.ends_with(".so") && part.name != "mock").flat_map(|part| {
-        let names = part.path.rsplit('/').take(1).chain(part.links.iter().copied());
+    PARTS.iter().filter(|part| part.stands_for.is_some() || part.name == AUDITOR).flat_map(|part| {
+        let names = part.path.rsplit('/').take(1).chain(part.link.as_deref());
         names.map(|name| Link {
             path: Path::new(FOLDER).join(name),
-            target: Path::new(TO_ROOT).join(part.path),
-            file: part.path,
+            target: Path::new(TO_ROOT).join(&part.path),
+            file: &part.path,
         })
     })
 }

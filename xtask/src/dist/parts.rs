@@ -1,6 +1,10 @@
 //! What the tree is made of.
 
-/// One file that Cargo builds.
+use std::sync::LazyLock;
+
+use cuhip_catalog::{LIBRARIES, Library, Major};
+
+/// One file that comes from Cargo.
 pub struct Part {
     /// The name that `--only` takes.
     pub name: &'static str,
@@ -9,9 +13,11 @@ pub struct Part {
     pub artifact: &'static str,
     /// Its place in the tree. Every library but the driver has its own folder, so that `lib/` on a search path never
     /// swaps a GPU for the mock.
-    pub path: &'static str,
-    /// Its other names, which are links beside it.
-    pub links: &'static [&'static str],
+    pub path: String,
+    /// Its name for a linker's `-l`, which is a link beside it.
+    pub link: Option<String>,
+    /// Which of NVIDIA's libraries it stands for.
+    pub stands_for: Option<(&'static Library, &'static Major)>,
 }
 
 /// The part that `cuhip setup` downloads with. It takes longer to build than all the others.
@@ -20,42 +26,32 @@ pub const FETCHER: &str = "fetch";
 /// The part that has a profile of its own.
 pub const AUDITOR: &str = "audit";
 
-pub const PARTS: &[Part] = &[
-    Part { name: "cli", package: "cuhip-cli", artifact: "cuhip", path: "bin/cuhip", links: &[] },
-    Part { name: "driver", package: "cuhip", artifact: "libcuda.so", path: "lib/libcuda.so.1", links: &["libcuda.so"] },
-    Part {
-        name: AUDITOR,
-        package: "cuhip-audit",
-        artifact: "libcuhip_audit.so",
-        path: "lib/cuhip/audit/libcuhip-audit.so",
-        links: &[],
-    },
-    Part {
-        name: "mock",
-        package: "cuhip-mock",
-        artifact: "libhsa_runtime64.so",
-        path: "lib/cuhip/mock/libhsa-runtime64.so.1",
-        links: &[],
-    },
-    Part {
-        name: "nvrtc",
-        package: "cuhip-nvrtc",
-        artifact: "libcuhip_nvrtc.so",
-        path: "lib/cuhip/nvrtc/libnvrtc.so.13",
-        links: &["libnvrtc.so.12", "libnvrtc.so"],
-    },
-    Part {
-        name: "nvjitlink",
-        package: "cuhip-nvjitlink",
-        artifact: "libcuhip_nvjitlink.so",
-        path: "lib/cuhip/nvjitlink/libnvJitLink.so.13",
-        links: &["libnvJitLink.so.12", "libnvJitLink.so"],
-    },
-    Part {
-        name: FETCHER,
-        package: "cuhip-fetch",
-        artifact: "cuhip-fetch",
-        path: "lib/cuhip/fetch/cuhip-fetch",
-        links: &[],
-    },
+/// The name, package, artifact and path of each part that stands for nothing of NVIDIA's.
+const OUR_OWN: [[&str; 4]; 4] = [
+    ["cli", "cuhip-cli", "cuhip", "bin/cuhip"],
+    [AUDITOR, "cuhip-audit", "libcuhip_audit.so", "lib/cuhip/audit/libcuhip-audit.so"],
+    ["mock", "cuhip-mock", "libhsa_runtime64.so", "lib/cuhip/mock/libhsa-runtime64.so.1"],
+    [FETCHER, "cuhip-fetch", "cuhip-fetch", "lib/cuhip/fetch/cuhip-fetch"],
 ];
+
+pub static PARTS: LazyLock<Vec<Part>> = LazyLock::new(|| {
+    let own = |[name, package, artifact, path]: [&'static str; 4]| Part {
+        name,
+        package,
+        artifact,
+        path: path.into(),
+        link: None,
+        stands_for: None,
+    };
+    let files = |&library: &&'static Library| {
+        library.majors.iter().enumerate().map(move |(age, major)| Part {
+            name: library.name,
+            package: library.package,
+            artifact: library.artifact,
+            path: format!("{}/{}", library.folder, major.soname),
+            link: (age == 0).then(|| format!("{}.so", library.stem())),
+            stands_for: Some((library, major)),
+        })
+    };
+    OUR_OWN.map(own).into_iter().chain(LIBRARIES.iter().flat_map(files)).collect()
+});

@@ -3,7 +3,7 @@
 mod jitter;
 mod known_failures;
 pub mod python;
-mod rocm;
+pub mod rocm;
 mod rust;
 mod shared;
 mod suite;

@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
+use cuhip_catalog::Library;
 
 use crate::dist::Tree;
 use crate::workspace;
 
 const DEFAULT: &str = "6.3.3";
 /// Whichever 7.x Debian has today.
-const DEBIAN: &str = "7";
+pub const DEBIAN: &str = "7";
 pub const OTHER_VERSIONS: [&str; 2] = ["6.1.0", DEBIAN];
 pub const VERSIONS: [&str; 3] = [DEFAULT, OTHER_VERSIONS[0], OTHER_VERSIONS[1]];
 
@@ -23,14 +24,25 @@ pub struct Rocm {
 
 impl Rocm {
     pub fn set_up(tree: &Tree, version: Option<&str>) -> Result<Self> {
-        let folder = if version == Some(DEBIAN) {
-            let folder = workspace::target().join("test/debian");
-            workspace::run(debian_script().arg("fetch").arg(&folder))?;
-            folder
-        } else {
-            tree.set_up_rocm(version)?
-        };
-        Ok(Self { version: version.map(Into::into), folder })
+        if version == Some(DEBIAN) {
+            return Self::debian();
+        }
+        Ok(Self { version: version.map(Into::into), folder: tree.set_up_rocm(version)? })
+    }
+
+    pub fn debian() -> Result<Self> {
+        let rocm = Self { version: Some(DEBIAN.into()), folder: workspace::target().join("test/debian") };
+        rocm.add_backends(std::iter::empty()).map(|_| rocm)
+    }
+
+    /// Fetches AMD's libraries that these of ours stand on. Only Debian has them, so it says whether that was possible.
+    pub fn add_backends<'a>(&self, libraries: impl Iterator<Item = &'a Library>) -> Result<bool> {
+        let packages: Vec<_> = libraries.flat_map(|it| it.backends).filter_map(|it| it.packages.first()).collect();
+        let is_debian = self.version.as_deref() == Some(DEBIAN);
+        if is_debian {
+            workspace::run(debian_script().arg("fetch").arg(&self.folder).args(&packages))?;
+        }
+        Ok(is_debian || packages.is_empty())
     }
 
     pub fn is_default(&self) -> bool {

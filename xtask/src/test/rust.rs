@@ -59,11 +59,21 @@ pub fn build(options: &Options) -> Result<Vec<Program>> {
 
 pub fn run(session: &mut Session, programs: &[Program]) -> Result<()> {
     let (options, calls) = (session.options, session.scratch.path().join("calls"));
+    let mut left_out = Vec::new();
     for program in programs {
         if !program.is_conformance {
             session.record(&program.suite, None, |session, known| {
                 run_harness(session.command(&program.path).current_dir(&program.package_folder), options, known)
             })?;
+            continue;
+        }
+        if !session.rocm.add_backends(cuhip_catalog::named(&program.suite).into_iter())? {
+            let suite = &program.suite;
+            session
+                .tally
+                .lines
+                .push(format!("{suite} was not run, since it needs AMD's maths libraries: add --rocm 7"));
+            left_out.push(suite.as_str());
             continue;
         }
         let (is_tools, packages) = (program.suite == TOOLS_SUITE, session.scratch.path().join("packages"));
@@ -84,7 +94,7 @@ pub fn run(session: &mut Session, programs: &[Program]) -> Result<()> {
     }
     // Real hardware and other ROCm versions skip some tests, so they cannot show that every function has one.
     if options.suite.is_none() && options.arches(&ARCHES) != [None] && session.rocm.is_default() {
-        session.tally.add_check("every working function is tested", check_tested(&calls));
+        session.tally.add_check("every working function is tested", check_tested(&calls, &left_out));
     }
     Ok(())
 }
@@ -94,9 +104,10 @@ fn run_harness(command: &mut Command, options: &Options, known: &Known) -> Resul
     suite::run(command.args(known.skipped.iter().flat_map(|name| ["--skip", name])).args(&options.arguments))
 }
 
-fn check_tested(calls: &Path) -> Result<()> {
+fn check_tested(calls: &Path, left_out: &[&str]) -> Result<()> {
     let log = std::fs::read_to_string(calls)?;
     let symbols = |mark| log.lines().filter_map(|line| line.strip_prefix(mark)).map(Into::into).collect::<HashSet<_>>();
     let (root, succeeded, recorded) = (workspace::root(), symbols("succeeded "), symbols("recorded "));
-    LIBRARIES.iter().try_for_each(|library| cuhip_generator::check_tested(&root, library.name, &succeeded, &recorded))
+    let mut tested = LIBRARIES.iter().filter(|library| !left_out.contains(&library.name));
+    tested.try_for_each(|library| cuhip_generator::check_tested(&root, library.name, &succeeded, &recorded))
 }

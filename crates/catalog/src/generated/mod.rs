@@ -3,8 +3,12 @@
 use crate::*;
 
 mod cuda;
+mod nvjitlink;
+mod nvrtc;
 
 /// Every library, by name.
 pub static LIBRARIES: &[&Library] = &[
     &cuda::LIBRARY,
+    &nvjitlink::LIBRARY,
+    &nvrtc::LIBRARY,
 ];

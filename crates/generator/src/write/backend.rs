@@ -31,12 +31,14 @@ pub fn words_in_use(root: &Path, library: &Library, exports: &[(String, String)]
 
 pub fn file(library: &Library, words: &HashSet<String>) -> String {
     let (manifest, title) = (&library.manifest, format!("What {} calls.", library.manifest.title));
-    let mut text = match &manifest.shared {
-        Some(shared) if manifest.backends.iter().any(|backend| library.is_ours(backend)) => {
-            rust_types::opening(&title) + &format!("pub use {}::*;\n", shared.crate_name)
-        }
-        _ => rust_types::whole(&library.backend, &title),
-    };
+    // The types of another of our libraries come from its crate.
+    let ours = library.shared.as_ref().filter(|_| manifest.backends.iter().any(|backend| library.is_ours(backend)));
+    let mut text = rust_types::opening(&title);
+    text.extend(ours.and(manifest.shared.as_ref()).map(|shared| format!("pub use {}::*;\n", shared.crate_name)));
+    if manifest.paths.backend.is_none() {
+        text += "use crate::prelude::Api;\n\n";
+    }
+    text += &rust_types::backend(&library.backend, ours);
     for backend in &manifest.backends {
         let name = &backend.name;
         text += &if manifest.paths.backend.is_some() {

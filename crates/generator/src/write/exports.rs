@@ -120,7 +120,8 @@ fn status(plan: &Plan, sides: &[&str]) -> String {
 fn majors(plan: &Plan) -> String {
     let majors = &plan.library.manifest.majors;
     let listed: Vec<_> = majors.iter().map(|major| format!("{0} as \"cuhip{0}_major\"", major.number)).collect();
-    if majors.len() > 1 { format!("\ncuhip_boundary::majors!({});\n", listed.join(", ")) } else { String::new() }
+    let is_linked_by_cargo = plan.library.manifest.installed_in.is_some();
+    if is_linked_by_cargo { String::new() } else { format!("\ncuhip_boundary::majors!({});\n", listed.join(", ")) }
 }
 
 /// The index for a lookup by name, if the library has one.

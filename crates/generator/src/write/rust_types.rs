@@ -41,9 +41,10 @@ pub fn opening(title: &str) -> String {
     )
 }
 
-/// All the types of an API that shares none.
-pub fn whole(api: &Inventory, title: &str) -> String {
-    opening(title) + &declarations(api, api.items.iter(), &|_| None) + &enum_index(api)
+/// The backends' types, but for those that `imported` has.
+pub fn backend(api: &Inventory, imported: Option<&Inventory>) -> String {
+    let own = api.items.iter().filter(|item| imported.is_none_or(|other| other.get(&item.name).is_none()));
+    declarations(api, own, &|_| None) + &enum_index(api)
 }
 
 /// NVIDIA's types. An older major has a module for those that it lays out differently.

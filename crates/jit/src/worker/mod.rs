@@ -4,6 +4,7 @@ mod command;
 mod connection;
 mod protocol;
 mod serve;
+mod shared;
 mod spawn;
 
 use std::fs::File;
@@ -22,6 +23,10 @@ use connection::{Lost, Worker};
 pub use protocol::Output;
 use protocol::Reply;
 pub(crate) use protocol::{Input, Job, Step};
+pub use shared::{send_jobs_through, serve_job};
+
+/// What a job gives.
+type Done = Output;
 
 /// LLVM does not free everything, so a worker is replaced after this many jobs.
 const JOBS_PER_WORKER: u32 = 2000;
@@ -124,6 +129,10 @@ impl Job {
 
     /// Runs the job in a worker, past the cache. `subject` names it if it takes long.
     pub(crate) fn run(&self, subject: &str) -> Result<Output, Error> {
+        shared::run_elsewhere(self, subject).unwrap_or_else(|| self.run_here(subject))
+    }
+
+    fn run_here(&self, subject: &str) -> Result<Done, Error> {
         let pool = &state().workers;
         let mut lease = pool.lease();
         loop {
