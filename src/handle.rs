@@ -28,6 +28,8 @@ pub enum Kind {
     Array,
     MipmappedArray,
     LogCallback,
+    TextureReference,
+    SurfaceReference,
 }
 
 impl cuhip_boundary::Kind for Kind {

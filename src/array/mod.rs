@@ -2,6 +2,7 @@
 //!
 //! An array is our own record over linear memory, never one of HIP's, since CDNA3 has no image hardware.
 
+mod binding;
 mod format;
 mod limits;
 pub mod mipmap;
@@ -11,6 +12,7 @@ pub mod texture;
 use crate::allocation::{Allocation, Origin, Scratch};
 use crate::prelude::*;
 
+pub use binding::{Binding, Target};
 pub use limits::{device_attribute, max_linear_width};
 use shape::{Descriptor, Shape};
 

@@ -36,15 +36,15 @@ unsafe impl Send for Object {}
 static OBJECTS: Mutex<BTreeMap<u64, Object>> = Mutex::new(BTreeMap::new());
 
 /// What an object reads.
-struct Resource {
-    format: Format,
+pub(super) struct Resource {
+    pub format: Format,
     levels: Vec<ImageLevel>,
     layers: u32,
     arrays: Vec<Arc<Array>>,
 }
 
 impl Resource {
-    fn new(given: &CUDA_RESOURCE_DESC) -> Result<Self> {
+    pub fn new(given: &CUDA_RESOURCE_DESC) -> Result<Self> {
         require(given.flags == 0, "the resource's flags must be 0")?;
         // SAFETY: every member of the union is plain numbers, and the type says which one was written.
         let (array, mipmap, line, rows) =
@@ -76,7 +76,7 @@ impl Resource {
         }
     }
 
-    fn of_arrays(arrays: Vec<Arc<Array>>) -> Self {
+    pub fn of_arrays(arrays: Vec<Arc<Array>>) -> Self {
         let level = |array: &Arc<Array>| ImageLevel {
             data: array.address,
             size: array.shape.extent().map(|size| size as u32),
@@ -95,8 +95,12 @@ impl Resource {
             "the address is not a multiple of the texture alignment",
         )?;
         check_device_range(data, pitch * (height - 1) + width * format.bytes(), Access::Read)?;
+        Ok(Self::of_rows(format, data, [width, height], pitch))
+    }
+
+    pub fn of_rows(format: Format, data: u64, [width, height]: [usize; 2], pitch: usize) -> Self {
         let level = ImageLevel { data, size: [width as u32, height as u32, 1], pitch: pitch as u32 };
-        Ok(Self { format, levels: vec![level], layers: 0, arrays: Vec::new() })
+        Self { format, levels: vec![level], layers: 0, arrays: Vec::new() }
     }
 
     /// Narrows it to some levels and layers, and reads its elements in another format of the same size.
@@ -125,7 +129,7 @@ impl Resource {
         Ok(())
     }
 
-    fn image(&self) -> Image {
+    pub fn image(&self) -> Image {
         let Format { number, channel_bytes, channels } = self.format;
         let (flags, first_type) = match number {
             Number::Unsigned => (0, UNSIGNED),
@@ -147,7 +151,7 @@ impl Resource {
         image
     }
 
-    fn sampled_image(&self, how: &CUDA_TEXTURE_DESC) -> Result<Image> {
+    pub fn sampled_image(&self, how: &CUDA_TEXTURE_DESC) -> Result<Image> {
         if how.flags & (CU_TRSF_SRGB | CU_TRSF_SEAMLESS_CUBEMAP) != 0 {
             return Err(Error::unsupported(
                 "textures are read in software, which has no sRGB conversion and no seamless cubemaps",

@@ -89,12 +89,18 @@ export! {
     }
 }
 
-refuse! {
+export! {
     [cuModuleGetTexRef]
-    "CUDA 12 removed texture references from the language. Use texture objects."
+    (pTexRef: Out<CUtexref>, hmod: CUmodule, name: In<c_char>)
+    Needs::Init, |call| {
+        crate::module::reference::texture(call, pTexRef, hmod, name)
+    }
 }
 
-refuse! {
+export! {
     [cuModuleGetSurfRef]
-    "CUDA 12 removed surface references from the language. Use surface objects."
+    (pSurfRef: Out<CUsurfref>, hmod: CUmodule, name: In<c_char>)
+    Needs::Init, |call| {
+        crate::module::reference::surface(call, pSurfRef, hmod, name)
+    }
 }

@@ -42,14 +42,21 @@ export! {
     }
 }
 
-refuse! {
+export! {
     [cuSurfRefGetArray]
-    "CUDA 12 removed texture and surface references from the language. Use objects."
+    (phArray: Out<CUarray>, hSurfRef: CUsurfref)
+    Needs::Context, |call| {
+        crate::module::reference::surface_array(call, phArray, hSurfRef)
+    }
 }
 
-refuse! {
+export! {
     [cuSurfRefSetArray]
-    "CUDA 12 removed texture and surface references from the language. Use objects."
+    (hSurfRef: CUsurfref, hArray: CUarray, Flags: u32)
+    Needs::Context, |call| {
+        crate::graph::capture::check_allowed(call)?;
+        crate::module::reference::set_surface_array(call, hSurfRef, hArray, Flags)
+    }
 }
 
 export! {
@@ -99,137 +106,246 @@ export! {
     }
 }
 
-refuse! {
+export! {
     [cuTexRefCreate]
-    "CUDA 12 removed texture and surface references from the language. Use objects."
+    (pTexRef: Out<CUtexref>)
+    Needs::Context, |call| {
+        crate::module::reference::create(call, pTexRef)
+    }
 }
 
-refuse! {
+export! {
     [cuTexRefDestroy]
-    "CUDA 12 removed texture and surface references from the language. Use objects."
+    (hTexRef: CUtexref)
+    Needs::Context, |call| {
+        crate::module::reference::destroy(call, hTexRef)
+    }
 }
 
 refuse! {
-    [cuTexRefGetAddress, cuTexRefGetAddress_v2]
-    "CUDA 12 removed texture and surface references from the language. Use objects."
+    [cuTexRefGetAddress]
+    "This version predates CUDA 3.2 and takes 32-bit sizes and device pointers."
 }
 
-refuse! {
+export! {
+    [cuTexRefGetAddress_v2]
+    (pdptr: Out<CUdeviceptr>, hTexRef: CUtexref)
+    Needs::Context, |call| {
+        crate::module::reference::address(call, pdptr, hTexRef)
+    }
+}
+
+export! {
     [cuTexRefGetAddressMode]
-    "CUDA 12 removed texture and surface references from the language. Use objects."
+    (pam: Out<CUaddress_mode>, hTexRef: CUtexref, dim: i32)
+    Needs::Context, |call| {
+        crate::module::reference::address_mode(call, pam, hTexRef, dim)
+    }
 }
 
-refuse! {
+export! {
     [cuTexRefGetArray]
-    "CUDA 12 removed texture and surface references from the language. Use objects."
+    (phArray: Out<CUarray>, hTexRef: CUtexref)
+    Needs::Context, |call| {
+        crate::module::reference::array(call, phArray, hTexRef)
+    }
 }
 
-refuse! {
+export! {
     [cuTexRefGetBorderColor]
-    "CUDA 12 removed texture and surface references from the language. Use objects."
+    (pBorderColor: Out<f32>, hTexRef: CUtexref)
+    Needs::Context, |call| {
+        crate::module::reference::border(call, pBorderColor, hTexRef)
+    }
 }
 
-refuse! {
+export! {
     [cuTexRefGetFilterMode]
-    "CUDA 12 removed texture and surface references from the language. Use objects."
+    (pfm: Out<CUfilter_mode>, hTexRef: CUtexref)
+    Needs::Context, |call| {
+        crate::module::reference::filter(call, pfm, hTexRef)
+    }
 }
 
-refuse! {
+export! {
     [cuTexRefGetFlags]
-    "CUDA 12 removed texture and surface references from the language. Use objects."
+    (pFlags: Out<u32>, hTexRef: CUtexref)
+    Needs::Context, |call| {
+        crate::module::reference::flags(call, pFlags, hTexRef)
+    }
 }
 
-refuse! {
+export! {
     [cuTexRefGetFormat]
-    "CUDA 12 removed texture and surface references from the language. Use objects."
+    (pFormat: Out<CUarray_format>, pNumChannels: Out<i32>, hTexRef: CUtexref)
+    Needs::Context, |call| {
+        crate::module::reference::format(call, pFormat, pNumChannels, hTexRef)
+    }
 }
 
-refuse! {
+export! {
     [cuTexRefGetMaxAnisotropy]
-    "CUDA 12 removed texture and surface references from the language. Use objects."
+    (pmaxAniso: Out<i32>, hTexRef: CUtexref)
+    Needs::Context, |call| {
+        crate::module::reference::anisotropy(call, pmaxAniso, hTexRef)
+    }
 }
 
-refuse! {
+export! {
     [cuTexRefGetMipmapFilterMode]
-    "CUDA 12 removed texture and surface references from the language. Use objects."
+    (pfm: Out<CUfilter_mode>, hTexRef: CUtexref)
+    Needs::Context, |call| {
+        crate::module::reference::level_filter(call, pfm, hTexRef)
+    }
 }
 
-refuse! {
+export! {
     [cuTexRefGetMipmapLevelBias]
-    "CUDA 12 removed texture and surface references from the language. Use objects."
+    (pbias: Out<f32>, hTexRef: CUtexref)
+    Needs::Context, |call| {
+        crate::module::reference::level_bias(call, pbias, hTexRef)
+    }
 }
 
-refuse! {
+export! {
     [cuTexRefGetMipmapLevelClamp]
-    "CUDA 12 removed texture and surface references from the language. Use objects."
+    (pminMipmapLevelClamp: Out<f32>, pmaxMipmapLevelClamp: Out<f32>, hTexRef: CUtexref)
+    Needs::Context, |call| {
+        crate::module::reference::level_range(call, pminMipmapLevelClamp, pmaxMipmapLevelClamp, hTexRef)
+    }
 }
 
-refuse! {
+export! {
     [cuTexRefGetMipmappedArray]
-    "CUDA 12 removed texture and surface references from the language. Use objects."
+    (phMipmappedArray: Out<CUmipmappedArray>, hTexRef: CUtexref)
+    Needs::Context, |call| {
+        crate::module::reference::mipmap(call, phMipmappedArray, hTexRef)
+    }
 }
 
 refuse! {
-    [cuTexRefSetAddress, cuTexRefSetAddress_v2]
-    "CUDA 12 removed texture and surface references from the language. Use objects."
+    [cuTexRefSetAddress]
+    "This version predates CUDA 3.2 and takes 32-bit sizes and device pointers."
+}
+
+export! {
+    [cuTexRefSetAddress_v2]
+    (ByteOffset: Out<usize>, hTexRef: CUtexref, dptr: CUdeviceptr, bytes: usize)
+    Needs::Context, |call| {
+        crate::graph::capture::check_allowed(call)?;
+        crate::module::reference::set_address(call, ByteOffset, hTexRef, dptr, bytes)
+    }
 }
 
 refuse! {
-    [cuTexRefSetAddress2D, cuTexRefSetAddress2D_v2, cuTexRefSetAddress2D_v3]
-    "CUDA 12 removed texture and surface references from the language. Use objects."
+    [cuTexRefSetAddress2D]
+    "This version predates CUDA 3.2 and takes 32-bit sizes and device pointers."
 }
 
-refuse! {
+export! {
+    [cuTexRefSetAddress2D_v2, cuTexRefSetAddress2D_v3]
+    (hTexRef: CUtexref, desc: In<CUDA_ARRAY_DESCRIPTOR>, dptr: CUdeviceptr, Pitch: usize)
+    Needs::Context, |call| {
+        crate::graph::capture::check_allowed(call)?;
+        crate::module::reference::set_rows(call, hTexRef, desc, dptr, Pitch)
+    }
+}
+
+export! {
     [cuTexRefSetAddressMode]
-    "CUDA 12 removed texture and surface references from the language. Use objects."
+    (hTexRef: CUtexref, dim: i32, am: CUaddress_mode)
+    Needs::Context, |call| {
+        crate::graph::capture::check_allowed(call)?;
+        crate::module::reference::set_address_mode(call, hTexRef, dim, am)
+    }
 }
 
-refuse! {
+export! {
     [cuTexRefSetArray]
-    "CUDA 12 removed texture and surface references from the language. Use objects."
+    (hTexRef: CUtexref, hArray: CUarray, Flags: u32)
+    Needs::Context, |call| {
+        crate::graph::capture::check_allowed(call)?;
+        crate::module::reference::set_array(call, hTexRef, hArray, Flags)
+    }
 }
 
-refuse! {
+export! {
     [cuTexRefSetBorderColor]
-    "CUDA 12 removed texture and surface references from the language. Use objects."
+    (hTexRef: CUtexref, pBorderColor: Out<f32>)
+    Needs::Context, |call| {
+        crate::graph::capture::check_allowed(call)?;
+        crate::module::reference::set_border(call, hTexRef, pBorderColor)
+    }
 }
 
-refuse! {
+export! {
     [cuTexRefSetFilterMode]
-    "CUDA 12 removed texture and surface references from the language. Use objects."
+    (hTexRef: CUtexref, fm: CUfilter_mode)
+    Needs::Context, |call| {
+        crate::graph::capture::check_allowed(call)?;
+        crate::module::reference::set_filter(call, hTexRef, fm)
+    }
 }
 
-refuse! {
+export! {
     [cuTexRefSetFlags]
-    "CUDA 12 removed texture and surface references from the language. Use objects."
+    (hTexRef: CUtexref, Flags: u32)
+    Needs::Context, |call| {
+        crate::graph::capture::check_allowed(call)?;
+        crate::module::reference::set_flags(call, hTexRef, Flags)
+    }
 }
 
-refuse! {
+export! {
     [cuTexRefSetFormat]
-    "CUDA 12 removed texture and surface references from the language. Use objects."
+    (hTexRef: CUtexref, fmt: CUarray_format, NumPackedComponents: i32)
+    Needs::Context, |call| {
+        crate::graph::capture::check_allowed(call)?;
+        crate::module::reference::set_format(call, hTexRef, fmt, NumPackedComponents)
+    }
 }
 
-refuse! {
+export! {
     [cuTexRefSetMaxAnisotropy]
-    "CUDA 12 removed texture and surface references from the language. Use objects."
+    (hTexRef: CUtexref, maxAniso: u32)
+    Needs::Context, |call| {
+        crate::graph::capture::check_allowed(call)?;
+        crate::module::reference::set_anisotropy(call, hTexRef, maxAniso)
+    }
 }
 
-refuse! {
+export! {
     [cuTexRefSetMipmapFilterMode]
-    "CUDA 12 removed texture and surface references from the language. Use objects."
+    (hTexRef: CUtexref, fm: CUfilter_mode)
+    Needs::Context, |call| {
+        crate::graph::capture::check_allowed(call)?;
+        crate::module::reference::set_level_filter(call, hTexRef, fm)
+    }
 }
 
-refuse! {
+export! {
     [cuTexRefSetMipmapLevelBias]
-    "CUDA 12 removed texture and surface references from the language. Use objects."
+    (hTexRef: CUtexref, bias: f32)
+    Needs::Context, |call| {
+        crate::graph::capture::check_allowed(call)?;
+        crate::module::reference::set_level_bias(call, hTexRef, bias)
+    }
 }
 
-refuse! {
+export! {
     [cuTexRefSetMipmapLevelClamp]
-    "CUDA 12 removed texture and surface references from the language. Use objects."
+    (hTexRef: CUtexref, minMipmapLevelClamp: f32, maxMipmapLevelClamp: f32)
+    Needs::Context, |call| {
+        crate::graph::capture::check_allowed(call)?;
+        crate::module::reference::set_level_range(call, hTexRef, minMipmapLevelClamp, maxMipmapLevelClamp)
+    }
 }
 
-refuse! {
+export! {
     [cuTexRefSetMipmappedArray]
-    "CUDA 12 removed texture and surface references from the language. Use objects."
+    (hTexRef: CUtexref, hMipmappedArray: CUmipmappedArray, Flags: u32)
+    Needs::Context, |call| {
+        crate::graph::capture::check_allowed(call)?;
+        crate::module::reference::set_mipmap(call, hTexRef, hMipmappedArray, Flags)
+    }
 }

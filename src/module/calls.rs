@@ -45,7 +45,7 @@ pub unsafe fn load_data_with_options(
 }
 
 /// A module's own context need not be current, but a fault in it is as sticky here as anywhere.
-fn usable(handle: CUmodule) -> Result<Pinned<Module>> {
+pub(super) fn usable(handle: CUmodule) -> Result<Pinned<Module>> {
     let module = MODULES.get(handle)?;
     module.context.check().map(|()| module)
 }

@@ -256,7 +256,8 @@ pub fn get_managed(
         if let Some(index) = module.variable_index(&wanted)
             && let Some(found) = managed.address(index)
         {
-            return Found { address: found, size: module.variables()[index].size as usize }.write(address, size);
+            return Found { address: found, size: module.variables()[index].size as usize, reference: None }
+                .write(address, size);
         }
     }
     Err(code.not_found("managed variable", &wanted))

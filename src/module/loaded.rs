@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ffi::CString;
 
 use cuhip_jit::CompiledKernel;
-use cuhip_jit::ptx::Slot;
+use cuhip_jit::ptx::{Opaque, Slot};
 use parking_lot::Mutex;
 
 use super::attributes::Settings;
@@ -183,8 +183,9 @@ impl Module {
             return None;
         };
         let index = module.variable_index(name)?;
+        let variable = &module.variables()[index];
         let address = device.address(index).or(managed.address(index))?;
-        Some(Found { address, size: module.variables()[index].size as usize })
+        Some(Found { address, size: variable.size as usize, reference: variable.reference })
     }
 
     fn register(&self, found: Found) -> Found {
@@ -197,7 +198,7 @@ impl Module {
 
     pub fn variable(&self, name: &str) -> Result<Found> {
         for (index, units) in self.code.units.iter().zip(&self.units).enumerate() {
-            if let Some(found) = self.ptx_variable(index, name) {
+            if let Some(found) = self.ptx_variable(index, name).filter(|found| found.reference.is_none()) {
                 return Ok(found);
             }
             if let (Unit::Native(object), Resident::Native(module)) = units
@@ -208,16 +209,34 @@ impl Module {
                 // SAFETY: the outputs are valid to write, the module is loaded, and the name is terminated.
                 let ask = || unsafe { hipModuleGetGlobal(&mut address, &mut size, module.0, name.as_ptr()) };
                 return on_device(self.context.device, ask)
-                    .map(|()| self.register(Found { address: address as u64, size }));
+                    .map(|()| self.register(Found { address: address as u64, size, reference: None }));
             }
         }
         require(self.code.find(name).is_err(), "that is a kernel, not a variable")?;
         Err(self.code.not_found("variable", name))
     }
 
+    /// The address of the image that a texture or surface reference stands for.
+    pub fn reference(&self, name: &str, kind: Opaque) -> Result<u64> {
+        let mut found = (0..self.units.len()).filter_map(|unit| self.ptx_variable(unit, name));
+        let address = found.find(|found| found.reference == Some(kind)).map(|found| found.address);
+        address.ok_or_else(|| self.code.not_found("reference", name))
+    }
+
+    /// Changes a variable for later launches alone, by waiting for the earlier ones.
+    pub fn rewrite(&self, address: u64, bytes: &[u8]) -> Result {
+        on_device(self.context.device, || {
+            self.wait_for_kernels()?;
+            let (source, stream) = (bytes.as_ptr().cast(), stream::private(&self.context)?);
+            // SAFETY: the source is valid to read, HIP checks the target, and the call returns when the copy is done.
+            unsafe { hipMemcpyWithStream(address as _, source, bytes.len(), hipMemcpyHostToDevice, stream) }
+        })
+    }
+
     /// Makes the handles of the module and its functions stale. It is freed once no call or graph uses it.
     pub fn unload(&self) -> Result {
         MODULES.remove(self.handle).ok_or_else(|| MODULES.invalid(self.handle, CUDA_ERROR_INVALID_HANDLE))?;
+        super::reference::forget(self);
         let functions = self.functions.lock().take();
         for function in functions.into_iter().flat_map(HashMap::into_values) {
             FUNCTIONS.remove(function);
@@ -265,6 +284,7 @@ impl Drop for Module {
 pub struct Found {
     pub address: u64,
     pub size: usize,
+    pub reference: Option<Opaque>,
 }
 
 impl Found {

@@ -15,6 +15,7 @@ pub mod link;
 mod loaded;
 pub mod occupancy;
 mod options;
+pub mod reference;
 mod variables;
 
 pub use builtin::builtin;

@@ -1,97 +1,39 @@
 //! Runs each line of `forms/` on seeded inputs. `<a|b>` stands for each of its choices, and `<@N:a|b>` for the choice
 //! that the line's `N`th list makes.
 //!
-//! A register's name says what it holds. Lower-case ones are inputs, and capitals are results.
+//! A register's name says what it holds. Lower-case ones are inputs, and capitals are results. A line that starts with
+//! `.version` and ends that part with `:` has its own preamble.
+
+mod uniform;
+mod values;
 
 use std::collections::BTreeSet;
-use std::fmt::Write;
+use std::process::Command;
+use std::sync::LazyLock;
 
 use cuhip_testkit::*;
 
+use crate::PREAMBLE;
 use crate::recorded::{Comparison, is_recording};
+use values::{canonical, input, type_of};
 
 const THREADS: usize = 192;
-/// Without `--full`, one in so many forms is run.
-const STRIDE: usize = 5;
+/// Without `--full`, one in so many forms is run, and one in so many of those with uniform operands too.
+const STRIDE: usize = 6;
+const UNIFORM_STRIDE: usize = 2;
+
+/// Chooses the share of the forms. It is `CUHIP_TEST_SEED`, or else comes from the commit.
+static SEED: LazyLock<usize> = LazyLock::new(|| {
+    let commit = || {
+        let output = Command::new("git").args(["-C", env!("CARGO_MANIFEST_DIR"), "rev-parse", "HEAD"]).output().ok()?;
+        usize::from_str_radix(str::from_utf8(output.stdout.get(..6)?).ok()?, 16).ok()
+    };
+    std::env::var("CUHIP_TEST_SEED").map_or_else(|_| commit().unwrap_or(0), |seed| seed.parse().unwrap())
+});
 
 /// `TILE;` fills shared memory with random bits, and leaves its address in `r0`.
 const TILE: &str = ".shared .align 32 .b8 tile[6144]; mov.u32 r0, tile; mad.lo.u32 r1, t, 32, r0; \
     st.shared.v4.b32 [r1], [r0-3]; st.shared.v4.b32 [r1+16], [r4-7]; bar.sync 0;";
-
-/// The name and the PTX type. `w` to `z` hold small whole numbers, whose sums are exact.
-const KINDS: [(char, &str); 12] = [
-    ('r', "b32"),
-    ('q', "b64"),
-    ('s', "b16"),
-    ('f', "f32"),
-    ('d', "f64"),
-    ('h', "b16"),
-    ('g', "b32"),
-    ('b', "b32"),
-    ('w', "b32"),
-    ('x', "b32"),
-    ('y', "b32"),
-    ('z', "f64"),
-];
-
-/// The bits of a float that is often at an edge: of the exponent's range, of an integer's, or between two neighbours.
-fn edgy_float(random: &mut fastrand::Rng, exponent_bits: u32, fraction_bits: u32) -> u64 {
-    let (top, bias, ones) =
-        ((1 << exponent_bits) - 1, (1_i64 << (exponent_bits - 1)) - 1, (1_u64 << fraction_bits) - 1);
-    let near = [0, 0, -1, 1, 3, 7, 8, 15, 16, 23, 31, 32, 63, 64, -14, -24, -25, -126, -149, 127, 128];
-    let exponent = match random.u8(..10) {
-        0 => [0, 0, 1, top - 1, top, top][random.usize(..6)],
-        1 => random.i64(0..top),
-        2..=5 => (bias + near[random.usize(..near.len())]).clamp(0, top),
-        _ => bias + random.i64(-3..4),
-    };
-    let fraction = match random.u8(..6) {
-        0 => 0,
-        1 => ones,
-        2 | 3 => random.u64(..) & ones & (ones << random.u32(..fraction_bits)),
-        _ => random.u64(..) & ones,
-    };
-    (u64::from(random.bool()) << exponent_bits | exponent as u64) << fraction_bits | fraction
-}
-
-fn input(kind: char, random: &mut fastrand::Rng) -> u64 {
-    let mut small = || random.i8(-4..=4) as f32 + 0.0;
-    let half = |value: f32| {
-        if value == 0.0 {
-            0
-        } else {
-            u64::from(value.to_bits() >> 16 & 0x8000 | ((value.abs().to_bits() >> 13) - (112 << 10)))
-        }
-    };
-    match kind {
-        'w' => half(small()) << 16 | half(small()),
-        'x' => u64::from(small().to_bits() | small().to_bits() >> 16),
-        'y' => small().to_bits().into(),
-        'z' => f64::from(small()).to_bits(),
-        'f' => edgy_float(random, 8, 23),
-        'd' => edgy_float(random, 11, 52),
-        'h' | 'g' => edgy_float(random, 5, 10) << 16 | edgy_float(random, 5, 10),
-        'b' => edgy_float(random, 8, 7) << 16 | edgy_float(random, 8, 7),
-        _ => match random.u8(..6) {
-            0 => random.i64(-3..70) as u64,
-            1 => (1_u64 << [7, 8, 15, 16, 23, 24, 31, 32, 63][random.usize(..9)]).wrapping_sub(random.u64(..2)),
-            _ => random.u64(..),
-        },
-    }
-}
-
-/// PTX does not say which NaN a result is.
-fn canonical(kind: char, bits: u64) -> u64 {
-    let halves =
-        |infinity| [0, 16].map(|shift| if bits >> shift & 0x7fff > infinity { 0x7fff } else { bits >> shift & 0xffff });
-    match kind {
-        'f' | 'y' if f32::from_bits(bits as u32).is_nan() => 0x7fff_ffff,
-        'd' | 'z' if f64::from_bits(bits).is_nan() => u64::MAX,
-        'h' | 'g' => halves(0x7c00)[1] << 16 | halves(0x7c00)[0],
-        'b' => halves(0x7f80)[1] << 16 | halves(0x7f80)[0],
-        _ => bits,
-    }
-}
 
 fn expand(line: &str, chosen: &[usize]) -> Vec<String> {
     let Some((before, (list, after))) =
@@ -123,47 +65,75 @@ fn with_vectors(form: &str) -> String {
     parts.next().unwrap().to_owned() + &parts.map(|part| vector(part).unwrap_or(format!("[{part}"))).collect::<String>()
 }
 
-/// The kernel, and the registers that it loads or stores, each in its own row of the buffer.
-fn kernel(form: &str) -> (String, Vec<(char, usize)>) {
-    let form = with_vectors(&form.replace("TILE;", TILE));
-    let named = form.split('%').skip(1).filter_map(|rest| {
-        let digits: String = rest.chars().skip(1).take_while(char::is_ascii_digit).collect();
-        Some((rest.chars().next()?, digits.parse().ok()?))
-    });
-    let registers = Vec::from_iter(named.collect::<BTreeSet<(char, usize)>>());
-    let (mut loads, mut stores) = (String::new(), String::new());
-    for (row, &(letter, number)) in registers.iter().enumerate() {
-        let (ty, offset) =
-            (KINDS.iter().find(|kind| kind.0 == letter.to_ascii_lowercase()).unwrap().1, row * THREADS * 8);
-        writeln!(loads, ".reg .{ty} %{letter}{number}; ld.global.{ty} %{letter}{number}, [slot+{offset}];").unwrap();
-        if letter.is_ascii_uppercase() {
-            writeln!(stores, "st.global.{ty} [slot+{offset}], %{letter}{number};").unwrap();
-        }
-    }
-    (crate::module("", &format!("mad.wide.u32 slot, t, 8, base;\n{loads}{form};\n{stores}")), registers)
+struct Form {
+    preamble: Option<String>,
+    text: String,
+    /// Those that it loads or stores. Each has a row of the buffer, with a value for each thread.
+    registers: Vec<(char, usize)>,
 }
 
-fn results(gpu: &Gpu, form: &str) -> Option<Vec<u32>> {
-    let (text, registers) = kernel(form);
-    let (text, mut module) = (CString::new(text).unwrap(), CUmodule::NULL);
-    if status!(cuModuleLoadData(&mut module, text.as_ptr().cast())) == CUDA_ERROR_INVALID_PTX {
-        return None;
+impl Form {
+    fn new(line: &str) -> Self {
+        let own = line.split_once(": ").filter(|_| line.starts_with(".version"));
+        let text = with_vectors(&own.map_or(line, |(_, text)| text).replace("TILE;", TILE));
+        let named = text.split('%').skip(1).filter_map(|rest| {
+            let digits: String = rest.chars().skip(1).take_while(char::is_ascii_digit).collect();
+            Some((rest.chars().next()?, digits.parse().ok()?))
+        });
+        let registers = Vec::from_iter(named.collect::<BTreeSet<(char, usize)>>());
+        Self { preamble: own.map(|(preamble, _)| preamble.replace(" .", "\n.")), text, registers }
     }
-    let row = |&(letter, number): &(char, usize)| {
-        let mut random = fastrand::Rng::with_seed(u64::from(letter) << 8 | number as u64);
-        (0..THREADS).map(move |_| if letter.is_ascii_uppercase() { 0 } else { input(letter, &mut random) })
-    };
-    let (buffer, mut function) = (gpu.upload(&registers.iter().flat_map(row).collect::<Vec<u64>>()), CUfunction::NULL);
-    assert_eq!(status!(cuModuleGetFunction(&mut function, module, c"k".as_ptr())), CUDA_SUCCESS, "{form}");
-    gpu.launch(function, 1, THREADS as u32, params![buffer]);
-    assert_eq!(status!(cuCtxSynchronize()), CUDA_SUCCESS, "{form}");
-    let rows = gpu.read::<u64>(buffer, registers.len() * THREADS);
-    ok!(cuMemFree_v2(buffer));
-    ok!(cuModuleUnload(module));
-    let written = registers.iter().zip(rows.chunks(THREADS)).filter(|((letter, _), _)| letter.is_ascii_uppercase());
-    let values =
-        written.flat_map(|((letter, _), row)| row.iter().map(|&bits| canonical(letter.to_ascii_lowercase(), bits)));
-    Some(values.flat_map(|bits| [bits as u32, (bits >> 32) as u32]).collect())
+
+    fn module(&self, body: &str) -> String {
+        crate::module("", body).replace(PREAMBLE, self.preamble.as_deref().unwrap_or(PREAMBLE)).replace(".visible", "")
+    }
+
+    fn load(&self, row: usize) -> String {
+        let ((letter, number), offset) = (self.registers[row], row * THREADS * 8);
+        format!(".reg .{0} %{letter}{number}; ld.global.{0} %{letter}{number}, [slot+{offset}];\n", type_of(letter))
+    }
+
+    fn stores(&self) -> String {
+        let results = self.registers.iter().enumerate().filter(|(_, (letter, _))| letter.is_ascii_uppercase());
+        let store = |(row, &(letter, number)): (usize, &(char, usize))| {
+            format!("st.global.{} [slot+{}], %{letter}{number};\n", type_of(letter), row * THREADS * 8)
+        };
+        results.map(store).collect()
+    }
+
+    /// The kernel that reads all its inputs from memory. Each block has rows of its own.
+    fn kernel(&self) -> String {
+        let (loads, bytes) = (String::from_iter((0..self.registers.len()).map(|row| self.load(row))), self.bytes());
+        let start =
+            format!("mov.u32 r0, %ctaid.x; mad.wide.u32 base, r0, {bytes}, base; mad.wide.u32 slot, t, 8, base;");
+        self.module(&format!("{start}\n{loads}{};\n{}", self.text, self.stores()))
+    }
+
+    fn bytes(&self) -> usize {
+        self.registers.len() * THREADS * 8
+    }
+
+    fn inputs(&self) -> Vec<u64> {
+        let row = |&(letter, number): &(char, usize)| {
+            let mut random = fastrand::Rng::with_seed(u64::from(letter) << 8 | number as u64);
+            (0..THREADS).map(move |_| if letter.is_ascii_uppercase() { 0 } else { input(letter, &mut random) })
+        };
+        self.registers.iter().flat_map(row).collect()
+    }
+
+    /// The rows of results, after `launch` has had a buffer with `rows`.
+    fn run(&self, gpu: &Gpu, rows: &[u64], launch: impl FnOnce(CUdeviceptr)) -> Vec<u64> {
+        let buffer = gpu.upload(rows);
+        launch(buffer);
+        assert_eq!(status!(cuCtxSynchronize()), CUDA_SUCCESS, "{}", self.text);
+        let rows = gpu.read::<u64>(buffer, rows.len());
+        ok!(cuMemFree_v2(buffer));
+        let all = self.registers.iter().cycle().zip(rows.chunks(THREADS));
+        let written = all.filter(|((letter, _), _)| letter.is_ascii_uppercase());
+        written
+            .flat_map(|((letter, _), row)| row.iter().map(|&bits| canonical(letter.to_ascii_lowercase(), bits)))
+            .collect()
+    }
 }
 
 fn all(table: &str) -> impl Iterator<Item = String> {
@@ -171,9 +141,29 @@ fn all(table: &str) -> impl Iterator<Item = String> {
 }
 
 fn compare(table: &str) {
-    let (gpu, mut comparison) = (gpu(), Comparison::default());
-    for form in all(table).step_by(if is_full() || is_recording() { 1 } else { STRIDE }) {
-        comparison.check(&form, results(&gpu, &form).as_deref());
+    let (gpu, mut comparison, takes_all) = (gpu(), Comparison::default(), is_full() || is_recording());
+    for (index, line) in all(table).enumerate() {
+        let turn = *SEED + index;
+        if !takes_all && !turn.is_multiple_of(STRIDE) {
+            continue;
+        }
+        let (form, mut module, mut function) = (Form::new(&line), CUmodule::NULL, CUfunction::NULL);
+        let text = CString::new(form.kernel()).unwrap();
+        if status!(cuModuleLoadData(&mut module, text.as_ptr().cast())) == CUDA_ERROR_INVALID_PTX {
+            comparison.check(&line, None);
+            continue;
+        }
+        assert_eq!(status!(cuModuleGetFunction(&mut function, module, c"k".as_ptr())), CUDA_SUCCESS, "{line}");
+        let results = form.run(&gpu, &form.inputs(), |buffer| gpu.launch(function, 1, THREADS as u32, params![buffer]));
+        let words = Vec::from_iter(results.iter().flat_map(|&bits| [bits as u32, (bits >> 32) as u32]));
+        comparison.check(&line, Some(&words));
+        if !is_recording()
+            && (takes_all || turn.is_multiple_of(STRIDE * UNIFORM_STRIDE))
+            && let Err(problem) = uniform::check(&gpu, &form, function, &mut fastrand::Rng::with_seed(index as u64))
+        {
+            comparison.fail(format!("{line}: {problem}"));
+        }
+        ok!(cuModuleUnload(module));
     }
 }
 
@@ -199,7 +189,7 @@ fn forms_compile_for_other_gpus() {
         TABLES.iter().flat_map(|table| all(table)).filter(|form| crate::recorded::is_valid(form)).step_by(stride)
     {
         count += 1;
-        std::fs::write(folder.path().join(format!("{count}.ptx")), kernel(&form).0).unwrap();
+        std::fs::write(folder.path().join(format!("{count}.ptx")), Form::new(&form).kernel()).unwrap();
     }
     assert!(count > 10);
     Finished::run(cuhip().args(["compile", "--arch", "gfx906,gfx90a,gfx1030,gfx1201"]).arg(folder.path()));

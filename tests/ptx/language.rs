@@ -87,3 +87,38 @@ fn reserved_shared_memory_is_apart_from_the_kernels_own() {
         ld.volatile.shared.u32 r2, [r0]; ld.volatile.shared.u32 r3, [r1]; add.u32 r2, r2, r3; st.global.u32 [slot], r2;";
     assert_eq!(run(&gpu(), &module(".shared .align 4 .b8 own[288];", body), 72), Vec::from_iter(1000..1072));
 }
+
+#[test]
+fn indirect_branches_and_calls_take_ranges_and_arrays() {
+    let functions = "
+.func (.param .b32 r) f0(.param .b32 n)
+.func (.param .b32 r) f1(.param .b32 n) { st.param.b32 [r], 10; }
+.func (.param .b32 r) f0(.param .b32 n) { st.param.b32 [r], 20; }
+.func (.reg .b32 a, .reg .b32 b) pair() { mov.u32 a, 1; mov.u32 b, 2; }
+.const .u64 table[2] = {f0, f1};";
+    let body = "and.b32 r0, t, 1; ld.const.u64 q0, table[r0]; .global .u64 own[2] = {f1, f0};
+        call (r1), q0, (t), table; call (r2), q0, (t), own; list: .calltargets f<2>; call (_), q0, (t), list;
+        call (_, r3), pair; add.u32 r1, r1, r2; add.u32 r1, r1, r3;
+        ways: .branchtargets way<2>, last; brx.idx t, ways;
+        way0: add.u32 r1, r1, 100; way1: add.u32 r1, r1, 100; last: st.global.u32 [slot], r1;";
+    assert_eq!(run(&gpu(), &module(functions, body), 3), [242, 122, 42]);
+}
+
+#[test]
+fn the_earliest_ptx_runs_by_its_own_rules() {
+    let text = ".version 1.3\n.target sm_13\n.reg .u32 %rv<2>; .local .u32 spill[2];
+        .entry k { .reg .u16 h; .reg .u64 q, w; .reg .f32 f; .reg .f64 d; .param .u64 out;
+        mov.u16 h, %tid.x; mul.wide.u16 %rv1, h, 4; st.local.u32 [spill+4], %rv1; ld.local.u32 %rv0, [spill+4];
+        cvt.u64.u32 w, %rv0; ld.param.u64 q, [out]; add.u64 q, q, w; cvt.rn.f64.u32 d, %rv0; mad.f64 d, d, d, 0.0;
+        sqrt.f64 d, d; cvt.rn.f32.f64 f, d; div.f32 f, f, 2.0; add.f32 f, f, 0f00000001; st.global.f32 [q], f; exit; }";
+    assert_eq!(run(&gpu(), text, 3), [0.0, 2.0, 4.0].map(f32::to_bits));
+}
+
+/// Each of these has aborted AMD's compiler, or been folded wrongly.
+#[test]
+fn values_that_all_threads_share_convert() {
+    let body = "mov.u32 r0, %ntid.x; cvt.rn.f32.u32 r0, r0; mul.f32 r0, r0, 1.3; cvt.rni.s32.f32 r1, r0;
+        .reg .b16 h; cvt.rn.f16.f32 h, r0; cvt.rzi.s32.f16 r2, h; mov.f32 r3, 0f7f800000; bra next;
+        next: cvt.rzi.u16.f32 r3, r3; mad.lo.u32 r1, r1, 10, r2; mad.lo.u32 r1, r3, 100, r1; st.global.u32 [slot], r1;";
+    assert_eq!(run(&gpu(), &module("", body), 2), [6_553_532; 2]);
+}

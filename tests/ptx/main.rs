@@ -5,6 +5,7 @@ mod hardware;
 mod language;
 mod matrix;
 mod recorded;
+mod references;
 mod runtime;
 mod textures;
 mod threads;

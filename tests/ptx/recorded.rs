@@ -38,6 +38,10 @@ pub struct Comparison {
 }
 
 impl Comparison {
+    pub fn fail(&mut self, problem: String) {
+        self.wrong.push(problem);
+    }
+
     /// `result` is `None` if the driver refused the case as invalid.
     pub fn check(&mut self, case: &str, result: Option<&[u32]>) {
         let (key, text) = (digest(case), result.map(|words| format!("{words:x?}")));

@@ -52,6 +52,8 @@ impl Type {
 pub struct Control {
     pub rounding: Rounding,
     pub ieee: bool,
+    /// Whether denormal results become zero.
+    pub flushes: bool,
 }
 
 /// A parameter of a closure.

@@ -10,7 +10,7 @@ const QUOTED_WIDTH: usize = 160;
 pub enum Kind {
     /// The text is not valid PTX, or is past a limit: `CUDA_ERROR_INVALID_PTX`.
     Invalid,
-    /// `.version` is newer than we know: `CUDA_ERROR_UNSUPPORTED_PTX_VERSION`.
+    /// `.version` names no release: `CUDA_ERROR_UNSUPPORTED_PTX_VERSION`.
     TooNew,
     /// The PTX is valid but uses something that we lack. Only the kernels that reach it fail.
     Unsupported,
@@ -87,6 +87,11 @@ impl Error {
 
     pub fn within(mut self, function: &str) -> Self {
         self.0.function = Some(function.into());
+        self
+    }
+
+    pub fn with_kind(mut self, kind: Kind) -> Self {
+        self.0.kind = kind;
         self
     }
 

@@ -14,8 +14,15 @@ pub struct Version {
 }
 
 impl Version {
-    /// The newest version that loads.
-    pub const NEWEST: Self = Self { major: 9, minor: 0 };
+    /// The newest version whose whole language we know. In a later one, what looks wrong may only be new.
+    pub const KNOWN: Self = Self::new(9, 0);
+    /// From here on a number names no release, and is refused as NVIDIA's driver refuses it.
+    pub const UNRELEASED: Self = Self::new(99, 0);
+
+    /// The version `major.minor`.
+    pub const fn new(major: u32, minor: u32) -> Self {
+        Self { major, minor }
+    }
 }
 
 impl std::fmt::Display for Version {
@@ -92,6 +99,19 @@ pub struct Variable {
     pub initial: Vec<u8>,
     /// Addresses to write over `initial`. Each lies within it.
     pub relocations: Vec<Relocation>,
+    /// If it is a texture or surface reference, the variable holds an [`Image`](crate::layouts::Image).
+    pub reference: Option<Opaque>,
+}
+
+/// A type whose values only the driver can set.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Opaque {
+    /// `.texref`, or `.tex` before PTX ISA 1.5.
+    Texture,
+    /// `.surfref`
+    Surface,
+    /// `.samplerref`
+    Sampler,
 }
 
 /// Some bytes of one variable's address within the initial value of another.

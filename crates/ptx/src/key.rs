@@ -2,7 +2,7 @@
 //!
 //! Both hash tokens, so comments, layout and line information do not affect them.
 
-use std::hash::{Hash, Hasher};
+use std::hash::Hash;
 
 use rustc_hash::FxHashSet;
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
@@ -31,7 +31,8 @@ pub fn function_address(text: &str, function: &Symbol) -> u64 {
 
 pub fn kernel_key(text: &str, contents: &Contents, kernel: SymbolId) -> u128 {
     let mut hasher = Xxh3Default::new();
-    hasher.write_u32(contents.preamble.sm);
+    contents.preamble.version.hash(&mut hasher);
+    contents.symbols.registers.iter().for_each(|span| text[span.start as usize..span.end as usize].hash(&mut hasher));
     let (mut pending, mut seen) = (vec![kernel], FxHashSet::from_iter([kernel]));
     while let Some(id) = pending.pop() {
         let symbol = &contents.symbols[id];
@@ -39,7 +40,7 @@ pub fn kernel_key(text: &str, contents: &Contents, kernel: SymbolId) -> u128 {
         match &symbol.entity {
             Entity::Variable(layout) => layout.hash(&mut hasher),
             Entity::Function(function) => {
-                tokens(text, symbol).hash(&mut hasher);
+                (function.sm, tokens(text, symbol)).hash(&mut hasher);
                 function.alias_of.map(|target| &contents.symbols[target].name).hash(&mut hasher);
                 let targets =
                     function.indirect_calls.iter().filter_map(|signature| contents.indirect_targets.get(signature));

@@ -26,3 +26,5 @@ pub const INLINED_DEPTH: usize = 64;
 pub const INLINED_STATEMENTS: usize = 1 << 20;
 /// The `N` of `name<N>` outside the `.reg` space. Unlike registers, these are stored one by one.
 pub const NUMBERED_VARIABLES: u32 = 256;
+/// Bytes of text that declare registers outside any function. Each kernel reads them again.
+pub const MODULE_REGISTER_BYTES: usize = 4096;

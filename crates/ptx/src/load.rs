@@ -6,6 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::decode::Context;
 use crate::diagnostic::{Error, Kind, Result};
+use crate::layouts::Image;
 use crate::parse::{Item, Parser, Preamble};
 use crate::symbols::{Entity, Function, Symbol, Symbols};
 use crate::syntax::{
@@ -56,11 +57,12 @@ pub fn parameter_layout(header: &Header<'_>) -> Result<Box<[Parameter]>> {
 pub fn load(text: &str) -> Result<Contents> {
     let mut parser = Parser::new(text, 0);
     let preamble = parser.preamble()?;
-    let (symbols, kernels, variables, variable_indices, prefixes, indirect_targets, undefined) = Default::default();
+    let symbols = Symbols::new(preamble.version);
+    let (kernels, variables, variable_indices, prefixes, indirect_targets, undefined) = Default::default();
     let contents =
         Contents { preamble, symbols, kernels, variables, variable_indices, prefixes, indirect_targets, undefined };
-    let mut loader =
-        Loader { contents, references: Vec::new(), address_taken: Vec::new(), first_uses: FxHashMap::default() };
+    let (references, address_taken, first_uses) = Default::default();
+    let mut loader = Loader { contents, sm: preamble.sm, references, address_taken, first_uses };
     while let Some(item) = parser.item(&loader.contents.symbols)? {
         match item {
             Item::Function { linkage, start, header, has_body } => {
@@ -69,10 +71,12 @@ pub fn load(text: &str) -> Result<Contents> {
             }
             Item::Variables { linkage, prefix, declarations } => {
                 for (declaration, span) in declarations {
-                    loader.module_variable(linkage, declaration, prefix.clone(), span)?;
+                    loader.module_variables(linkage, declaration, &prefix, &span)?;
                 }
             }
             Item::Alias { at, alias, target } => loader.alias(at, alias, target)?,
+            Item::Registers(span) => loader.registers(span)?,
+            Item::Target(sm) => loader.sm = sm,
         }
     }
     loader.finish(text)
@@ -88,6 +92,8 @@ struct PendingReference {
 
 struct Loader {
     contents: Contents,
+    /// The number in the last `.target` so far.
+    sm: u32,
     references: Vec<PendingReference>,
     address_taken: Vec<SymbolId>,
     /// Where each function was first used, if it had no body by then.
@@ -106,10 +112,10 @@ impl Loader {
         let is_kernel = header.is_kernel;
         let signature =
             if is_kernel { Signature::default() } else { Signature::of(&header.results, &header.parameters) };
-        let entity = Entity::Function(Function { is_kernel, signature, ..Function::default() });
+        let entity = Entity::Function(Function { is_kernel, sm: self.sm, signature, ..Function::default() });
         let (name, span) = (header.name.into(), start..parser.consumed());
-        let id =
-            self.contents.symbols.declare(Symbol { name, at: header.at, linkage, span, defined: has_body, entity })?;
+        let symbol = Symbol { name, at: header.at, linkage, span, defined: has_body, entity, initial_uses: [].into() };
+        let id = self.contents.symbols.declare(symbol)?;
         if !has_body {
             return Ok(());
         }
@@ -140,13 +146,14 @@ impl Loader {
             let prototype =
                 |table: &Table| if let Table::Prototype(signature) = table { Some(signature.clone()) } else { None };
             function.indirect_calls = body.tables.iter().filter_map(prototype).collect();
+            function.shared_bytes = shared_bytes(body);
         }
         Ok(())
     }
 
     /// Decodes every instruction. What is only unsupported is reported when a kernel that reaches it is compiled.
     fn check(&self, body: &Body<'_>, in_kernel: bool) -> Result<()> {
-        let Preamble { sm, version, .. } = self.contents.preamble;
+        let (sm, version) = (self.sm, self.contents.preamble.version);
         let context = Context { symbols: &self.contents.symbols, body, in_kernel, sm, version };
         for statement in &body.statements {
             if let Statement::Instruction(instruction) = statement
@@ -188,6 +195,26 @@ impl Loader {
         }
     }
 
+    /// Declares a variable, or each of those that `name<N>` stands for.
+    fn module_variables(
+        &mut self,
+        linkage: Linkage,
+        declaration: Declaration<'_>,
+        prefix: &Range<u32>,
+        span: &Range<u32>,
+    ) -> Result<()> {
+        let Some(count) = declaration.count else {
+            return self.module_variable(linkage, declaration, prefix.clone(), span.clone());
+        };
+        if count > limits::NUMBERED_VARIABLES || declaration.initializer.is_some() {
+            return Err(Error::invalid(declaration.at, "these variables are too many, or have an initial value"));
+        }
+        (0..count).try_for_each(|number| {
+            let name = &format!("{}{number}", declaration.name);
+            self.module_variable(linkage, Declaration { name, ..declaration.clone() }, prefix.clone(), span.clone())
+        })
+    }
+
     fn module_variable(
         &mut self,
         linkage: Linkage,
@@ -203,12 +230,16 @@ impl Loader {
         if !defined && declaration.initializer.is_some() {
             return Err(Error::invalid(at, "an .extern variable cannot have an initial value"));
         }
-        let symbol = Symbol { name: name.into(), at, linkage, span, defined, entity: Entity::Variable(layout) };
+        let targets = declaration.initializer.iter().flat_map(|value| &value.references).map(|found| found.target);
+        let initial_uses =
+            targets.filter_map(|name| if let Name::Module(id) = name { Some(id) } else { None }).collect();
+        let entity = Entity::Variable(layout);
+        let symbol = Symbol { name: name.into(), at, linkage, span, defined, entity, initial_uses };
         let id = self.contents.symbols.declare(symbol)?;
         // An `.extern` variable that nothing defines is allocated like any other, as NVIDIA's driver does.
         if self.contents.symbols[id].at == at {
             self.contents.prefixes.insert(id, prefix);
-            if matches!(layout.space, Space::Global | Space::Const) && layout.element.is_some() {
+            if matches!(layout.space, Space::Global | Space::Const) {
                 self.variable(name.into(), declaration, "");
             }
         }
@@ -221,9 +252,10 @@ impl Loader {
         let initializer = initializer.unwrap_or_default();
         let Contents { variables, variable_indices, .. } = &mut self.contents;
         let index = *variable_indices.entry(name.clone()).or_insert(variables.len());
-        let (size, align, constant) = (layout.size, layout.align, layout.space == Space::Const);
-        let variable =
-            Variable { name, size, align, constant, managed, initial: initializer.bytes, relocations: Vec::new() };
+        let (reference, constant) = (layout.opaque, layout.space == Space::Const);
+        let size = if reference.is_some() { size_of::<Image>() as u64 } else { layout.size };
+        let (align, initial, relocations) = (layout.align, initializer.bytes, Vec::new());
+        let variable = Variable { name, size, align, constant, managed, initial, relocations, reference };
         match variables.get_mut(index) {
             Some(declared) => *declared = variable,
             None => variables.push(variable),
@@ -239,6 +271,16 @@ impl Loader {
             };
             self.references.push(PendingReference { variable: index, reference, target });
         }
+    }
+
+    fn registers(&mut self, span: Range<u32>) -> Result<()> {
+        let (registers, limit) = (&mut self.contents.symbols.registers, limits::MODULE_REGISTER_BYTES);
+        registers.push(span.clone());
+        if registers.iter().map(Range::len).sum::<usize>() > limit {
+            let cause = format_args!("declarations of a module's registers are longer than the limit of {limit} bytes");
+            return Err(Error::invalid(span.start, cause));
+        }
+        Ok(())
     }
 
     fn alias(&mut self, at: u32, alias: SymbolId, target: SymbolId) -> Result<()> {
@@ -302,6 +344,16 @@ impl Loader {
             }
         }
     }
+}
+
+fn shared_bytes(body: &Body<'_>) -> u64 {
+    if body.variables.iter().all(|variable| variable.layout.space != Space::Shared) {
+        return 0;
+    }
+    let names: FxHashSet<Name> = body.operands.iter().filter_map(|operand| operand.kind.name()).collect();
+    let named = (0..).zip(&body.variables).filter(|&(index, _)| names.contains(&Name::Local(index)));
+    let shared = named.map(|(_, variable)| variable.layout).filter(|layout| layout.space == Space::Shared);
+    shared.fold(0, |total, layout| total.saturating_add(layout.size))
 }
 
 fn check_constant_size(symbols: &Symbols) -> Result<()> {

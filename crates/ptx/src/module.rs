@@ -1,7 +1,7 @@
 //! A loaded module, and what can be asked of it.
 
 use crate::diagnostic::{Diagnostic, Error};
-use crate::family::runtime;
+use crate::family::call::is_drivers;
 use crate::load::{self, Contents};
 use crate::syntax::SymbolId;
 use crate::{Kernel, Lowered, Target, Variable, Version, key, limits, lower};
@@ -19,7 +19,7 @@ impl Module {
     pub fn load(file: &str, text: impl Into<Vec<u8>>) -> Result<Self, Diagnostic> {
         let module = Self::load_unlinked(file, text.into())?;
         let Contents { symbols, undefined, .. } = &module.contents;
-        match undefined.iter().find(|&&(id, _)| !runtime::provides(&symbols[id].name)) {
+        match undefined.iter().find(|&&(id, _)| !is_drivers(&symbols[id].name)) {
             Some(&(id, at)) => {
                 Err(module
                     .render(Error::invalid(at, format_args!("the function `{}` is not defined", symbols[id].name))))

@@ -4,6 +4,7 @@ use std::ops::{Index, IndexMut, Range};
 
 use rustc_hash::FxHashMap;
 
+use crate::Version;
 use crate::diagnostic::{Error, Result};
 use crate::syntax::{Layout, Linkage, Signature, SymbolId};
 
@@ -18,6 +19,8 @@ pub struct Symbol {
     pub span: Range<u32>,
     pub defined: bool,
     pub entity: Entity,
+    /// The symbols whose addresses are in a variable's initial value.
+    pub initial_uses: Box<[SymbolId]>,
 }
 
 #[derive(Clone, Debug)]
@@ -29,6 +32,10 @@ pub enum Entity {
 #[derive(Clone, Debug, Default)]
 pub struct Function {
     pub is_kernel: bool,
+    /// The number in the last `.target` before it.
+    pub sm: u32,
+    /// Bytes of the `.shared` variables that it declares and names.
+    pub shared_bytes: u64,
     /// Empty for a kernel.
     pub signature: Signature,
     /// The symbols that its body names, each once, in order of first use.
@@ -63,12 +70,20 @@ impl Symbol {
         }
     }
 
+    /// The symbols that its body, initial value or alias names.
+    pub fn uses(&self) -> impl Iterator<Item = SymbolId> {
+        let of_function =
+            self.function().into_iter().flat_map(|function| function.uses.iter().chain(&function.alias_of));
+        of_function.chain(&self.initial_uses).copied()
+    }
+
     /// Whether two declarations can be of the same thing.
     pub fn agrees_with(&self, other: &Self) -> bool {
         match (&self.entity, &other.entity) {
             (Entity::Variable(a), Entity::Variable(b)) => {
                 let any_size = a.size == 0 || b.size == 0 || self.linkage == Linkage::Common;
-                a.space == b.space && (a.size == b.size || any_size || other.linkage == Linkage::Common)
+                (a.space, a.opaque) == (b.space, b.opaque)
+                    && (a.size == b.size || any_size || other.linkage == Linkage::Common)
             }
             (Entity::Function(a), Entity::Function(b)) => a.is_kernel == b.is_kernel && a.signature == b.signature,
             _ => false,
@@ -76,13 +91,21 @@ impl Symbol {
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Symbols {
+    /// The module's `.version`, on which its grammar depends.
+    pub version: Version,
+    /// The text of each declaration of registers outside a function. Each kernel has those as its own.
+    pub registers: Vec<Range<u32>>,
     symbols: Vec<Symbol>,
     by_name: FxHashMap<Box<str>, SymbolId>,
 }
 
 impl Symbols {
+    pub fn new(version: Version) -> Self {
+        Self { version, registers: Vec::new(), symbols: Vec::new(), by_name: FxHashMap::default() }
+    }
+
     pub fn find(&self, name: &str) -> Option<SymbolId> {
         self.by_name.get(name).copied()
     }

@@ -48,14 +48,15 @@ impl Link {
         if !options.iter().any(|option| option.as_bytes().starts_with(b"-arch=")) {
             return Err(Error::new(NVJITLINK_ERROR_MISSING_ARCH, "the option -arch= must be given"));
         }
-        Ok(Self {
-            options,
-            linker: Linker::portable(),
-            lto_ir: Vec::new(),
-            image: None,
-            errors: Vec::new(),
-            information: Vec::new(),
-        })
+        let mut linker = Linker::portable();
+        for option in options.iter().map(|option| option.to_string_lossy()) {
+            let for_ptxas = option.strip_prefix("-Xptxas=").unwrap_or(&option);
+            if let Some(count) = for_ptxas.trim_start_matches('-').strip_prefix("maxrregcount=") {
+                let wrong = |_| Error::new(NVJITLINK_ERROR_UNRECOGNIZED_OPTION, "-maxrregcount needs a number");
+                linker.max_registers = Some(count.parse().map_err(wrong)?).filter(|&count| count > 0);
+            }
+        }
+        Ok(Self { options, linker, lto_ir: Vec::new(), image: None, errors: Vec::new(), information: Vec::new() })
     }
 
     fn has_option(&self, wanted: &CStr) -> bool {

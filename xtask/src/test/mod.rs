@@ -2,6 +2,7 @@
 
 mod jitter;
 mod known_failures;
+mod outside;
 pub mod python;
 pub mod rocm;
 mod rust;
@@ -29,7 +30,8 @@ const RECORDER_FILE: &str = "libcuhip_recording_hip.so";
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Run one suite: a folder of tests/, unit, generated, inventory, oracle/api, oracle/ptx, images, clients, compile
+    /// Run one suite: a folder of tests/, unit, generated, inventory, oracle/api, oracle/ptx, images, clients, compile,
+    /// numba, openmp
     suite: Option<String>,
     /// For that suite's program, such as a filter on test names. Put -- before any that start with a dash
     arguments: Vec<String>,
@@ -135,6 +137,7 @@ pub fn run(options: Options) -> Result<()> {
             session.check_sources();
         }
         shared::run(&mut session)?;
+        outside::run(&mut session)?;
     }
     conclude(&tally, &options)
 }

@@ -15,6 +15,8 @@ const SETS: [(&str, &[&str]); 4] =
 /// No emulator runs these, so modules are only compiled for them.
 const COMPILED_ARCHES: [&str; 4] = ["gfx906", "gfx90a", "gfx1030", "gfx1201"];
 
+type Variables<'a> = &'a [(&'a str, &'a OsStr)];
+
 pub fn run(session: &mut Session) -> Result<()> {
     let (options, shared) = (session.options, workspace::root().with_file_name("shared"));
     for (name, usual) in SETS.into_iter().filter(|(name, _)| options.wants(name)) {
@@ -47,28 +49,35 @@ pub fn run(session: &mut Session) -> Result<()> {
 }
 
 /// The clients from a user's shell, where no runner has put NVIDIA's libraries on the search path, and with those
-/// libraries absent or added.
+/// libraries absent, added, or the newest that there are.
 fn other_routes(session: &Session, folder: &Path, arch: Arch) -> Result<Outcome> {
     let installed = || python::environment(&folder.join("requirements.txt"));
     let interpreter = session.options.python.clone().map_or_else(installed, Ok)?;
     let with_nvjitlink = python::packages(&python::environment(&workspace::root().join("tests/requirements.txt"))?)?;
     let (none, found) = ("none".as_ref(), with_nvjitlink.join("nvidia/cu13/lib/libnvJitLink.so.13"));
-    let cases: [(&str, &str, &OsStr, &str); 9] = [
-        ("tinygrad_mlp.py nvrtc", "CUHIP_LOG", "info".as_ref(), "libnvrtc: using NVIDIA's"),
-        ("tinygrad_mlp.py nvrtc", "CUHIP_NVRTC", none, "compiled with AMD's comgr"),
-        ("cuda_bindings_pipeline.py nvrtc", "CUHIP_NVRTC", none, "compiled with AMD's comgr"),
-        ("cuda_core_heat.py cubin", "CUHIP_NVRTC", none, "compiled with AMD's comgr"),
-        ("cuda_core_heat.py cubin", "CUHIP_NVJITLINK", none, ""),
-        ("cuda_core_heat.py cubin", "CUHIP_NVJITLINK", found.as_ref(), ""),
-        ("numba_cuda_kernels.py", "CUHIP_NVJITLINK", none, "LTO IR cannot be linked"),
-        ("numba_cuda_kernels.py", "CUHIP_NVJITLINK", found.as_ref(), "libnvJitLink: using NVIDIA's"),
-        ("triton_kernels.py basic", "TRITON_DISABLE_LINE_INFO", "1".as_ref(), ""),
+    let newest = python::packages(&python::environment(&workspace::root().join("tests/requirements-newest.txt"))?)?;
+    let [new_nvrtc, new_linker] =
+        ["libnvrtc.so.13", "libnvJitLink.so.13"].map(|file| newest.join("nvidia/cu13/lib").join(file));
+    let newest = [("CUHIP_NVRTC", new_nvrtc.as_os_str()), ("CUHIP_NVJITLINK", new_linker.as_os_str())];
+    let cases: [(&str, Variables<'_>, &str); _] = [
+        ("tinygrad_mlp.py nvrtc", &[], "libnvrtc: using NVIDIA's"),
+        ("tinygrad_mlp.py nvrtc", &[("CUHIP_NVRTC", none)], "compiled with AMD's comgr"),
+        ("cuda_bindings_pipeline.py nvrtc", &[("CUHIP_NVRTC", none)], "compiled with AMD's comgr"),
+        ("cuda_bindings_pipeline.py nvrtc", &newest, "libnvrtc: using NVIDIA's"),
+        ("cuda_core_heat.py cubin", &[("CUHIP_NVRTC", none)], "compiled with AMD's comgr"),
+        ("cuda_core_heat.py cubin", &[("CUHIP_NVJITLINK", none)], ""),
+        ("cuda_core_heat.py cubin", &[("CUHIP_NVJITLINK", found.as_ref())], ""),
+        ("cuda_core_heat.py cubin", &newest, "libnvrtc: using NVIDIA's"),
+        ("numba_cuda_kernels.py", &[("CUHIP_NVJITLINK", none)], "LTO IR cannot be linked"),
+        ("numba_cuda_kernels.py", &[("CUHIP_NVJITLINK", found.as_ref())], "libnvJitLink: using NVIDIA's"),
+        ("numba_cuda_kernels.py", &newest, "libnvJitLink: using NVIDIA's"),
+        ("triton_kernels.py basic", &[("TRITON_DISABLE_LINE_INFO", "1".as_ref())], ""),
     ];
     let mut outcome = Outcome::of_single_cases();
-    for (client, variable, value, logged) in cases {
+    for (client, variables, logged) in cases {
         let mut command = session.on_device(arch, 1, &interpreter);
-        command.args(client.split(' ')).current_dir(folder).env("CUHIP_LOG", "info").env(variable, value);
-        let (home, name) = (tempfile::tempdir()?, format!("{client} with {variable}={}", value.display()));
+        command.args(client.split(' ')).current_dir(folder).env("CUHIP_LOG", "info").envs(variables.iter().copied());
+        let (home, name) = (tempfile::tempdir()?, format!("{client} with {variables:?}"));
         let output = command.env("TRITON_CACHE_DIR", home.path()).env("CACHEDB", home.path().join("db")).output()?;
         let log = String::from_utf8_lossy(&output.stderr);
         let is_right = output.status.success() && log.contains(logged);

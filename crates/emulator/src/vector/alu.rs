@@ -240,7 +240,7 @@ impl Alu {
         let (mut staged, mut flushed) = (plan.staged, 0);
         if plan.obeys_mode && !mode.is_default() {
             if let Some(precision) = self.operation.output.and_then(Type::precision) {
-                control.rounding = mode.rounding(precision);
+                (control.rounding, control.flushes) = (mode.rounding(precision), mode.flushes_results(precision));
             }
             for (index, source) in self.sources.iter().enumerate() {
                 if self.operation.flushes_inputs && source.ty.precision().is_some_and(|p| mode.flushes_inputs(p)) {

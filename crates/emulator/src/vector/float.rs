@@ -79,6 +79,10 @@ fn single(stem: &str) -> Option<Operation> {
                 if a == 0.0 || b == 0.0 { c } else { a.fma(b, c, mode.rounding) }
             },
         ),
+        "mul" => op(|a: f32, b: f32, mode: Control| rounded(mode, |scale| (a * scale).product(b, mode.rounding))),
+        "fma" | "fmac" | "fmaak" | "fmamk" => op(|a: f32, b: f32, c: f32, mode: Control| {
+            rounded(mode, |scale| (a * scale).fma(b, c * scale, mode.rounding))
+        }),
         "min3" => op(|a: f32, b: f32, c: f32, mode: Control| min(min(a, b, mode), c, mode)),
         "max3" => op(|a: f32, b: f32, c: f32, mode: Control| max(max(a, b, mode), c, mode)),
         "minmax" => op(|a: f32, b: f32, c: f32, mode: Control| max(min(a, b, mode), c, mode)),
@@ -96,6 +100,8 @@ fn single(stem: &str) -> Option<Operation> {
 
 fn double(stem: &str) -> Option<Operation> {
     Some(match stem {
+        "mul" => op(|a: f64, b: f64, mode: Control| a.product(b, mode.rounding)),
+        "fma" | "fmac" | "fmaak" | "fmamk" => op(|a: f64, b: f64, c: f64, mode: Control| a.fma(b, c, mode.rounding)),
         "rcp" => op(|a: f64| 1.0 / a),
         "sqrt" => op(f64::sqrt),
         "rsq" => op(|a: f64| 1.0 / a.sqrt()),
@@ -108,8 +114,6 @@ fn double(stem: &str) -> Option<Operation> {
 fn either<T: Real>(stem: &str) -> Option<Operation> {
     Some(match stem {
         "add" => op(|a: T, b: T, mode: Control| a.sum(b, mode.rounding)),
-        "mul" => op(|a: T, b: T, mode: Control| a.product(b, mode.rounding)),
-        "fma" | "fmac" | "fmaak" | "fmamk" => op(|a: T, b: T, c: T, mode: Control| a.fma(b, c, mode.rounding)),
         "min" => op(min::<T>),
         "max" => op(max::<T>),
         "floor" => op(|a: T| T::nearest(a.wide().floor())),
@@ -124,6 +128,16 @@ fn either<T: Real>(stem: &str) -> Option<Operation> {
         "div_fixup" => op(divide::fixup::<T>),
         _ => return None,
     })
+}
+
+/// The result of `operation`, which takes a factor for its exact value.
+///
+/// The hardware rounds to 24 bits before it looks for a denormal to flush, as AMD's own emulator, rocjitsu, does. So it
+/// flushes a few values that would otherwise round up to the least normal number.
+#[inline(always)]
+fn rounded(mode: Control, operation: impl Fn(f32) -> f32) -> f32 {
+    let result = operation(1.0);
+    if mode.flushes && operation(2.0).abs() < 2.0 * f32::MIN_POSITIVE { 0f32.copysign(result) } else { result }
 }
 
 #[inline(always)]

@@ -278,7 +278,7 @@ impl<'a> Program<'a> {
             symbols,
             body: &function.body,
             in_kernel: function.header.is_kernel,
-            sm: preamble.sm,
+            sm: symbols[function.id].function().map_or(preamble.sm, |symbol| symbol.sm),
             version: preamble.version,
         }
     }

@@ -25,7 +25,7 @@ pub struct Context<'a> {
     pub symbols: &'a Symbols,
     pub body: &'a Body<'a>,
     pub in_kernel: bool,
-    /// The number in the module's `.target`.
+    /// The number in the `.target` that holds for the function.
     pub sm: u32,
     pub version: Version,
 }
@@ -67,6 +67,11 @@ impl<'a> Context<'a> {
             Ok(Done(())) => Ok(decoder.facts),
             Err(error) if error.kind() == Kind::Invalid && family::newer::is_newer_form(&decoder) => {
                 Err(decoder.newer())
+            }
+            Err(error) if error.kind() == Kind::Invalid && self.version > Version::KNOWN => {
+                let note =
+                    format_args!("it may be new in PTX ISA {}, and cuhip knows {}", self.version, Version::KNOWN);
+                Err(error.with_note(note).with_kind(Kind::Unsupported))
             }
             Err(error) => Err(error),
         }

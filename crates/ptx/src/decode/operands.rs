@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::{Decoder, Effect};
 use crate::diagnostic::{Error, Result};
-use crate::syntax::{Base, Class, Operand, OperandKind, Register, Space, Special, Type};
+use crate::syntax::{Base, Class, Name, Operand, OperandKind, Register, Space, Special, Type};
 
 /// An operand that is read as type `ty`, with [`Emitter::get`](crate::lower::Emitter::get).
 #[derive(Clone, Copy, Debug)]
@@ -282,8 +282,13 @@ impl<'a> Decoder<'a> {
         if let Base::Name(name) | Base::Indexed(name, _) = address.base {
             let layout =
                 self.context.layout(name).ok_or_else(|| self.expected(operand, "a variable, not a function"))?;
-            if layout.element.is_none() {
-                return Err(self.unsupported("it uses a texture, sampler or surface reference; use an object instead"));
+            // The address of a reference is its handle.
+            let is_handle = self.opcode() == "mov" && layout.space == Space::Global && address.offset == 0;
+            if layout.element.is_none() && !is_handle {
+                return Err(self.unsupported("it reads a texture, sampler or surface reference as memory"));
+            }
+            if layout.space == Space::Local && matches!(name, Name::Module(_)) {
+                return Err(self.unsupported("only a kernel can use a module's .local variable"));
             }
             if address.space != Space::Generic && address.space != layout.space {
                 return Err(

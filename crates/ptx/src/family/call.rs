@@ -12,6 +12,12 @@ pub fn rule(opcode: &str) -> Option<Rule> {
     (opcode == "call").then_some(call)
 }
 
+/// Whether NVIDIA's driver defines this function for every module. Those behind its device-side runtime are refused
+/// when a kernel reaches them.
+pub fn is_drivers(name: &str) -> bool {
+    runtime::provides(name) || ["cnp", "__cuda_syscall"].iter().any(|family| name.starts_with(family))
+}
+
 fn call(d: &mut Decoder<'_>) -> Result<Done> {
     d.flag("uni");
     let (results, callee, arguments) = (list(d)?, d.operand()?, list(d)?);
@@ -30,8 +36,12 @@ fn call(d: &mut Decoder<'_>) -> Result<Done> {
             format_args!("the number of {what} must be {}, not {}", wanted.len(), given.len()),
         )?;
     }
-    let results = results.iter().zip(&signature.results).map(|(result, &words)| place(d, result, words));
-    let results: SmallVec<[Formal; 2]> = results.collect::<Result<_>>()?;
+    let kept = |(result, &words): (&Operand<'_>, _)| match result.kind {
+        OperandKind::Sink => Ok(None),
+        _ => place(d, result, words).map(Some),
+    };
+    let results = results.iter().zip(&signature.results).map(kept);
+    let results: SmallVec<[Option<Formal>; 2]> = results.collect::<Result<_>>()?;
     let arguments = arguments.iter().zip(&signature.parameters).map(|(operand, &words)| argument(d, operand, words));
     let arguments: SmallVec<[Argument; 8]> = arguments.collect::<Result<_>>()?;
     let address = if let Flow::CallIndirect(_) = flow { Some(d.as_source(callee, Type::U64)?) } else { None };
@@ -77,8 +87,9 @@ fn target<'a>(d: &mut Decoder<'a>, callee: &Operand<'_>) -> Result<(Flow, &'a Si
         },
         _ => None,
     };
-    let (table, signature) =
-        found.ok_or_else(|| d.expected(operand, "a prototype, or a list of functions of one signature"))?;
+    let (table, signature) = found.ok_or_else(|| {
+        d.expected(operand, "a prototype, an array of functions, or a list of functions of one signature")
+    })?;
     Ok((Flow::CallIndirect(table), signature))
 }
 

@@ -57,7 +57,7 @@ pub fn define(unit: &Unit<'_>, function: &Function<'_>) {
 
 impl Emitter<'_> {
     /// Calls a function that the module defines or the driver provides. The lists fit its signature.
-    pub fn call_function(&self, id: SymbolId, results: &[Formal], arguments: &[Argument]) {
+    pub fn call_function(&self, id: SymbolId, results: &[Option<Formal>], arguments: &[Argument]) {
         let symbol = &self.unit.program.contents.symbols[id];
         let Some(signature) = symbol.function().map(|function| &function.signature) else { return };
         let arguments = arguments.iter().zip(&signature.parameters).map(|(&argument, &words)| match argument {
@@ -75,7 +75,8 @@ impl Emitter<'_> {
             }
             None => return self.refuse(format_args!("`{}` is part of CUDA's device-side runtime", symbol.name)),
         };
-        results.iter().zip(values).for_each(|(&place, value)| self.write_place(place, value));
+        let kept = results.iter().zip(values).filter_map(|(&place, value)| Some((place?, value)));
+        kept.for_each(|(place, value)| self.write_place(place, value));
     }
 
     fn call_out_of_line(&self, callee: &Function<'_>, arguments: &[Value]) -> Values {

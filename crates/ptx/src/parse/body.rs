@@ -1,19 +1,24 @@
 //! Function bodies: scopes, declarations, labels and instructions.
 
+use super::declaration::PARAMETER_LISTS;
 use super::scope::Binding;
 use super::{Parser, TokenKind};
 use crate::diagnostic::{Error, Result};
 use crate::limits;
 use crate::symbols::Symbols;
-use crate::syntax::{
-    Body, Declaration, Formal, Guard, Header, Instruction, Register, Signature, Slice, Space, Statement, Table, Type,
-};
+use crate::syntax::{Body, Declaration, Formal, Guard, Header, Instruction, Register, Slice, Space, Statement, Type};
 
 impl<'a> Parser<'a> {
     /// Reads the body that follows `header` into [`Parser::body`].
     pub fn function_body(&mut self, header: &Header<'a>, symbols: &Symbols) -> Result<()> {
         clear(&mut self.body);
+        self.in_kernel = header.is_kernel;
         self.scopes.enter();
+        for span in symbols.registers.iter().filter(|_| header.is_kernel) {
+            for declaration in Self::new(self.text, span.start).registers_declared(symbols)? {
+                self.declare(declaration)?;
+            }
+        }
         for result in &header.results {
             let formal = self.declare(result.clone())?;
             self.body.results.push(formal);
@@ -70,7 +75,10 @@ impl<'a> Parser<'a> {
             let prefix = self.prefix()?;
             return self.list(b';', |parser| {
                 let declaration = parser.declarator(prefix, symbols)?;
-                parser.declare(declaration).map(drop)
+                // The header has these already.
+                let is_parameter =
+                    declaration.layout.space == Space::Param && parser.in_kernel && symbols.version < PARAMETER_LISTS;
+                if is_parameter { Ok(()) } else { parser.declare(declaration).map(drop) }
             });
         }
         if self.eat_directive("pragma") {
@@ -78,6 +86,9 @@ impl<'a> Parser<'a> {
         }
         if self.eat_directive("file") {
             return self.file();
+        }
+        if self.eat_directive("target") {
+            return self.target().map(drop);
         }
         Err(self.expected("an instruction or a declaration"))
     }
@@ -99,40 +110,6 @@ impl<'a> Parser<'a> {
         self.scopes.declare(name, at, count, Binding::Variable(index))?;
         self.body.variables.extend(std::iter::repeat_n(declaration, count.unwrap_or(1).max(1) as usize));
         Ok(Formal::Variable(index))
-    }
-
-    /// Reads what follows `name:`, which is a table or else a place in the code.
-    fn labelled(&mut self, name: &'a str, at: u32, symbols: &Symbols) -> Result<()> {
-        let table = if self.eat_directive("branchtargets") {
-            let mut jumps = Vec::new();
-            self.list(b';', |parser| parser.jump().map(|jump| jumps.push(jump)))?;
-            Table::BranchTargets(jumps)
-        } else if self.eat_directive("calltargets") {
-            let mut functions = Vec::new();
-            self.list(b';', |parser| parser.device_function(symbols).map(|id| functions.push(id)))?;
-            self.body.uses.extend(&functions);
-            Table::CallTargets(functions)
-        } else if self.eat_directive("callprototype") {
-            Table::Prototype(self.prototype(symbols)?)
-        } else {
-            let label = self.scopes.define_label(name, at)?;
-            self.body.statements.push(Statement::Label(label));
-            return Ok(());
-        };
-        self.body.tables.push(table);
-        self.scopes.declare(name, at, None, Binding::Table(self.body.tables.len() as u32 - 1))
-    }
-
-    fn prototype(&mut self, symbols: &Symbols) -> Result<Signature> {
-        let results = self.parameters(symbols)?;
-        self.word()?;
-        let parameters = self.parameters(symbols)?;
-        self.eat_directive("noreturn");
-        while self.eat_directive("abi_preserve") || self.eat_directive("abi_preserve_control") {
-            self.count()?;
-        }
-        self.expect(b';')?;
-        Ok(Signature::of(&results, &parameters))
     }
 
     fn guard(&mut self) -> Result<Guard> {
@@ -163,6 +140,9 @@ impl<'a> Parser<'a> {
             parser.body.operands.push(operand);
             Ok(())
         })?;
+        if opcode == "call" && self.body.operands.len() - first > 1 {
+            self.call_table(symbols);
+        }
         let operands = Slice::since(first, &self.body.operands);
         self.body.statements.push(Statement::Instruction(Instruction { at, guard, opcode, modifiers, operands }));
         Ok(())

@@ -4,9 +4,12 @@ use smallvec::SmallVec;
 
 use super::{Parser, TokenKind};
 use crate::diagnostic::{Error, Result};
-use crate::limits;
 use crate::symbols::Symbols;
 use crate::syntax::{Class, Declaration, Header, Layout, Space, Type};
+use crate::{Opaque, Version, limits};
+
+/// Before this version, a kernel declared its parameters in its body.
+pub(super) const PARAMETER_LISTS: Version = Version::new(1, 4);
 
 /// The part of a declaration that its names share.
 #[derive(Clone, Copy)]
@@ -26,12 +29,14 @@ impl<'a> Parser<'a> {
         let space =
             self.directive().and_then(|name| if name == "tex" { Some(Space::Global) } else { Space::from_name(name) });
         let space = space.ok_or_else(|| self.expected("a state space such as `.param`"))?;
-        let mut opaque = self.advance() == ".tex";
+        let mut opaque = (self.advance() == ".tex").then_some(Opaque::Texture);
         let (mut element, mut lanes, mut align, mut managed) = (None, 1, 1, false);
         while let Some(modifier) = self.modifier() {
             match (modifier.name, modifier.ty) {
                 (_, Some(ty)) if element.is_none() && is_declarable(ty, space) => element = Some(ty),
-                ("texref" | "samplerref" | "surfref", _) => opaque = true,
+                ("texref", _) => opaque = Some(Opaque::Texture),
+                ("surfref", _) => opaque = Some(Opaque::Surface),
+                ("samplerref", _) => opaque = Some(Opaque::Sampler),
                 ("v2", _) => lanes = 2,
                 ("v4", _) => lanes = 4,
                 ("v8", _) => lanes = 8,
@@ -46,10 +51,10 @@ impl<'a> Parser<'a> {
                 }
             }
         }
-        if element.is_none() && (!opaque || space == Space::Register) {
+        if element.is_none() && (opaque.is_none() || space == Space::Register) {
             return Err(self.expected("a type"));
         }
-        let mut layout = Layout { space, element: element.filter(|_| !opaque), lanes, size: 0, align };
+        let mut layout = Layout { space, element: element.filter(|_| opaque.is_none()), opaque, lanes, size: 0, align };
         layout.size = layout.stride();
         layout.align = align.max(layout.size as u32);
         Ok(Prefix { layout, managed })
@@ -90,15 +95,20 @@ impl<'a> Parser<'a> {
         Ok(managed)
     }
 
+    /// Reads the `<N>` after a name, if it follows.
+    pub(super) fn range(&mut self) -> Result<Option<u32>> {
+        if !self.eat(b'<') {
+            return Ok(None);
+        }
+        let count = self.count()?;
+        self.expect(b'>').map(|()| Some(count))
+    }
+
     /// Reads one name of a declaration, with its dimensions and initial value.
     pub(super) fn declarator(&mut self, prefix: Prefix, symbols: &Symbols) -> Result<Declaration<'a>> {
         let Prefix { mut layout, managed } = prefix;
         let (at, name) = (self.at(), self.word()?);
-        let mut count = None;
-        if self.eat(b'<') {
-            count = Some(self.count()?);
-            self.expect(b'>')?;
-        }
+        let count = self.range()?;
         let mut dimensions = SmallVec::<[u64; 4]>::new();
         while self.eat(b'[') {
             let unknown = dimensions.is_empty() && self.sees(b']');
@@ -153,13 +163,42 @@ impl<'a> Parser<'a> {
         let parameters = self.parameters(symbols).map_err(|error| error.within(name))?;
         let (bounds, cluster_directive) = Default::default();
         let mut header = Header { name, at, is_kernel, results, parameters, bounds, cluster_directive };
-        self.function_directives(&mut header).map_err(|error| error.within(name))?;
+        self.function_directives(&mut header, symbols).map_err(|error| error.within(name))?;
+        if is_kernel && symbols.version < PARAMETER_LISTS && self.sees(b'{') {
+            header.parameters.extend(self.parameters_in_body(symbols).map_err(|error| error.within(name))?);
+        }
         Ok(header)
     }
 
-    fn function_directives(&mut self, header: &mut Header<'a>) -> Result<()> {
+    /// Looks ahead for the `.param` declarations in a kernel's body.
+    fn parameters_in_body(&self, symbols: &Symbols) -> Result<Vec<Declaration<'a>>> {
+        let (mut ahead, mut parameters, mut depth) = (Self::new(self.text, self.at()), Vec::new(), 0);
+        loop {
+            match ahead.token.kind {
+                TokenKind::Symbol(b'{') => depth += 1,
+                TokenKind::Symbol(b'}') if depth > 1 => depth -= 1,
+                TokenKind::Symbol(b'}') | TokenKind::End => return Ok(parameters),
+                TokenKind::Word => {
+                    ahead.skip();
+                    while ahead.modifier().is_some() {}
+                    continue;
+                }
+                _ if ahead.directive() == Some("param") => {
+                    let prefix = ahead.prefix()?;
+                    ahead.list(b';', |ahead| ahead.declarator(prefix, symbols).map(|found| parameters.push(found)))?;
+                    continue;
+                }
+                _ => {}
+            }
+            ahead.skip();
+        }
+    }
+
+    fn function_directives(&mut self, header: &mut Header<'a>, symbols: &Symbols) -> Result<()> {
         let bounds = &mut header.bounds;
-        while let Some(directive) = self.modifier() {
+        while !self.sees_item()
+            && let Some(directive) = self.modifier()
+        {
             match (directive.name, header.is_kernel) {
                 ("maxntid", true) if bounds.required_block.is_none() => bounds.max_block = Some(self.shape()?),
                 ("reqntid", true) if bounds.max_block.is_none() => bounds.required_block = Some(self.shape()?),
@@ -174,10 +213,22 @@ impl<'a> Parser<'a> {
                 }
                 ("noreturn", false) => {}
                 ("pragma", _) => self.pragma()?,
+                // This only tells a debugger what the source was written in.
+                ("language", _) if symbols.version > Version::KNOWN => self.skip_arguments(),
+                (_, true) if symbols.version > Version::KNOWN => {
+                    header.cluster_directive = Some(directive);
+                    self.skip_arguments();
+                }
                 (name, _) => return Err(Error::invalid(directive.at, format_args!("`.{name}` is not valid here"))),
             }
         }
         Ok(())
+    }
+
+    fn skip_arguments(&mut self) {
+        while !matches!(self.token.kind, TokenKind::Dotted | TokenKind::Symbol(b'{' | b';') | TokenKind::End) {
+            self.skip();
+        }
     }
 
     fn shape(&mut self) -> Result<[u32; 3]> {

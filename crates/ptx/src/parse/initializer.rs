@@ -6,12 +6,14 @@ use super::{Parser, TokenKind};
 use crate::diagnostic::{Error, Result};
 use crate::limits;
 use crate::symbols::Symbols;
-use crate::syntax::{Constant, Initializer, Layout, Name, Reference, Space, Type};
+use crate::syntax::{Class, Constant, Initializer, Layout, Name, Reference, Space, Type};
 
 /// An initial value that is being filled in.
 struct Filling<'s> {
     value: Initializer,
     element: Type,
+    /// How many elements have been given.
+    count: usize,
     symbols: &'s Symbols,
 }
 
@@ -34,8 +36,8 @@ impl Parser<'_> {
         if layout.lanes > 1 {
             shape.push(layout.lanes.into());
         }
-        let mut filling = Filling { value: Initializer::default(), element, symbols };
-        let given = self.aggregate(&mut filling, &shape, 0)?;
+        let mut filling = Filling { value: Initializer::default(), element, count: 0, symbols };
+        let given = self.aggregate(&mut filling, &shape)?;
         if let Some(length @ 0) = dimensions.first_mut() {
             *length = given;
         }
@@ -43,7 +45,7 @@ impl Parser<'_> {
         Ok(filling.value)
     }
 
-    /// Reads `{ name = value, ... }` on a texture or sampler reference. A kernel that uses one is refused.
+    /// Reads `{ name = value, ... }` on a texture or sampler reference. The driver's calls decide all of them.
     fn sampler_fields(&mut self) -> Result<Initializer> {
         self.expect(b'{')?;
         self.list(b'}', |parser| {
@@ -54,10 +56,11 @@ impl Parser<'_> {
         Ok(Initializer::default())
     }
 
-    /// Reads a value of the given shape that starts at element `first`, and returns its outermost length.
-    fn aggregate(&mut self, filling: &mut Filling<'_>, shape: &[u64], first: u64) -> Result<u64> {
-        let Some((&length, inner)) = shape.split_first() else { return self.scalar(filling, first).map(|()| 1) };
-        let stride = inner.iter().fold(1, |stride: u64, &length| stride.saturating_mul(length));
+    /// Reads a value of the given shape, and returns its outermost length.
+    ///
+    /// The manual pads a short inner list with zeros, but NVIDIA's compiler goes straight on with the next.
+    fn aggregate(&mut self, filling: &mut Filling<'_>, shape: &[u64]) -> Result<u64> {
+        let Some((&length, inner)) = shape.split_first() else { return self.scalar(filling).map(|()| 1) };
         let mut given = 0;
         self.expect(b'{')?;
         self.nested(|parser| {
@@ -68,7 +71,7 @@ impl Parser<'_> {
                         format_args!("there are more than {length} initial values"),
                     ));
                 }
-                parser.aggregate(filling, inner, first.saturating_add(stride.saturating_mul(given)))?;
+                parser.aggregate(filling, inner)?;
                 given += 1;
                 Ok(())
             })
@@ -76,10 +79,11 @@ impl Parser<'_> {
         Ok(given)
     }
 
-    fn scalar(&mut self, filling: &mut Filling<'_>, index: u64) -> Result<()> {
+    fn scalar(&mut self, filling: &mut Filling<'_>) -> Result<()> {
         let (at, ty) = (self.at(), filling.element);
         let size = ty.bytes() as usize;
-        let offset = (index as usize).saturating_mul(size);
+        let offset = filling.count * size;
+        filling.count += 1;
         if offset.saturating_add(size + self.initial_bytes) > limits::INITIAL_BYTES {
             let cause = format_args!("initial values are larger than the limit of {} bytes", limits::INITIAL_BYTES);
             return Err(Error::invalid(at, cause));
@@ -88,8 +92,8 @@ impl Parser<'_> {
 
         let mut bytes = 0..size;
         let constant = if self.sees_name() {
-            if size != 8 || !ty.is_integer() {
-                return Err(Error::invalid(at, "an address needs a 64-bit integer variable"));
+            if !matches!(size, 4 | 8) || !ty.is_integer() {
+                return Err(Error::invalid(at, "an address needs an integer variable of 32 or 64 bits"));
             }
             self.reference(filling, offset, bytes.clone())?
         } else {
@@ -105,7 +109,8 @@ impl Parser<'_> {
                 self.expression_after(first)?
             }
         };
-        let bits = constant.bits_as(ty).ok_or_else(|| Error::invalid(at, format_args!("this is not a {ty} value")))?;
+        let bits =
+            initial_bits(constant, ty).ok_or_else(|| Error::invalid(at, format_args!("this is not a {ty} value")))?;
         filling.value.bytes[offset..][..bytes.len()].copy_from_slice(&u128::from(bits).to_le_bytes()[bytes]);
         Ok(())
     }
@@ -128,8 +133,7 @@ impl Parser<'_> {
             self.expect(b')')?;
         }
         let target = self.name(word, at, filling.symbols)?;
-        let addressable =
-            |layout: &Layout| matches!(layout.space, Space::Global | Space::Const) && layout.element.is_some();
+        let addressable = |layout: &Layout| matches!(layout.space, Space::Global | Space::Const);
         if !self.layout(target, filling.symbols).is_none_or(addressable) {
             return Err(Error::invalid(at, format_args!("the address of `{word}` is not known at load time")));
         }
@@ -150,4 +154,14 @@ impl Parser<'_> {
 fn masked_byte(mask: Constant) -> Option<usize> {
     let mask = mask.integer()? as u64;
     (0..8).find(|byte| mask == 0xff << (8 * byte))
+}
+
+/// Unlike an operand, any float may initialise any bit type. NVIDIA's compiler converts only a double to 32 bits.
+fn initial_bits(constant: Constant, ty: Type) -> Option<u64> {
+    let takes_floats = ty.class() == Class::Bits || matches!(ty, Type::F32 | Type::F64);
+    match constant {
+        Constant::Single(bits) if takes_floats => Some(bits.into()),
+        Constant::Double(_) if takes_floats => constant.bits_as(if ty.bits() == 32 { Type::F32 } else { Type::F64 }),
+        _ => constant.bits_as(ty),
+    }
 }

@@ -37,6 +37,10 @@ pub enum Item<'a> {
         alias: SymbolId,
         target: SymbolId,
     },
+    /// The text of a declaration of registers, which early versions allow outside a function.
+    Registers(Range<u32>),
+    /// A further `.target`, whose rules hold for the functions that follow.
+    Target(u32),
 }
 
 impl<'a> Parser<'a> {
@@ -58,20 +62,19 @@ impl<'a> Parser<'a> {
         let parse =
             |(major, minor): (&str, &str)| Some(Version { major: major.parse().ok()?, minor: minor.parse().ok()? });
         match text.split_once('.').and_then(parse) {
-            Some(version) if version > Version::NEWEST => {
-                let cause = format_args!("PTX ISA {version} is newer than {}, the newest supported", Version::NEWEST);
-                Err(Error::new(Kind::TooNew, at, cause))
+            Some(version) if version >= Version::UNRELEASED => {
+                Err(Error::new(Kind::TooNew, at, format_args!("there is no PTX ISA {version}")))
             }
             Some(version) => Ok(version),
             None => Err(Error::invalid(at, "expected a version such as `8.0`")),
         }
     }
 
-    fn target(&mut self) -> Result<Option<(u32, Option<char>)>> {
+    pub(super) fn target(&mut self) -> Result<Option<(u32, Option<char>)>> {
         let mut found = None;
         loop {
             let (at, word) = (self.at(), self.word()?);
-            if !matches!(word, "debug" | "texmode_unified" | "texmode_independent") {
+            if !matches!(word, "debug" | "texmode_unified" | "texmode_independent" | "map_f64_to_f32") {
                 let unknown = || Error::invalid(at, format_args!("`{word}` is not a supported target"));
                 found = Some(architecture(word).ok_or_else(unknown)?);
             }
@@ -91,7 +94,17 @@ impl<'a> Parser<'a> {
                 Some("section") => Self::section,
                 Some("pragma") => Self::pragma,
                 Some("address_size") => Self::address_size,
-                Some("target") => |parser| parser.target().map(drop),
+                Some("target") => {
+                    self.skip();
+                    match self.target()? {
+                        Some((sm, _)) => return Ok(Some(Item::Target(sm))),
+                        None => continue,
+                    }
+                }
+                Some("reg") if symbols.version < Version::new(3, 0) => {
+                    self.registers_declared(symbols)?;
+                    return Ok(Some(Item::Registers(at..self.consumed)));
+                }
                 Some("alias") => return self.alias(at, symbols).map(Some),
                 None if self.token.kind == TokenKind::End => return Ok(None),
                 None if self.sees(b';') => |_| Ok(()),
@@ -100,6 +113,13 @@ impl<'a> Parser<'a> {
             self.skip();
             rule(self)?;
         }
+    }
+
+    /// Whether the next token can only start another item.
+    pub(super) fn sees_item(&self) -> bool {
+        const STARTS: [&str; 11] =
+            ["visible", "extern", "weak", "common", "entry", "func", "file", "loc", "section", "alias", "target"];
+        self.sees_space() || self.directive().is_some_and(|name| STARTS.contains(&name))
     }
 
     fn definition(&mut self, symbols: &Symbols) -> Result<Item<'a>> {
@@ -116,7 +136,8 @@ impl<'a> Parser<'a> {
         let start = self.at();
         if let Some("entry" | "func") = self.directive() {
             let header = self.header(symbols)?;
-            let has_body = !self.eat(b';');
+            // A device function's declaration needs no semicolon.
+            let has_body = !self.eat(b';') && (header.is_kernel || self.sees(b'{'));
             return Ok(Item::Function { linkage, start, header, has_body });
         }
         if !self.sees_space() {
@@ -126,7 +147,7 @@ impl<'a> Parser<'a> {
         let (span, mut declarations) = (start..self.consumed, Vec::new());
         self.list(b';', |parser| {
             let declaration = parser.declarator(prefix, symbols)?;
-            if matches!(declaration.layout.space, Space::Register | Space::Param) || declaration.count.is_some() {
+            if matches!(declaration.layout.space, Space::Register | Space::Param) {
                 return Err(Error::invalid(declaration.at, "this declaration belongs inside a function"));
             }
             let span = declaration.at..parser.consumed;
@@ -134,6 +155,12 @@ impl<'a> Parser<'a> {
             Ok(())
         })?;
         Ok(Item::Variables { linkage, prefix: span, declarations })
+    }
+
+    pub(super) fn registers_declared(&mut self, symbols: &Symbols) -> Result<Vec<Declaration<'a>>> {
+        let (prefix, mut declarations) = (self.prefix()?, Vec::new());
+        self.list(b';', |parser| parser.declarator(prefix, symbols).map(|found| declarations.push(found)))?;
+        Ok(declarations)
     }
 
     fn alias(&mut self, at: u32, symbols: &Symbols) -> Result<Item<'a>> {
@@ -145,10 +172,9 @@ impl<'a> Parser<'a> {
         Ok(Item::Alias { at, alias, target })
     }
 
-    pub(super) fn device_function(&mut self, symbols: &Symbols) -> Result<SymbolId> {
+    fn device_function(&mut self, symbols: &Symbols) -> Result<SymbolId> {
         let (at, name) = (self.at(), self.word()?);
-        let found = symbols.find(name).filter(|&id| symbols[id].function().is_some_and(|function| !function.is_kernel));
-        found.ok_or_else(|| Error::invalid(at, format_args!("`{name}` is not a declared device function")))
+        device_function(symbols, name, at)
     }
 
     fn address_size(&mut self) -> Result<()> {
@@ -203,5 +229,10 @@ impl<'a> Parser<'a> {
 fn architecture(name: &str) -> Option<(u32, Option<char>)> {
     let name = name.strip_prefix("sm_").or(name.strip_prefix("compute_"))?;
     let digits = name.strip_suffix(['a', 'f']).unwrap_or(name);
-    Some((digits.parse().ok().filter(|sm| (20..200).contains(sm))?, name[digits.len()..].chars().next()))
+    Some((digits.parse().ok().filter(|sm| matches!(sm, 10..=13 | 20..))?, name[digits.len()..].chars().next()))
+}
+
+pub(super) fn device_function(symbols: &Symbols, name: &str, at: u32) -> Result<SymbolId> {
+    let found = symbols.find(name).filter(|&id| symbols[id].function().is_some_and(|function| !function.is_kernel));
+    found.ok_or_else(|| Error::invalid(at, format_args!("`{name}` is not a declared device function")))
 }

@@ -10,6 +10,7 @@ mod item;
 mod lexer;
 mod operand;
 mod scope;
+mod table;
 
 use std::fmt::Display;
 
@@ -31,6 +32,9 @@ pub struct Parser<'a> {
     consumed: u32,
     depth: usize,
     initial_bytes: usize,
+    /// How many targets `name<N>` has stood for.
+    ranged_targets: usize,
+    in_kernel: bool,
     scopes: Scopes<'a>,
     /// The function last read by [`Parser::function_body`].
     pub body: Body<'a>,
@@ -41,8 +45,8 @@ impl<'a> Parser<'a> {
     pub fn new(text: &'a str, start: u32) -> Self {
         let mut lexer = Lexer::new(text, start);
         let token = lexer.next_token();
-        let (scopes, body) = Default::default();
-        Self { text, lexer, token, consumed: start, depth: 0, initial_bytes: 0, scopes, body }
+        let (depth, initial_bytes, ranged_targets, in_kernel, scopes, body) = Default::default();
+        Self { text, lexer, token, consumed: start, depth, initial_bytes, ranged_targets, in_kernel, scopes, body }
     }
 
     /// Where the last consumed token ended.

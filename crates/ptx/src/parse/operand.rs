@@ -4,9 +4,10 @@ use smallvec::SmallVec;
 
 use super::scope::Binding;
 use super::{Parser, TokenKind};
+use crate::Version;
 use crate::diagnostic::{Error, Result};
 use crate::symbols::Symbols;
-use crate::syntax::{Base, Jump, Layout, Name, Operand, OperandKind, Register, Slice, Special};
+use crate::syntax::{Base, Declaration, Jump, Layout, Name, Operand, OperandKind, Register, Slice, Space, Special};
 
 type Parts<'a> = SmallVec<[Operand<'a>; 8]>;
 
@@ -83,6 +84,9 @@ impl<'a> Parser<'a> {
             Some(Binding::Table(index)) => return Ok(OperandKind::Table(index)),
             None if word == "_" => return Ok(OperandKind::Sink),
             None if let Some(special) = Special::from_name(word) => return self.special(special, at),
+            None if symbols.version > Version::KNOWN && word.starts_with('%') && symbols.find(word).is_none() => {
+                return self.special(Special::Newer, at);
+            }
             Some(Binding::Variable(_)) | None => {}
         }
         let name = self.name(word, at, symbols)?;
@@ -179,7 +183,7 @@ impl<'a> Parser<'a> {
 
     pub(super) fn jump(&mut self) -> Result<Jump> {
         let (at, name) = (self.at(), self.token_of(TokenKind::Word, "a label")?);
-        Ok(self.scopes.mention_label(name, at))
+        Ok(self.scopes.mention_label(name.into(), at))
     }
 
     /// Reads the name of a scalar register.
@@ -188,21 +192,37 @@ impl<'a> Parser<'a> {
         match self.scopes.find(word) {
             Some(Binding::Registers(register, 1)) => Ok(register),
             Some(_) => Err(Error::invalid(at, format_args!("`{word}` is not a scalar register"))),
-            None => Err(undeclared(word, at)),
+            None => Err(Error::invalid(at, format_args!("`{word}` is not declared"))),
         }
     }
 
     /// Looks up a variable or function.
-    pub(super) fn name(&mut self, word: &str, at: u32, symbols: &Symbols) -> Result<Name> {
+    pub(super) fn name(&mut self, word: &'a str, at: u32, symbols: &Symbols) -> Result<Name> {
         if let Some(Binding::Variable(index)) = self.scopes.find(word) {
             return Ok(Name::Local(index));
         }
-        let id = symbols.find(word).ok_or_else(|| undeclared(word, at))?;
+        let id = symbols.find(word).ok_or_else(|| undeclared(word, at, symbols))?;
         self.body.uses.push(id);
-        Ok(Name::Module(id))
+        Ok(match symbols[id].layout() {
+            Some(&layout) if layout.space == Space::Local && self.in_kernel => {
+                self.own_copy(word, symbols[id].at, layout)
+            }
+            _ => Name::Module(id),
+        })
+    }
+
+    /// A module's `.local` variable lasts as long as the thread, so a kernel may take it as its own.
+    fn own_copy(&mut self, name: &'a str, at: u32, layout: Layout) -> Name {
+        let variables = &mut self.body.variables;
+        let index = variables.iter().position(|variable| variable.at == at).unwrap_or_else(|| {
+            variables.push(Declaration { name, at, layout, count: None, managed: false, initializer: None });
+            variables.len() - 1
+        });
+        Name::Local(index as u32)
     }
 }
 
-fn undeclared(word: &str, at: u32) -> Error {
-    Error::invalid(at, format_args!("`{word}` is not declared"))
+fn undeclared(word: &str, at: u32, symbols: &Symbols) -> Error {
+    let error = Error::invalid(at, format_args!("`{word}` is not declared"));
+    if symbols.registers.is_empty() { error } else { error.with_note("only a kernel can use a module's registers") }
 }

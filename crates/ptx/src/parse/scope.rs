@@ -1,5 +1,7 @@
 //! The nested scopes of one function. A range of registers such as `%r<100>` is a single entry.
 
+use std::borrow::Cow;
+
 use rustc_hash::FxHashMap;
 
 use crate::diagnostic::{Error, Result};
@@ -24,7 +26,7 @@ struct Entry<'a> {
 }
 
 struct Mention<'a> {
-    name: &'a str,
+    name: Cow<'a, str>,
     at: u32,
     scope: u32,
 }
@@ -112,7 +114,7 @@ impl<'a> Scopes<'a> {
         }
     }
 
-    pub fn mention_label(&mut self, name: &'a str, at: u32) -> Jump {
+    pub fn mention_label(&mut self, name: Cow<'a, str>, at: u32) -> Jump {
         self.mentions.push(Mention { name, at, scope: self.current().0 });
         Jump(self.mentions.len() as u32 - 1)
     }
@@ -121,7 +123,8 @@ impl<'a> Scopes<'a> {
     pub fn resolve_labels(&mut self, jumps: &mut Vec<Label>) -> Result<u32> {
         for Mention { name, at, scope } in self.mentions.drain(..) {
             let mut outwards = std::iter::successors(Some(scope), |&scope| self.parents[scope as usize]);
-            let label = outwards.find_map(|scope| self.labels.get(&(scope, name)));
+            let labels: &FxHashMap<(u32, &str), Label> = &self.labels;
+            let label = outwards.find_map(|scope| labels.get(&(scope, &*name)));
             jumps.push(*label.ok_or_else(|| Error::invalid(at, format_args!("there is no label `{name}`")))?);
         }
         let count = self.labels.len();

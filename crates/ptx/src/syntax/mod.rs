@@ -10,7 +10,7 @@ use std::ops::Range;
 pub use special::{Geometry, Lanes, Special};
 pub use types::{Class, Space, Type};
 
-use crate::LaunchBounds;
+use crate::{LaunchBounds, Opaque};
 
 /// An index into the module's [`Symbols`](crate::symbols::Symbols).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -48,6 +48,8 @@ pub struct Layout {
     pub space: Space,
     /// `None` for a texture, sampler or surface reference.
     pub element: Option<Type>,
+    /// Which of those it is.
+    pub opaque: Option<Opaque>,
     /// Elements in a vector; 1 for a scalar.
     pub lanes: u8,
     /// Size in bytes; 0 for an array of unknown length.
@@ -114,7 +116,7 @@ pub struct Header<'a> {
     pub results: Vec<Declaration<'a>>,
     pub parameters: Vec<Declaration<'a>>,
     pub bounds: LaunchBounds,
-    /// The first directive that asks for a cluster launch.
+    /// The first directive that asks for a cluster launch, or that is newer than we know.
     pub cluster_directive: Option<Modifier<'a>>,
 }
 

@@ -32,7 +32,7 @@ fn each_kind_of_mistake_has_its_own_cause() {
         let message = error(&kernel(body));
         assert!(message.starts_with("a.ptx:7:") && message.lines().next().unwrap().contains(cause), "{message}");
     }
-    assert_eq!(Module::load("", ".version 9.9\n.target sm_86").unwrap_err().kind, Kind::TooNew);
+    assert_eq!(Module::load("", ".version 99.0\n.target sm_86").unwrap_err().kind, Kind::TooNew);
 }
 
 #[test]
@@ -77,4 +77,17 @@ fn the_manual_lists_only_opcodes_that_are_known() {
         let message = Module::load("", kernel(&format!("{opcode};"))).err().map(|error| error.to_string());
         assert!(!message.unwrap_or_default().contains("no such instruction"), "{opcode}");
     }
+}
+
+#[test]
+fn a_later_version_fails_only_the_kernels_that_use_what_is_new() {
+    let kernels = [("a", "{ frobnicate.b32 1; }"), ("b", "{ .reg .b32 r; mov.u32 r, %novel; }"), ("c", ".novel 3 { }")];
+    let text = String::from_iter(kernels.map(|(name, rest)| format!(".entry {name}() {rest}\n")))
+        + ".entry old() .language \"ptx\", 3 { }";
+    let module = Module::load("", PREAMBLE.replace("8.0", "12.5") + &text).unwrap();
+    for (kernel, name) in module.kernels().iter().zip(["frobnicate", "%novel", ".novel"]) {
+        let error = module.lower(kernel, TARGETS[0]).unwrap_err();
+        assert!(error.kind == Kind::Unsupported && error.to_string().contains(name), "{error}");
+    }
+    assert!(module.lower(&module.kernels()[3], TARGETS[0]).is_ok());
 }

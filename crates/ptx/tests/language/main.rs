@@ -3,6 +3,7 @@
 mod damage;
 mod diagnostics;
 mod linking;
+mod values;
 
 use cuhip_ptx::Target;
 

@@ -11,8 +11,8 @@ pub fn from_float(e: &Builder<'_>, value: Value, to: Type) -> Value {
     let value = if value.ty == Ty::F16 { e.cast("fpext", value, Ty::F32) } else { value };
     let (ty, signed) = (Ty::Int(to.bits()), to.is_signed());
     let operation = if signed { "fptosi" } else { "fptoui" };
-    let integer = if ty == Ty::I64 {
-        e.call(ty, &format!("llvm.{operation}.sat.i64.{}", value.ty.suffix()), &[value])
+    let integer = if ty == Ty::I64 || value.constant().is_some() {
+        e.call(ty, &format!("llvm.{operation}.sat.{ty}.{}", value.ty.suffix()), &[value])
     } else {
         // The hardware's instruction clamps and gives 0 for NaN, but LLVM's saturating form adds six more around it.
         // LLVM cannot see that a hidden operand is out of range, so the plain form stays that one instruction.

@@ -5,11 +5,11 @@ mod integer;
 pub mod minifloat;
 mod packed;
 
-use super::Rule;
 use super::float::bfloat;
-use super::float::form::{Clamp, Form, flush};
+use super::float::form::{Clamp, Form, flush, flush_rounded, twice};
 use super::float::rounding::Rounding;
 use super::integer::{clamp, range};
+use super::{Rule, older};
 use crate::decode::{Decoder, Destination, Done, Effect, Source};
 use crate::diagnostic::Result;
 use crate::ir::{Ty, Value};
@@ -83,7 +83,7 @@ fn with_float(d: &mut Decoder<'_>, to: Type, from: Type) -> Result<Done> {
         _ if from.is_integer() || to.bits() < from.bits() => (None, Some(Rounding::required(d)?)),
         _ => (None, None),
     };
-    let flushes = (to == F32 || from == F32) && d.flag("ftz");
+    let flushes = (to == F32 || from == F32) && older::flushes(d);
     // NVIDIA's hardware takes the modifier here, but does not flush.
     let flushes = flushes && to != F16;
     let (rounding, saturates) = (rounding.unwrap_or(Rounding::Nearest), !has_bfloat && d.flag("sat"));
@@ -123,8 +123,7 @@ impl Conversion {
             (F32, BF16) if self.flushes => flush(e, bfloat::widen(e, operand)),
             (BF16, F32) if self.flushes => flush(e, operand),
             (_, BF16) => bfloat::widen(e, operand),
-            (F32, F32) if self.to_whole.is_none() && !self.saturates => single.flushed_alone(e, operand),
-            (_, F32) => single.flushed(e, operand),
+            (_, F32) => single.flushed_alone(e, operand),
             _ => operand,
         };
         // The conversion to an integer truncates by itself.
@@ -135,8 +134,8 @@ impl Conversion {
             return integer::from_float(e, value, to);
         }
         value = float::convert(e, value, to, rounding);
-        if (to, from) == (F32, F64) {
-            value = single.flushed(e, value);
+        if (to, from) == (F32, F64) && self.flushes {
+            value = flush_rounded(e, value, float::convert(e, twice(e, operand), to, rounding));
         }
         if self.saturates { Clamp::Unit.apply(e, value) } else { value }
     }

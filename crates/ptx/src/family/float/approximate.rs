@@ -10,6 +10,7 @@ use super::divide::{scale, split};
 use super::form::{FLOATS, Form, flush, is_tiny, magnitude, map_lanes, negated};
 use crate::decode::{Decoder, Done};
 use crate::diagnostic::Result;
+use crate::family::older;
 use crate::ir::{Builder, IntoValue, Ty, Value};
 use crate::syntax::Type::{BF16, BF16x2, F16, F16x2, F32, F64};
 
@@ -26,7 +27,8 @@ fn either(e: &Builder<'_>, condition: Value, if_true: f64, if_false: f64) -> Val
 }
 
 pub fn divide(d: &mut Decoder<'_>) -> Result<Done> {
-    let (is_full_range, form) = (d.one_of(&[("approx", false), ("full", true)])?, Form::decode(d, &[F32])?);
+    let is_full_range = !older::is_approximate(d) && d.one_of(&[("approx", false), ("full", true)])?;
+    let form = Form::decode(d, &[F32])?;
     let (result, [a, b]) = (d.destination(F32)?, d.sources(F32)?);
     d.emit(|e| {
         let (mut a, mut b) = (form.get(e, a), e.get(b));
@@ -46,7 +48,9 @@ pub fn divide(d: &mut Decoder<'_>) -> Result<Done> {
 }
 
 pub fn function(d: &mut Decoder<'_>) -> Result<Done> {
-    d.require("approx")?;
+    if !older::is_approximate(d) {
+        d.require("approx")?;
+    }
     let opcode = d.opcode();
     let ty = d.ty(match opcode {
         "rcp" | "rsqrt" => &[F32, F64],

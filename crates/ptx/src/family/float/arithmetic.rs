@@ -1,10 +1,11 @@
 //! Sums, products and fused multiply-adds.
 
 use super::bfloat;
-use super::form::{Clamp, FLOATS, Form, negated};
+use super::form::{Clamp, FLOATS, Form, flush_rounded, negated, twice};
 use super::rounding::{Rounding, in_mode, redirect};
-use crate::decode::{Decoder, Done};
+use crate::decode::{Decoder, Destination, Done};
 use crate::diagnostic::Result;
+use crate::family::older;
 use crate::ir::{IntoValue, Ty, Value, Values};
 use crate::lower::Emitter;
 use crate::syntax::Type::{F32, F64};
@@ -23,15 +24,35 @@ pub fn binary(d: &mut Decoder<'_>) -> Result<Done> {
     let (result, sources) = (d.destination(form.ty)?, d.sources(form.ty)?);
     d.emit(|e| {
         let [a, b] = sources.map(|source| form.get(e, source));
-        let value = match rounding {
+        let operation = |a| match rounding {
             // Only an instruction that names no rounding may be fused with its neighbour.
             None if !form.is_bfloat() => e.binary(&format!("f{opcode} contract"), a, b),
             None | Some(Rounding::Nearest) => e.binary(&format!("f{opcode}"), a, b),
             Some(rounding) if opcode == "sub" => in_mode(e, rounding, "add", &[a, negated(e, b)]),
             Some(rounding) => in_mode(e, rounding, opcode, &[a, b]),
         };
-        form.set(e, result, form.flushed_if_identity(e, &[a, b], value));
+        // A sum that small is exact.
+        let doubled = (opcode == "mul").then_some(|| operation(twice(e, a)));
+        set_rounded(e, form, result, &[a, b], operation(a), doubled);
     })
+}
+
+/// Writes a result. `doubled` repeats the operation for twice the value, if rounding can decide whether it is flushed.
+fn set_rounded(
+    e: &Emitter<'_>,
+    form: Form,
+    result: Destination,
+    factors: &[Value],
+    value: Value,
+    doubled: Option<impl FnOnce() -> Value>,
+) {
+    // AMD's hardware flushes as NVIDIA's does, but LLVM does not when it folds constants.
+    let is_folded = factors.iter().all(|factor| factor.constant().is_some());
+    match doubled.filter(|_| form.flushes && (is_folded || !form.is_flushed_by_mode(e))) {
+        // Twice a half may overflow where the result is subnormal, so that one is flushed again.
+        Some(doubled) => Form { flushes: form.is_half(), ..form }.set(e, result, flush_rounded(e, value, doubled())),
+        None => form.set(e, result, form.flushed_if_identity(e, factors, value)),
+    }
 }
 
 pub fn fused(d: &mut Decoder<'_>) -> Result<Done> {
@@ -41,7 +62,7 @@ pub fn fused(d: &mut Decoder<'_>) -> Result<Done> {
         d.since(80)?;
         form.clamp = Some(Clamp::Positive);
     }
-    let rounding = d.one_of(if form.is_half() { &Rounding::ALL[..1] } else { Rounding::ALL })?;
+    let rounding = if form.is_half() { d.one_of(&Rounding::ALL[..1]) } else { older::rounding(d, form.ty) }?;
     let (result, sources) = (d.destination(form.ty)?, d.sources(form.ty)?);
     d.emit(|e| {
         let operands = sources.map(|source| form.get(e, source));
@@ -49,8 +70,9 @@ pub fn fused(d: &mut Decoder<'_>) -> Result<Done> {
             let value = form.clamped(e, for_bfloat(e, rounding, operands));
             return e.set(result, bfloat::narrow(e, value, rounding));
         }
-        let value = fused_multiply_add(e, rounding, operands);
-        form.set(e, result, form.flushed_if_identity(e, &operands[..2], value));
+        let [a, b, c] = operands;
+        let doubled = || fused_multiply_add(e, rounding, [twice(e, a), b, twice(e, c)]);
+        set_rounded(e, form, result, &[a, b], fused_multiply_add(e, rounding, operands), Some(doubled));
     })
 }
 

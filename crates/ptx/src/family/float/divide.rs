@@ -1,17 +1,18 @@
 //! Correctly rounded quotients and square roots.
 
 use super::approximate;
-use super::form::{Form, flush, magnitude, negated, opaque};
+use super::form::{Form, flush, least_normal, magnitude, negated, opaque, zero_if};
 use super::rounding::{Rounding, redirect};
 use crate::decode::{Decoder, Done, Effect};
 use crate::diagnostic::Result;
+use crate::family::older;
 use crate::ir::{Builder, IntoValue, Ty, Value};
 use crate::lower::Emitter;
 use crate::syntax::Type::{F32, F64};
 
 /// Takes the rounding, and says if it needs subnormals to work with.
 fn rounding(d: &mut Decoder<'_>, form: Form) -> Result<Rounding> {
-    let rounding = Rounding::required(d)?;
+    let rounding = older::rounding(d, form.ty)?;
     if rounding != Rounding::Nearest && form.ty == F32 {
         d.effect(Effect::KeepsSubnormals);
     }
@@ -19,30 +20,39 @@ fn rounding(d: &mut Decoder<'_>, form: Form) -> Result<Rounding> {
 }
 
 pub fn divide(d: &mut Decoder<'_>) -> Result<Done> {
-    if d.has("approx") || d.has("full") {
+    if d.has("approx") || d.has("full") || older::is_approximate(d) {
         return approximate::divide(d);
     }
     let form = Form::decode(d, &[F32, F64])?;
     let (rounding, result, sources) = (rounding(d, form)?, d.destination(form.ty)?, d.sources(form.ty)?);
     d.emit(|e| {
         let [a, b] = sources.map(|source| form.get(e, source));
-        form.set(e, result, form.flushed_if_identity(e, &[b], quotient(e, rounding, a, b)));
+        let value = quotient(e, rounding, a, b);
+        e.set(result, if form.flushes { flush_quotient(e, value, a, b) } else { value });
     })
 }
 
 pub fn reciprocal_or_root(d: &mut Decoder<'_>) -> Result<Done> {
-    if d.has("approx") {
+    if d.has("approx") || older::is_approximate(d) {
         return approximate::function(d);
     }
     let (is_root, form) = (d.opcode() == "sqrt", Form::decode(d, &[F32, F64])?);
     let flushes_doubles = form.ty == F64 && !is_root && d.flag("ftz");
     let (rounding, result, a) = (rounding(d, form)?, d.destination(form.ty)?, d.source(form.ty)?);
     d.emit(|e| {
-        let flushed = |value| if flushes_doubles { flush(e, value) } else { value };
-        let a = flushed(form.get(e, a));
-        let value = if is_root { root(e, rounding, a) } else { quotient(e, rounding, 1.0.into_value(a.ty), a) };
-        form.set(e, result, flushed(value));
+        let a = if flushes_doubles { flush(e, e.get(a)) } else { form.get(e, a) };
+        let one = 1.0.into_value(a.ty);
+        // No root of a normal number is subnormal.
+        let value = if is_root { root(e, rounding, a) } else { quotient(e, rounding, one, a) };
+        let flushes = !is_root && (form.flushes || flushes_doubles);
+        e.set(result, if flushes { flush_quotient(e, value, one, a) } else { value });
     })
+}
+
+/// Flushes `a / b`. With full precision, no quotient below the least normal number rounds up to it.
+fn flush_quotient(e: &Builder<'_>, quotient: Value, a: Value, b: Value) -> Value {
+    let scaled = e.binary("fmul", magnitude(e, a), 1.0 / least_normal(a.ty));
+    zero_if(e, e.fcmp("olt", scaled, magnitude(e, b)), quotient)
 }
 
 /// A fraction with a magnitude from a half to one, and the power of two that it is multiplied by.

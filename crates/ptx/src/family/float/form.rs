@@ -3,6 +3,7 @@
 use super::bfloat;
 use crate::decode::{Decoder, Destination, Effect, Source};
 use crate::diagnostic::Result;
+use crate::family::older;
 use crate::ir::{Builder, IntoValue, Ty, Value, Values};
 use crate::lower::Emitter;
 use crate::syntax::Type::{self, BF16, BF16x2, F16, F16x2, F32, F64};
@@ -49,7 +50,7 @@ impl Form {
     /// As [`Self::decode`], for a type already taken, which need not be a float.
     #[inline]
     pub fn of(d: &mut Decoder<'_>, ty: Type) -> Result<Self> {
-        let flushes = matches!(ty, F32 | F16 | F16x2) && d.flag("ftz");
+        let flushes = if ty == F32 { older::flushes(d) } else { matches!(ty, F16 | F16x2) && d.flag("ftz") };
         match ty {
             F32 => d.effect(if flushes { Effect::FlushesSubnormals } else { Effect::KeepsSubnormals }),
             F16 | F16x2 => d.since(53)?,
@@ -87,12 +88,14 @@ impl Form {
 
     /// Honours `.ftz` for an operand or result, unless the hardware does.
     pub fn flushed(self, e: &Emitter<'_>, value: Value) -> Value {
-        if self.flushes && !self.is_flushed_by_mode(e) { flush(e, value) } else { value }
+        // LLVM ignores the mode when it folds some operations.
+        let is_needed = !self.is_flushed_by_mode(e) || value.constant().is_some();
+        if self.flushes && is_needed { flush(e, value) } else { value }
     }
 
     /// Honours `.ftz` for a value that no arithmetic instruction will see.
     pub fn flushed_alone(self, e: &Emitter<'_>, value: Value) -> Value {
-        if self.flushes && self.is_flushed_by_mode(e) {
+        if self.flushes && self.is_flushed_by_mode(e) && value.constant().is_none() {
             return e.intrinsic("canonicalize", &[value]);
         }
         self.flushed(e, value)
@@ -109,7 +112,7 @@ impl Form {
         if may_vanish { self.flushed_alone(e, result) } else { result }
     }
 
-    fn is_flushed_by_mode(self, e: &Emitter<'_>) -> bool {
+    pub fn is_flushed_by_mode(self, e: &Emitter<'_>) -> bool {
         self.ty == F32 && e.unit.flushes_subnormals()
     }
 }
@@ -131,27 +134,51 @@ pub fn is_nan(e: &Builder<'_>, value: Value) -> Value {
     e.fcmp("uno", value, 0)
 }
 
-/// Whether the value is zero or subnormal.
-pub fn is_tiny(e: &Builder<'_>, value: Value) -> Value {
-    let least_normal = match value.ty.element() {
+pub fn least_normal(ty: Ty) -> f64 {
+    match ty.element() {
         Ty::F16 => half::f16::MIN_POSITIVE.to_f64(),
         Ty::F32 => f32::MIN_POSITIVE.into(),
         _ => f64::MIN_POSITIVE,
-    };
-    e.fcmp("olt", magnitude(e, value), least_normal)
+    }
+}
+
+/// Whether the value is zero or subnormal.
+pub fn is_tiny(e: &Builder<'_>, value: Value) -> Value {
+    e.fcmp("olt", magnitude(e, value), least_normal(value.ty))
 }
 
 /// Replaces a subnormal by the zero of its sign.
 pub fn flush(e: &Builder<'_>, value: Value) -> Value {
-    if value.ty == Ty::F32 && value.constant().is_some_and(|bits| !f32::from_bits(bits as u32).is_subnormal()) {
-        return value;
+    match value.constant().filter(|_| value.ty == Ty::F32) {
+        Some(bits) if f32::from_bits(bits as u32).is_subnormal() => Value::from_bits(Ty::F32, bits & 1 << 31),
+        Some(_) => value,
+        None => zero_if(e, is_tiny(e, value), value),
     }
-    e.select(is_tiny(e, value), e.intrinsic("copysign", &[Value::zero(value.ty), value]), value)
+}
+
+/// The zero of the value's sign where `condition` holds.
+pub fn zero_if(e: &Builder<'_>, condition: Value, value: Value) -> Value {
+    e.select(condition, e.intrinsic("copysign", &[Value::zero(value.ty), value]), value)
+}
+
+/// Flushes the result of an operation, given the result for twice the exact value.
+///
+/// `.ftz` rounds to full precision before it looks at the size. So it flushes a few values that would round up to the
+/// least normal number among the subnormals, which lie further apart.
+pub fn flush_rounded(e: &Builder<'_>, result: Value, doubled: Value) -> Value {
+    zero_if(e, e.fcmp("olt", magnitude(e, doubled), 2.0 * least_normal(result.ty)), result)
+}
+
+pub fn twice(e: &Builder<'_>, value: Value) -> Value {
+    e.binary("fadd", value, value)
 }
 
 /// Hides where a value came from, so that LLVM neither folds it nor merges its instruction into the next.
+///
+/// `llvm.arithmetic.fence` is meant for this, but aborts the compiler on a value that all lanes share.
 pub fn opaque(e: &Builder<'_>, value: Value) -> Value {
-    e.intrinsic("arithmetic.fence", &[value])
+    let ty = value.ty;
+    e.value(ty, format_args!("call {ty} asm \"\", \"=v,0\"({value}) nounwind willreturn memory(none)"))
 }
 
 /// Applies `function` to each lane of a vector, or to a scalar.

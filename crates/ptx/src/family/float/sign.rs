@@ -4,6 +4,7 @@ use super::bfloat;
 use super::form::{FLOATS, Form, integer_like, magnitude, negated};
 use crate::decode::{Decoder, Done};
 use crate::diagnostic::Result;
+use crate::family::older;
 use crate::syntax::Type::{F32, F64};
 
 pub fn extreme(d: &mut Decoder<'_>) -> Result<Done> {
@@ -48,7 +49,11 @@ pub fn extreme(d: &mut Decoder<'_>) -> Result<Done> {
 pub fn change(d: &mut Decoder<'_>) -> Result<Done> {
     let (absolute, ty) = (d.opcode() == "abs", d.ty(FLOATS)?);
     // A change of sign alone is right in any subnormal mode, so it must not hold the kernel to one.
-    let form = if d.has("ftz") || ty != F32 { Form::of(d, ty)? } else { Form { ty, flushes: false, clamp: None } };
+    let form = if d.has("ftz") || ty != F32 || older::flushes(d) {
+        Form::of(d, ty)?
+    } else {
+        Form { ty, flushes: false, clamp: None }
+    };
     let (result, a) = (d.destination(ty)?, d.source(ty)?);
     d.emit(|e| {
         let a = form.flushed_alone(e, e.get(a));

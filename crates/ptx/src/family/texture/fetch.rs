@@ -51,7 +51,7 @@ pub fn fetch(d: &mut Decoder<'_>) -> Result<Done> {
     }
     d.effect(Effect::KeepsSubnormals);
     d.emit(|e| {
-        let image = ImageAt { e, handle: e.get(location.handle) };
+        let image = location.handle.image(e);
         let point = point(image, geometry, &location, &offsets);
         let texel =
             if coordinate_type == S32 { by_index(image, &point, &choice) } else { by_position(image, &point, &choice) };

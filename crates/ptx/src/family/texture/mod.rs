@@ -8,20 +8,23 @@ mod query;
 mod sample;
 mod surface;
 
+use image::ImageAt;
+
 use super::Rule;
+use crate::Opaque;
 use crate::decode::{Decoder, Source};
 use crate::diagnostic::Result;
+use crate::ir::Ty;
+use crate::lower::Emitter;
 use crate::syntax::Type::U64;
-use crate::syntax::{Operand, OperandKind};
+use crate::syntax::{Name, Operand, OperandKind, Space};
 
 pub fn rule(opcode: &str) -> Option<Rule> {
     Some(match opcode {
         "tex" | "tld4" => fetch::fetch,
         "txq" | "suq" => query::query,
         "suld" | "sust" | "sured" => surface::access,
-        "istypep" => {
-            |d| Err(d.unsupported("it tells texture, sampler and surface references apart, and only objects work"))
-        }
+        "istypep" => |d| Err(d.unsupported("a handle does not record whether it is of a texture or a surface")),
         _ => return None,
     })
 }
@@ -49,7 +52,7 @@ impl Geometry {
         let parts = d.image()?;
         let [object, coordinates] = &parts[..] else {
             return Err(if parts.len() == 3 {
-                d.unsupported("it has a separate sampler; use a texture object")
+                d.unsupported("separate samplers belong to OpenCL")
             } else {
                 d.invalid("needs coordinates")
             });
@@ -59,21 +62,44 @@ impl Geometry {
         let layer = self.is_layered.then(|| d.as_source(&given[0], crate::syntax::Type::B32)).transpose()?;
         let coordinates =
             given[first..][..self.axes].iter().map(|part| d.as_source(part, ty)).collect::<Result<_>>()?;
-        Ok(Location { handle: handle(d, object)?, layer, coordinates })
+        Ok(Location { handle: Handle::of(d, object)?, layer, coordinates })
     }
 }
 
 struct Location {
-    handle: Source,
+    handle: Handle,
     layer: Option<Source>,
     coordinates: crate::decode::Sources,
 }
 
-fn handle(d: &Decoder<'_>, operand: &Operand<'_>) -> Result<Source> {
-    match operand.kind {
-        OperandKind::Name(..) => {
-            Err(d.unsupported("it uses a texture or surface reference, which CUDA 12 removed; use an object"))
+/// How an instruction names its texture or surface.
+#[derive(Clone, Copy)]
+enum Handle {
+    Object(Source),
+    /// A module's reference, which is itself the image.
+    Reference(Name),
+    /// A reference that is a kernel's parameter, and holds a handle.
+    Parameter(Name),
+}
+
+impl Handle {
+    fn of(d: &Decoder<'_>, operand: &Operand<'_>) -> Result<Self> {
+        let OperandKind::Name(name, 0) = operand.kind else { return d.as_source(operand, U64).map(Self::Object) };
+        let wanted = if d.opcode().starts_with('t') { Opaque::Texture } else { Opaque::Surface };
+        match d.context.layout(name).map(|layout| (layout.opaque, layout.space)) {
+            Some((Some(Opaque::Sampler), _)) => Err(d.unsupported("separate samplers belong to OpenCL")),
+            Some((Some(kind), Space::Global)) if kind == wanted => Ok(Self::Reference(name)),
+            Some((Some(kind), Space::Param)) if kind == wanted => Ok(Self::Parameter(name)),
+            _ => Err(d.expected(operand, "a register, or a reference of the kind that the instruction reads")),
         }
-        _ => d.as_source(operand, U64),
+    }
+
+    fn image<'e, 'a>(self, e: &'e Emitter<'a>) -> ImageAt<'e, 'a> {
+        let handle = match self {
+            Self::Object(source) => e.get(source),
+            Self::Reference(name) => e.to_integer(e.address_of(name)),
+            Self::Parameter(name) => e.load(Ty::I64, e.address_of(name), 8),
+        };
+        ImageAt { e, handle }
     }
 }

@@ -2,8 +2,7 @@
 
 use std::mem::offset_of;
 
-use super::handle;
-use super::image::ImageAt;
+use super::Handle;
 use crate::decode::{Decoder, Done};
 use crate::diagnostic::Result;
 use crate::ir::{Ty, Value};
@@ -47,9 +46,9 @@ pub fn query(d: &mut Decoder<'_>) -> Result<Done> {
     let ty = d.ty(&[B32])?;
     let (result, parts) = (d.destination(ty)?, d.image()?);
     d.ensure(parts.len() == 1, "takes no coordinates")?;
-    let (object, level) = (handle(d, &parts[0])?, if has_level { Some(d.source(S32)?) } else { None });
+    let (object, level) = (Handle::of(d, &parts[0])?, if has_level { Some(d.source(S32)?) } else { None });
     d.emit(|e| {
-        let image = ImageAt { e, handle: e.get(object) };
+        let image = object.image(e);
         let last = e.sub(image.word(offset_of!(Image, level_count)), 1);
         let level = level.map_or(Value::i32(0), |level| e.intrinsic("umin", &[e.get(level), last]));
         let value = match query {

@@ -1,6 +1,5 @@
 //! `suld`, `sust` and `sured`, which address a surface's rows in bytes.
 
-use super::image::ImageAt;
 use super::{Geometry, Location};
 use crate::decode::{Decoder, Done, Effect};
 use crate::diagnostic::Result;
@@ -71,7 +70,7 @@ fn reduce(d: &mut Decoder<'_>, geometry: Geometry, outside: Outside) -> Result<D
 
 /// The address of `bytes` at a location, and whether they are to be accessed.
 fn locate(e: &Emitter<'_>, location: &Location, bytes: u32, outside: Outside) -> (Value, Value) {
-    let (image, level) = (ImageAt { e, handle: e.get(location.handle) }, Value::i32(0));
+    let (image, level) = (location.handle.image(e), Value::i32(0));
     let mut indices = [Value::i32(0), Value::i32(0), location.layer.map_or(Value::i32(0), |layer| e.get(layer))];
     indices.iter_mut().zip(e.get_all(&location.coordinates)).for_each(|(index, coordinate)| *index = coordinate);
     let row_bytes = e.mul(image.size(level, 0), image.element_bytes());

@@ -3,16 +3,17 @@
 //! Functions and variables keep their text and order. A private name that another module uses too gets a suffix, and a
 //! weak definition that loses becomes a declaration.
 
+mod resolve;
+
 use std::fmt::Write;
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
+use resolve::{Name, Resolution, is_public};
 
-use crate::diagnostic::{Error, Result};
-use crate::family::runtime;
+use crate::diagnostic::Result;
 use crate::parse::{Item, Parser, TokenKind};
 use crate::symbols::Symbol;
-use crate::syntax::{Linkage, Space, SymbolId};
+use crate::syntax::Linkage;
 use crate::{Diagnostic, Module, Version};
 
 /// A checked PTX module that may use symbols of other modules.
@@ -26,92 +27,32 @@ impl LinkInput {
     }
 }
 
-/// What all the modules say of one name.
-#[derive(Default)]
-struct Name<'a> {
-    /// The definition that other modules get, with the index of its module.
-    exported: Option<(usize, &'a Symbol)>,
-    /// The first module that has the name, and whether any other has.
-    first: usize,
-    is_shared: bool,
-    is_public: bool,
-}
-
-type Names<'a> = FxHashMap<&'a str, Name<'a>>;
-
 /// Joins modules into one PTX text. Kernels with no limit on their registers get `max_registers`.
 pub fn link(inputs: &[LinkInput], max_registers: Option<u32>) -> std::result::Result<String, Diagnostic> {
     let modules = || inputs.iter().map(|input| &input.0);
-    let mut names = Names::default();
-    for (index, module) in modules().enumerate() {
-        collect(&mut names, index, module).map_err(|error| module.render(error))?;
-    }
-    let version = modules().map(Module::version).max().unwrap_or(Version::NEWEST);
+    let resolution = Resolution::new(modules().collect())?;
+    let version = modules().map(Module::version).max().unwrap_or(Version::KNOWN);
     let (sm, variant) =
         modules().map(|module| (module.sm(), module.contents.preamble.variant)).max().unwrap_or((50, None));
     let mut text = format!(".version {version}\n.target sm_{sm}{}\n.address_size 64\n", String::from_iter(variant));
     for (index, module) in modules().enumerate() {
-        let part = Part { index, module, names: &names, max_registers };
-        part.check().and_then(|()| part.write(&mut text)).map_err(|error| module.render(error))?;
+        let part = Part { index, module, resolution: &resolution, max_registers };
+        part.write(&mut text).map_err(|error| module.render(error))?;
     }
     Ok(text)
-}
-
-fn is_public(symbol: &Symbol) -> bool {
-    symbol.linkage != Linkage::Private || !symbol.defined
-}
-
-fn collect<'a>(names: &mut Names<'a>, index: usize, module: &'a Module) -> Result<()> {
-    let is_strong = |symbol: &Symbol| !matches!(symbol.linkage, Linkage::Weak | Linkage::Common);
-    let rank = |symbol: &Symbol| (is_strong(symbol), symbol.layout().map(|layout| layout.size));
-    for (_, symbol) in module.contents.symbols.iter() {
-        let name = names.entry(&symbol.name).or_insert(Name { first: index, ..Name::default() });
-        name.is_shared |= name.first != index;
-        name.is_public |= is_public(symbol);
-        if !symbol.defined || !is_public(symbol) {
-            continue;
-        }
-        match name.exported {
-            Some((_, other)) if is_strong(other) && is_strong(symbol) => {
-                return Err(Error::invalid(symbol.at, format_args!("another module defines `{}` too", symbol.name)));
-            }
-            Some((_, other)) if rank(other) >= rank(symbol) => {}
-            _ => name.exported = Some((index, symbol)),
-        }
-    }
-    Ok(())
 }
 
 /// One module on its way into the result.
 struct Part<'a> {
     index: usize,
     module: &'a Module,
-    names: &'a Names<'a>,
+    resolution: &'a Resolution<'a>,
     max_registers: Option<u32>,
 }
 
 impl Part<'_> {
-    fn check(&self) -> Result<()> {
-        let contents = &self.module.contents;
-        let is_needed = |id, symbol: &Symbol| match symbol.layout() {
-            Some(layout) => !symbol.defined && layout.space != Space::Shared && self.uses(id),
-            None => contents.undefined.iter().any(|&(used, _)| used == id) && !runtime::provides(&symbol.name),
-        };
-        for (id, symbol) in contents.symbols.iter().filter(|(_, symbol)| is_public(symbol)) {
-            let problem = match self.names[&*symbol.name].exported {
-                Some((_, definition)) if !definition.agrees_with(symbol) => {
-                    "does not match its definition in another module"
-                }
-                None if is_needed(id, symbol) => "is not defined in any module",
-                _ => continue,
-            };
-            return Err(Error::invalid(symbol.at, format_args!("`{}` {problem}", symbol.name)));
-        }
-        Ok(())
-    }
-
-    fn uses(&self, id: SymbolId) -> bool {
-        self.module.contents.symbols.iter().filter_map(|(_, user)| user.function()).any(|user| user.uses.contains(&id))
+    fn is_left_out(&self, name: &str) -> bool {
+        self.module.contents.symbols.find(name).is_some_and(|id| self.resolution.left_out.contains(&(self.index, id)))
     }
 
     fn symbol(&self, name: &str) -> Option<&Symbol> {
@@ -121,26 +62,31 @@ impl Part<'_> {
 
     /// The linkage of an item in the result. Only one module keeps the definition of a public name.
     fn linkage(&self, name: &str, written: Linkage) -> Linkage {
-        let loses = self.symbol(name).is_some_and(is_public)
-            && self.names[name].exported.is_some_and(|(owner, _)| owner != self.index);
+        let place = self.module.contents.symbols.find(name).map(|id| (self.index, id));
+        let loses = place.is_some_and(|place| self.resolution.definition(place) != place);
         if loses { Linkage::Extern } else { written }
     }
 
     fn is_renamed(&self, word: &str) -> bool {
-        let collides = |name: &Name<'_>| name.is_shared && (name.is_public || name.first != self.index);
-        self.symbol(word).is_some_and(|symbol| !is_public(symbol) && collides(&self.names[word]))
+        let collides = |name: &Name| name.is_shared && (name.is_public || name.first != self.index);
+        self.symbol(word).is_some_and(|symbol| !is_public(symbol) && collides(&self.resolution.names[word]))
     }
 
     fn write(&self, out: &mut String) -> Result<()> {
         let (text, symbols) = (&self.module.text, &self.module.contents.symbols);
         let mut parser = Parser::new(text, 0);
-        parser.preamble()?;
+        // An early target has rules of its own, which must go on holding for its functions.
+        let _ = writeln!(out, ".target sm_{}", parser.preamble()?.sm);
         while let Some(item) = parser.item(symbols)? {
             match item {
                 Item::Function { linkage, start, header, has_body } => {
                     let (linkage, header_end) = (self.linkage(header.name, linkage), parser.consumed());
                     let end =
                         self.symbol(header.name).filter(|_| has_body).map_or(header_end, |symbol| symbol.span.end);
+                    parser = Parser::new(text, end);
+                    if self.is_left_out(header.name) {
+                        continue;
+                    }
                     let drops_body = has_body && linkage == Linkage::Extern;
                     *out += directive(linkage);
                     self.copy(out, start..header_end, false);
@@ -151,7 +97,6 @@ impl Part<'_> {
                     }
                     self.copy(out, header_end..if drops_body { header_end } else { end }, false);
                     *out += if drops_body { ";\n" } else { "\n" };
-                    parser = Parser::new(text, end);
                 }
                 Item::Variables { linkage, prefix, declarations } => {
                     for (declaration, span) in declarations {
@@ -163,6 +108,9 @@ impl Part<'_> {
                         *out += ";\n";
                     }
                 }
+                Item::Registers(_) => {}
+                Item::Target(sm) => _ = writeln!(out, ".target sm_{sm}"),
+                Item::Alias { alias, .. } if self.is_left_out(&symbols[alias].name) => {}
                 Item::Alias { at, .. } => {
                     self.copy(out, at..parser.consumed(), false);
                     *out += "\n";
