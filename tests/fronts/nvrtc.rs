@@ -96,7 +96,7 @@ fn cuda_12_has_its_own_file_and_older_names() {
 /// The driver's compiler is its own library, started anew.
 #[test]
 fn a_compile_takes_the_drivers_compiler() {
-    isolated(ALONE, || {
+    isolated(&[ALONE, &[("CUDA_CACHE_DISABLE", "1")]].concat(), || {
         Program::new("__global__ void k() {}", &[]).text(&[]);
         let own = format!("{}", std::process::id());
         let read = |process: &std::path::Path, name| {

@@ -8,5 +8,6 @@ mod examples;
 mod install;
 mod libraries;
 mod run;
+mod static_runtime;
 mod trace;
 mod user;

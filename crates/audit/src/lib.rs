@@ -1,20 +1,27 @@
 //! The auditor (see `rtld-audit(7)`) that `cuhip run` names in `LD_AUDIT`. It makes the dynamic loader take our
-//! libraries in place of NVIDIA's, however a program asks for them, and loads none that is not asked for.
+//! libraries in place of NVIDIA's, however a program asks for them, and loads none that is not asked for. It also
+//! sends the calls of a statically linked CUDA runtime to ours.
 //!
 //! Every process under `cuhip run` holds it, in a namespace of its own, and it runs before the program's C library is
-//! ready. So it has no `std`, heap or thread-local storage: the `bare` profile builds it. It defines no hook for
-//! symbols, so the loader binds calls directly.
+//! ready. So it has no `std` or thread-local storage, and a heap only to redirect: the `bare` profile builds it. It
+//! defines no hook for symbols, so the loader binds calls directly.
 
 #![cfg_attr(panic = "abort", no_std)]
 
+extern crate alloc;
+
+#[cfg(panic = "abort")]
+mod bare;
 mod names;
 mod path;
+mod redirect;
 mod static_tls;
 mod swap;
 
 use core::cell::UnsafeCell;
 use core::ffi::{CStr, c_char, c_int, c_uint, c_void};
 
+use redirect::Entries;
 use static_tls::Startup;
 use swap::Swaps;
 
@@ -42,6 +49,19 @@ impl LinkMap {
         unsafe { CStr::from_ptr(self.name) }
     }
 
+    /// A path that opens the object's file.
+    fn file(&self) -> &CStr {
+        // SAFETY: `AT_EXECFN` is a C string that lives as long as the process.
+        unsafe {
+            match self.path() {
+                path if !path.is_empty() => path,
+                // The loader was itself started as the program.
+                _ if libc::getauxval(libc::AT_BASE) == 0 => CStr::from_ptr(libc::getauxval(libc::AT_EXECFN) as _),
+                _ => c"/proc/self/exe",
+            }
+        }
+    }
+
     /// All objects of this one's namespace.
     fn namespace(&self) -> impl Iterator<Item = &Self> {
         use core::iter::successors;
@@ -52,6 +72,7 @@ impl LinkMap {
 
 struct State {
     swaps: Swaps,
+    entries: Entries,
     /// Until the libraries that the program starts with are loaded.
     startup: Option<Startup>,
 }
@@ -64,7 +85,7 @@ unsafe impl Sync for UnderLoaderLock {}
 /// # Safety
 /// Only for the length of one hook. The loader calls those one at a time.
 unsafe fn state() -> &'static mut State {
-    static STATE: UnderLoaderLock = UnderLoaderLock(UnsafeCell::new(State { swaps: Swaps::NONE, startup: None }));
+    static STATE: UnderLoaderLock = UnderLoaderLock(UnsafeCell::new(State { swaps: Swaps::NONE, entries: Entries::NONE, startup: None }));
     // SAFETY: the caller's promise.
     unsafe { &mut *STATE.0.get() }
 }
@@ -110,10 +131,15 @@ pub unsafe extern "C" fn la_objsearch(name: *const c_char, asker: &&LinkMap, sta
 /// # Safety
 /// Only the loader may call this.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn la_objopen(object: &LinkMap, _: libc::Lmid_t, _: *mut usize) -> c_uint {
+pub unsafe extern "C" fn la_objopen(object: &LinkMap, namespace: libc::Lmid_t, _: *mut usize) -> c_uint {
     // SAFETY: the caller's promise.
-    if let Some(startup) = unsafe { &mut state().startup } {
-        startup.make_room_for(object.path());
+    let State { swaps, entries, startup } = unsafe { state() };
+    let Some(storage) = static_tls::storage_of(object.file()) else { return 0 };
+    if let Some(startup) = startup.as_mut().filter(|_| !object.path().is_empty()) {
+        startup.make_room_for(&storage);
+    }
+    if storage.p_align == cuhip_redirect::TLS_ALIGNMENT && namespace == libc::LM_ID_BASE {
+        entries.redirect(object, object.file(), swaps.folder());
     }
     0
 }
@@ -130,17 +156,11 @@ pub unsafe extern "C" fn la_activity(_: *mut usize, activity: c_uint) {
     }
 }
 
-#[cfg(panic = "abort")]
-#[link(name = "c")]
-unsafe extern "C" {}
-
-#[cfg(panic = "abort")]
-#[panic_handler]
-fn panic(_: &core::panic::PanicInfo) -> ! {
-    const MESSAGE: &str = "cuhip: the auditor failed. Please report this\n";
-    // SAFETY: the pointer and length are the message's.
-    unsafe {
-        libc::write(libc::STDERR_FILENO, MESSAGE.as_ptr().cast(), MESSAGE.len());
-        libc::abort()
+/// Prints a line on standard error.
+fn say(message: &str) {
+    unsafe extern "C" {
+        fn dprintf(file: c_int, format: *const c_char, ...) -> c_int;
     }
+    // SAFETY: the format matches its arguments.
+    unsafe { dprintf(libc::STDERR_FILENO, c"cuhip: %.*s\n".as_ptr(), message.len() as c_int, message.as_ptr()) };
 }

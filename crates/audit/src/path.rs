@@ -32,6 +32,12 @@ impl Path {
         let resolved = unsafe { libc::realpath(path.as_ptr(), self.0.as_mut_ptr().cast()) };
         (!resolved.is_null()).then(|| self.get())
     }
+
+    /// Becomes the name by which the loader is to open the file behind `link`.
+    pub fn loadable(&mut self, link: &CStr) -> Option<&CStr> {
+        // The loader expands words that start with `$`, and the link's path has none.
+        if self.resolve(link)?.to_bytes().contains(&b'$') { self.join(&[link.to_bytes()]) } else { Some(self.get()) }
+    }
 }
 
 /// The folder with its last slash, or nothing, and the file's name.

@@ -35,8 +35,9 @@ impl Startup {
     }
 
     /// Does not return if the program must start again.
-    pub fn make_room_for(&mut self, library: &CStr) {
-        self.needed = self.needed.saturating_add(storage_bytes(library).unwrap_or(0));
+    pub fn make_room_for(&mut self, storage: &libc::Elf64_Phdr) {
+        // The most that it can take, with its padding.
+        self.needed = self.needed.saturating_add(storage.p_memsz.saturating_add(storage.p_align) as usize);
         if self.needed > SPARE_BYTES + self.added().unwrap_or(0) {
             self.start_again();
         }
@@ -92,8 +93,8 @@ fn number(text: &[u8]) -> Option<usize> {
     digits.strip_prefix("0x").map_or_else(|| digits.parse(), |hex| usize::from_str_radix(hex, 16)).ok()
 }
 
-/// The most that a library's thread-local storage can take, with its padding.
-fn storage_bytes(library: &CStr) -> Option<usize> {
+/// A file's segment of thread-local storage.
+pub fn storage_of(library: &CStr) -> Option<libc::Elf64_Phdr> {
     // SAFETY: both headers are plain data, and each read is of its own size.
     unsafe {
         let file = Some(libc::open(library.as_ptr(), libc::O_RDONLY | libc::O_CLOEXEC)).filter(|&file| file >= 0)?;
@@ -101,7 +102,6 @@ fn storage_bytes(library: &CStr) -> Option<usize> {
         libc::pread(file, (&raw mut header).cast(), size_of_val(&header), 0);
         libc::pread(file, segments.as_mut_ptr().cast(), size_of_val(&segments), header.e_phoff as libc::off_t);
         libc::close(file);
-        let storage = segments.iter().take(header.e_phnum.into()).find(|segment| segment.p_type == libc::PT_TLS)?;
-        usize::try_from(storage.p_memsz.saturating_add(storage.p_align)).ok()
+        segments.into_iter().take(header.e_phnum.into()).find(|segment| segment.p_type == libc::PT_TLS)
     }
 }

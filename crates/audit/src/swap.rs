@@ -36,6 +36,11 @@ impl Swaps {
         self.cxx_runtime.join(&[cxx_runtime.to_bytes()]);
     }
 
+    /// With its last slash.
+    pub fn folder(&self) -> &[u8] {
+        self.folder.get().to_bytes()
+    }
+
     pub fn before_search(&mut self, wanted: &CStr, asker: &LinkMap) -> Option<&CStr> {
         self.is_deferred = false;
         self.find(wanted)?;
@@ -69,10 +74,6 @@ impl Swaps {
         let link = self.link.join(&[ours, stem, suffix, major])?;
         // SAFETY: the path is a C string. This one call answers for nearly all libraries.
         (unsafe { libc::access(link.as_ptr(), libc::F_OK) } == 0).then_some(())?;
-        // The loader expands words that start with `$`, and the link's path has none.
-        if self.file.resolve(link)?.to_bytes().contains(&b'$') {
-            self.file.join(&[link.to_bytes()])?;
-        }
-        Some(())
+        self.file.loadable(link).map(drop)
     }
 }

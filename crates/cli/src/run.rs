@@ -44,12 +44,17 @@ impl Run {
 pub struct Env {
     #[command(flatten)]
     device: Device,
+    /// Print the setting that makes nvcc and CMake link cuhip's runtime instead, for this major of CUDA
+    #[arg(long, value_name = "MAJOR", num_args = 0..=1, require_equals = true, conflicts_with = "mock")]
+    #[arg(default_missing_value = "13", value_parser = ["12", "13"])]
+    link: Option<String>,
 }
 
 impl Env {
     pub fn run(self) -> Result<ExitCode> {
         let mut out = io::stdout().lock();
-        for (name, value) in Environment::new(&self.device)?.variables() {
+        let environment = self.link.map_or_else(|| Environment::new(&self.device), |major| Environment::for_linking(&major))?;
+        for (name, value) in environment.variables() {
             write!(out, "export {name}=")?;
             out.write_all(&shell_quoted(value.as_bytes()))?;
             writeln!(out)?;

@@ -4,6 +4,7 @@ use std::ffi::{CStr, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use crate::loader;
 use crate::environment::{absolute_path, program_prefixes, python_package_folders, variable};
 use libloading::os::unix::Library;
 
@@ -31,9 +32,10 @@ impl Search {
     /// Loads the newest copy in the first folder that has one.
     pub fn run(&self) -> Option<Nvidia> {
         // The loader gives a name to the first library that it knows by it, so all of ours are claimed beforehand.
+        let ours = loader::object_at(Self::run as *const () as usize).map(|object| object.path).unwrap_or_default();
         for name in MAJORS.map(|major| format!("{}.so.{major}", self.stem)) {
-            // SAFETY: nothing is loaded.
-            drop(unsafe { Library::open(Some(name), libc::RTLD_LAZY | libc::RTLD_NOLOAD) });
+            // SAFETY: the file is ours, which does nothing when it is loaded, and is never unloaded.
+            drop(unsafe { Library::new(ours.with_file_name(name)) });
         }
         match variable(self.variable) {
             Some(choice) if choice == "none" => None,

@@ -152,6 +152,15 @@ fn plain_files() -> Result<Vec<(String, Vec<u8>)>> {
         let header = header?;
         files.push((format!("include/{}", header.file_name().display()), fs::read(header.path())?));
     }
+    for library in cuhip_catalog::LIBRARIES {
+        let source = root.join("mapping").join(library.name).join("installed");
+        for folder in source.read_dir().into_iter().flatten() {
+            for file in folder?.path().read_dir()? {
+                let path = file?.path();
+                files.push((format!("{}/{}", library.folder, path.strip_prefix(&source)?.display()), fs::read(&path)?));
+            }
+        }
+    }
     files.sort();
     Ok(files)
 }

@@ -94,6 +94,14 @@ impl Environment {
         Ok(Self(variables))
     }
 
+    /// nvcc's linker finds a script in place of NVIDIA's runtime, which names ours. It must come before the user's `-L`.
+    pub fn for_linking(major: &str) -> Result<Self> {
+        let script = Installation::find()?.file(&format!("lib/cuhip/cudart/link-{major}/libcudart_static.a"))?;
+        let mut flags = OsString::from_iter(["-L".as_ref(), script.with_file_name("").as_os_str()]);
+        flags.extend(std::env::var_os("NVCC_PREPEND_FLAGS").into_iter().flat_map(|others| [" ".into(), others]));
+        Ok(Self(vec![("NVCC_PREPEND_FLAGS", flags)]))
+    }
+
     pub fn variables(&self) -> impl Iterator<Item = (&'static str, &OsStr)> {
         self.0.iter().map(|(name, value)| (*name, value.as_os_str()))
     }
