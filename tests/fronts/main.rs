@@ -1,4 +1,4 @@
-//! Our NVRTC and nvJitLink, without NVIDIA's. The `clients` suite runs them in front of NVIDIA's.
+//! Our NVRTC and nvJitLink, mostly without NVIDIA's. The `clients` suite runs programs on them in front of NVIDIA's.
 
 mod link;
 #[rustfmt::skip]

@@ -180,3 +180,20 @@ fn format_1_loads() {
         extern \"C\" __attribute__((global)) void k(unsigned *out) { __cuhip_sync_block(); *out = __half2float(__float2half(7.0f)) + blockDim.x; }\n";
     assert_eq!(run(saved, "k", 1), [8]);
 }
+
+#[test]
+fn nvidias_library_makes_ptx_and_precompiled_headers() {
+    let library = format!("{}/nvidia/cu13/lib/libnvrtc.so.13", std::env::var("CUHIP_TEST_WHEELS").unwrap());
+    isolated(&[("CUHIP_NVRTC", &library)], || {
+        ok!(nvrtcSetPCHHeapSize(64 << 20));
+        assert_eq!(get!(nvrtcGetPCHHeapSize(_)), 64 << 20);
+        let folder = tempfile::tempdir().unwrap();
+        let source = "#include \"three.h\"\nextern \"C\" __global__ void k(int *out) { *out = three(); }";
+        let program = Program::new(source, &[("three.h", "__device__ int three() { return 3; }")]);
+        program.text(&["-arch=sm_86", &format!("--create-pch={}/three.pch", folder.path().display())]);
+        ok!(nvrtcGetPCHCreateStatus(program.0));
+        let cubin = terminated(fetch(program.0, nvrtcGetCUBINSize, nvrtcGetCUBIN));
+        assert!(cubin.contains(".target sm_86"), "{cubin}");
+        assert_eq!(run(&cubin, "k", 1), [3]);
+    });
+}

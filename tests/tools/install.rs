@@ -38,6 +38,7 @@ fn the_tarball_works_wherever_it_is_unpacked() {
     user.command("tar").args(["--strip-components=1", "-xf"]).arg(package("gz")).succeeds();
     user.cuhip = user.path("bin/cuhip");
     assert_works(&user);
+    assert_has(&user.read("share/doc/cuhip/THIRD-PARTY-NOTICES"), &["libloading v", "Permission is hereby granted"]);
 
     let mut build = user.command("sh");
     build

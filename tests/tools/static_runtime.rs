@@ -31,7 +31,9 @@ fn link(user: &User, output: &str, folder: &str, flags: &[&str]) {
 #[test]
 fn each_major_gets_its_own_runtime_before_any_constructor() {
     let user = User::new();
-    for (major, flags, expected) in [(13, &[][..], "13 5\n"), (12, &["-no-pie", "-Wl,--gc-sections"], "12 5\n"), (11, &[], UNTOUCHED)] {
+    for (major, flags, expected) in
+        [(13, &[][..], "13 5\n"), (12, &["-no-pie", "-Wl,--gc-sections"], "12 5\n"), (11, &[], UNTOUCHED)]
+    {
         archive(&user, "toolkit", major, 0);
         link(&user, "program", "toolkit", flags);
         let before = std::fs::read(user.path("program")).unwrap();
@@ -56,7 +58,8 @@ fn a_library_is_redirected_each_time_that_it_is_opened() {
         archive(&user, "toolkit", major, 0);
         link(&user, &format!("plugin{major}.so"), "toolkit", &["-shared"]);
     }
-    let opens = "#include <dlfcn.h>\nint main(int count, char **words) { while (*++words) dlclose(dlopen(*words, RTLD_NOW)); }";
+    let opens =
+        "#include <dlfcn.h>\nint main(int count, char **words) { while (*++words) dlclose(dlopen(*words, RTLD_NOW)); }";
     user.cc().arg(user.write("opens.c", opens)).args(["-o", "opens"]).succeeds();
     let plugins = ["./plugin13.so", "./plugin12.so", "./plugin13.so"];
     assert_eq!(user.start(&["run"], "./opens").args(plugins).succeeds().out, "13 5\n12 5\n13 5\n");
@@ -69,7 +72,8 @@ fn a_stripped_file_needs_the_very_archive_that_it_was_linked_with() {
         archive(&user, "toolkit", 13, 0);
         link(&user, "program", "toolkit", &[]);
         Command::new("strip").args(stripping).arg(user.path("program")).succeeds();
-        let run = |name: &str, value: &str| user.start(&["run"], "./program").env(name, user.path(value)).succeeds().out;
+        let run =
+            |name: &str, value: &str| user.start(&["run"], "./program").env(name, user.path(value)).succeeds().out;
         archive(&user, "other/lib64", 13, 1);
         assert_eq!(run("CUDA_HOME", "other"), UNTOUCHED);
         assert_eq!(run("CUHIP_CUDART_ARCHIVE", "toolkit/libcudart_static.a"), "13 5\n");

@@ -85,7 +85,8 @@ unsafe impl Sync for UnderLoaderLock {}
 /// # Safety
 /// Only for the length of one hook. The loader calls those one at a time.
 unsafe fn state() -> &'static mut State {
-    static STATE: UnderLoaderLock = UnderLoaderLock(UnsafeCell::new(State { swaps: Swaps::NONE, entries: Entries::NONE, startup: None }));
+    static STATE: UnderLoaderLock =
+        UnderLoaderLock(UnsafeCell::new(State { swaps: Swaps::NONE, entries: Entries::NONE, startup: None }));
     // SAFETY: the caller's promise.
     unsafe { &mut *STATE.0.get() }
 }

@@ -5,6 +5,7 @@
 
 use alloc::boxed::Box;
 use alloc::collections::BTreeMap;
+use alloc::collections::btree_map::Entry as Slot;
 use alloc::ffi::CString;
 use alloc::format;
 use alloc::string::String;
@@ -44,15 +45,17 @@ impl Entries {
     /// `folder` has the names of our libraries. A runtime that is left alone gets the driver's message when it starts.
     pub fn redirect(&mut self, object: &LinkMap, path: &CStr, folder: &[u8]) -> Option<()> {
         let file = Mapped::open(path)?;
-        let is_the_loaded_file = object.base.wrapping_add(cuhip_redirect::dynamic_address(&file)? as usize) == object.dynamic as usize;
+        let is_the_loaded_file =
+            object.base.wrapping_add(cuhip_redirect::dynamic_address(&file)? as usize) == object.dynamic as usize;
         let Runtime { major, functions } = cuhip_redirect::find(&file, path).ok().filter(|_| is_the_loaded_file)?;
-        if !self.0.contains_key(&major) {
-            let link = CString::new([folder, format!("libcudart.so.{major}").as_bytes()].concat()).ok()?;
-            let mut path = Path::EMPTY;
-            let library = Box::leak(Box::<CStr>::from(path.loadable(&link)?));
-            self.0.insert(major, Major { library, entries: BTreeMap::new() });
-        }
-        let Major { library, entries } = self.0.get_mut(&major)?;
+        let Major { library, entries } = match self.0.entry(major) {
+            Slot::Occupied(slot) => slot.into_mut(),
+            Slot::Vacant(slot) => {
+                let link = CString::new([folder, format!("libcudart.so.{major}").as_bytes()].concat()).ok()?;
+                let mut path = Path::EMPTY;
+                slot.insert(Major { library: Box::leak(path.loadable(&link)?.into()), entries: BTreeMap::new() })
+            }
+        };
         let jump = |(name, address): (String, u64)| {
             let entry = *entries.entry(name).or_insert_with_key(|name| {
                 let name = CString::new(name.as_str()).unwrap_or_default();
@@ -62,7 +65,9 @@ impl Entries {
         };
         // SAFETY: these are functions of the object, none of whose code has run yet.
         if unsafe { write_jumps(&functions.into_iter().map(jump).collect::<Vec<_>>()) }.is_none() {
-            say(&format!("this system forbids changing code in memory, so the CUDA runtime in {path:?} stays NVIDIA's"));
+            say(&format!(
+                "this system forbids changing code in memory, so the CUDA runtime in {path:?} stays NVIDIA's"
+            ));
         }
         Some(())
     }
@@ -80,7 +85,8 @@ unsafe fn write_jumps(jumps: &[(usize, &'static Entry)]) -> Option<()> {
         (libc::mprotect(start as _, length, libc::PROT_READ | libc::PROT_WRITE | libc::PROT_EXEC) == 0).then_some(())?;
         for &(address, entry) in jumps {
             // mov r11, ENTRY; jmp [r11]. No call passes anything in r11.
-            let code = [&[0x49, 0xbb][..], &(core::ptr::from_ref(entry) as usize).to_le_bytes(), &[0x41, 0xff, 0x23]].concat();
+            let code =
+                [&[0x49, 0xbb][..], &(core::ptr::from_ref(entry) as usize).to_le_bytes(), &[0x41, 0xff, 0x23]].concat();
             (address as *mut u8).copy_from_nonoverlapping(code.as_ptr(), code.len());
         }
         libc::mprotect(start as _, length, libc::PROT_READ | libc::PROT_EXEC);

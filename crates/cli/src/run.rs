@@ -53,7 +53,8 @@ pub struct Env {
 impl Env {
     pub fn run(self) -> Result<ExitCode> {
         let mut out = io::stdout().lock();
-        let environment = self.link.map_or_else(|| Environment::new(&self.device), |major| Environment::for_linking(&major))?;
+        let environment =
+            self.link.map_or_else(|| Environment::new(&self.device), |major| Environment::for_linking(&major))?;
         for (name, value) in environment.variables() {
             write!(out, "export {name}=")?;
             out.write_all(&shell_quoted(value.as_bytes()))?;

@@ -4,8 +4,8 @@ use std::ffi::{CStr, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use crate::loader;
 use crate::environment::{absolute_path, program_prefixes, python_package_folders, variable};
+use crate::loader;
 use libloading::os::unix::Library;
 
 /// The major versions that are looked for, newest first.

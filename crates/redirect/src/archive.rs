@@ -19,10 +19,16 @@ pub fn functions_in(file: &[u8], archive: &[u8]) -> Option<Vec<(String, u64)>> {
     let mut members = ArchiveFile::parse(archive).ok()?.members().filter_map(|member| member.ok()?.data(archive).ok());
     let (object, functions) = members.find_map(|object| Some((object, symbols::public_functions(object)?)))?;
     let code = Code::of(object)?;
-    let mut executable = segments(file)?.iter().filter(|it| it.p_type(LittleEndian) == PT_LOAD && it.p_flags(LittleEndian) & PF_X != 0);
-    let start = executable.find_map(|it| it.p_vaddr(LittleEndian).checked_add(code.position_in(it.data(LittleEndian, file).ok()?)? as u64))?;
+    let mut executable =
+        segments(file)?.iter().filter(|it| it.p_type(LittleEndian) == PT_LOAD && it.p_flags(LittleEndian) & PF_X != 0);
+    let start = executable.find_map(|it| {
+        it.p_vaddr(LittleEndian).checked_add(code.position_in(it.data(LittleEndian, file).ok()?)? as u64)
+    })?;
     let fits = |offset: u64| offset < code.bytes.len() as u64;
-    functions.into_iter().map(|(name, offset)| Some((name, start.checked_add(offset).filter(|_| fits(offset))?))).collect()
+    functions
+        .into_iter()
+        .map(|(name, offset)| Some((name, start.checked_add(offset).filter(|_| fits(offset))?)))
+        .collect()
 }
 
 /// An object's `.text`.
@@ -50,7 +56,8 @@ impl<'a> Code<'a> {
         let relocations = sections.section_by_name(LittleEndian, b".rela.text")?.1.rela(LittleEndian, object).ok()??.0;
         let mut is_fixed = vec![true; bytes.len()];
         for relocation in relocations {
-            let (offset, (before, from)) = (relocation.r_offset(LittleEndian) as usize, reach(relocation.r_type(LittleEndian, false)));
+            let (offset, (before, from)) =
+                (relocation.r_offset(LittleEndian) as usize, reach(relocation.r_type(LittleEndian, false)));
             is_fixed.get_mut(offset.saturating_sub(before)..offset.saturating_add(from).min(bytes.len()))?.fill(false);
         }
         Some(Self { bytes, is_fixed })

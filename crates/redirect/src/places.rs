@@ -63,14 +63,18 @@ fn resolve(path: &[u8]) -> Option<CString> {
 pub fn archives(path: &CStr) -> Vec<CString> {
     let file = resolve(path.to_bytes()).unwrap_or_default().into_bytes();
     let above = (0..file.len()).rev().filter(|&at| file[at] == b'/').map(|at| file[..at].to_vec());
-    let named = [c"VIRTUAL_ENV", c"CONDA_PREFIX", c"CUDA_HOME", c"CUDA_PATH", c"LD_LIBRARY_PATH"].into_iter().flat_map(variable);
+    let named = [c"VIRTUAL_ENV", c"CONDA_PREFIX", c"CUDA_HOME", c"CUDA_PATH", c"LD_LIBRARY_PATH"]
+        .into_iter()
+        .flat_map(variable);
     let of_commands = variable(c"PATH").map(|folder| [folder, b"/.."].concat());
     let system = ["usr/local/cuda*", "opt/cuda", "usr"].into_iter().flat_map(|pattern| expand(b"", pattern));
     let prefixes = above.chain(named.map(<[u8]>::to_vec)).chain(of_commands).chain(system);
     let installed = prefixes.flat_map(|prefix| BELOW.map(|pattern| expand(&prefix, pattern))).flatten();
 
     let mut found = Vec::new();
-    for candidate in variable(ARCHIVE_VARIABLE).map(<[u8]>::to_vec).chain(installed.map(|folder| [&folder, NAME].concat())) {
+    for candidate in
+        variable(ARCHIVE_VARIABLE).map(<[u8]>::to_vec).chain(installed.map(|folder| [&folder, NAME].concat()))
+    {
         found.extend(resolve(&candidate).filter(|archive| !found.contains(archive)));
     }
     found

@@ -61,3 +61,19 @@ macro_rules! params {
         &[$(::std::ptr::from_ref(&$value).cast_mut().cast::<$crate::c_void>()),*]
     };
 }
+
+/// Ends a test that cannot run here, so that it counts as skipped.
+#[macro_export]
+macro_rules! only_if {
+    ($condition:expr, $need:literal) => {
+        if !$condition {
+            // The harness does not capture what is written so.
+            let line = format!(
+                "{} (cannot run here: it needs {})\n",
+                ::std::thread::current().name().unwrap_or_default(),
+                $need
+            );
+            return ::std::io::Write::write_all(&mut ::std::io::stdout(), line.as_bytes()).unwrap();
+        }
+    };
+}

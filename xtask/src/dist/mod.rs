@@ -2,6 +2,7 @@
 
 mod link;
 mod names;
+mod notices;
 pub mod package;
 mod parts;
 
@@ -127,7 +128,7 @@ impl Tree {
     /// The paths of its files, links aside. Anything else that lies in its folder is not part of it.
     fn files(&self) -> Result<Vec<String>> {
         let built = PARTS.iter().map(|part| part.path.clone()).filter(|path| self.root.join(path).exists());
-        Ok(built.chain(plain_files()?.into_iter().map(|(name, _)| name)).collect())
+        Ok(built.chain(plain_files()?.into_iter().map(|(name, _)| name)).chain([notices::FILE.into()]).collect())
     }
 }
 

@@ -13,13 +13,14 @@ use sha2::{Digest, Sha256};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
-use super::{Tree, names};
+use super::{Tree, install, names, notices};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// Writes both packages into `folder` and returns them.
 pub fn write(tree: &Tree, folder: &Path) -> Result<[PathBuf; 2]> {
     fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    install(&tree.root.join(notices::FILE), notices::text()?.as_bytes(), 0o644)?;
     let name = format!("cuhip-{VERSION}-{ARCH}-linux");
     let tarball = folder.join(format!("{name}.tar.gz"));
     write_tarball(tree, &name, File::create(&tarball)?)?;
@@ -65,7 +66,7 @@ fn write_wheel(tree: &Tree, tag: &str, file: File) -> Result<()> {
 
     let metadata = format!(
         "Metadata-Version: 2.4\nName: cuhip\nVersion: {VERSION}\n\
-         Summary: Runs CUDA driver API programs on AMD GPUs\nLicense-Expression: {}\n",
+         Summary: Runs CUDA programs on AMD GPUs\nLicense-Expression: {}\n",
         env!("CARGO_PKG_LICENSE")
     );
     wheel.add(&format!("{info}/METADATA"), metadata.as_bytes(), 0o644)?;

@@ -25,16 +25,7 @@ struct Entry {
     arch: Option<String>,
     /// Only with this `--rocm`.
     rocm: Option<String>,
-    /// The cases would crash or hang their test program, so they are not run.
-    #[serde(default)]
-    skip: bool,
     reason: String,
-}
-
-/// What the list says of one run of one suite.
-pub struct Known {
-    pub failing: BTreeSet<String>,
-    pub skipped: BTreeSet<String>,
 }
 
 impl KnownFailures {
@@ -48,12 +39,11 @@ impl KnownFailures {
         Ok(list)
     }
 
-    pub fn of(&self, suite: &str, arch: Option<&str>, rocm: Option<&str>) -> Known {
+    /// The cases that must fail in one run of one suite.
+    pub fn of(&self, suite: &str, arch: Option<&str>, rocm: Option<&str>) -> BTreeSet<String> {
         let allows = |wanted: &Option<String>, actual| wanted.is_none() || wanted.as_deref() == actual;
         let applies = |entry: &&Entry| entry.suite == suite && allows(&entry.arch, arch) && allows(&entry.rocm, rocm);
-        let entries = self.entries.iter().filter(applies);
-        let cases = |skip| entries.clone().filter(|it| it.skip == skip).flat_map(|it| it.cases.clone()).collect();
-        Known { failing: cases(false), skipped: cases(true) }
+        self.entries.iter().filter(applies).flat_map(|entry| entry.cases.clone()).collect()
     }
 }
 
@@ -65,11 +55,8 @@ mod tests {
     fn an_entry_applies_only_where_it_says() {
         let list = "[[failure]]\nsuite = 'ptx'\narch = 'gfx942'\ncases = ['a']\nreason = 'why'";
         let known = KnownFailures::parse(list).unwrap();
-        assert_eq!(known.of("ptx", Some("gfx942"), Some("6.1.0")).failing, ["a".to_owned()].into());
-        assert!(
-            known.of("ptx", Some("gfx1100"), None).failing.is_empty()
-                && known.of("api", Some("gfx942"), None).failing.is_empty()
-        );
+        assert_eq!(known.of("ptx", Some("gfx942"), Some("6.1.0")), ["a".to_owned()].into());
+        assert!(known.of("ptx", Some("gfx1100"), None).is_empty() && known.of("api", Some("gfx942"), None).is_empty());
         assert!(KnownFailures::parse(&list.replace("why", " ")).is_err());
     }
 }

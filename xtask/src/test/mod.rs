@@ -20,17 +20,19 @@ use tempfile::TempDir;
 use crate::dist::{self, Layout, Tree};
 use crate::workspace;
 use jitter::Jitter;
-use known_failures::{Known, KnownFailures};
+use known_failures::KnownFailures;
 use rocm::Rocm;
 use suite::{Outcome, Tally};
 
 const ARCHES: [&str; 2] = ["gfx1100", "gfx942"];
+/// Stands for the suites of all libraries that call AMD's maths libraries.
+const MATHS: &str = "maths";
 const RECORDER_PACKAGE: &str = "cuhip-recording-hip";
 const RECORDER_FILE: &str = "libcuhip_recording_hip.so";
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Run one suite: a folder of tests/, unit, generated, inventory, oracle/api, oracle/ptx, images, clients, compile,
+    /// Run these suites, with commas between: a folder of tests/, maths, unit, generated, inventory, oracle/api, oracle/ptx, images, clients, compile,
     /// numba, openmp
     suite: Option<String>,
     /// For that suite's program, such as a filter on test names. Put -- before any that start with a dash
@@ -50,9 +52,15 @@ pub struct Options {
     /// Pause the conformance tests' threads at random, to bring out races
     #[arg(long)]
     jitter: bool,
-    /// Test an optimised build, as `cargo xtask dist` makes it
+    /// Test the optimised build that `cargo xtask dist` makes [default for a whole run]
     #[arg(long)]
     release: bool,
+    /// Test a build with the dev profile, which is quick to make and checks overflow [default for chosen suites]
+    #[arg(long, conflicts_with = "release")]
+    dev: bool,
+    /// Fail if the recorded sets in ../shared are missing, instead of leaving them out
+    #[arg(long)]
+    require_shared: bool,
     /// A Python that has the clients' packages [default: install them under target/]
     #[arg(long, value_name = "PATH")]
     python: Option<PathBuf>,
@@ -73,7 +81,8 @@ type Arch<'name> = Option<&'name str>;
 
 impl Options {
     fn wants(&self, suite: &str) -> bool {
-        self.suite.as_deref().is_none_or(|chosen| chosen == suite)
+        let is_maths = cuhip_catalog::named(suite).is_some_and(|library| !library.backends.is_empty());
+        self.suite.as_deref().is_none_or(|list| list.split(',').any(|name| name == suite || name == MATHS && is_maths))
     }
 
     /// Whether a suite that belongs to `--full` is to run.
@@ -105,9 +114,16 @@ struct Session<'run> {
 }
 
 pub fn run(options: Options) -> Result<()> {
+    let shared = workspace::root().with_file_name("shared");
+    ensure!(
+        shared.is_dir() || !options.require_shared,
+        "the recorded sets are missing: there is no {}",
+        shared.display()
+    );
     let out = options.layout.out.clone().unwrap_or_else(|| workspace::target().join("test/dist"));
     let layout = Layout { out: Some(out), ..options.layout.clone() };
-    let build = dist::Options { dev: !options.release, layout, packages: None };
+    let dev = options.dev || options.suite.is_some() && !options.release;
+    let build = dist::Options { dev, layout, packages: None };
     let (tree, artifacts) = dist::build_with(&build, &[RECORDER_PACKAGE])?;
     let programs = rust::build(&options)?;
 
@@ -177,14 +193,13 @@ impl Session<'_> {
     }
 
     /// Runs a suite and holds its outcome against the known failures.
-    fn record(&mut self, suite: &str, arch: Arch, run: impl FnOnce(&Self, &Known) -> Result<Outcome>) -> Result<()> {
+    fn record(&mut self, suite: &str, arch: Arch, run: impl FnOnce(&Self) -> Result<Outcome>) -> Result<()> {
         let rocm = self.rocm.version.as_ref().map(|version| format!(" with ROCm {version}")).unwrap_or_default();
         let label = format!("{suite}{}{rocm}", arch.map(|arch| format!(" on {arch}")).unwrap_or_default());
         println!("\n== {label}");
         let (known, start) = (self.known.of(suite, arch, self.rocm.version.as_deref()), Instant::now());
-        let mut outcome = run(self, &known)?;
-        outcome.ignored += known.skipped.len();
-        self.tally.add(&label, &outcome, &known.failing, self.options.arguments.is_empty());
+        let outcome = run(self)?;
+        self.tally.add(&label, &outcome, &known, self.options.arguments.is_empty());
         let Outcome { passed, failed, .. } = outcome;
         self.tally.lines.push(format!("{passed:6} ok {failed:4} not {:5} s  {label}", start.elapsed().as_secs()));
         Ok(())

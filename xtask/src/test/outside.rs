@@ -14,7 +14,7 @@ pub fn run(session: &mut Session) -> Result<()> {
     let options = session.options;
     if options.wants_slow("numba") && (session.rocm.is_default() || options.suite.is_some()) {
         for arch in options.arches(&ARCHES[..1]) {
-            session.record("numba", arch, |session, _| numba(session, arch))?;
+            session.record("numba", arch, |session| numba(session, arch))?;
         }
     }
     if options.wants_slow("openmp") {
@@ -23,7 +23,7 @@ pub fn run(session: &mut Session) -> Result<()> {
             return Ok(());
         }
         for arch in options.arches(&ARCHES) {
-            session.record("openmp", arch, |session, _| openmp(session, arch))?;
+            session.record("openmp", arch, |session| openmp(session, arch))?;
         }
     }
     Ok(())

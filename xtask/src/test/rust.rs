@@ -5,11 +5,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
-use cuhip_catalog::LIBRARIES;
+use cuhip_catalog::{LIBRARIES, Library};
 
-use super::known_failures::Known;
 use super::suite::{self, Outcome};
-use super::{ARCHES, Options, Session};
+use super::{ARCHES, Options, Session, python};
 use crate::dist::package;
 use crate::workspace::{self, Artifact};
 
@@ -44,13 +43,18 @@ impl Program {
 pub fn build(options: &Options) -> Result<Vec<Program>> {
     let mut cargo = workspace::cargo();
     cargo.args(["build", "--profile", "test"]);
-    match options.suite.as_deref() {
-        None | Some("unit") => cargo.args(["--workspace", "--tests"]),
-        Some(name) if workspace::root().join("tests").join(name).join("main.rs").is_file() => {
-            cargo.args(["--package", "cuhip", "--test", name])
+    if options.wants("unit") {
+        cargo.args(["--workspace", "--tests"]);
+    } else {
+        let folders =
+            workspace::root().join("tests").read_dir()?.flatten().filter(|it| it.path().join("main.rs").is_file());
+        let mut suites: Vec<_> = folders.filter_map(|it| it.file_name().into_string().ok()).collect();
+        suites.retain(|suite| options.wants(suite));
+        if suites.is_empty() {
+            return Ok(Vec::new());
         }
-        Some(_) => return Ok(Vec::new()),
-    };
+        cargo.args(["--package", "cuhip"]).args(suites.iter().flat_map(|suite| ["--test", suite]));
+    }
     let mut programs: Vec<_> = workspace::artifacts(&mut cargo)?.into_iter().filter_map(Program::new).collect();
     programs.retain(|program| options.wants(if program.is_conformance { &program.suite } else { "unit" }));
     programs.sort_by_cached_key(|program| (program.is_conformance, program.suite.clone()));
@@ -62,8 +66,8 @@ pub fn run(session: &mut Session, programs: &[Program]) -> Result<()> {
     let mut left_out = Vec::new();
     for program in programs {
         if !program.is_conformance {
-            session.record(&program.suite, None, |session, known| {
-                run_harness(session.command(&program.path).current_dir(&program.package_folder), options, known)
+            session.record(&program.suite, None, |session| {
+                run_harness(session.command(&program.path).current_dir(&program.package_folder), options)
             })?;
             continue;
         }
@@ -80,34 +84,44 @@ pub fn run(session: &mut Session, programs: &[Program]) -> Result<()> {
         if is_tools {
             package::write(session.tree, &packages)?;
         }
+        let requirements = Some(program.package_folder.join(format!("tests/{}/requirements.txt", program.suite)));
+        let wheels = requirements
+            .filter(|file| file.exists())
+            .map(|file| python::packages(&python::environment(&file)?))
+            .transpose()?;
         for arch in options.arches(if is_tools { &ARCHES[..1] } else { &ARCHES }) {
-            session.record(&program.suite, arch, |session, known| {
+            session.record(&program.suite, arch, |session| {
                 let mut command = session.on_device(arch, 2, &program.path);
                 command.env("CUHIP_TEST_DIST", &session.tree.root).env("CUHIP_TEST_PACKAGES", &packages);
                 command.env("CUHIP_TEST_RECORDER", &session.recorder).env("CUHIP_TEST_CALLS", &calls);
+                command.envs(wheels.iter().map(|folder| ("CUHIP_TEST_WHEELS", folder)));
                 if let Some(jitter) = &session.jitter {
                     jitter.apply(&mut command);
                 }
-                run_harness(&mut command, options, known)
+                run_harness(&mut command, options)
             })?;
         }
     }
     // Real hardware and other ROCm versions skip some tests, so they cannot show that every function has one.
-    if options.suite.is_none() && options.arches(&ARCHES) != [None] && session.rocm.is_default() {
-        session.tally.add_check("every working function is tested", check_tested(&calls, &left_out));
+    let is_whole = options.suite.is_none() && session.rocm.is_default();
+    let has_all_its_tests = |library: &&&Library| match library.backends {
+        [] => is_whole,
+        _ => options.wants(library.name) && options.arguments.is_empty() && !left_out.contains(&library.name),
+    };
+    for library in LIBRARIES.iter().filter(has_all_its_tests).filter(|_| options.arches(&ARCHES) != [None]) {
+        let label = format!("every working function of {} is tested", library.title);
+        session.tally.add_check(&label, check_tested(&calls, library));
     }
     Ok(())
 }
 
-fn run_harness(command: &mut Command, options: &Options, known: &Known) -> Result<Outcome> {
+fn run_harness(command: &mut Command, options: &Options) -> Result<Outcome> {
     command.args(options.full.then_some("--include-ignored"));
-    suite::run(command.args(known.skipped.iter().flat_map(|name| ["--skip", name])).args(&options.arguments))
+    suite::run(command.args(&options.arguments))
 }
 
-fn check_tested(calls: &Path, left_out: &[&str]) -> Result<()> {
+fn check_tested(calls: &Path, library: &Library) -> Result<()> {
     let log = std::fs::read_to_string(calls)?;
     let symbols = |mark| log.lines().filter_map(|line| line.strip_prefix(mark)).map(Into::into).collect::<HashSet<_>>();
-    let (root, succeeded, recorded) = (workspace::root(), symbols("succeeded "), symbols("recorded "));
-    let mut tested = LIBRARIES.iter().filter(|library| !left_out.contains(&library.name));
-    tested.try_for_each(|library| cuhip_generator::check_tested(&root, library.name, &succeeded, &recorded))
+    cuhip_generator::check_tested(&workspace::root(), library.name, &symbols("succeeded "), &symbols("recorded "))
 }

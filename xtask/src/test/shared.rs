@@ -26,13 +26,12 @@ pub fn run(session: &mut Session) -> Result<()> {
             continue;
         }
         for arch in options.arches(usual) {
-            session.record(name, arch, |session, _| run_set(session, name, &folder, arch))?;
+            session.record(name, arch, |session| run_set(session, name, &folder, arch))?;
         }
     }
     if options.wants("clients") && shared.join("clients").is_dir() {
         for arch in options.arches(&ARCHES) {
-            session
-                .record("clients/routes", arch, |session, _| other_routes(session, &shared.join("clients"), arch))?;
+            session.record("clients/routes", arch, |session| other_routes(session, &shared.join("clients"), arch))?;
         }
     }
     if options.wants("compile") && session.rocm.is_default() {
@@ -41,7 +40,7 @@ pub fn run(session: &mut Session) -> Result<()> {
         let others = COMPILED_ARCHES.iter().filter(|_| options.full).map(|arch| (arch, &all));
         for (arch, files) in ARCHES.iter().map(|arch| (arch, &of_clients)).chain(others) {
             if !files.is_empty() {
-                session.record("compile", Some(arch), |session, _| compile(session, files, arch))?;
+                session.record("compile", Some(arch), |session| compile(session, files, arch))?;
             }
         }
     }

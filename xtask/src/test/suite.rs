@@ -8,8 +8,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-/// A program that prints nothing for this long has hung.
-const LONGEST_SILENCE: Duration = Duration::from_secs(20 * 60);
+/// The time limit of each test. A program prints a line whenever one ends, so this much silence means that one hangs.
+const TEST_LIMIT: Duration = Duration::from_secs(10 * 60);
+
+/// What the test kit's `only_if!` prints.
+const SKIP_MARK: &str = "(cannot run here:";
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Outcome {
@@ -18,6 +21,10 @@ pub struct Outcome {
     pub ignored: usize,
     /// One name may stand for several failed cases.
     pub failures: BTreeSet<String>,
+    /// The tests that found that they cannot run here. Rust's harness counts them as passed.
+    unable: usize,
+    /// The tests that Rust's harness has called slow, and that have not ended.
+    slow: BTreeSet<String>,
     /// Whether it printed its totals.
     pub finished: bool,
 }
@@ -41,7 +48,12 @@ impl Outcome {
     /// Understands Rust's test harness, and programs that print `FAIL NAME` and end with `N passed, N failed`.
     fn read_line(&mut self, line: &str) {
         let words: Vec<&str> = line.split(' ').map(|word| word.trim_end_matches([',', ';', ':'])).collect();
+        if let ["test", name, "...", ..] = words[..] {
+            self.slow.remove(name);
+        }
+        self.unable += usize::from(line.contains(SKIP_MARK));
         match words[..] {
+            ["test", name, "has", "been", "running", ..] => _ = self.slow.insert(name.into()),
             ["FAIL", name, ..] | ["test", name, .., "FAILED"] => _ = self.failures.insert(name.into()),
             [passed, "passed", failed, "failed"] => self.add_totals([passed, failed, "0"]),
             ["test", "result", _, passed, "passed", failed, "failed", ignored, "ignored", ..] => {
@@ -53,13 +65,18 @@ impl Outcome {
 
     /// The last totals count, since a failure's report may quote those of a child process.
     fn add_totals(&mut self, totals: [&str; 3]) {
-        if let [Ok(passed), Ok(failed), Ok(ignored)] = totals.map(str::parse) {
-            (self.passed, self.failed, self.ignored, self.finished) = (passed, failed, ignored, true);
+        if let [Ok(passed), Ok(failed), Ok(ignored)] = totals.map(str::parse::<usize>) {
+            (self.passed, self.failed, self.ignored, self.finished) =
+                (passed.saturating_sub(self.unable), failed, ignored + self.unable, true);
         }
     }
 }
 
 pub fn run(command: &mut Command) -> Result<Outcome> {
+    run_within(command, TEST_LIMIT)
+}
+
+fn run_within(command: &mut Command, limit: Duration) -> Result<Outcome> {
     let child = command.stdin(Stdio::null()).stdout(Stdio::piped()).spawn();
     let mut child = child.with_context(|| format!("cannot start {:?}", command.get_program()))?;
     let output = BufReader::new(child.stdout.take().context("the program has no output")?);
@@ -68,7 +85,7 @@ pub fn run(command: &mut Command) -> Result<Outcome> {
 
     let mut outcome = Outcome::default();
     loop {
-        match lines.recv_timeout(LONGEST_SILENCE) {
+        match lines.recv_timeout(limit) {
             Ok(line) => {
                 let line = String::from_utf8_lossy(&line);
                 println!("{line}");
@@ -76,6 +93,8 @@ pub fn run(command: &mut Command) -> Result<Outcome> {
             }
             Err(RecvTimeoutError::Disconnected) => break,
             Err(RecvTimeoutError::Timeout) => {
+                println!("Stopped, since no test ended within {limit:?}");
+                outcome.failures.append(&mut outcome.slow);
                 child.kill()?;
                 break;
             }
@@ -146,7 +165,7 @@ mod tests {
             let mut outcome = Outcome::default();
             lines.iter().for_each(|line| outcome.read_line(line));
             let failures = ["a::b".into()].into();
-            assert_eq!(outcome, Outcome { passed: 3, failed: 1, ignored: 0, failures, finished: true });
+            assert_eq!(outcome, Outcome { passed: 3, failed: 1, failures, finished: true, ..Outcome::default() });
         }
     }
 
@@ -158,6 +177,22 @@ mod tests {
             problems(script, &["b"]),
             ["set: a failed", "set: b no longer fails: take it off the known failures"]
         );
+    }
+
+    #[test]
+    fn a_test_that_cannot_run_is_not_counted_as_passed() {
+        let mut outcome = Outcome::default();
+        outcome.read_line("a::b (cannot run here: it needs the mock)");
+        outcome.read_line("test result: ok. 3 passed; 0 failed; 1 ignored; 0 measured");
+        assert_eq!((outcome.passed, outcome.ignored), (2, 2));
+    }
+
+    #[test]
+    fn a_test_that_hangs_is_stopped_and_named() {
+        let slow = |name| format!("echo test {name} has been running for over 60 seconds");
+        let script = format!("{}; {}; echo test a ... ok; exec sleep 600", slow("a"), slow("b"));
+        let outcome = run_within(Command::new("sh").args(["-c", &script]), Duration::from_secs(3)).unwrap();
+        assert_eq!((outcome.failures, outcome.finished), (["b".into()].into(), false));
     }
 
     #[test]
