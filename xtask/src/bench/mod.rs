@@ -82,7 +82,8 @@ impl Bench {
 }
 
 pub fn run(Options { groups, json, repeats, dev, layout }: Options) -> Result<()> {
-    let (tree, artifacts) = dist::build_with(&dist::Options { dev, layout, packages: None }, &["cuhip-recording-hip"])?;
+    let (tree, artifacts) =
+        dist::build_with(&dist::Options { dev, layout, packages: None }, &["--package=cuhip-recording-hip".into()])?;
     let folder = tempfile::tempdir()?;
     let bench = Bench {
         rocm: tree.set_up_rocm(None)?,

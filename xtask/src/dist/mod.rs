@@ -58,13 +58,22 @@ pub fn run(options: Options) -> Result<()> {
     Ok(())
 }
 
+/// The names of the parts that every run needs, with those of the chosen libraries.
+pub fn parts_with(is_wanted: impl Fn(&cuhip_catalog::Library) -> bool) -> Vec<String> {
+    let is_needed = |part: &&Part| match part.stands_for {
+        Some((library, _)) => part.artifact.ends_with(".so") || is_wanted(library),
+        None => part.name != FETCHER,
+    };
+    PARTS.iter().filter(is_needed).map(|part| part.name.into()).collect()
+}
+
 /// Builds the tree, without its packages.
 pub fn build(options: &Options) -> Result<Tree> {
     Ok(build_with(options, &[])?.0)
 }
 
-/// Builds `other_packages` in the same run of Cargo, and returns all that it made.
-pub fn build_with(options: &Options, other_packages: &[&str]) -> Result<(Tree, Vec<Artifact>)> {
+/// Gives the same run of Cargo `more` arguments, and returns all that it made.
+pub fn build_with(options: &Options, more: &[String]) -> Result<(Tree, Vec<Artifact>)> {
     let Options { dev, layout: Layout { out, only }, .. } = options;
     let root = std::path::absolute(out.clone().unwrap_or_else(|| workspace::target().join("dist")))?;
     let tree = Tree { root, dev: *dev };
@@ -72,7 +81,7 @@ pub fn build_with(options: &Options, other_packages: &[&str]) -> Result<(Tree, V
         [] => !dev || part.name != FETCHER,
         _ => only.iter().any(|name| name == part.name),
     };
-    let artifacts = tree.add(&PARTS.iter().filter(is_wanted).collect::<Vec<_>>(), other_packages)?;
+    let artifacts = tree.add(&PARTS.iter().filter(is_wanted).collect::<Vec<_>>(), more)?;
     for (name, content) in plain_files()? {
         install(&tree.root.join(name), &content, if content.starts_with(b"#!") { 0o755 } else { 0o644 })?;
     }
@@ -102,11 +111,10 @@ impl Tree {
         Ok(prefix.strip_suffix('\n').unwrap_or(&prefix).into())
     }
 
-    fn add(&self, parts: &[&Part], other_packages: &[&str]) -> Result<Vec<Artifact>> {
+    fn add(&self, parts: &[&Part], more: &[String]) -> Result<Vec<Artifact>> {
         let (bare, usual): (Vec<&Part>, Vec<&Part>) = parts.iter().partition(|part| part.name == AUDITOR);
-        let usual = usual.iter().map(|part| part.package).chain(other_packages.iter().copied());
-        let mut artifacts = build_packages("bare", bare.iter().map(|part| part.package))?;
-        artifacts.extend(build_packages(if self.dev { "dev" } else { "release" }, usual)?);
+        let mut artifacts = build_packages("bare", &bare, &[])?;
+        artifacts.extend(build_packages(if self.dev { "dev" } else { "release" }, &usual, more)?);
         for part in parts {
             let mut file = workspace::find_file(&artifacts, part.artifact)?;
             if let Some((library, major)) = part.stands_for.filter(|_| part.artifact.ends_with(".a")) {
@@ -132,8 +140,9 @@ impl Tree {
     }
 }
 
-fn build_packages<'a>(profile: &str, packages: impl Iterator<Item = &'a str>) -> Result<Vec<Artifact>> {
-    let choices: Vec<_> = packages.flat_map(|package| ["--package", package]).collect();
+fn build_packages(profile: &str, parts: &[&Part], more: &[String]) -> Result<Vec<Artifact>> {
+    let choices: Vec<_> =
+        parts.iter().flat_map(|part| ["--package", part.package]).chain(more.iter().map(String::as_str)).collect();
     if choices.is_empty() {
         return Ok(Vec::new());
     }

@@ -15,6 +15,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::builder::PossibleValuesParser;
+use cuhip_catalog::Library;
 use tempfile::TempDir;
 
 use crate::dist::{self, Layout, Tree};
@@ -27,6 +28,8 @@ use suite::{Outcome, Tally};
 const ARCHES: [&str; 2] = ["gfx1100", "gfx942"];
 /// Stands for the suites of all libraries that call AMD's maths libraries.
 const MATHS: &str = "maths";
+const DRIVER_SUITES: [&str; 9] =
+    ["core", "graph", "images", "memory", "module", "oracle/api", "oracle/ptx", "ptx", "robust"];
 const RECORDER_PACKAGE: &str = "cuhip-recording-hip";
 const RECORDER_FILE: &str = "libcuhip_recording_hip.so";
 
@@ -85,6 +88,15 @@ impl Options {
         self.suite.as_deref().is_none_or(|list| list.split(',').any(|name| name == suite || name == MATHS && is_maths))
     }
 
+    /// Whether a chosen suite may need this library beside the driver.
+    fn may_use(&self, library: &Library) -> bool {
+        let needs = |suite: &str| match cuhip_catalog::named(suite) {
+            Some(other) => other.name == library.name || !other.backends.is_empty() && !library.backends.is_empty(),
+            None => !DRIVER_SUITES.contains(&suite),
+        };
+        self.suite.as_deref().is_none_or(|list| list.split(',').any(needs))
+    }
+
     /// Whether a suite that belongs to `--full` is to run.
     fn wants_slow(&self, suite: &str) -> bool {
         self.wants(suite) && (self.full || self.suite.is_some())
@@ -121,11 +133,24 @@ pub fn run(options: Options) -> Result<()> {
         shared.display()
     );
     let out = options.layout.out.clone().unwrap_or_else(|| workspace::target().join("test/dist"));
-    let layout = Layout { out: Some(out), ..options.layout.clone() };
+    let mut layout = Layout { out: Some(out), ..options.layout.clone() };
+    if options.suite.is_some() && layout.only.is_empty() {
+        layout.only = dist::parts_with(|library| options.may_use(library));
+    }
     let dev = options.dev || options.suite.is_some() && !options.release;
-    let build = dist::Options { dev, layout, packages: None };
-    let (tree, artifacts) = dist::build_with(&build, &[RECORDER_PACKAGE])?;
-    let programs = rust::build(&options)?;
+    let (recorder, tests) = (["--package".to_owned(), RECORDER_PACKAGE.into()], rust::choice(&options)?);
+    // With the same profile, one run of Cargo saves building the shared crates twice.
+    let together = if dev && !tests.is_empty() && !options.wants("unit") {
+        [&["--lib".into(), "--bins".into()], &tests[..]].concat()
+    } else {
+        Vec::new()
+    };
+    let (tree, artifacts) =
+        dist::build_with(&dist::Options { dev, layout, packages: None }, &[&recorder[..], &together].concat())?;
+    let recorder = workspace::find_file(&artifacts, RECORDER_FILE)?;
+    let apart = || workspace::artifacts(workspace::cargo().arg("build").args(&tests));
+    let programs =
+        rust::programs(&options, if tests.is_empty() || !together.is_empty() { artifacts } else { apart()? });
 
     let mut versions = vec![options.rocm.as_deref()];
     if options.full && options.suite.is_none() && options.rocm.is_none() {
@@ -137,7 +162,7 @@ pub fn run(options: Options) -> Result<()> {
         let mut session = Session {
             options: &options,
             tree: &tree,
-            recorder: workspace::find_file(&artifacts, RECORDER_FILE)?,
+            recorder: recorder.clone(),
             jitter: options.jitter.then(|| Jitter::build(scratch.path())).transpose()?,
             rocm: Rocm::set_up(&tree, version)?,
             known: KnownFailures::read()?,

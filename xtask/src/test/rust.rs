@@ -39,26 +39,23 @@ impl Program {
     }
 }
 
-/// Builds the programs that are to run, unit tests first.
-pub fn build(options: &Options) -> Result<Vec<Program>> {
-    let mut cargo = workspace::cargo();
-    cargo.args(["build", "--profile", "test"]);
+/// The arguments that make Cargo build the chosen suites.
+pub fn choice(options: &Options) -> Result<Vec<String>> {
     if options.wants("unit") {
-        cargo.args(["--workspace", "--tests"]);
-    } else {
-        let folders =
-            workspace::root().join("tests").read_dir()?.flatten().filter(|it| it.path().join("main.rs").is_file());
-        let mut suites: Vec<_> = folders.filter_map(|it| it.file_name().into_string().ok()).collect();
-        suites.retain(|suite| options.wants(suite));
-        if suites.is_empty() {
-            return Ok(Vec::new());
-        }
-        cargo.args(["--package", "cuhip"]).args(suites.iter().flat_map(|suite| ["--test", suite]));
+        return Ok(vec!["--workspace".into(), "--tests".into()]);
     }
-    let mut programs: Vec<_> = workspace::artifacts(&mut cargo)?.into_iter().filter_map(Program::new).collect();
+    let folders =
+        workspace::root().join("tests").read_dir()?.flatten().filter(|it| it.path().join("main.rs").is_file());
+    let suites = folders.filter_map(|it| it.file_name().into_string().ok()).filter(|suite| options.wants(suite));
+    Ok(suites.flat_map(|suite| ["--package".into(), "cuhip".into(), "--test".into(), suite]).collect())
+}
+
+/// The programs that are to run, unit tests first.
+pub fn programs(options: &Options, built: Vec<Artifact>) -> Vec<Program> {
+    let mut programs: Vec<_> = built.into_iter().filter_map(Program::new).collect();
     programs.retain(|program| options.wants(if program.is_conformance { &program.suite } else { "unit" }));
     programs.sort_by_cached_key(|program| (program.is_conformance, program.suite.clone()));
-    Ok(programs)
+    programs
 }
 
 pub fn run(session: &mut Session, programs: &[Program]) -> Result<()> {
