@@ -197,3 +197,16 @@ fn nvidias_library_makes_ptx_and_precompiled_headers() {
         assert_eq!(run(&cubin, "k", 1), [3]);
     });
 }
+
+#[test]
+fn a_string_in_latin_1_keeps_its_bytes() {
+    isolated(ALONE, || {
+        let source = c"extern \"C\" __global__ void k(int *p) { *p = sizeof(\"caf\xe9\") << 8 | (unsigned char)R\"(\xa0)\"[0]; }";
+        let program = Program(get!(nvrtcCreateProgram(_, source.as_ptr(), null(), 0, null_mut(), null_mut())));
+        assert_eq!(program.compile(&[]), NVRTC_SUCCESS);
+        let (image, gpu) = (fetch(program.0, nvrtcGetPTXSize, nvrtcGetPTX), gpu());
+        let (module, out) = (get!(cuModuleLoadData(_, image.as_ptr().cast())), gpu.zeros(4));
+        gpu.launch(gpu.function(module, "k"), 1, 1, params![out]);
+        assert_eq!(gpu.read::<u32>(out, 1), [5 << 8 | 0xA0]);
+    });
+}

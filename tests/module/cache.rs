@@ -279,3 +279,67 @@ fn a_process_that_waits_for_another_takes_over_when_that_one_dies() {
     drop(first);
     eventually(|| comgr.events("hanging").len() == 2);
 }
+
+#[test]
+fn a_process_waits_for_one_that_compiles_but_not_for_one_that_is_suspended() {
+    let comgr = StandIn::new();
+    let [mut first, mut second] = [(); 2].map(|()| Client::start(&mut comgr.command()));
+    let text = ptx(&[&answering("stand_in_hangs", 0)]);
+    first.load(&text).send("run stand_in_hangs");
+    comgr.hanging_worker();
+    let partial = first.process().open_files().into_iter().find(|file| file.extension().is_some_and(|end| end == "part"));
+    let beat = || partial.as_ref().unwrap().metadata().unwrap().modified().unwrap();
+    let earlier = beat();
+    eventually(|| beat() != earlier);
+
+    first.process().signal(libc::SIGSTOP);
+    second.load(&text).send("run stand_in_hangs");
+    eventually(|| comgr.events("hanging").len() == 2);
+}
+
+#[test]
+fn a_process_that_is_suspended_while_it_counts_the_cache_stops_no_other() {
+    let home = Home::new();
+    home.client().run_answer(1);
+    let total = fs::File::open(home.path("cache/v1/cuhip.total")).unwrap();
+    total.lock().unwrap();
+    home.client().run_answer(2);
+    assert_eq!(home.entries().len(), 2);
+}
+
+#[test]
+fn an_edited_header_is_compiled_again_however_it_is_included() {
+    let home = Home::new();
+    let header = home.path("my #1 $header.h").display().to_string();
+    let forms = [
+        format!("\u{feff}#include \"{header}\""),
+        format!("/* settings */ %:include \\\n \"{header}\""),
+        format!("#define QUOTED(name) #name\n#include QUOTED({})", home.path("plain.h").display()),
+    ];
+    let mut client = home.client();
+    for source in forms.map(|form| amd::source(&form, "VALUE")) {
+        for (value, compiles) in [(1, 1), (2, 1), (1, 0)] {
+            for path in [&header, home.path("plain.h").to_str().unwrap()] {
+                fs::write(path, format!("#define VALUE {value}\n")).unwrap();
+            }
+            assert_eq!(client.load(&source).expect("run answer", value).compiles(), compiles, "{source}");
+        }
+    }
+}
+
+#[test]
+fn a_header_that_appears_is_noticed() {
+    let home = Home::new();
+    let test = format!("#if __has_include({:?})\n#define VALUE 2\n#else\n#define VALUE 1\n#endif", home.path("new.h"));
+    let source = amd::source(&test, "VALUE");
+    home.client().load(&source).expect("run answer", 1);
+    write(&home.0, "new.h", "");
+    home.client().load(&source).expect("run answer", 2);
+}
+
+#[test]
+fn a_source_that_reads_no_file_starts_no_compiler_the_second_time() {
+    let (home, source) = (Home::new(), amd::source("#include <cuda_runtime.h>", "3"));
+    let workers = [(); 2].map(|()| home.client().load(&source).expect("run answer", 3).workers().len());
+    assert_eq!(workers, [1, 0]);
+}

@@ -197,3 +197,36 @@ fn the_output_of_cuhip_compile_loads() {
         assert_eq!(run_named(&gpu, load(std::fs::read(output).unwrap()).unwrap(), kernel), value);
     }
 }
+
+#[test]
+fn only_what_is_compiled_chooses_the_language() {
+    let gpu = gpu();
+    let language = |before: &str, after: &str| {
+        let which = "#ifdef __HIPCC_RTC__\n#define HIP 1\n#else\n#define HIP 0\n#endif";
+        result_of(&gpu, amd::source(&format!("{before}\n{which}"), &format!("HIP + {after}")))
+    };
+    let mentions = "// <hip/hip_runtime.h>\n#if 0\n#include <hip/hip_runtime.h>\n#endif";
+    assert_eq!(language(mentions, "0 * sizeof(\"hipThreadIdx_x\")"), 0);
+    assert_eq!(language("/**/ # include \"hip/hip_runtime.h\"", "0"), 1);
+    assert_eq!(language("", "hipThreadIdx_x"), 1);
+}
+
+#[test]
+fn text_with_any_line_ends_loads_and_wide_text_is_named() {
+    let (gpu, text) = (gpu(), format!("// a comment\n{}", answer(4)));
+    assert_eq!(result_of(&gpu, text.replace('\n', "\r")), 4);
+    let wide: Vec<u8> = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    refused(wide, CUDA_ERROR_INVALID_IMAGE, &["UTF-16"]);
+}
+
+#[test]
+fn one_bundle_serves_several_gpus() {
+    let (gpu, folder, target) = (gpu(), tempdir().unwrap(), amd::processor());
+    let part = |name, value| fatbin(&[fatbin_entry(PTX, 75, 0, ptx(&[&answering(name, value)]).as_bytes())]);
+    for image in [part("answer", 1), host_library(".nv_fatbin", &[part("other", 2), part("answer", 1)])] {
+        let (input, output) = (write(&folder, "input", image), folder.path().join("output"));
+        let both = format!("--arch={},{target}", amd::other_than(&target));
+        Finished::run(cuhip().args(["compile", &both]).arg(input).arg("-o").arg(&output));
+        assert_eq!(result_of(&gpu, std::fs::read(output).unwrap()), 1);
+    }
+}

@@ -67,3 +67,74 @@ fn a_failure_loses_nothing() {
     assert_has(&compile(&["bad.ptx", "good.ptx"], 1).out, &["2 kernels compiled", "1 error"]);
     assert_has(&compile(&["good.ptx", "--kernel=third"], 1).err, &["third"]);
 }
+
+#[test]
+fn the_output_never_replaces_the_input_and_keeps_its_own_links() {
+    let user = User::new();
+    let input = user.write("good.ptx", TWO_KERNELS);
+    std::fs::hard_link(&input, user.path("hard.s")).unwrap();
+    std::os::unix::fs::symlink(&input, user.path("soft.s")).unwrap();
+    std::os::unix::fs::symlink(user.write("real.s", "earlier"), user.path("link.s")).unwrap();
+    for (output, status) in [("hard.s", 3), ("soft.s", 3), ("link.s", 0), ("/dev/full", 3)] {
+        user.cuhip(&["compile", "--arch=gfx1100", "good.ptx", "-o", output]).exits_with(status);
+    }
+    assert!(user.read("good.ptx") == TWO_KERNELS && user.read("real.s").contains("s_endpgm"));
+}
+
+#[test]
+fn compiling_fails_unless_all_is_kept() {
+    let user = User::new();
+    user.write("two.ptx", TWO_KERNELS);
+    user.write("none.ptx", TWO_KERNELS.split(".visible").next().unwrap());
+    let compile = |file| user.cuhip(&["compile", "--arch=gfx1100", file]);
+    assert_has(&compile("none.ptx").exits_with(1).err, &["no kernels"]);
+    compile("two.ptx").succeeds();
+    let both = user.cuhip(&["cache", "clear", "--json"]).succeeds().json()["removed_bytes"].as_u64().unwrap();
+    for (limit, lacking) in [(100, "lacks 2 of 2"), (both * 3 / 4, "lacks 1 of 2")] {
+        let printed = compile("two.ptx").env("CUDA_CACHE_MAXSIZE", limit.to_string()).exits_with(1);
+        assert_has(&printed.err, &[lacking, "CUDA_CACHE_MAXSIZE"]);
+    }
+}
+
+#[test]
+fn the_users_files_outlast_eviction_and_clearing() {
+    let user = User::new();
+    user.write("two.ptx", TWO_KERNELS);
+    let hash = "0123456789abcdef0123456789abcdef";
+    let names = ["README", "total", "weights.bin", hash, &format!("{hash}.part")].map(|name| format!("data/v1/{name}"));
+    for name in &names {
+        std::fs::File::open(user.write(name, [b'x'; 20_000])).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    }
+    let cuhip = |arguments| {
+        user.cuhip(arguments).env("CUHIP_CACHE_DIR", "data").env("CUDA_CACHE_MAXSIZE", "30K").succeeds().json()
+    };
+    cuhip(&["compile", "--json", "--arch=gfx1100", "two.ptx"]);
+    assert_eq!(cuhip(&["cache", "clear", "--json"])["removed_entries"], 2);
+    assert!(names.iter().all(|name| user.read(name) == "x".repeat(20_000)));
+}
+
+#[test]
+fn a_size_has_any_unit_and_a_bad_setting_is_named() {
+    let user = User::new();
+    let info = |size| user.cuhip(&["cache", "info", "--json"]).env("CUDA_CACHE_MAXSIZE", size).succeeds();
+    for (size, bytes) in [("4G", 4_u64 << 30), ("512 MiB", 512 << 20), ("1.5gb", 3 << 29), ("1000", 1000)] {
+        assert_eq!(info(size).json()["limit_bytes"], bytes);
+    }
+    assert_has(&info("lots").err, &["CUDA_CACHE_MAXSIZE", "lots"]);
+    user.write("two.ptx", TWO_KERNELS);
+    let printed = user.cuhip(&["compile", "--arch=gfx1100", "two.ptx"]).env("CUHIP_COMPILE_TIMEOUT", "5m").succeeds();
+    assert_eq!(printed.err.matches("CUHIP_COMPILE_TIMEOUT").count(), 1);
+}
+
+#[test]
+fn an_unknown_gpu_is_refused_and_an_untested_one_gets_one_line() {
+    let user = User::new();
+    user.write("two.ptx", TWO_KERNELS);
+    for (command, status) in [("compile", 3), ("check", 2)] {
+        let run = |arch, status| user.cuhip(&[command, arch, "two.ptx", "./two.ptx"]).exits_with(status).err;
+        assert_has(&run("--arch=gfx9999", status), &["gfx9999"]);
+        assert_eq!(run("--arch=gfx942", 0), "");
+        let warning = run("--arch=gfx906,gfx1100", 0);
+        assert!(warning.lines().count() == 1 && warning.contains("no test has executed code for gfx906"), "{warning}");
+    }
+}

@@ -52,7 +52,7 @@ fn sound_ptx_has_no_findings_however_it_was_saved() {
     user.write("unix.ptx", TWO_KERNELS);
     user.write("windows.ptx", format!("\u{feff}// caf\u{e9}\r\n{}", TWO_KERNELS.trim_end().replace('\n', "\r\n")));
     let text = user.cuhip(&["check", "unix.ptx", "windows.ptx"]).succeeds().out;
-    assert_eq!(text, "2 files, 4 kernels: 0 errors, 0 warnings\n");
+    assert!(text.starts_with("2 files, 4 kernels: 0 errors, 0 warnings\nNothing stands in the way."), "{text}");
 }
 
 #[test]
@@ -61,6 +61,7 @@ fn an_unsupported_instruction_is_given_with_its_line() {
     user.write("hopper.ptx", HOPPER);
     assert_eq!(summarise(&findings(&user, "hopper.ptx", 1)), ["unsupported hopper"]);
     let text = user.cuhip(&["check", "hopper.ptx"]).exits_with(1).out;
+    assert_has(&text, &["Some of this will not run", "1 kernel cannot be launched"]);
     assert_has(&text, &["hopper.ptx:6:5: error: `hopper`: ", "wgmma.fence.sync.aligned;", "2 kernels: 1 error,"]);
 }
 
@@ -116,6 +117,80 @@ fn a_files_name_and_text_stay_text() {
     let user = User::new();
     user.write(AWKWARD, HOPPER.replace("aligned;", "aligned; // \u{1b}[2J"));
     let text = user.cuhip(&["check", AWKWARD]).env("CLICOLOR_FORCE", "1").exits_with(1).out;
-    assert!(text.lines().count() == 3 && !text.contains("\u{1b}[2J") && !text.contains("\u{1b}[31m\u{e9}"), "{text}");
+    assert!(text.lines().count() == 5 && !text.contains("\u{1b}[2J") && !text.contains("\u{1b}[31m\u{e9}"), "{text}");
     assert_eq!(user.cuhip(&["check", "--json", AWKWARD]).exits_with(1).json()["files"][0]["path"], AWKWARD);
+}
+
+#[test]
+fn an_import_that_may_never_be_called_is_a_warning() {
+    let user = User::new();
+    let calls = |names: [&str; 2]| format!("int {0}(), {1}(); int f(void) {{ return {0}() + {1}(); }}", names[0], names[1]);
+    let ptx = fat_binary(1, TWO_KERNELS.as_bytes());
+    library(&user, &calls(["cuTensorMapEncodeTiled", "cutensorCreate"]), &ptx);
+    assert_has(&user.cuhip(&["check", "libuser.so"]).succeeds().out, &["0 errors, 2 warnings", "should run on cuhip, unless"]);
+    library(&user, &calls(["cuInit", "cuOfTheFuture"]), &ptx);
+    assert_has(&user.cuhip(&["check", "libuser.so"]).exits_with(1).out, &["will not run on cuhip as it is"]);
+}
+
+#[test]
+fn findings_are_grouped_by_cause_and_listed_on_request() {
+    let user = User::new();
+    let module = |index| HOPPER.replace("hopper", &format!("_ZN2ns1kILi{index}EEEvv"));
+    library(&user, "", &(0..40).flat_map(|index| fat_binary(1, module(index).as_bytes())).collect::<Vec<_>>());
+    let text = user.cuhip(&["check", "libuser.so"]).exits_with(1).out;
+    assert_has(&text, &["`ns::k<0>`", "`ns::k<2>`", "and 37 more", "41 kernels: 40 errors", "40 kernels cannot be launched"]);
+    assert_eq!(text.matches("error:").count(), 3);
+    assert_eq!(user.cuhip(&["check", "--all", "libuser.so"]).exits_with(1).out.matches("error:").count(), 40);
+    let in_order: Vec<_> = (0..40).map(|index| format!("unsupported _ZN2ns1kILi{index}EEEvv")).collect();
+    assert_eq!(summarise(&findings(&user, "libuser.so", 1)), in_order);
+}
+
+#[test]
+fn modules_that_need_each_other_are_linked() {
+    let user = User::new();
+    let module = |text: &str| fat_binary(1, format!(".version 8.0\n.target sm_90a\n.address_size 64\n{text}").as_bytes());
+    let caller = module(".extern .func f();\n.visible .entry k() { call f; }");
+    let middle = module(".extern .func g();\n.visible .func f() { call g; }");
+    library(&user, "", &[&caller[..], &module(".visible .func g() { wgmma.fence.sync.aligned; }"), &middle].concat());
+    assert_eq!(summarise(&findings(&user, "libuser.so", 1)), ["unsupported k"]);
+    library(&user, "", &caller);
+    assert_has(findings(&user, "libuser.so", 1)[0]["message"].as_str().unwrap(), &["`f` is not defined"]);
+}
+
+#[test]
+fn an_unreadable_file_or_folder_costs_no_other_findings() {
+    use std::os::unix::fs::PermissionsExt;
+    use std::os::unix::process::CommandExt;
+    const OVERRIDES_PERMISSIONS: [libc::c_ulong; 2] = [1, 2];
+    let user = User::new();
+    for name in ["tree/a/hidden.ptx", "tree/b.ptx", "tree/c.ptx"] {
+        user.write(name, HOPPER);
+    }
+    let set_mode = |mode| ["tree/a", "tree/b.ptx"].map(|name| std::fs::set_permissions(user.path(name), PermissionsExt::from_mode(mode)).unwrap());
+    set_mode(0);
+    let mut check = user.cuhip(&["check", "tree"]);
+    // SAFETY: the closure makes only system calls. They fail only for a user who has no such power anyway.
+    unsafe {
+        check.pre_exec(|| {
+            OVERRIDES_PERMISSIONS.iter().for_each(|&power| _ = libc::prctl(libc::PR_CAPBSET_DROP, power));
+            Ok(())
+        })
+    };
+    let text = check.exits_with(3).out;
+    set_mode(0o700);
+    assert_has(&text, &["tree/a: error: it cannot be read", "tree/b.ptx: error", "tree/c.ptx:6:5", "2 files could not be read"]);
+}
+
+#[test]
+fn a_claim_that_the_memory_cannot_hold_is_refused() {
+    let user = User::new();
+    for flags in [0x20, 0x80] {
+        let mut image = fat_binary(1, &vec![0; 15 << 20]);
+        image[32..36].copy_from_slice(&(15_u32 << 20).to_le_bytes());
+        image[57] = flags;
+        image[72..80].copy_from_slice(&(900_u64 << 20).to_le_bytes());
+        let mut limited = user.command("sh");
+        limited.args(["-c", "ulimit -d 800000; exec \"$0\" check \"$1\""]).arg(&user.cuhip).arg(user.write("bomb", image));
+        assert_has(&limited.exits_with(1).out, &["not that much memory"]);
+    }
 }

@@ -39,3 +39,12 @@ fn a_command_that_was_moved_away_from_its_libraries_says_so() {
     user.command("cp").arg(dist("bin/cuhip")).arg(".").succeeds();
     assert_has(&user.cuhip(&["run", "true"]).exits_with(125).err, &["libcuda.so.1 is missing"]);
 }
+
+#[test]
+fn a_full_disk_under_the_output_is_an_error() {
+    let user = User::new();
+    for arguments in [&["completions", "bash"][..], &["env"], &["cache", "info"], &["setup", "--if-missing"]] {
+        let full = std::fs::File::create("/dev/full").unwrap();
+        assert_has(&user.cuhip(arguments).stdout(full).exits_with(3).err, &["No space left"]);
+    }
+}

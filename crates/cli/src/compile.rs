@@ -1,7 +1,6 @@
 //! `cuhip compile`.
 
 use std::fmt;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Mutex;
@@ -10,13 +9,13 @@ use anyhow::{Context, Result, bail, ensure};
 use cuhip_jit::cache::Origin;
 use cuhip_jit::ptx::{Kernel, Module};
 use cuhip_jit::{Emit, ErrorKind, Options, Part, Target};
-use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
 use crate::environment::Device;
 use crate::inputs::{self, Input};
-use crate::output::{Format, counted};
-use crate::{cache, probe};
+use crate::output::{self, Format, counted};
+use crate::parallel::{self, locked};
+use crate::{cache, destination, probe};
 
 #[derive(clap::Args)]
 pub struct Compile {
@@ -31,7 +30,7 @@ pub struct Compile {
     /// Compile only the PTX kernel of this name
     #[arg(long, value_name = "NAME")]
     kernel: Option<String>,
-    /// Write the code of one FILE for one GPU here; - is standard output
+    /// Write the code of one FILE here, as a bundle if it is for several GPUs; - is standard output
     #[arg(short, long, value_name = "FILE", conflicts_with = "json")]
     output: Option<PathBuf>,
     /// What to write [default: by the output's extension, .ll or .s, and otherwise an object]
@@ -77,19 +76,19 @@ impl Compile {
     pub fn run(self) -> Result<ExitCode> {
         let inputs = inputs::expand(&self.files)?;
         let targets = self.targets()?;
-        cuhip_jit::llvm_version()?;
+        targets.iter().try_for_each(cuhip_jit::check_target)?;
         if self.output.is_some() || self.emit.is_some() {
-            let ([input], [target]) = (&inputs[..], &targets[..]) else {
-                bail!("code can be written for one file and one GPU at a time");
-            };
-            return self.write(input, target);
+            let [input] = &inputs[..] else { bail!("code can be written for one file at a time") };
+            return self.write(input, &targets);
         }
         let cache = cache::Info::read();
         ensure!(cache.enabled, "CUDA_CACHE_DISABLE is set, so nothing would be kept");
         if let Some(problem) = &cache.problem {
             bail!("the cache in {} cannot be used: {problem}", cache.folder());
         }
-        let report = self.fill_cache(&inputs, &targets)?;
+        let (report, lost) = cuhip_jit::cache::confirming(|| self.fill_cache(&inputs, &targets));
+        let mut report = report?;
+        report.errors.extend(lost);
         report.errors.iter().for_each(|error| eprintln!("{error}"));
         self.format.print(&report)?;
         Ok(crate::exit_status(report.errors.is_empty()))
@@ -107,7 +106,7 @@ impl Compile {
         Ok(targets)
     }
 
-    fn write(&self, input: &Input, target: &Target) -> Result<ExitCode> {
+    fn write(&self, input: &Input, targets: &[Target]) -> Result<ExitCode> {
         let output = self.output.as_deref().filter(|&path| path != Path::new("-"));
         let form = match (self.emit, output.and_then(|path| path.extension()?.to_str())) {
             (Some(Form::Ir), _) | (None, Some("ll")) => Emit::Ir,
@@ -115,17 +114,21 @@ impl Compile {
             _ => Emit::CodeObject,
         };
         ensure!(form != Emit::CodeObject || self.output.is_some(), "a code object needs --output");
-        let is_input = |path: &Path| path.canonicalize().is_ok_and(|path| input.path.canonicalize().ok() == Some(path));
-        ensure!(!output.is_some_and(is_input), "the output would replace the input");
+        ensure!(form == Emit::CodeObject || targets.len() == 1, "IR and assembly can be written for one GPU at a time");
+        let replaces_input = output.is_some_and(|path| destination::is_same_file(path, &input.path));
+        ensure!(!replaces_input, "the output would replace the input");
 
-        match (cuhip_jit::emit(&input.name(), &input.read()?, target, form, self.kernel.as_deref()), output) {
-            (Ok(code), Some(path)) => std::fs::write(path, code).with_context(|| format!("cannot write {path:?}"))?,
-            (Ok(code), None) => std::io::stdout().write_all(&code)?,
-            (Err(error), _) => {
+        let image = input.open()?;
+        let emit = |target| Ok((target, cuhip_jit::emit(&input.name(), &image, target, form, self.kernel.as_deref())?));
+        let code = match targets.iter().map(emit).collect::<Result<Vec<_>>>() {
+            Ok(mut codes) if codes.len() == 1 => codes.remove(0).1,
+            Ok(codes) => cuhip_image::bundle::of_targets(&codes),
+            Err(error) => {
                 eprintln!("{error}");
                 return Ok(crate::exit_status(false));
             }
-        }
+        };
+        output.map_or_else(|| output::write_out(&code), |path| destination::replace(path, &code))?;
         Ok(ExitCode::SUCCESS)
     }
 
@@ -133,7 +136,14 @@ impl Compile {
         let mut report = Report { targets: targets.iter().map(Target::to_string).collect(), ..Report::default() };
         let mut modules = Vec::new();
         for input in inputs {
-            let bytes = input.read()?;
+            let bytes = match input.open() {
+                Ok(bytes) => bytes,
+                Err(error) if input.is_named => return Err(error),
+                Err(error) => {
+                    report.errors.push(format!("{error:#}"));
+                    continue;
+                }
+            };
             if !input.is_named && cuhip_image::split(&bytes).is_ok_and(|images| images.is_empty()) {
                 continue;
             }
@@ -148,6 +158,8 @@ impl Compile {
         }
         if let (Some(name), true) = (&self.kernel, jobs.is_empty()) {
             report.errors.push(format!("there is no PTX kernel named {name:?}"));
+        } else if jobs.is_empty() && report.native == 0 && report.errors.is_empty() {
+            report.errors.push("there are no kernels to compile".into());
         }
         for result in compile_on_all_cores(&jobs)? {
             match result {
@@ -183,21 +195,11 @@ fn load(input: &Input, bytes: &[u8], target: &Target, report: &mut Report) -> Re
 
 /// One queue serves all modules, so that many small files keep the cores as busy as one large file does.
 fn compile_on_all_cores(jobs: &[(&Module, &Kernel, &Target)]) -> Result<Vec<Result<Origin, cuhip_jit::Error>>> {
-    let style = ProgressStyle::with_template("{bar:30} {pos}/{len} kernels, {eta} left")?;
-    let progress = ProgressBar::new(jobs.len() as u64).with_style(style);
-    let queue = Mutex::new(jobs.iter());
-    let work = || {
-        let next = || queue.lock().ok()?.next();
-        let results = std::iter::from_fn(next).map(|(module, kernel, target)| {
-            cuhip_jit::compile_kernel(module, kernel, target, Options::default()).map(|compiled| compiled.origin)
-        });
-        results.inspect(|_| progress.inc(1)).collect::<Vec<_>>()
-    };
-    let results = std::thread::scope(|scope| {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let threads: Vec<_> = (0..cores).map(|_| scope.spawn(work)).collect();
-        threads.into_iter().map(|thread| thread.join().ok()).collect::<Option<Vec<_>>>()
-    });
-    progress.finish_and_clear();
-    Ok(results.context("a compile thread panicked")?.concat())
+    let (progress, results) = (parallel::progress_bar(jobs.len() as u64, "{pos}/{len} kernels")?, Mutex::new(Vec::new()));
+    parallel::for_each(jobs.iter(), |(module, kernel, target)| {
+        let compiled = cuhip_jit::compile_kernel(module, kernel, target, Options::default());
+        locked(&results).push(compiled.map(|compiled| compiled.origin));
+        progress.inc(1);
+    })?;
+    Ok(results.into_inner()?)
 }

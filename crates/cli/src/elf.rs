@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use object::LittleEndian as Le;
 use object::elf::{DT_NEEDED, FileHeader64, SHT_DYNSYM, SHT_SYMTAB};
-use object::read::elf::{Dyn, FileHeader, Sym};
+use object::read::elf::{Dyn, FileHeader, SectionHeader, Sym};
 
 /// The sonames that a file needs.
 pub fn libraries(file: &[u8]) -> Result<Vec<String>> {
@@ -24,4 +24,11 @@ pub fn imports(file: &[u8]) -> Result<BTreeSet<String>> {
     let symbols = if dynamic.is_empty() { sections.symbols(Le, file, SHT_SYMTAB)? } else { dynamic };
     let undefined = symbols.iter().filter(|symbol| symbol.is_undefined(Le));
     undefined.map(|symbol| Ok(String::from_utf8_lossy(symbols.symbol_name(Le, symbol)?).into_owned())).collect()
+}
+
+/// The sections that hold a file's strings.
+pub fn constants(file: &[u8]) -> Result<Vec<&[u8]>> {
+    let sections = FileHeader64::<Le>::parse(file)?.sections(Le, file)?;
+    let is_constant = |section: &&_| sections.section_name(Le, section).is_ok_and(|name| name.starts_with(b".rodata"));
+    sections.iter().filter(is_constant).map(|section| Ok(section.data(Le, file)?)).collect()
 }

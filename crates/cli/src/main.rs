@@ -3,11 +3,13 @@
 mod cache;
 mod check;
 mod compile;
+mod destination;
 mod doctor;
 mod elf;
 mod environment;
 mod inputs;
 mod output;
+mod parallel;
 mod probe;
 mod run;
 mod setup;

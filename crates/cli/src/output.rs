@@ -1,7 +1,7 @@
 //! How commands print: as JSON, or as text that has colour on a terminal.
 
 use std::fmt::Display;
-use std::io::Write;
+use std::io::{BufWriter, Write};
 
 use anyhow::{Context, Result};
 use clap::builder::styling::{AnsiColor, Style};
@@ -17,14 +17,19 @@ const CANNOT_PRINT: &str = "cannot write to standard output";
 pub struct Format {
     /// Print JSON
     #[arg(long)]
-    json: bool,
+    pub json: bool,
 }
 
 impl Format {
     /// The text's styles are dropped unless standard output is a terminal.
     pub fn print(&self, report: &(impl Serialize + Display)) -> Result<()> {
-        let text = if self.json { serde_json::to_string_pretty(report)? + "\n" } else { report.to_string() };
-        anstream::stdout().write_all(text.as_bytes()).context(CANNOT_PRINT)
+        let mut out = BufWriter::new(anstream::stdout());
+        let written = if self.json {
+            serde_json::to_writer_pretty(&mut out, report).map_err(Into::into).and_then(|()| writeln!(out))
+        } else {
+            write!(out, "{report}")
+        };
+        written.and_then(|()| out.flush()).context(CANNOT_PRINT)
     }
 }
 
@@ -44,6 +49,13 @@ pub fn start_logging() {
 pub fn printable(text: impl Display) -> String {
     let escape = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.to_string() };
     text.to_string().chars().map(escape).collect()
+}
+
+/// A C++ symbol as its source spells it, without the parameters. Any other name stays as it is.
+pub fn readable_name(symbol: &str) -> String {
+    let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
+    let demangle = || cpp_demangle::Symbol::new(symbol).ok()?.demangle_with_options(&options).ok();
+    symbol.starts_with("_Z").then(demangle).flatten().unwrap_or_else(|| symbol.into())
 }
 
 /// `1 kernel`, `2 kernels`.

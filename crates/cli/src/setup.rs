@@ -40,7 +40,7 @@ impl Setup {
             && let Some(prefix) = installed_prefix()?
         {
             eprintln!("Using the ROCm in {}", prefix.display());
-            println!("{}", prefix.display());
+            print_path(&prefix)?;
             return Ok(ExitCode::SUCCESS);
         }
         let (_, packages) =
@@ -53,7 +53,7 @@ impl Setup {
             eprintln!("Fetching ROCm {} into {}", self.rocm, prefix.display());
             install(&prefix, packages, |folder| self.fetch(packages, folder))?;
         }
-        println!("{}", prefix.display());
+        print_path(&prefix)?;
         Ok(ExitCode::SUCCESS)
     }
 
@@ -116,6 +116,10 @@ fn install(prefix: &Path, packages: &str, fill: impl FnOnce(&Path) -> Result<()>
     fs::write(partial.join(RECEIPT), packages)?;
     fs::remove_dir_all(prefix).ok();
     fs::rename(&partial, prefix).with_context(|| format!("cannot create {}", prefix.display()))
+}
+
+fn print_path(path: &Path) -> Result<()> {
+    crate::output::write_out(&[path.as_os_str().as_encoded_bytes(), b"\n"].concat())
 }
 
 #[cfg(test)]

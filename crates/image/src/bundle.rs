@@ -6,12 +6,12 @@ use md5::{Digest, Md5};
 
 use crate::bytes::Fields;
 use crate::compression::{self, Allowance, Method};
-use crate::{Error, Format, MAX_ENTRIES};
+use crate::{Error, Format, MAX_ENTRIES, Target};
 
 pub(crate) const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 
 /// The start of the ids in a bundle that [`of_parts`] wrote. Its entries all load; others are alternatives.
-pub(crate) const PART: &str = "cuhip1-part-";
+const PART: &str = "cuhip1-part-";
 
 const MAX_ID_BYTES: usize = 1024;
 
@@ -24,6 +24,18 @@ pub(crate) struct Entry {
 pub fn of_parts(parts: &[&[u8]]) -> Vec<u8> {
     let ids: Vec<_> = (0..parts.len()).map(|index| format!("{PART}{index}")).collect();
     write(&ids.iter().map(String::as_str).zip(parts.iter().copied()).collect::<Vec<_>>())
+}
+
+pub(crate) fn are_parts(entries: &[Entry]) -> bool {
+    entries.first().is_some_and(|entry| entry.id.starts_with(PART))
+}
+
+/// Makes one image of alternatives. Each is a code object, or comes from [`of_parts`].
+pub fn of_targets(images: &[(&Target, Vec<u8>)]) -> Vec<u8> {
+    let ids: Vec<_> = images.iter().map(|(target, _)| format!("hipv4-amdgcn-amd-amdhsa--{target}")).collect();
+    let entries = ids.iter().zip(images).map(|(id, (_, image))| (id.as_str(), image.as_slice()));
+    // Clang's tools expect an entry for the host.
+    write(&[("host-x86_64-unknown-linux-gnu-", &[][..])].into_iter().chain(entries).collect::<Vec<_>>())
 }
 
 /// Writes a plain bundle from ids and payloads.

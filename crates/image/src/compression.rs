@@ -1,11 +1,18 @@
 //! Decompression that never produces more than the image declared.
 
+use std::io::Read;
+
+use miniz_oxide::inflate::decompress_slice_iter_to_slice;
 use miniz_oxide::inflate::stream::{InflateState, inflate};
 use miniz_oxide::{DataFormat, MZFlush, MZStatus};
 use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
 
 use crate::bytes::Fields;
-use crate::{Error, FREE_UNPACKED_BYTES, MAX_EXPANSION, MAX_IMAGE_BYTES};
+use crate::{Error, FREE_UNPACKED_BYTES, LARGE_UNPACKED_BYTES, MAX_EXPANSION, MAX_IMAGE_BYTES, MAX_LARGE_EXPANSION};
+
+/// The decoder keeps this much of what it has unpacked. zstd's own decoder has the same limit.
+const MAX_ZSTD_WINDOW: usize = 128 << 20;
+const ZSTD_STEP: usize = 1 << 20;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Method {
@@ -20,7 +27,8 @@ pub(crate) struct Allowance(usize);
 
 impl Allowance {
     pub fn for_image(length: usize) -> Self {
-        Self(length.saturating_mul(MAX_EXPANSION).clamp(FREE_UNPACKED_BYTES, MAX_IMAGE_BYTES))
+        let small = length.saturating_mul(MAX_EXPANSION).clamp(FREE_UNPACKED_BYTES, LARGE_UNPACKED_BYTES);
+        Self(length.saturating_mul(MAX_LARGE_EXPANSION).clamp(small, MAX_IMAGE_BYTES))
     }
 
     /// Unpacks `packed`, which must give exactly `size` bytes.
@@ -32,16 +40,22 @@ impl Allowance {
         size: usize,
     ) -> Result<Vec<u8>, Error> {
         self.0 -= Error::limit(format, "bytes when unpacked", size, self.0)?;
-        let (name, unpacked) = match method {
-            Method::Lz4 => ("LZ4", lz4_flex::block::decompress(packed, size).map_err(|error| error.to_string())),
+        // These pages take no memory until they are written.
+        let mut bytes = bytemuck::try_zeroed_vec(size).map_err(|()| Error::NoMemory { format, size })?;
+        let (name, written) = match method {
+            Method::Lz4 => ("LZ4", lz4_flex::block::decompress_into(packed, &mut bytes).map_err(|it| it.to_string())),
             Method::Zlib => {
-                let unpacked = miniz_oxide::inflate::decompress_to_vec_zlib_with_limit(packed, size);
-                ("zlib", unpacked.map_err(|error| error.to_string()))
+                let written = decompress_slice_iter_to_slice(&mut bytes, [packed].into_iter(), true, false);
+                ("zlib", written.map_err(|status| format!("{status:?}")))
             }
-            Method::Zstd => ("zstd", unpack_zstd(packed, size)),
+            Method::Zstd => {
+                let window = zstd_window(Fields { memory: &packed, format }).map_or(size, |window| window.min(size));
+                Error::limit(format, "bytes of zstd window", window, MAX_ZSTD_WINDOW)?;
+                ("zstd", unpack_zstd(packed, &mut bytes))
+            }
         };
-        let problem = match unpacked {
-            Ok(bytes) if bytes.len() == size => return Ok(bytes),
+        let problem = match written {
+            Ok(written) if written == size => return Ok(bytes),
             Ok(_) => format!("it does not give the {size} bytes that the header declares"),
             Err(problem) => problem,
         };
@@ -49,13 +63,27 @@ impl Allowance {
     }
 }
 
-fn unpack_zstd(mut packed: &[u8], size: usize) -> Result<Vec<u8>, String> {
-    let mut decoder = FrameDecoder::new();
-    let finished = decoder
-        .init(&mut packed)
-        .and_then(|()| decoder.decode_blocks(&mut packed, BlockDecodingStrategy::UptoBytes(size + 1)))
-        .map_err(|error| error.to_string())?;
-    decoder.collect().filter(|_| finished).ok_or_else(|| format!("it gives more than the {size} bytes declared"))
+fn unpack_zstd(mut packed: &[u8], bytes: &mut [u8]) -> Result<usize, String> {
+    let (mut decoder, mut written) = (FrameDecoder::new(), 0);
+    decoder.init(&mut packed).map_err(|error| error.to_string())?;
+    // Each step but the last gives at least its share, though the decoder may hold that back.
+    for _ in 0..=bytes.len() / ZSTD_STEP {
+        let step = decoder.decode_blocks(&mut packed, BlockDecodingStrategy::UptoBytes(ZSTD_STEP));
+        let is_finished = step.map_err(|error| error.to_string())?;
+        written += decoder.read(&mut bytes[written..]).map_err(|error| error.to_string())?;
+        if is_finished && decoder.can_collect() == 0 {
+            return Ok(written);
+        } else if is_finished {
+            break;
+        }
+    }
+    Err(format!("it gives more than the {} bytes declared", bytes.len()))
+}
+
+/// How far back a frame may refer, if it says so.
+fn zstd_window(frame: Fields<'_>) -> Option<usize> {
+    let (is_single_segment, window) = (frame.number(4, 1).ok()? >> 5 & 1 == 1, frame.number(5, 1).ok()?);
+    (!is_single_segment).then_some((8 + (window & 7)) << (7 + (window >> 3)))
 }
 
 /// Where the zstd frame at `start` ends, from its block headers.

@@ -8,6 +8,17 @@ pub enum Error {
     /// The bytes have no format that we know.
     #[error("this is not PTX, kernel source, a fatbin, an offload bundle or a code object")]
     Unrecognised,
+    /// Text that no CUDA compiler reads either.
+    #[error("this text is saved as UTF-16 or UTF-32. Save it as UTF-8")]
+    WideText,
+    /// The process cannot have the memory that unpacking needs.
+    #[error("the {format} claims {size} bytes when unpacked, and there is not that much memory")]
+    NoMemory {
+        /// What the bytes claim to be.
+        format: &'static str,
+        /// What it claims.
+        size: usize,
+    },
     /// The format is known, and the bytes break its rules.
     #[error("the {format} is damaged: {problem}")]
     Damaged {

@@ -74,7 +74,7 @@ const MAGICS: [(&[u8], Format); 6] = [
 
 /// The format of a whole image.
 pub fn identify(image: &[u8]) -> Result<Format, Error> {
-    binary_format(&image)?.or_else(|| text::classify(text::until_nul(image))).ok_or(Error::Unrecognised)
+    binary_format(&image)?.or_else(|| text::classify(text::until_nul(image))).ok_or_else(|| text::why_unknown(image))
 }
 
 pub(crate) fn binary_format(memory: &dyn Memory) -> Result<Option<Format>, Error> {

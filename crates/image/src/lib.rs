@@ -31,5 +31,9 @@ pub const MAX_IMAGE_BYTES: usize = 8 << 30;
 pub const MAX_ENTRIES: usize = 1 << 16;
 /// How many times its own size an image may unpack to, once past [`FREE_UNPACKED_BYTES`].
 pub const MAX_EXPANSION: usize = 512;
+/// Past this many bytes, an image may unpack only to [`MAX_LARGE_EXPANSION`] times its size.
+pub const LARGE_UNPACKED_BYTES: usize = 512 << 20;
+/// No small image can claim gigabytes with this.
+pub const MAX_LARGE_EXPANSION: usize = 64;
 /// What any image may unpack to, however small it is.
 pub const FREE_UNPACKED_BYTES: usize = 32 << 20;

@@ -116,7 +116,7 @@ impl Selector<'_> {
                 error => error,
             })
         };
-        if entries.first().is_some_and(|entry| entry.id.starts_with(bundle::PART)) {
+        if bundle::are_parts(&entries) {
             // Entries that overlap would multiply the work and the memory.
             let total = entries.iter().map(|entry| entry.range.len()).sum();
             Error::limit(Format::Bundle.name(), "bytes of parts", total, bundle.len())?;
@@ -129,6 +129,10 @@ impl Selector<'_> {
         let spirv = entries.iter().find(|entry| entry.id.ends_with("amdgcnspirv"));
         let chosen = if self.preference == Preference::Spirv { spirv.or(native) } else { native.or(spirv) };
         let chosen = chosen.ok_or_else(|| self.wrong_target(targets.iter().map(|(target, _)| target)))?;
+        let inner = &bundle[chosen.range.clone()];
+        if inner.starts_with(bundle::MAGIC) && bundle::are_parts(&bundle::entries(inner)?) {
+            return self.bundle(inner);
+        }
         Ok(vec![code(&chosen.range)?])
     }
 
@@ -155,12 +159,17 @@ impl Selector<'_> {
     }
 }
 
+/// The text up to its NUL, with line ends that the PTX parser knows.
 fn trim(text: Cow<'_, [u8]>) -> Cow<'_, [u8]> {
-    match text {
+    let mut text: Cow<'_, [u8]> = match text {
         Cow::Borrowed(text) => text::until_nul(text).into(),
         Cow::Owned(mut text) => {
             text.truncate(text::until_nul(&text).len());
             text.into()
         }
+    };
+    if text::has_cr_lines(&text) {
+        text.to_mut().iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
     }
+    text
 }

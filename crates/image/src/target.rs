@@ -46,6 +46,11 @@ impl Target {
         Self { processor: self.processor.clone(), sramecc: None, xnack: None }
     }
 
+    /// Whether we know of a GPU, or a family, with this name.
+    pub fn is_known(&self) -> bool {
+        MACHINES.iter().any(|(_, name)| self.processor["gfx".len()..] == **name)
+    }
+
     /// Whether this stands for a family of processors.
     pub fn is_generic(&self) -> bool {
         self.processor.ends_with("-generic")

@@ -19,6 +19,19 @@ pub(crate) fn extent(memory: &dyn Memory) -> Result<usize, Error> {
     Ok(seen)
 }
 
+pub(crate) fn why_unknown(bytes: &[u8]) -> Error {
+    match bytes {
+        [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] | [0, 0, 0xFE, 0xFF, ..] => Error::WideText,
+        [b'\t'..=b'~', 0, b'\t'..=b'~', 0, ..] | [0, b'\t'..=b'~', 0, b'\t'..=b'~', ..] => Error::WideText,
+        _ => Error::Unrecognised,
+    }
+}
+
+/// Whether the lines end in CR alone.
+pub(crate) fn has_cr_lines(text: &[u8]) -> bool {
+    memchr(b'\n', text.trim_ascii_end()).is_none() && memchr(b'\r', text).is_some()
+}
+
 pub(crate) fn classify(text: &[u8]) -> Option<Format> {
     // Only `.version` is legal first, but the PTX parser can say so better than "unknown format" does.
     const PTX_STARTS: [&str; 5] = [".version", ".target", ".address_size", ".visible", ".entry"];
@@ -39,10 +52,11 @@ pub(crate) fn classify(text: &[u8]) -> Option<Format> {
 }
 
 fn skip_comments(mut text: &[u8]) -> &[u8] {
+    let line_end = if has_cr_lines(text) { b"\r" } else { b"\n" };
     loop {
         text = text.trim_ascii_start();
         let close: &[u8] = match text {
-            [b'/', b'/', ..] => b"\n",
+            [b'/', b'/', ..] => line_end,
             [b'/', b'*', ..] => b"*/",
             _ => return text,
         };

@@ -29,7 +29,9 @@ pub enum Emit {
 /// Compiles `image` for `target`. With `only`, PTX kernels of other names are left out.
 pub fn emit(name: &str, image: &[u8], target: &Target, form: Emit, only: Option<&str>) -> Result<Vec<u8>, Error> {
     let mut outputs = Vec::new();
-    for code in program::select(name, image, target)?.parts {
+    let selection = program::select(name, image, target)?;
+    selection.skipped.iter().for_each(|error| log::warn!("{name}: a part of it is left out: {error}"));
+    for code in selection.parts {
         outputs.extend(match code {
             Code::Ptx(text) => ptx(name, &text, target, form, only)?,
             code => Some(other(code, target, form).map_err(|error| error.within(name))?),

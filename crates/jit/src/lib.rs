@@ -22,6 +22,6 @@ pub use emit::{Emit, emit};
 pub use error::{Error, ErrorKind};
 pub use kernel::{CompiledKernel, Options, compile_all, compile_kernel, ptx_target};
 pub use link::Linker;
-pub use program::{Native, Part, Program, load};
+pub use program::{Native, Part, Program, load, warn_if_untested};
 pub use source::{Source, SourceOutput};
-pub use worker::{Output, llvm_version, send_jobs_through, serve_job};
+pub use worker::{Output, check_target, llvm_version, send_jobs_through, serve_job};

@@ -6,13 +6,14 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use crate::{cache, worker};
+use crate::{cache, program, worker};
 
 /// Everything that has a lock. A fork can copy a lock while another thread holds it, so the child abandons all of this.
 #[derive(Default)]
 pub(crate) struct State {
     pub workers: worker::Pool,
     pub memory: cache::Memory,
+    pub untested: program::Untested,
 }
 
 static STATE: AtomicPtr<State> = AtomicPtr::new(ptr::null_mut());

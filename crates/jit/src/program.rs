@@ -1,6 +1,7 @@
 //! An image, made ready for one kind of GPU.
 
 use std::borrow::Cow;
+use std::sync::Mutex;
 
 use cuhip_host::environment;
 use cuhip_image::amd::CodeObject;
@@ -8,7 +9,27 @@ use cuhip_image::{Code, Preference, Selection};
 use cuhip_ptx::{LinkInput, Module, SLOT_TABLE};
 
 use crate::emit::EMBEDDED_PTX;
+use crate::process::{lock, state};
 use crate::{Error, ErrorKind, Output, Source, SourceOutput, Target, finalize};
+
+/// The GPUs whose code our tests execute.
+const TESTED: [&str; 2] = ["gfx1100", "gfx942"];
+
+/// The other GPUs that this process has warned of.
+#[derive(Default)]
+pub(crate) struct Untested(Mutex<Vec<Target>>);
+
+/// Says once for each such GPU that no test has executed code for it.
+pub fn warn_if_untested(target: &Target) {
+    if TESTED.contains(&target.processor()) {
+        return;
+    }
+    let (mut warned, target) = (lock(&state().untested.0), target.without_features());
+    if !warned.contains(&target) {
+        log::warn!("no test has executed code for {target}, only for {}. Check its results", TESTED.join(" and "));
+        warned.push(target);
+    }
+}
 
 /// All that an image has for one kind of GPU.
 #[derive(Debug)]
@@ -74,6 +95,7 @@ pub fn load<'a>(name: &str, image: &'a [u8], target: &Target) -> Result<Program<
 
 /// [`cuhip_image::select`] with the user's preference. A code object that carries its PTX gives the PTX.
 pub(crate) fn select<'a>(name: &str, image: &'a [u8], target: &Target) -> Result<Selection<'a>, Error> {
+    warn_if_untested(target);
     let preference = if environment::flag("CUHIP_FORCE_SPIRV") { Preference::Spirv } else { Preference::Native };
     let mut selection =
         cuhip_image::select(image, target, preference).map_err(|error| Error::from(error).within(name))?;

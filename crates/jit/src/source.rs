@@ -3,10 +3,13 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 use std::path::{Component, Path};
+use std::time::Instant;
 
 use cuhip_rocm::comgr::{Action, Kind, Language};
+use memchr::memmem;
+use once_cell::unsync::OnceCell;
 
-use crate::worker::{Input, Job, Step};
+use crate::worker::{Input, Job, Read, Step};
 use crate::{Error, ErrorKind, Output, Target, cache, cuda_c};
 
 /// A translation unit in HIP C++. comgr brings no headers, not even for `__global__`.
@@ -36,32 +39,78 @@ pub enum SourceOutput {
 }
 
 const COMMON: [&str; 2] = ["-O3", "-mcode-object-version=5"];
+const HIP_BUILT_IN: &str = "hiprtc_runtime.h";
+/// The built-in header has all that kernels use of these.
+const HIP_HEADERS: [&str; 3] = ["hip/hip_runtime.h", "hip/hip_fp16.h", "hip/hip_vector_types.h"];
 
 impl<'a> Source<'a> {
     /// A source that a program gave to the driver. It is CUDA C unless it asks for HIP's headers or names.
     pub(crate) fn from_image(text: &'a [u8]) -> Self {
         // The file's name would be part of the cache key. Messages start with it anyway.
         let name = "source";
-        const BUILT_IN: &str = "hiprtc_runtime.h";
-        const COVERED: [&str; 3] = ["hip/hip_runtime.h", "hip/hip_fp16.h", "hip/hip_vector_types.h"];
-        let words = String::from_utf8_lossy(text);
-        let is_hip =
-            !cuda_c::is_packed(text) && ["<hip/", "\"hip/", "hipThreadIdx_"].iter().any(|mark| words.contains(mark));
-        let Some(header) = is_hip.then(cuhip_rocm::hiprtc::header).flatten() else { return cuda_c::source(name, text) };
-        let headers = COVERED.map(|name| (name, &[][..])).into_iter().chain([(BUILT_IN, header)]);
-        let options = ["-D__HIPCC_RTC__", "-std=c++17", "-include", BUILT_IN].map(String::from).into();
+        let as_cuda = cuda_c::source(name, text);
+        let is_hip = !cuda_c::is_packed(text) && as_cuda.asks_for_hip();
+        let Some(header) = is_hip.then(cuhip_rocm::hiprtc::header).flatten() else { return as_cuda };
+        let headers = HIP_HEADERS.map(|name| (name, &[][..])).into_iter().chain([(HIP_BUILT_IN, header)]);
+        let options = ["-D__HIPCC_RTC__", "-std=c++17", "-Wno-macro-redefined", "-include", HIP_BUILT_IN].map(String::from);
+        let options = options.into_iter().chain(hip_names().map(|(name, meaning)| format!("-D{name}={meaning}"))).collect();
         Self { name, text, headers: headers.map(|(name, text)| (name.into(), text.into())).collect(), options }
     }
 
-    /// Compiles in a worker. The result is cached, unless it may depend on files. A rejection's message is the log.
-    pub fn compile(&self, target: &Target, output: SourceOutput) -> Result<Output, Error> {
-        let mut job = Job::new(&target.without_features(), self.inputs()?, self.steps(output));
-        let subject = format!("source for {}", target.processor());
-        if !self.may_read_files() {
-            return cache::run(&subject, &job);
+    /// The preprocessor decides, so that comments, strings and branches that are not taken count for nothing.
+    fn asks_for_hip(&self) -> bool {
+        const SIGN: &str = "cuhip has found HIP";
+        if !mentions(self.text, &["hip/", "hipThread", "hipBlock", "hipGrid"]) {
+            return false;
         }
-        job.directory = std::env::current_dir().ok().map(Into::into);
-        cache::announced(&subject, || job.run(&subject))
+        let (mut probe, alarm) = (self.clone(), format!("_Pragma(\"GCC warning \\\"{SIGN}\\\"\")"));
+        probe.headers.extend(HIP_HEADERS.map(|name| (name.into(), alarm.clone().into_bytes().into())));
+        probe.options.extend(hip_names().map(|(name, _)| format!("-D{name}={alarm}")));
+        let outcome = probe.compile(&cuda_c::any_target(), SourceOutput::Preprocessed);
+        outcome.map_or_else(|error| error.message, |output| output.log).contains(SIGN)
+    }
+
+    /// Compiles in a worker, unless the cache has the result. A rejection's message is the log.
+    ///
+    /// The preprocessor says which files a source reads. One that reads none is known by its text from then on. Any other
+    /// is preprocessed each time, since a new file can hide the one that was read before.
+    pub fn compile(&self, target: &Target, output: SourceOutput) -> Result<Output, Error> {
+        let subject = format!("source for {}", target.processor());
+        let (inputs, steps) = (self.inputs()?, self.steps(output));
+        let run = |output| {
+            let mut job = Job::new(&target.without_features(), self.inputs()?, self.steps(output));
+            job.directory = std::env::current_dir().ok().map(Into::into);
+            job.run_reading(&subject)
+        };
+        let expanded = OnceCell::new();
+        let expand = || expanded.get_or_try_init(|| run(SourceOutput::Preprocessed));
+        let finish = || if output == SourceOutput::Preprocessed { expand().cloned() } else { run(output) };
+        let key = |read: Option<Read>| ("source", target.processor(), &inputs, &steps, read);
+
+        if !self.asks_whether_files_exist() {
+            // An empty entry stands for a source that reads files.
+            let alone = || Ok(if expand()?.1 == Read::Nothing { finish()?.0 } else { Output::default() });
+            let output = cache::output(&subject, key(None), alone)?;
+            if !output.bytes.is_empty() {
+                return Ok(output);
+            }
+        }
+        let (start, before, mut unfit) = (Instant::now(), expand()?.1, None);
+        let cached = cache::output(&subject, key(Some(before)), || match finish()? {
+            (output, after) if after == before && after != Read::Unknown => Ok(output),
+            (output, _) => {
+                unfit = Some(output);
+                Err(Error::new(ErrorKind::CompilerFailed, "its files have changed, so the result must not be kept"))
+            }
+        });
+        unfit.inspect(|_| cache::announce(&subject, start)).map_or(cached, Ok)
+    }
+
+    /// The compiler does not list the files that it has looked for in vain.
+    fn asks_whether_files_exist(&self) -> bool {
+        let headers = self.headers.iter().filter(|(name, _)| name != HIP_BUILT_IN).map(|(_, text)| &**text);
+        let mut texts = headers.chain(self.options.iter().map(String::as_bytes)).chain([self.text]);
+        texts.any(|text| mentions(text, &["__has_include", "__has_embed"]))
     }
 
     fn inputs(&self) -> Result<Vec<Input>, Error> {
@@ -99,25 +148,16 @@ impl<'a> Source<'a> {
             }
         }
     }
-
-    /// Whether an option or a path in the text could bring in a file of the user's, which the key would not cover.
-    fn may_read_files(&self) -> bool {
-        let is_given = |name: &String| self.headers.iter().any(|(given, _)| given == name);
-        let names_files = |(at, option): (usize, &String)| match option.as_str() {
-            "-include" => !self.options.get(at + 1).is_some_and(is_given),
-            option => ["-I", "-i", "--include", "@"].iter().any(|start| option.starts_with(start)),
-        };
-        let has_path = |text: &[u8]| String::from_utf8_lossy(text).lines().any(includes_by_path);
-        self.options.iter().enumerate().any(names_files)
-            || has_path(self.text)
-            || self.headers.iter().any(|(_, text)| has_path(text))
-    }
 }
 
-/// Whether a directive holds a path that leaves the compiler's folders. A `#define` counts, since it may be included.
-fn includes_by_path(line: &str) -> bool {
-    let is_path = |name: &str| name.starts_with('/') || name.contains("../");
-    line.trim_start().starts_with('#') && line.split(['"', '<']).skip(1).any(is_path)
+/// HIP's own names for the built-in variables, which hiprtc's header may lack, with their meanings.
+fn hip_names() -> impl Iterator<Item = (String, String)> {
+    let names = [("ThreadIdx", "threadIdx"), ("BlockIdx", "blockIdx"), ("BlockDim", "blockDim"), ("GridDim", "gridDim")];
+    names.into_iter().flat_map(|(hip, cuda)| ['x', 'y', 'z'].map(|axis| (format!("hip{hip}_{axis}"), format!("{cuda}.{axis}"))))
+}
+
+fn mentions(text: &[u8], words: &[&str]) -> bool {
+    words.iter().any(|word| memmem::find(text, word.as_bytes()).is_some())
 }
 
 /// `text` as the inside of a C string.

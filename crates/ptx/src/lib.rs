@@ -21,6 +21,7 @@ mod load;
 mod lower;
 mod module;
 mod parse;
+mod public_names;
 mod symbols;
 mod syntax;
 
@@ -28,3 +29,4 @@ pub use diagnostic::{Diagnostic, Kind};
 pub use interface::*;
 pub use link::{LinkInput, link};
 pub use module::Module;
+pub use public_names::PublicNames;

@@ -81,6 +81,10 @@ fn translate(options: &[CString]) -> std::result::Result<Vec<String>, String> {
 
 pub fn compile(input: &Input, options: &[CString], output: &mut Outcome) -> Result {
     cuhip_jit::send_jobs_through(cuhip_bridge::compile);
+    if let Some(option) = options.iter().find(|option| option.to_str().is_err()) {
+        output.log = format!("nvrtc: error: {option:?} must be UTF-8 without NVIDIA's NVRTC\n").into();
+        return Err(Error::new(NVRTC_ERROR_INVALID_OPTION, "the log names the option"));
+    }
     let options = translate(options).map_err(|option| {
         output.log =
             format!("nvrtc: error: {option:?} is not an option that cuhip has without NVIDIA's NVRTC\n").into();
@@ -103,6 +107,6 @@ pub fn compile(input: &Input, options: &[CString], output: &mut Outcome) -> Resu
     })?;
     let lowered = packed.lowered_names.into_iter().map(|name| CString::new(name).unwrap_or_default());
     output.lowered_names = input.name_expressions.iter().cloned().zip(lowered).collect();
-    (output.log, output.text) = (packed.log.into(), (packed.text + "\0").into());
+    (output.log, output.text) = (packed.log.into(), [packed.text, vec![0]].concat());
     Ok(())
 }

@@ -42,7 +42,7 @@ impl Home {
     /// The complete entries of the cache.
     pub fn entries(&self) -> Vec<PathBuf> {
         let files = fs::read_dir(self.path("cache/v1")).unwrap().map(|file| file.unwrap().path());
-        files.filter(|file| file.extension().is_none() && !file.ends_with("total")).collect()
+        files.filter(|file| file.extension().is_none()).collect()
     }
 }
 

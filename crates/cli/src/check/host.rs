@@ -34,7 +34,8 @@ pub fn check(file: &[u8]) -> Vec<Finding> {
         let is_used = imports.iter().any(|name| is_function_of(prefix, name)) || is_runtime && has_static_runtime(file);
         if let Some(name) = needed.or(is_used.then_some(library)) {
             let advice = if is_runtime { RUNTIME_ADVICE } else { LIBRARY_ADVICE };
-            findings.push(Finding::new(Kind::NvidiaLibrary, Some(name), advice));
+            let finding = Finding::new(Kind::NvidiaLibrary, Some(name), advice);
+            findings.push(if is_runtime { finding } else { finding.only_if_called() });
         }
     }
     findings
@@ -46,18 +47,19 @@ fn is_function_of(prefix: &str, name: &str) -> bool {
 }
 
 fn refusal(name: &str) -> Option<Finding> {
-    let reason = match cuhip_catalog::LIBRARIES.iter().find_map(|library| library.symbol(name)) {
-        Some(symbol) => format!("cuhip refuses this function. {}", symbol.refusal?),
+    let finding = |reason: &str| Finding::new(Kind::RefusedFunction, Some(name), reason);
+    match cuhip_catalog::LIBRARIES.iter().find_map(|library| library.symbol(name)) {
+        Some(symbol) => Some(finding(&format!("cuhip refuses this function. {}", symbol.refusal?)).only_if_called()),
         None if is_function_of("cu", name) && !is_function_of("cuFile", name) => {
-            "this is not a function of CUDA 13.0's driver, so cuhip does not export it".into()
+            Some(finding("this is not a function of CUDA 13.0's driver, so cuhip does not export it"))
         }
-        None => return None,
-    };
-    Some(Finding::new(Kind::RefusedFunction, Some(name), reason))
+        None => None,
+    }
 }
 
 /// nvcc links libcudart statically by default. Even in a stripped file, its error names and lookups remain as text.
 fn has_static_runtime(file: &[u8]) -> bool {
-    let has = |name: &str| memmem::find(file, format!("\0{name}\0").as_bytes()).is_some();
+    let constants = elf::constants(file).unwrap_or_default();
+    let has = |name: &str| constants.iter().any(|text| memmem::find(text, format!("\0{name}\0").as_bytes()).is_some());
     has("cudaErrorInsufficientDriver") && has("cuGetExportTable")
 }

@@ -1,73 +1,58 @@
 //! Checks the kernels in an image, taking it apart as the driver would.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::ops::Range;
+use std::sync::Mutex;
 
 use anyhow::Result;
 use cuhip_image::{Code, Error, Preference, Target};
-use cuhip_jit::ptx::{self, Diagnostic, LinkInput, Module};
+use cuhip_jit::ptx::{self, Kernel, LinkInput, Module, PublicNames};
 
 use super::{Finding, Kind};
+use crate::parallel::locked;
 
 /// One GPU with each wave size.
 const DEFAULT_TARGETS: [&str; 2] = ["gfx1100", "gfx942"];
-/// That of the ROCm which `cuhip setup` fetches.
-const LLVM_WITHOUT_ROCM: u32 = 19;
+/// Findings do not depend on LLVM's version, so no compiler is started to ask for it.
+const LLVM: u32 = 19;
 
 pub struct Checker {
     targets: Vec<Target>,
     /// AMD code is held to the targets only if the user chose them.
     targets_were_chosen: bool,
-    llvm: u32,
 }
 
-/// What was found in one file.
+/// What can be judged only when all images of a file have been seen. Names are long, so most are kept as hashes.
 #[derive(Default)]
-struct Contents {
-    ptx: Vec<Vec<u8>>,
-    kernels: HashSet<String>,
+pub struct Inventory {
+    kernels: HashSet<u64>,
+    has_ptx: bool,
+    /// The image that defines each public name.
+    providers: HashMap<u64, Range<usize>>,
+    /// The images whose PTX needs that of others, and why it does not load alone.
+    unlinked: Vec<(Range<usize>, Finding)>,
     /// The kernels of each image that has only NVIDIA's machine code.
-    without_ptx: Vec<(Vec<String>, Error)>,
-    findings: Vec<Finding>,
+    without_ptx: Vec<(usize, Vec<String>, Error)>,
+    /// These name no place, so many images give the same.
+    general: Vec<Finding>,
+}
+
+fn hash(name: &str) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(name)
 }
 
 impl Checker {
     pub fn new(chosen: &[Target]) -> Result<Self> {
         let defaults = || DEFAULT_TARGETS.iter().map(|name| name.parse().map_err(anyhow::Error::msg)).collect();
         let targets: Result<_> = if chosen.is_empty() { defaults() } else { Ok(chosen.to_vec()) };
-        let llvm = cuhip_jit::llvm_version().unwrap_or(LLVM_WITHOUT_ROCM);
-        Ok(Self { targets: targets?, targets_were_chosen: !chosen.is_empty(), llvm })
+        Ok(Self { targets: targets?, targets_were_chosen: !chosen.is_empty() })
     }
 
-    /// Returns how many kernels the file has, and the findings.
-    pub fn check(&self, file: &[u8]) -> (usize, Vec<Finding>) {
-        let mut contents = Contents::default();
-        match cuhip_image::split(file) {
-            Ok(images) => images.into_iter().for_each(|image| self.unpack(image, &mut contents)),
-            Err(error) => contents.findings.push(Finding::new(Kind::Invalid, None, error)),
-        }
-        let Contents { ptx, mut kernels, without_ptx, mut findings } = contents;
-        for module in load(&ptx, &mut findings) {
-            for kernel in module.kernels() {
-                kernels.insert(kernel.name.to_string());
-                let targets = self.targets.iter().map(|target| cuhip_jit::ptx_target(target, self.llvm));
-                findings.extend(targets.flat_map(|target| module.findings(kernel, target)).map(Finding::from));
-            }
-        }
-        for (names, error) in without_ptx {
-            if names.is_empty() && ptx.is_empty() {
-                findings.push(Finding::new(Kind::NoPtx, None, &error));
-            }
-            // With separate compilation, a kernel's PTX and its machine code are in different images.
-            let lacking = names.into_iter().filter(|name| kernels.insert(name.clone()));
-            findings.extend(lacking.map(|name| Finding::new(Kind::NoPtx, Some(&name), &error)));
-        }
-        // Kernels share functions, and targets share most findings.
-        let mut seen = HashSet::new();
-        findings.retain(|finding| seen.insert(finding.clone()));
-        (kernels.len(), findings)
-    }
-
-    fn unpack(&self, image: &[u8], contents: &mut Contents) {
+    /// Checks the image that lies at `at` in `file`.
+    pub fn check(&self, file: &[u8], at: Range<usize>, inventory: &Mutex<Inventory>) -> Vec<Finding> {
+        let (image, mut findings) = (&file[at.clone()], Vec::new());
+        let general = |kind, message: &dyn ToString| locked(inventory).general.push(Finding::new(kind, None, message.to_string()));
         let built_for = cuhip_image::amd_targets(image).unwrap_or_default();
         let targets = match built_for.first() {
             Some(own) if !self.targets_were_chosen => std::slice::from_ref(own),
@@ -75,64 +60,104 @@ impl Checker {
             None => &self.targets[..1],
         };
         for target in targets {
-            match cuhip_image::select(image, target, Preference::Native) {
-                Ok(selection) => selection.parts.into_iter().for_each(|code| contents.add(code)),
+            let parts = match cuhip_image::select(image, target, Preference::Native) {
+                Ok(selection) => selection.parts,
                 Err(error @ Error::NoPtx { .. }) => {
-                    contents.without_ptx.push((cuhip_image::nvidia_kernel_names(image).unwrap_or_default(), error));
+                    let names = cuhip_image::nvidia_kernel_names(image).unwrap_or_default();
+                    locked(inventory).without_ptx.push((at.start, names, error));
+                    continue;
                 }
                 Err(error) => {
-                    let kind = if error.is_missing_code() { Kind::WrongGpu } else { Kind::Invalid };
-                    contents.findings.push(Finding::new(kind, None, error));
+                    general(if error.is_missing_code() { Kind::WrongGpu } else { Kind::Invalid }, &error);
+                    continue;
+                }
+            };
+            for code in parts {
+                match code {
+                    Code::Ptx(text) => findings.extend(self.check_ptx(&text, &at, inventory)),
+                    Code::Executable(bytes) => {
+                        let kernels = cuhip_image::amd::CodeObject::parse(&bytes).into_iter().flat_map(|it| it.kernels);
+                        locked(inventory).kernels.extend(kernels.map(|kernel| hash(&kernel.name)));
+                    }
+                    Code::Source(_) | Code::Relocatable(_) | Code::Bitcode(_) | Code::Spirv(_) => {
+                        general(Kind::NotChecked, &"only AMD's compiler can judge this code. Try `cuhip compile`");
+                    }
                 }
             }
         }
+        findings
     }
-}
 
-impl Contents {
-    fn add(&mut self, code: Code) {
-        match code {
-            Code::Ptx(text) => self.ptx.push(text.into_owned()),
-            Code::Executable(bytes) => {
-                let object = cuhip_image::amd::CodeObject::parse(&bytes);
-                self.kernels.extend(object.into_iter().flat_map(|object| object.kernels).map(|kernel| kernel.name));
-            }
-            Code::Source(_) | Code::Relocatable(_) | Code::Bitcode(_) | Code::Spirv(_) => {
-                let message = "only AMD's compiler can judge this code. Try `cuhip compile`";
-                self.findings.push(Finding::new(Kind::NotChecked, None, message));
-            }
-        }
-    }
-}
-
-/// Loads each text by itself, and links them if they need each other.
-fn load(texts: &[Vec<u8>], findings: &mut Vec<Finding>) -> Vec<Module> {
-    let apart: Vec<_> = texts.iter().map(|text| Module::load("", &**text)).collect();
-    let link = || {
-        let inputs = texts.iter().map(|text| LinkInput::load("", &**text)).collect::<Result<Vec<_>, _>>()?;
-        Module::load("", ptx::link(&inputs, None)?)
-    };
-    if texts.len() > 1
-        && apart.iter().any(Result::is_err)
-        && let Ok(linked) = link()
-    {
-        return vec![linked];
-    }
-    apart.into_iter().filter_map(|module| module.map_err(|error| findings.push(error.into())).ok()).collect()
-}
-
-impl From<Diagnostic> for Finding {
-    fn from(diagnostic: Diagnostic) -> Self {
-        let kind = match diagnostic.kind {
-            ptx::Kind::Invalid => Kind::Invalid,
-            ptx::Kind::TooNew | ptx::Kind::Unsupported => Kind::Unsupported,
-            ptx::Kind::Hazard => Kind::Lockstep,
+    fn check_ptx(&self, text: &[u8], at: &Range<usize>, inventory: &Mutex<Inventory>) -> Vec<Finding> {
+        locked(inventory).has_ptx = true;
+        let loaded = Module::load("", text);
+        let names = match loaded.as_ref().map_or_else(|_| PublicNames::read(text), |module| Ok(PublicNames::of(module))) {
+            Ok(names) => names,
+            Err(error) => return vec![error.into()],
         };
-        Self {
-            line: Some(diagnostic.line),
-            column: Some(diagnostic.column),
-            source: Some(diagnostic.source_line.into()),
-            ..Self::new(kind, diagnostic.function.as_deref(), diagnostic.cause)
+        locked(inventory).providers.extend(names.defined.iter().map(|name| (hash(name), at.clone())));
+        match loaded {
+            Ok(module) => {
+                locked(inventory).kernels.extend(module.kernels().iter().map(|kernel| hash(&kernel.name)));
+                module.kernels().iter().flat_map(|kernel| self.findings(&module, kernel)).collect()
+            }
+            Err(error) => {
+                locked(inventory).unlinked.push((at.clone(), error.into()));
+                Vec::new()
+            }
         }
     }
+
+    fn findings(&self, module: &Module, kernel: &Kernel) -> Vec<Finding> {
+        let targets = self.targets.iter().map(|target| cuhip_jit::ptx_target(target, LLVM));
+        without_repeats(targets.flat_map(|target| module.findings(kernel, target)).map(Finding::from))
+    }
+
+    /// Returns how many kernels the file has, and the findings that had to wait.
+    pub fn finish(&self, file: &[u8], inventory: &mut Inventory) -> (usize, Vec<Finding>) {
+        inventory.unlinked.sort_by_key(|(at, _)| at.start);
+        inventory.without_ptx.sort_by_key(|(start, ..)| *start);
+        inventory.general.sort_by(|one, other| one.message.cmp(&other.message));
+        let mut findings = std::mem::take(&mut inventory.general);
+        match self.link(file, inventory) {
+            Some(module) => {
+                let unseen = module.kernels().iter().filter(|kernel| inventory.kernels.insert(hash(&kernel.name)));
+                findings.extend(unseen.flat_map(|kernel| self.findings(&module, kernel)));
+            }
+            None => findings.extend(inventory.unlinked.drain(..).map(|(_, finding)| finding)),
+        }
+        for (_, names, error) in &inventory.without_ptx {
+            if names.is_empty() && !inventory.has_ptx {
+                findings.push(Finding::new(Kind::NoPtx, None, error));
+            }
+            // With separate compilation, a kernel's PTX and its machine code are in different images.
+            let lacking = names.iter().filter(|name| inventory.kernels.insert(hash(name)));
+            findings.extend(lacking.map(|name| Finding::new(Kind::NoPtx, Some(name), error)));
+        }
+        (inventory.kernels.len(), without_repeats(findings.into_iter()))
+    }
+
+    /// Links the modules that need others, and those others.
+    fn link(&self, file: &[u8], inventory: &Inventory) -> Option<Module> {
+        let mut pending: Vec<_> = inventory.unlinked.iter().rev().map(|(at, _)| at).collect();
+        pending.first()?;
+        let (mut inputs, mut taken) = (Vec::new(), HashSet::new());
+        while let Some(at) = pending.pop() {
+            if !taken.insert(at) {
+                continue;
+            }
+            for code in cuhip_image::select(&file[at.clone()], &self.targets[0], Preference::Native).ok()?.parts {
+                let Code::Ptx(text) = code else { continue };
+                let needed = PublicNames::read(&text).ok()?.declared;
+                pending.extend(needed.iter().filter_map(|name| inventory.providers.get(&hash(name))));
+                inputs.push(LinkInput::load("", text).ok()?);
+            }
+        }
+        Module::load("", ptx::link(&inputs, None).ok()?).ok()
+    }
+}
+
+fn without_repeats(findings: impl Iterator<Item = Finding>) -> Vec<Finding> {
+    let mut seen = HashSet::new();
+    findings.filter(|finding| seen.insert(finding.clone())).collect()
 }

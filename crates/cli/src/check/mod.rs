@@ -1,18 +1,27 @@
 //! `cuhip check`: what in some files would not run.
+//!
+//! Each image of each file is a job. Its text is dropped when it has been checked, and so are its findings unless all
+//! were asked for.
 
+mod finding;
 mod host;
 mod kernels;
+mod report;
+mod verdict;
 
-use std::fmt;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use cuhip_image::Target;
-use serde::Serialize;
 
-use crate::inputs::{self, Input};
-use crate::output::{BAD, DOUBTFUL, Format, counted, printable};
+use crate::inputs::{self, Contents, Input};
+use crate::output::Format;
+use crate::parallel::{self, locked};
+use finding::{Finding, Kind};
+use kernels::{Checker, Inventory};
+use report::{Collector, Place};
 
 #[derive(clap::Args)]
 pub struct Check {
@@ -20,114 +29,77 @@ pub struct Check {
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The GPUs to check for [default: gfx1100,gfx942]
-    #[arg(long, value_delimiter = ',')]
+    #[arg(long, value_delimiter = ',', value_parser = known_gpu)]
     arch: Vec<Target>,
+    /// List every finding, and not only the first few of each cause
+    #[arg(long)]
+    all: bool,
     #[command(flatten)]
     format: Format,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize)]
-#[serde(rename_all = "kebab-case")]
-enum Kind {
-    /// It imports a function that the driver refuses or lacks.
-    RefusedFunction,
-    /// It needs libcudart, or a library that is built on it.
-    NvidiaLibrary,
-    NoPtx,
-    /// It has AMD code, but for other GPUs.
-    WrongGpu,
-    /// It is damaged, or is no image at all.
-    Invalid,
-    Unsupported,
-    /// A kernel could hang when a warp's threads run in lockstep.
-    Lockstep,
-    /// Source, bitcode and their kin.
-    NotChecked,
+fn known_gpu(name: &str) -> Result<Target, String> {
+    let target: Target = name.parse()?;
+    target.is_known().then_some(target).ok_or_else(|| "cuhip knows no AMD GPU of this name. `cuhip doctor` shows yours".into())
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize)]
-#[serde(rename_all = "lowercase")]
-enum Severity {
-    Error,
-    Warning,
+/// A file whose jobs are not all done.
+struct OpenFile {
+    contents: Contents,
+    inventory: Mutex<Inventory>,
 }
 
-#[derive(Clone, PartialEq, Eq, Hash, Serialize)]
-struct Finding {
-    severity: Severity,
-    kind: Kind,
-    /// The function, kernel or library that it is about.
-    subject: Option<String>,
-    /// Within the PTX, even if that is embedded in another file.
-    line: Option<u32>,
-    column: Option<u32>,
-    source: Option<String>,
-    message: String,
-}
-
-impl Finding {
-    fn new(kind: Kind, subject: Option<&str>, message: impl ToString) -> Self {
-        let severity =
-            if matches!(kind, Kind::Lockstep | Kind::NotChecked) { Severity::Warning } else { Severity::Error };
-        let subject = subject.map(Into::into);
-        Self { severity, kind, subject, line: None, column: None, source: None, message: message.to_string() }
-    }
-}
-
-#[derive(Serialize)]
-struct CheckedFile {
-    path: String,
-    kernels: usize,
-    findings: Vec<Finding>,
-}
-
-#[derive(Serialize)]
-struct Report {
-    errors: usize,
-    warnings: usize,
-    files: Vec<CheckedFile>,
+struct Job {
+    file: Arc<OpenFile>,
+    place: Place,
+    /// Where the image lies. The job without one checks the file's imports.
+    image: Option<std::ops::Range<usize>>,
+    /// Its share of the file's size.
+    bytes: u64,
 }
 
 impl Check {
     pub fn run(self) -> Result<ExitCode> {
-        let checker = kernels::Checker::new(&self.arch)?;
-        let files =
-            inputs::expand(&self.files)?.iter().map(|input| check(input, &checker)).collect::<Result<Vec<_>>>()?;
-        let count =
-            |severity| files.iter().flat_map(|file| &file.findings).filter(|it| it.severity == severity).count();
-        let report = Report { errors: count(Severity::Error), warnings: count(Severity::Warning), files };
+        self.arch.iter().for_each(cuhip_jit::warn_if_untested);
+        let (inputs, checker) = (inputs::expand(&self.files)?, Checker::new(&self.arch)?);
+        let progress = parallel::progress_bar(inputs.iter().map(|input| input.bytes).sum(), "{bytes}/{total_bytes}")?;
+        let collector = Mutex::new(Collector::new(inputs.iter().map(Input::name), self.all || self.format.json));
+        let jobs = inputs.iter().enumerate().flat_map(|(index, input)| jobs(index, input, &collector));
+        parallel::for_each(jobs, |Job { file, place, image, bytes }| {
+            let findings = match image {
+                Some(image) => checker.check(&file.contents, image, &file.inventory),
+                None => host::check(&file.contents),
+            };
+            file.contents.release();
+            locked(&collector).add(place, findings);
+            if let Some(OpenFile { contents, inventory }) = Arc::into_inner(file) {
+                let (kernels, findings) = checker.finish(&contents, &mut locked(&inventory));
+                locked(&collector).finish_file(place.file, kernels, findings);
+            }
+            progress.inc(bytes);
+        })?;
+        drop(progress);
+
+        let report = locked(&collector).report();
         self.format.print(&report)?;
-        Ok(crate::exit_status(report.errors == 0))
+        Ok(if report.has(Kind::Unreadable) { crate::FAILED.into() } else { crate::exit_status(report.errors == 0) })
     }
 }
 
-fn check(input: &Input, checker: &kernels::Checker) -> Result<CheckedFile> {
-    let (path, bytes) = (input.name(), input.read()?);
-    let (kernels, in_kernels) = checker.check(&bytes);
-    let findings = host::check(&bytes).into_iter().chain(in_kernels).collect();
-    Ok(CheckedFile { path, kernels, findings })
-}
-
-impl fmt::Display for Report {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        for (file, finding) in self.files.iter().flat_map(|file| file.findings.iter().map(move |it| (file, it))) {
-            write!(out, "{}", printable(&file.path))?;
-            if let Some((line, column)) = finding.line.zip(finding.column) {
-                write!(out, ":{line}:{column}")?;
-            }
-            let (style, word) =
-                if finding.severity == Severity::Error { (BAD, "error") } else { (DOUBTFUL, "warning") };
-            write!(out, ": {style}{word}{style:#}: ")?;
-            if let Some(subject) = &finding.subject {
-                write!(out, "`{}`: ", printable(subject))?;
-            }
-            writeln!(out, "{}", printable(&finding.message))?;
-            if let Some(source) = &finding.source {
-                writeln!(out, "    {}", printable(source.trim().replace('\t', " ")))?;
-            }
+fn jobs(index: usize, input: &Input, collector: &Mutex<Collector>) -> Vec<Job> {
+    let place = |part| Place { file: index, part };
+    let fail = |kind, message: String| locked(collector).add(place(1), vec![Finding::new(kind, None, message)]);
+    let contents = match input.open() {
+        Ok(contents) => contents,
+        Err(error) => {
+            fail(Kind::Unreadable, format!("it cannot be read: {}", error.root_cause()));
+            return Vec::new();
         }
-        let kernels = self.files.iter().map(|file| file.kernels).sum();
-        let (files, kernels) = (counted(self.files.len(), "file"), counted(kernels, "kernel"));
-        writeln!(out, "{files}, {kernels}: {}, {}", counted(self.errors, "error"), counted(self.warnings, "warning"))
-    }
+    };
+    let images = cuhip_image::split(&contents).map_err(|error| fail(Kind::Invalid, error.to_string())).unwrap_or_default();
+    let images: Vec<_> = images.into_iter().map(|image| contents.range_of(image)).collect();
+    let rest = input.bytes.saturating_sub(images.iter().map(|image| image.len() as u64).sum());
+    let file = Arc::new(OpenFile { contents, inventory: Mutex::default() });
+    let parts = [(rest, None)].into_iter().chain(images.into_iter().map(|image| (image.len() as u64, Some(image))));
+    parts.enumerate().map(|(part, (bytes, image))| Job { file: file.clone(), place: place(part), image, bytes }).collect()
 }

@@ -115,3 +115,24 @@ fn counts_and_sizes_have_limits() {
         assert!(matches!(outcome(&image), Err(Error::TooLarge { .. })));
     }
 }
+
+#[test]
+fn no_codec_lets_a_small_image_claim_gigabytes() {
+    let (junk, claim) = (vec![0; 14 << 20], 2 << 30);
+    let in_bundle = |method| [b"CCOB".into(), pack(&[(3, 2), (method, 2), (32 + junk.len(), 8), (claim, 8), (0, 8)]), junk.clone()].concat();
+    let in_fatbin = |flags| fatbin(&[raw_fatbin_entry(PTX, 86, flags, &junk, claim)]);
+    for image in [in_fatbin(LZ4), in_fatbin(ZSTD), in_bundle(0), in_bundle(1)] {
+        assert!(matches!(outcome(&image), Err(Error::TooLarge { claimed, .. }) if claimed == claim));
+    }
+}
+
+#[test]
+fn zstd_data_of_any_length_unpacks_but_a_vast_window_is_refused() {
+    for padding in [0, (1 << 20) - ptx(86).len(), (2 << 20) + 1] {
+        let text = [ptx(86), vec![b' '; padding]].concat();
+        assert_eq!(outcome(&fatbin(&[fatbin_entry(PTX, 86, ZSTD, &text)])), Ok(1));
+    }
+    let frame = [pack(&[(0xFD2F_B528, 4), (0, 1), (26 << 3, 1)]), vec![0; 1 << 20]].concat();
+    let error = outcome(&fatbin(&[raw_fatbin_entry(PTX, 86, ZSTD, &frame, 400 << 20)])).unwrap_err();
+    assert!(error.to_string().contains("zstd window"), "{error}");
+}

@@ -3,22 +3,22 @@
 //! A process that misses locks `KEY.part`, compiles, writes that file and renames it. Others wait for the lock, so each
 //! entry is compiled once, and a process that is killed leaves neither a lock nor half an entry.
 
-use std::fs::{self, DirBuilder, File, Metadata, OpenOptions, TryLockError};
+use std::fs::{self, DirBuilder, Metadata, OpenOptions};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
-use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant, SystemTime};
+use std::path::PathBuf;
+use std::sync::Once;
+use std::time::SystemTime;
 
 use cuhip_host::environment;
 
+use super::lock::Locked;
 use super::{Entry, eviction};
-use crate::process::{self, NotInherited};
-use crate::worker;
+use crate::process;
 
 /// The entries have a folder of their own, so that we never restrict or empty one that the user named.
 const FORMAT_FOLDER: &str = "v1";
 const DEFAULT_LIMIT_BYTES: u64 = 1 << 30;
-const RETRY: Duration = Duration::from_millis(10);
 
 /// The state of the disk cache.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -69,32 +69,18 @@ fn is_enabled() -> bool {
     !environment::flag("CUDA_CACHE_DISABLE")
 }
 
-fn limit_bytes() -> u64 {
-    let limit = environment::variable("CUDA_CACHE_MAXSIZE").and_then(|text| text.to_str()?.parse().ok());
-    limit.unwrap_or(DEFAULT_LIMIT_BYTES)
+pub(super) fn limit_bytes() -> u64 {
+    static WARNED: Once = Once::new();
+    let Some(text) = environment::variable("CUDA_CACHE_MAXSIZE") else { return DEFAULT_LIMIT_BYTES };
+    parse_size::Config::new().with_binary().parse_size(text.as_encoded_bytes().trim_ascii()).unwrap_or_else(|_| {
+        WARNED.call_once(|| log::warn!("CUDA_CACHE_MAXSIZE is {text:?}, which is not a size such as 4G. Using 1G"));
+        DEFAULT_LIMIT_BYTES
+    })
 }
 
 /// Entries hold code that will run, so nobody else may have written them.
 fn is_ours_alone(metadata: &Metadata) -> bool {
     metadata.uid() == process::user() && metadata.mode() & 0o022 == 0
-}
-
-pub(super) fn open_private(path: &Path) -> io::Result<NotInherited<File>> {
-    let mut options = OpenOptions::new();
-    options.read(true).write(true).create(true).mode(0o600).custom_flags(libc::O_NOFOLLOW);
-    options.open(path).map(NotInherited::new)
-}
-
-/// Waits for the lock on `file`. Some network file systems have no locks, and the checksums make do without.
-pub(super) fn lock_within(file: &File, patience: Duration) -> io::Result<()> {
-    let start = Instant::now();
-    while matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
-        if start.elapsed() > patience {
-            return Err(io::ErrorKind::TimedOut.into());
-        }
-        std::thread::sleep(RETRY);
-    }
-    Ok(())
 }
 
 pub(super) struct Disk {
@@ -103,8 +89,8 @@ pub(super) struct Disk {
 
 pub(super) enum Lookup<'a> {
     Found(Entry),
-    /// The caller must compile. There is no claim if the result could not be stored.
-    Missing(Option<Claim<'a>>),
+    /// The caller must compile. In place of the claim may be the reason why the result could not be stored.
+    Missing(io::Result<Claim<'a>>),
 }
 
 impl Disk {
@@ -123,7 +109,7 @@ impl Disk {
         Ok(Self { folder })
     }
 
-    fn path(&self, key: u128) -> PathBuf {
+    pub fn path(&self, key: u128) -> PathBuf {
         self.folder.join(format!("{key:032x}"))
     }
 
@@ -134,12 +120,9 @@ impl Disk {
             }
             match self.claim(key) {
                 // The entry may have arrived between the read and the claim.
-                Ok(Some(claim)) => return self.read(key).map_or(Lookup::Missing(Some(claim)), Lookup::Found),
+                Ok(Some(claim)) => return self.read(key).map_or(Lookup::Missing(Ok(claim)), Lookup::Found),
                 Ok(None) => {}
-                Err(error) => {
-                    log::info!("cannot write to the cache in {}: {error}", self.folder.display());
-                    return Lookup::Missing(None);
-                }
+                Err(error) => return Lookup::Missing(Err(error)),
             }
         }
     }
@@ -164,45 +147,43 @@ impl Disk {
 
     /// Waits for the right to compile `key`. Gives `None` if another process had it and has finished.
     fn claim(&self, key: u128) -> io::Result<Option<Claim<'_>>> {
-        let path = self.path(key).with_extension(eviction::PARTIAL);
-        let file = open_private(&path)?;
-        lock_within(&file, worker::time_limit())?;
-        Ok(is_at(&file, &path).then(|| Claim { disk: self, key, path, file }))
+        let partial = Locked::take(self.path(key).with_extension(eviction::PARTIAL))?;
+        Ok(partial.map(|partial| Claim { disk: self, key, partial }))
     }
 }
 
-fn is_at(file: &File, path: &Path) -> bool {
-    matches!((file.metadata(), path.metadata()), (Ok(open), Ok(named)) if open.ino() == named.ino())
-}
-
-/// The locked partial file of an entry.
+/// The right to write an entry.
 pub(super) struct Claim<'a> {
     disk: &'a Disk,
     key: u128,
-    path: PathBuf,
-    file: NotInherited<File>,
+    pub partial: Locked,
 }
 
 impl Claim<'_> {
     pub fn store(self, entry: &Entry) -> io::Result<()> {
         let (bytes, limit) = (entry.encode(self.key)?, limit_bytes());
-        if bytes.len() as u64 > limit.min(process::file_size_limit()) {
+        let size = bytes.len() as u64;
+        if size > limit {
+            return Err(io::Error::other(format!("it has {size} bytes, and CUDA_CACHE_MAXSIZE allows {limit}")));
+        }
+        if size > process::file_size_limit() {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
-        let _room = eviction::make_room(&self.disk.folder, bytes.len() as u64, limit)?;
-        self.file.set_len(0)?;
-        (&*self.file).write_all(&bytes)?;
-        self.file.set_modified(SystemTime::now())?;
-        fs::rename(&self.path, self.disk.path(self.key))
+        let _room = eviction::make_room(&self.disk.folder, size, limit)?;
+        let Locked { path, file } = &self.partial;
+        file.set_len(0)?;
+        (&**file).write_all(&bytes)?;
+        file.set_modified(SystemTime::now())?;
+        // Another process has taken over while this one was suspended, or has cleared the cache.
+        if !self.partial.has_its_name() {
+            return Ok(());
+        }
+        fs::rename(path, self.disk.path(self.key))
     }
 }
 
 impl Drop for Claim<'_> {
     fn drop(&mut self) {
-        if is_at(&self.file, &self.path) {
-            let _ = fs::remove_file(&self.path);
-        }
-        // A child that is between fork and exec shares the lock, so closing would not release it.
-        let _ = self.file.unlock();
+        let _ = self.partial.remove();
     }
 }

@@ -6,7 +6,7 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use crate::Output;
 
-const MAGIC: &[u8] = b"cuhip\0\0\x01";
+pub(super) const MAGIC: &[u8] = b"cuhip\0\0\x01";
 
 /// What one compile gave.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -3,8 +3,9 @@
 mod disk;
 mod entry;
 mod eviction;
+mod lock;
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::hash::Hash;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
@@ -38,7 +39,17 @@ type Place = Arc<Mutex<Option<Arc<Entry>>>>;
 
 /// The entries in memory. A thread holds an entry's own lock while it compiles, so others wait and do not repeat it.
 #[derive(Default)]
-pub(crate) struct Memory(Mutex<Places>);
+pub(crate) struct Memory {
+    places: Mutex<Places>,
+    ledger: Mutex<Option<Ledger>>,
+}
+
+/// The entries that should now be on disk, and the last reason why one could not be stored.
+#[derive(Default)]
+struct Ledger {
+    keys: HashSet<u128>,
+    failure: Option<String>,
+}
 
 #[derive(Default)]
 struct Places {
@@ -70,7 +81,7 @@ pub(crate) fn get_or_compile(
     (BUILD, worker::comgr_fingerprint()?, inputs).hash(&mut hasher);
     let key = hasher.digest128();
 
-    let places = &state().memory.0;
+    let places = &state().memory.places;
     let place = Arc::clone(lock(places).by_key.entry(key).or_default());
     let mut place = lock(&place);
     if let Some(entry) = &*place {
@@ -89,26 +100,56 @@ fn from_disk_or_compiler(
     key: u128,
     compile: impl FnOnce() -> Result<Entry, Error>,
 ) -> Result<(Entry, Origin), Error> {
+    let note = |failure: Option<String>| {
+        if let Some(ledger) = &mut *lock(&state().memory.ledger) {
+            ledger.keys.insert(key);
+            ledger.failure = failure.or(ledger.failure.take());
+        }
+    };
     let disk = Disk::open();
     let claim = match disk.as_ref().map(|disk| disk.look_up(key)) {
         Some(Lookup::Found(entry)) => {
             log::debug!("found {subject} on disk");
+            note(None);
             return Ok((entry, Origin::Disk));
         }
         Some(Lookup::Missing(claim)) => claim,
-        None => None,
+        None => Err(std::io::Error::other("there is no disk cache")),
     };
-    let entry = announced(subject, compile)?;
-    if let Some(Err(error)) = claim.map(|claim| claim.store(&entry)) {
-        log::info!("cannot cache {subject}: {error}");
-    }
+    let entry = match &claim {
+        Ok(claim) => claim.partial.keep_during(|| announced(subject, compile)),
+        Err(_) => announced(subject, compile),
+    }?;
+    let failure = claim.and_then(|claim| claim.store(&entry)).err().map(|error| format!("cannot cache {subject}: {error}"));
+    failure.iter().filter(|_| disk.is_some()).for_each(|failure| log::info!("{failure}"));
+    note(failure);
     Ok((entry, Origin::Compiler))
 }
 
+/// Runs `work`, and says why if some code that it needed is not on disk afterwards.
+pub fn confirming<T>(work: impl FnOnce() -> T) -> (T, Option<String>) {
+    let ledger = &state().memory.ledger;
+    *lock(ledger) = Some(Ledger::default());
+    let result = work();
+    let (Ledger { keys, failure }, disk) = (lock(ledger).take().unwrap_or_default(), Disk::open());
+    let lost = keys.iter().filter(|&&key| !disk.as_ref().is_some_and(|disk| disk.path(key).is_file())).count();
+    let evicted = || format!("they do not all fit in the {} bytes of CUDA_CACHE_MAXSIZE", disk::limit_bytes());
+    let problem = || format!("the cache lacks {lost} of {} results: {}", keys.len(), failure.unwrap_or_else(evicted));
+    (result, (lost != 0).then(problem))
+}
+
 /// Logs one line for each compile, which is how users and tests count them.
-pub(crate) fn announced<T>(subject: &str, compile: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+fn announced(subject: &str, compile: impl FnOnce() -> Result<Entry, Error>) -> Result<Entry, Error> {
     let start = Instant::now();
-    compile().inspect(|_| log::info!("compiled {subject} in {} ms", start.elapsed().as_millis()))
+    let entry = compile()?;
+    if !entry.output.bytes.is_empty() {
+        announce(subject, start);
+    }
+    Ok(entry)
+}
+
+pub(crate) fn announce(subject: &str, start: Instant) {
+    log::info!("compiled {subject} in {} ms", start.elapsed().as_millis());
 }
 
 /// [`get_or_compile`] for code that has no slots and no launch needs.

@@ -88,8 +88,8 @@ pub struct Unit<'a> {
 
 /// A checked unit, as an image for any GPU.
 pub struct Packed {
-    /// The image. It has no NUL.
-    pub text: String,
+    /// The image. It has no NUL, and strings in it keep the encoding of the source.
+    pub text: Vec<u8>,
     /// The symbol for each name expression.
     pub lowered_names: Vec<String>,
     /// The compiler's warnings.
@@ -119,7 +119,9 @@ impl Unit<'_> {
         whole.options.extend(self.options.iter().filter(|option| *option != KEPT_OPTIONS[0]).cloned());
         let expanded = whole.compile(&target, SourceOutput::Preprocessed)?;
         let mut packed = format!("{FIRST_LINE} {}\n", kept(self.options.iter().map(String::as_str)).join(" "));
-        let body = without_headers(&String::from_utf8_lossy(&expanded.bytes).replace('\0', ""), &ours);
+        // Each byte travels as one character, so that no encoding is assumed.
+        let expanded_text: String = expanded.bytes.iter().filter(|&&byte| byte != 0).map(|&byte| char::from(byte)).collect();
+        let body = without_headers(&expanded_text, &ours);
         if self.options.iter().any(|option| option == "-D__CUHIP_DEFAULT_DEVICE__") {
             let _ = write!(
                 packed,
@@ -128,8 +130,9 @@ impl Unit<'_> {
         } else {
             packed += &body;
         }
+        let packed: Vec<u8> = packed.chars().map(|character| character as u8).collect();
         let output = if self.name_expressions.is_empty() { SourceOutput::Bitcode } else { SourceOutput::Assembly };
-        let checked = source(self.name, packed.as_bytes()).compile(&target, output)?;
+        let checked = source(self.name, &packed).compile(&target, output)?;
         let assembly = String::from_utf8_lossy(&checked.bytes);
         let lowered_names = self.name_expressions.iter().enumerate().map(|(index, expression)| {
             let problem = || Error::new(ErrorKind::Rejected, format!("{expression:?} names no kernel or variable"));

@@ -6,6 +6,7 @@ use std::io::{self, IsTerminal, Read, Seek, Write};
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
+use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
@@ -40,8 +41,16 @@ pub enum Lost {
 
 /// How long one compile may take.
 pub fn time_limit() -> Duration {
-    let seconds = environment::variable("CUHIP_COMPILE_TIMEOUT").and_then(|text| text.to_str()?.parse().ok());
-    Duration::from_secs(seconds.filter(|&seconds| seconds > 0).unwrap_or(300))
+    const DEFAULT: Duration = Duration::from_secs(300);
+    static WARNED: Once = Once::new();
+    let Some(text) = environment::variable("CUHIP_COMPILE_TIMEOUT") else { return DEFAULT };
+    let limit = text.to_str().and_then(|text| Duration::try_from_secs_f64(text.trim().parse().ok()?).ok());
+    limit.filter(|limit| !limit.is_zero()).unwrap_or_else(|| {
+        WARNED.call_once(|| {
+            log::warn!("CUHIP_COMPILE_TIMEOUT is {text:?}, which is not a number of seconds. Using {DEFAULT:?}");
+        });
+        DEFAULT
+    })
 }
 
 impl Worker {
@@ -88,7 +97,7 @@ impl Worker {
         };
         let what = if error.kind() == io::ErrorKind::TimedOut {
             self.child.kill();
-            format!("was stopped after {} s; set CUHIP_COMPILE_TIMEOUT to allow it longer", limit.as_secs())
+            format!("was stopped after {} s; set CUHIP_COMPILE_TIMEOUT to allow it longer", limit.as_secs_f64())
         } else {
             let _ = self.socket.shutdown(std::net::Shutdown::Both);
             match self.child.wait() {

@@ -2,13 +2,14 @@
 
 mod command;
 mod connection;
+mod dependencies;
 mod protocol;
 mod serve;
 mod shared;
 mod spawn;
 
 use std::fs::File;
-use std::io::Read;
+use std::io::Read as _;
 use std::path::PathBuf;
 use std::sync::{Condvar, Mutex, PoisonError};
 
@@ -20,13 +21,14 @@ use crate::process::{cores, lock, state};
 use crate::{Error, ErrorKind, Target};
 pub(crate) use connection::time_limit;
 use connection::{Lost, Worker};
+pub(crate) use dependencies::Read;
 pub use protocol::Output;
 use protocol::Reply;
 pub(crate) use protocol::{Input, Job, Step};
 pub use shared::{send_jobs_through, serve_job};
 
 /// What a job gives.
-type Done = Output;
+type Done = (Output, Read);
 
 /// LLVM does not free everything, so a worker is replaced after this many jobs.
 const JOBS_PER_WORKER: u32 = 2000;
@@ -111,15 +113,22 @@ pub(crate) fn comgr_fingerprint() -> Result<u128, Error> {
 /// The major version of the LLVM in comgr. It does not follow from comgr's own, since distributions pair them freely.
 pub fn llvm_version() -> Result<u32, Error> {
     let ask = || {
-        let input = Input { kind: Kind::Source, name: "version.hip".into(), bytes: b"__clang_major__".into() };
-        let step =
-            Step::new(Action::SourceToBitcode, &["-nogpuinc", "-nogpulib", "-E", "-P"]).in_language(Language::Hip);
-        let job = Job { target: "gfx900".into(), inputs: vec![input], steps: vec![step], directory: None };
-        let text = String::from_utf8_lossy(&job.run("the first kernel")?.bytes).into_owned();
+        let text = String::from_utf8_lossy(&version_job("gfx900").run("the first kernel")?.bytes).into_owned();
         let version = text.split_whitespace().rev().find_map(|word| word.parse().ok());
         version.ok_or_else(|| Error::new(ErrorKind::NoCompiler, format!("comgr gives {text:?} as LLVM's version")))
     };
     state().workers.llvm_version.get_or_try_init(ask).copied()
+}
+
+/// Fails unless comgr can compile for `target`.
+pub fn check_target(target: &Target) -> Result<(), Error> {
+    version_job(target.processor()).run("the first kernel").map(drop)
+}
+
+fn version_job(target: &str) -> Job {
+    let input = Input { kind: Kind::Source, name: "version.hip".into(), bytes: b"__clang_major__".into() };
+    let step = Step::new(Action::SourceToBitcode, &["-nogpuinc", "-nogpulib", "-E", "-P"]).in_language(Language::Hip);
+    Job { target: target.into(), inputs: vec![input], steps: vec![step], directory: None }
 }
 
 impl Job {
@@ -129,6 +138,11 @@ impl Job {
 
     /// Runs the job in a worker, past the cache. `subject` names it if it takes long.
     pub(crate) fn run(&self, subject: &str) -> Result<Output, Error> {
+        Ok(self.run_reading(subject)?.0)
+    }
+
+    /// Also says which files it has read.
+    pub(crate) fn run_reading(&self, subject: &str) -> Result<Done, Error> {
         shared::run_elsewhere(self, subject).unwrap_or_else(|| self.run_here(subject))
     }
 
@@ -149,7 +163,7 @@ impl Job {
             let printed = worker.take_printed();
             let tidy = |log: &str| without_scratch_paths(log, &worker.scratch.to_string_lossy());
             let result = match reply {
-                Reply::Done(Output { bytes, log }) => Ok(Output { bytes, log: tidy(&log) }),
+                Reply::Done(Output { bytes, log }, read) => Ok((Output { bytes, log: tidy(&log) }, read)),
                 Reply::Rejected(log) => Err(Error::new(ErrorKind::Rejected, tidy(&(log + &printed)).trim_end())),
                 Reply::Unable(why) => Err(Error::new(ErrorKind::NoCodeForGpu, why)),
             };

@@ -1,11 +1,13 @@
 //! What the program and a worker say to each other: MessagePack, each message after its length.
 
 use std::ffi::OsString;
-use std::io::{self, Read, Write};
+use std::io::{self, Read as _, Write};
 
 use cuhip_rocm::comgr::{Action, Kind, Language};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+
+use super::dependencies::Read;
 
 /// The variable that turns a process that holds this crate into a worker.
 pub const VARIABLE: &str = "CUHIP_INTERNAL_WORKER";
@@ -61,7 +63,7 @@ pub struct Output {
 
 #[derive(Serialize, Deserialize)]
 pub enum Reply {
-    Done(Output),
+    Done(Output, Read),
     /// The input is at fault. This holds the log.
     Rejected(String),
     /// This comgr lacks the GPU or an action.
@@ -100,7 +102,7 @@ pub fn send(mut socket: impl Write, message: &impl Serialize) -> io::Result<()> 
     socket.write_all(&frame)
 }
 
-pub fn receive<T: DeserializeOwned>(mut socket: impl Read) -> io::Result<T> {
+pub fn receive<T: DeserializeOwned>(mut socket: impl io::Read) -> io::Result<T> {
     let mut length = [0; 8];
     socket.read_exact(&mut length)?;
     let mut message = Vec::new();

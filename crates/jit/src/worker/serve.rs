@@ -9,6 +9,7 @@ use std::{env, fs, io, thread};
 use cuhip_host::environment;
 use cuhip_rocm::comgr::{self, ActionError, Comgr, Kind, Settings};
 
+use super::dependencies::{self, Read};
 use super::protocol::{self, Input, Job, Output, Reply, Start, Started};
 
 /// A worker holds about 100 MB, and most programs compile only while they start.
@@ -48,7 +49,7 @@ fn serve(socket: UnixStream) -> io::Result<()> {
             let _ = protocol::send(&socket, &Started::Ok(scratch.clone().into()));
             let _ = socket.set_read_timeout(Some(IDLE_LIMIT));
             while let Ok(job) = protocol::receive(&socket) {
-                let reply = run(&comgr, job);
+                let reply = run(&comgr, job, &scratch);
                 // A full or vanished folder is no fault of the input. A new worker gets the job, and a new folder.
                 let lost_its_folder = matches!(reply, Reply::Rejected(_)) && check_space(&scratch).is_err();
                 if lost_its_folder || protocol::send(&socket, &reply).is_err() {
@@ -110,22 +111,29 @@ fn check_space(folder: &Path) -> io::Result<()> {
     }
 }
 
-fn run(comgr: &Comgr, job: Job) -> Reply {
+fn run(comgr: &Comgr, job: Job, scratch: &Path) -> Reply {
     // A directory that has gone matters only if an option needs it, and then the compiler says so.
     let _ = env::set_current_dir(job.directory.as_deref().unwrap_or("/".as_ref()));
     let (mut files, mut log) = (job.inputs, String::new());
+    let (list, mut read) = (scratch.join("dependencies"), Read::Nothing);
+    let listing = dependencies::options(&list);
     for step in &job.steps {
+        let is_source = files.iter().any(|file| file.kind == Kind::Source);
         if step.language.is_some() {
             for file in files.iter_mut().filter(|file| file.kind == Kind::Bitcode) {
                 file.kind = Kind::Source;
             }
         }
-        let options: Vec<_> = step.options.iter().map(String::as_str).collect();
+        let options: Vec<_> = step.options.iter().chain(listing.iter().filter(|_| is_source)).map(String::as_str).collect();
         let (language, link_device_libraries) = (step.language, step.link_device_libraries);
         let settings = Settings { target: &job.target, language, options: &options, link_device_libraries };
         let inputs: Vec<_> =
             files.iter().map(|Input { kind, name, bytes }| comgr::Input { kind: *kind, name, bytes }).collect();
-        match comgr.run(step.action, &settings, &inputs) {
+        let outcome = comgr.run(step.action, &settings, &inputs);
+        if is_source {
+            read = dependencies::take(&list, scratch);
+        }
+        match outcome {
             Ok(output) => {
                 log += &output.log;
                 files = vec![Input::unnamed(step.action.output(), 0, output.bytes)];
@@ -136,5 +144,5 @@ fn run(comgr: &Comgr, job: Job) -> Reply {
             Err(error) => return Reply::Rejected(format!("{log}{error}")),
         }
     }
-    Reply::Done(Output { bytes: files.pop().map(|file| file.bytes).unwrap_or_default(), log })
+    Reply::Done(Output { bytes: files.pop().map(|file| file.bytes).unwrap_or_default(), log }, read)
 }
