@@ -68,6 +68,7 @@ pub(super) fn around(launch: &Launch, stream: &Resolved, enqueue: impl FnOnce() 
         return enqueue();
     }
     let kernel = json!({
+        "kind": "kernel", "device": stream.context().device.ordinal,
         "name": launch.function.name.to_string_lossy(), "grid": launch.shape.grid, "block": launch.shape.block,
         "shared_bytes": launch.shape.shared_bytes, "stream": format!("{:?}", stream.handle()),
     });

@@ -287,7 +287,8 @@ fn a_process_waits_for_one_that_compiles_but_not_for_one_that_is_suspended() {
     let text = ptx(&[&answering("stand_in_hangs", 0)]);
     first.load(&text).send("run stand_in_hangs");
     comgr.hanging_worker();
-    let partial = first.process().open_files().into_iter().find(|file| file.extension().is_some_and(|end| end == "part"));
+    let partial =
+        first.process().open_files().into_iter().find(|file| file.extension().is_some_and(|end| end == "part"));
     let beat = || partial.as_ref().unwrap().metadata().unwrap().modified().unwrap();
     let earlier = beat();
     eventually(|| beat() != earlier);

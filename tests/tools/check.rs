@@ -124,10 +124,14 @@ fn a_files_name_and_text_stay_text() {
 #[test]
 fn an_import_that_may_never_be_called_is_a_warning() {
     let user = User::new();
-    let calls = |names: [&str; 2]| format!("int {0}(), {1}(); int f(void) {{ return {0}() + {1}(); }}", names[0], names[1]);
+    let calls =
+        |names: [&str; 2]| format!("int {0}(), {1}(); int f(void) {{ return {0}() + {1}(); }}", names[0], names[1]);
     let ptx = fat_binary(1, TWO_KERNELS.as_bytes());
     library(&user, &calls(["cuTensorMapEncodeTiled", "cutensorCreate"]), &ptx);
-    assert_has(&user.cuhip(&["check", "libuser.so"]).succeeds().out, &["0 errors, 2 warnings", "should run on cuhip, unless"]);
+    assert_has(
+        &user.cuhip(&["check", "libuser.so"]).succeeds().out,
+        &["0 errors, 2 warnings", "should run on cuhip, unless"],
+    );
     library(&user, &calls(["cuInit", "cuOfTheFuture"]), &ptx);
     assert_has(&user.cuhip(&["check", "libuser.so"]).exits_with(1).out, &["will not run on cuhip as it is"]);
 }
@@ -138,7 +142,10 @@ fn findings_are_grouped_by_cause_and_listed_on_request() {
     let module = |index| HOPPER.replace("hopper", &format!("_ZN2ns1kILi{index}EEEvv"));
     library(&user, "", &(0..40).flat_map(|index| fat_binary(1, module(index).as_bytes())).collect::<Vec<_>>());
     let text = user.cuhip(&["check", "libuser.so"]).exits_with(1).out;
-    assert_has(&text, &["`ns::k<0>`", "`ns::k<2>`", "and 37 more", "41 kernels: 40 errors", "40 kernels cannot be launched"]);
+    assert_has(
+        &text,
+        &["`ns::k<0>`", "`ns::k<2>`", "and 37 more", "41 kernels: 40 errors", "40 kernels cannot be launched"],
+    );
     assert_eq!(text.matches("error:").count(), 3);
     assert_eq!(user.cuhip(&["check", "--all", "libuser.so"]).exits_with(1).out.matches("error:").count(), 40);
     let in_order: Vec<_> = (0..40).map(|index| format!("unsupported _ZN2ns1kILi{index}EEEvv")).collect();
@@ -148,7 +155,8 @@ fn findings_are_grouped_by_cause_and_listed_on_request() {
 #[test]
 fn modules_that_need_each_other_are_linked() {
     let user = User::new();
-    let module = |text: &str| fat_binary(1, format!(".version 8.0\n.target sm_90a\n.address_size 64\n{text}").as_bytes());
+    let module =
+        |text: &str| fat_binary(1, format!(".version 8.0\n.target sm_90a\n.address_size 64\n{text}").as_bytes());
     let caller = module(".extern .func f();\n.visible .entry k() { call f; }");
     let middle = module(".extern .func g();\n.visible .func f() { call g; }");
     library(&user, "", &[&caller[..], &module(".visible .func g() { wgmma.fence.sync.aligned; }"), &middle].concat());
@@ -166,7 +174,10 @@ fn an_unreadable_file_or_folder_costs_no_other_findings() {
     for name in ["tree/a/hidden.ptx", "tree/b.ptx", "tree/c.ptx"] {
         user.write(name, HOPPER);
     }
-    let set_mode = |mode| ["tree/a", "tree/b.ptx"].map(|name| std::fs::set_permissions(user.path(name), PermissionsExt::from_mode(mode)).unwrap());
+    let set_mode = |mode| {
+        ["tree/a", "tree/b.ptx"]
+            .map(|name| std::fs::set_permissions(user.path(name), PermissionsExt::from_mode(mode)).unwrap())
+    };
     set_mode(0);
     let mut check = user.cuhip(&["check", "tree"]);
     // SAFETY: the closure makes only system calls. They fail only for a user who has no such power anyway.
@@ -178,7 +189,10 @@ fn an_unreadable_file_or_folder_costs_no_other_findings() {
     };
     let text = check.exits_with(3).out;
     set_mode(0o700);
-    assert_has(&text, &["tree/a: error: it cannot be read", "tree/b.ptx: error", "tree/c.ptx:6:5", "2 files could not be read"]);
+    assert_has(
+        &text,
+        &["tree/a: error: it cannot be read", "tree/b.ptx: error", "tree/c.ptx:6:5", "2 files could not be read"],
+    );
 }
 
 #[test]
@@ -190,7 +204,10 @@ fn a_claim_that_the_memory_cannot_hold_is_refused() {
         image[57] = flags;
         image[72..80].copy_from_slice(&(900_u64 << 20).to_le_bytes());
         let mut limited = user.command("sh");
-        limited.args(["-c", "ulimit -d 800000; exec \"$0\" check \"$1\""]).arg(&user.cuhip).arg(user.write("bomb", image));
+        limited
+            .args(["-c", "ulimit -d 800000; exec \"$0\" check \"$1\""])
+            .arg(&user.cuhip)
+            .arg(user.write("bomb", image));
         assert_has(&limited.exits_with(1).out, &["not that much memory"]);
     }
 }

@@ -99,8 +99,10 @@ fn an_ignored_signal_stays_ignored_and_no_other_is() {
         let script = format!("{traps}; exec {wrapper} grep -E 'SigIgn|SigBlk' /proc/self/status");
         user.command("bash").args(["-c", &script]).arg(&user.cuhip).succeeds().out
     };
-    for traps in [":", "trap '' PIPE HUP INT"] {
-        assert_eq!(ignored(traps, "\"$0\" run --"), ignored(traps, ""));
+    for traps in [":", "trap '' PIPE HUP INT CHLD"] {
+        for wrapper in ["\"$0\" run --", "\"$0\" trace --"] {
+            assert_eq!(ignored(traps, wrapper), ignored(traps, ""));
+        }
     }
 }
 

@@ -109,3 +109,57 @@ fn an_output_that_cannot_be_written_is_an_error() {
     let printed = user.squares(&["trace", "-o", "/dev/full"]).exits_with(125);
     assert_has(&(printed.out + &printed.err), &["ok\n", "cannot write the trace"]);
 }
+
+/// Starts the driver. `launch` runs a kernel with a C++ name.
+const ON_A_GPU: &str = r#"
+from ctypes import byref, c_uint64 as word
+def made(function, *arguments):
+    handle = word()
+    assert function(byref(handle), *arguments) == 0
+    return handle
+def use(device):
+    global kernel
+    assert cuda.cuInit(0) == 0 and cuda.cuCtxSetCurrent(made(cuda.cuDevicePrimaryCtxRetain, device)) == 0
+    text = b""".version 7.0\n.target sm_75\n.address_size 64
+        .entry _ZN2ns4stepILi3EEEvv() { ret; }"""
+    kernel = made(cuda.cuModuleGetFunction, made(cuda.cuModuleLoadData, text), b'_ZN2ns4stepILi3EEEvv')
+def launch(stream=None):
+    assert cuda.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, stream, None, None) == 0
+use(0)
+"#;
+
+#[test]
+fn the_default_streams_of_two_gpus_have_two_tracks() {
+    let user = User::new();
+    let calls =
+        script(&[ON_A_GPU, "launch(); cuda.cuCtxSynchronize(); use(1); launch(); cuda.cuCtxSynchronize()"].concat());
+    let summary =
+        user.cuhip(&["trace", "--mock=gfx1100,gfx1100", "-o", "trace.json", "python3", "-c", &calls]).succeeds().err;
+    let tracks =
+        events(&user).into_iter().filter(|event| event["ph"] == "M").map(|mut event| event["args"]["name"].take());
+    assert_eq!(tracks.collect::<Vec<_>>(), ["GPU 0 stream 0x1", "GPU 1 stream 0x1"]);
+    assert_has(&summary, &["2          ns::step<3>\n"]);
+}
+
+#[test]
+fn a_reader_that_leaves_changes_nothing_for_the_program() {
+    let user = User::new();
+    std::fs::create_dir(user.path("tmp")).unwrap();
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let calls = script("import time; cuda.cuCtxSynchronize(); time.sleep(0.2); sys.exit(7)");
+    user.start(&["trace"], "python3").args(["-c", &calls]).env("TMPDIR", user.path("tmp")).stderr(writer).exits_with(7);
+    assert_eq!(user.path("tmp").read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn an_earlier_trace_is_replaced_only_if_the_program_starts() {
+    let user = User::new();
+    user.write("old", "earlier");
+    for output in ["old", "new"] {
+        user.start(&["trace", "-o", output], "./absent").exits_with(127);
+    }
+    assert!(user.read("old") == "earlier" && !user.path("new").exists());
+    user.start(&["trace", "-o", "old"], "true").succeeds();
+    assert_eq!(user.read("old"), "");
+}

@@ -195,7 +195,8 @@ fn load(input: &Input, bytes: &[u8], target: &Target, report: &mut Report) -> Re
 
 /// One queue serves all modules, so that many small files keep the cores as busy as one large file does.
 fn compile_on_all_cores(jobs: &[(&Module, &Kernel, &Target)]) -> Result<Vec<Result<Origin, cuhip_jit::Error>>> {
-    let (progress, results) = (parallel::progress_bar(jobs.len() as u64, "{pos}/{len} kernels")?, Mutex::new(Vec::new()));
+    let (progress, results) =
+        (parallel::progress_bar(jobs.len() as u64, "{pos}/{len} kernels")?, Mutex::new(Vec::new()));
     parallel::for_each(jobs.iter(), |(module, kernel, target)| {
         let compiled = cuhip_jit::compile_kernel(module, kernel, target, Options::default());
         locked(&results).push(compiled.map(|compiled| compiled.origin));

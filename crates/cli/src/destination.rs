@@ -17,8 +17,11 @@ pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
     let write = || -> Result<()> {
         let (existing, file) = (path.metadata().ok(), path.canonicalize().unwrap_or_else(|_| path.into()));
         // A pipe or a device cannot be replaced, and nor can a file in a folder that is not ours.
-        let is_plain = existing.as_ref().map_or(!path.is_symlink(), |it| it.is_file() && !path.starts_with("/dev/stdout"));
-        let create = || tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(file.with_file_name("."));
+        let is_plain =
+            existing.as_ref().map_or(!path.is_symlink(), |it| it.is_file() && !path.starts_with("/dev/stdout"));
+        let create = || {
+            tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(file.with_file_name("."))
+        };
         let Some(Ok(mut new)) = is_plain.then(create) else { return Ok(fs::write(path, bytes)?) };
         existing.map(|old| new.as_file().set_permissions(old.permissions())).transpose()?;
         new.write_all(bytes)?;

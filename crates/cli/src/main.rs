@@ -16,6 +16,7 @@ mod setup;
 mod signals;
 mod trace;
 
+use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
@@ -82,7 +83,7 @@ fn main() -> ExitCode {
         Command::Completions { shell } => print_completions(shell),
     };
     outcome.unwrap_or_else(|error| {
-        eprintln!("cuhip: {error:#}");
+        let _ = writeln!(std::io::stderr(), "cuhip: {error:#}");
         ExitCode::from(failure)
     })
 }

@@ -52,8 +52,10 @@ impl<'a> Source<'a> {
         let is_hip = !cuda_c::is_packed(text) && as_cuda.asks_for_hip();
         let Some(header) = is_hip.then(cuhip_rocm::hiprtc::header).flatten() else { return as_cuda };
         let headers = HIP_HEADERS.map(|name| (name, &[][..])).into_iter().chain([(HIP_BUILT_IN, header)]);
-        let options = ["-D__HIPCC_RTC__", "-std=c++17", "-Wno-macro-redefined", "-include", HIP_BUILT_IN].map(String::from);
-        let options = options.into_iter().chain(hip_names().map(|(name, meaning)| format!("-D{name}={meaning}"))).collect();
+        let options =
+            ["-D__HIPCC_RTC__", "-std=c++17", "-Wno-macro-redefined", "-include", HIP_BUILT_IN].map(String::from);
+        let options =
+            options.into_iter().chain(hip_names().map(|(name, meaning)| format!("-D{name}={meaning}"))).collect();
         Self { name, text, headers: headers.map(|(name, text)| (name.into(), text.into())).collect(), options }
     }
 
@@ -152,8 +154,11 @@ impl<'a> Source<'a> {
 
 /// HIP's own names for the built-in variables, which hiprtc's header may lack, with their meanings.
 fn hip_names() -> impl Iterator<Item = (String, String)> {
-    let names = [("ThreadIdx", "threadIdx"), ("BlockIdx", "blockIdx"), ("BlockDim", "blockDim"), ("GridDim", "gridDim")];
-    names.into_iter().flat_map(|(hip, cuda)| ['x', 'y', 'z'].map(|axis| (format!("hip{hip}_{axis}"), format!("{cuda}.{axis}"))))
+    let names =
+        [("ThreadIdx", "threadIdx"), ("BlockIdx", "blockIdx"), ("BlockDim", "blockDim"), ("GridDim", "gridDim")];
+    names
+        .into_iter()
+        .flat_map(|(hip, cuda)| ['x', 'y', 'z'].map(|axis| (format!("hip{hip}_{axis}"), format!("{cuda}.{axis}"))))
 }
 
 fn mentions(text: &[u8], words: &[&str]) -> bool {

@@ -22,7 +22,13 @@ impl PublicNames {
     /// For a loaded module.
     pub fn of(module: &Module) -> Self {
         let names = |test: fn(&Symbol) -> bool| {
-            module.contents.symbols.iter().filter(|(_, symbol)| test(symbol)).map(|(_, symbol)| symbol.name.clone()).collect()
+            module
+                .contents
+                .symbols
+                .iter()
+                .filter(|(_, symbol)| test(symbol))
+                .map(|(_, symbol)| symbol.name.clone())
+                .collect()
         };
         Self { defined: names(|it| it.defined && it.linkage != Linkage::Private), declared: names(|it| !it.defined) }
     }

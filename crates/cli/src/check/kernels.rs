@@ -52,7 +52,9 @@ impl Checker {
     /// Checks the image that lies at `at` in `file`.
     pub fn check(&self, file: &[u8], at: Range<usize>, inventory: &Mutex<Inventory>) -> Vec<Finding> {
         let (image, mut findings) = (&file[at.clone()], Vec::new());
-        let general = |kind, message: &dyn ToString| locked(inventory).general.push(Finding::new(kind, None, message.to_string()));
+        let general = |kind, message: &dyn ToString| {
+            locked(inventory).general.push(Finding::new(kind, None, message.to_string()))
+        };
         let built_for = cuhip_image::amd_targets(image).unwrap_or_default();
         let targets = match built_for.first() {
             Some(own) if !self.targets_were_chosen => std::slice::from_ref(own),
@@ -91,7 +93,8 @@ impl Checker {
     fn check_ptx(&self, text: &[u8], at: &Range<usize>, inventory: &Mutex<Inventory>) -> Vec<Finding> {
         locked(inventory).has_ptx = true;
         let loaded = Module::load("", text);
-        let names = match loaded.as_ref().map_or_else(|_| PublicNames::read(text), |module| Ok(PublicNames::of(module))) {
+        let names = match loaded.as_ref().map_or_else(|_| PublicNames::read(text), |module| Ok(PublicNames::of(module)))
+        {
             Ok(names) => names,
             Err(error) => return vec![error.into()],
         };

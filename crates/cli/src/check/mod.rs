@@ -40,7 +40,10 @@ pub struct Check {
 
 fn known_gpu(name: &str) -> Result<Target, String> {
     let target: Target = name.parse()?;
-    target.is_known().then_some(target).ok_or_else(|| "cuhip knows no AMD GPU of this name. `cuhip doctor` shows yours".into())
+    target
+        .is_known()
+        .then_some(target)
+        .ok_or_else(|| "cuhip knows no AMD GPU of this name. `cuhip doctor` shows yours".into())
 }
 
 /// A file whose jobs are not all done.
@@ -96,10 +99,14 @@ fn jobs(index: usize, input: &Input, collector: &Mutex<Collector>) -> Vec<Job> {
             return Vec::new();
         }
     };
-    let images = cuhip_image::split(&contents).map_err(|error| fail(Kind::Invalid, error.to_string())).unwrap_or_default();
+    let images =
+        cuhip_image::split(&contents).map_err(|error| fail(Kind::Invalid, error.to_string())).unwrap_or_default();
     let images: Vec<_> = images.into_iter().map(|image| contents.range_of(image)).collect();
     let rest = input.bytes.saturating_sub(images.iter().map(|image| image.len() as u64).sum());
     let file = Arc::new(OpenFile { contents, inventory: Mutex::default() });
     let parts = [(rest, None)].into_iter().chain(images.into_iter().map(|image| (image.len() as u64, Some(image))));
-    parts.enumerate().map(|(part, (bytes, image))| Job { file: file.clone(), place: place(part), image, bytes }).collect()
+    parts
+        .enumerate()
+        .map(|(part, (bytes, image))| Job { file: file.clone(), place: place(part), image, bytes })
+        .collect()
 }

@@ -89,7 +89,8 @@ impl Collector {
     }
 
     pub fn report(&mut self) -> Report {
-        let (mut files, mut groups) = (std::mem::take(&mut self.files), Vec::from_iter(std::mem::take(&mut self.groups)));
+        let (mut files, mut groups) =
+            (std::mem::take(&mut self.files), Vec::from_iter(std::mem::take(&mut self.groups)));
         groups.sort_by_key(|((severity, kind, _), group)| (*severity, *kind, std::cmp::Reverse(group.count)));
         let mut subjects = BTreeMap::<_, HashSet<_>>::new();
         let (mut causes, mut kept) = (Vec::new(), Vec::new());
@@ -105,7 +106,8 @@ impl Collector {
         }
         let count = |severity| causes.iter().filter(|cause| cause.severity == severity).map(|cause| cause.count).sum();
         let kernels = files.iter().map(|file| file.kernels).sum();
-        let verdict = Verdict::new(kernels, subjects.iter().map(|(&(severity, kind), all)| (severity, kind, all.len())));
+        let verdict =
+            Verdict::new(kernels, subjects.iter().map(|(&(severity, kind), all)| (severity, kind, all.len())));
         Report { errors: count(Severity::Error), warnings: count(Severity::Warning), verdict, causes, files }
     }
 }
@@ -120,7 +122,9 @@ impl fmt::Display for Report {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         for cause in &self.causes {
             let (style, word) = if cause.severity == Severity::Error { (BAD, "error") } else { (DOUBTFUL, "warning") };
-            for (file, finding) in cause.kept.iter().map(|&(file, at)| (&self.files[file], &self.files[file].findings[at])) {
+            for (file, finding) in
+                cause.kept.iter().map(|&(file, at)| (&self.files[file], &self.files[file].findings[at]))
+            {
                 write!(out, "{}", printable(&file.path))?;
                 if let Some((line, column)) = finding.line.zip(finding.column) {
                     write!(out, ":{line}:{column}")?;

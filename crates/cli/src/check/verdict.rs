@@ -18,7 +18,9 @@ impl Verdict {
     /// `kinds` says how many kernels, functions, libraries or files have each kind of finding.
     pub fn new(kernels: usize, kinds: impl Iterator<Item = (Severity, Kind, usize)> + Clone) -> Self {
         let has = |test: fn(Severity, Kind) -> bool| kinds.clone().any(|(severity, kind, _)| test(severity, kind));
-        let summary = if has(|severity, kind| severity == Severity::Error && matches!(kind, Kind::NvidiaLibrary | Kind::RefusedFunction)) {
+        let summary = if has(|severity, kind| {
+            severity == Severity::Error && matches!(kind, Kind::NvidiaLibrary | Kind::RefusedFunction)
+        }) {
             "This will not run on cuhip as it is."
         } else if has(|severity, kind| severity == Severity::Error && kind != Kind::Unreadable) {
             "Some of this will not run on cuhip. A program that does not use those parts is not affected."
@@ -40,18 +42,27 @@ fn advice(severity: Severity, kind: Kind, count: usize) -> String {
     let (noun, text) = match (kind, severity) {
         (Kind::Unreadable, _) => ("file", "could not be read. Mend the permissions and check again"),
         (Kind::Invalid, _) => ("module", "cannot be loaded. Install or build the file again"),
-        (Kind::NvidiaLibrary, Severity::Error) => ("NVIDIA runtime", "cannot start. Use a build that calls the driver API"),
+        (Kind::NvidiaLibrary, Severity::Error) => {
+            ("NVIDIA runtime", "cannot start. Use a build that calls the driver API")
+        }
         (Kind::NvidiaLibrary, _) => ("NVIDIA component", "will fail if called. Turn off the features that need them"),
         (Kind::NoPtx, _) => (
             "kernel",
             "without PTX cannot be launched. Use a build with PTX, or add -gencode arch=compute_86,code=compute_86",
         ),
-        (Kind::WrongGpu, _) => ("file", "with code for other GPUs cannot be loaded. Build with --offload-arch for yours"),
-        (Kind::Unsupported, _) => {
-            ("kernel", "cannot be launched, for lack of an instruction or feature. A build for sm_86 avoids most of those")
+        (Kind::WrongGpu, _) => {
+            ("file", "with code for other GPUs cannot be loaded. Build with --offload-arch for yours")
         }
-        (Kind::RefusedFunction, Severity::Error) => ("driver function", "cannot be linked. Use a build for CUDA 12 or 13"),
-        (Kind::RefusedFunction, _) => ("driver function", "will return an error if called. `cuhip trace` shows what is called"),
+        (Kind::Unsupported, _) => (
+            "kernel",
+            "cannot be launched, for lack of an instruction or feature. A build for sm_86 avoids most of those",
+        ),
+        (Kind::RefusedFunction, Severity::Error) => {
+            ("driver function", "cannot be linked. Use a build for CUDA 12 or 13")
+        }
+        (Kind::RefusedFunction, _) => {
+            ("driver function", "will return an error if called. `cuhip trace` shows what is called")
+        }
         (Kind::Lockstep, _) => ("kernel", "could hang, where threads of one warp wait for each other"),
         (Kind::NotChecked, _) => ("file", "with source or bitcode can be judged only by `cuhip compile`"),
     };

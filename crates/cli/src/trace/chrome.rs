@@ -1,4 +1,4 @@
-//! A trace in Chrome's JSON format: a track for each thread's calls, and one for each stream's kernels.
+//! A trace in Chrome's JSON format: a track for each thread's calls, and one for the work of each GPU's stream.
 
 use std::collections::HashMap;
 use std::io::{self, Write};
@@ -6,7 +6,8 @@ use std::io::{self, Write};
 use serde_json::{Map, Value, json};
 
 use super::Renderer;
-use super::record::{Event, Record};
+use super::record::{Event, Record, Work};
+use crate::output::readable_name;
 
 /// Tracks are numbered like threads, and Linux numbers its threads below this.
 const FIRST_STREAM_TRACK: usize = 1 << 22;
@@ -15,7 +16,7 @@ const OPENING: &str = "{\"traceEvents\":[";
 #[derive(Default)]
 pub struct Chrome {
     has_begun: bool,
-    /// By process and stream.
+    /// By process and name.
     tracks: HashMap<(u32, String), usize>,
 }
 
@@ -25,11 +26,11 @@ impl Chrome {
         write!(out, "{before}\n{event}")
     }
 
-    fn track(&mut self, out: &mut dyn Write, pid: u32, stream: &str) -> io::Result<usize> {
+    fn track(&mut self, out: &mut dyn Write, pid: u32, work: &Work) -> io::Result<usize> {
+        let name = format!("GPU {} stream {}", work.device, work.stream);
         let unused = FIRST_STREAM_TRACK + self.tracks.len();
-        let track = *self.tracks.entry((pid, stream.into())).or_insert(unused);
+        let track = *self.tracks.entry((pid, name.clone())).or_insert(unused);
         if track == unused {
-            let name = format!("stream {stream}");
             self.push(
                 out,
                 &json!({ "ph": "M", "name": "thread_name", "pid": pid, "tid": track, "args": { "name": name } }),
@@ -42,7 +43,10 @@ impl Chrome {
 impl Renderer for Chrome {
     fn write(&mut self, out: &mut dyn Write, record: &Record) -> io::Result<()> {
         let (category, name, track, details) = match &record.event {
-            Event::Kernel { gpu } => ("kernel", &gpu.name, self.track(out, record.pid, &gpu.stream)?, json!(gpu)),
+            Event::Work { gpu } => {
+                (&*gpu.kind, &readable_name(&gpu.name), self.track(out, record.pid, gpu)?, json!(gpu))
+            }
+            Event::Start { tid, started } => ("call", started, *tid as usize, json!({ "result": "did not return" })),
             Event::Call { tid, call, hip, kernel } => {
                 let arguments: Map<_, _> = call.args.iter().map(|(name, value)| (name.clone(), json!(value))).collect();
                 let hip: Vec<_> = hip.iter().map(ToString::to_string).collect();
@@ -73,8 +77,7 @@ mod tests {
     fn render(kernels: &[(&str, &str)]) -> Value {
         let (mut chrome, mut out) = (Chrome::default(), Vec::new());
         for (name, stream) in kernels {
-            let gpu =
-                json!({ "name": name, "grid": [1, 1, 1], "block": [1, 1, 1], "shared_bytes": 0, "stream": stream });
+            let gpu = json!({ "kind": "copy", "name": name, "device": 0, "stream": stream });
             let record = json!({ "pid": 7, "start_ns": 1500, "duration_ns": 250, "gpu": gpu });
             chrome.write(&mut out, &serde_json::from_value(record).unwrap()).unwrap();
         }
@@ -85,7 +88,7 @@ mod tests {
     #[test]
     fn each_stream_has_one_named_track() {
         let events = render(&[("a", "0x1"), ("b", "0x2"), ("c\"}],\n\u{e9}", "0x1")]);
-        assert_eq!([&events[0]["args"]["name"], &events[2]["args"]["name"]], ["stream 0x1", "stream 0x2"]);
+        assert_eq!([&events[0]["args"]["name"], &events[2]["args"]["name"]], ["GPU 0 stream 0x1", "GPU 0 stream 0x2"]);
         assert!(events[4]["tid"] == events[0]["tid"] && events[3]["tid"] != events[0]["tid"]);
         assert_eq!((&events[4]["name"], &events[4]["ts"]), (&json!("c\"}],\n\u{e9}"), &json!(1.5)));
     }

@@ -1,22 +1,24 @@
 //! `cuhip trace`. The driver appends records to a file, and this follows the file while the program runs.
 
 mod chrome;
+mod follower;
 mod record;
 mod summary;
 mod supervise;
 mod text;
+mod waiting;
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, BufWriter, Write};
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 
-use crate::output::counted;
 use crate::run::Run;
+use follower::Follower;
 use record::Record;
-use summary::Summary;
+use supervise::Supervisor;
 
 #[derive(clap::Args)]
 pub struct Trace {
@@ -44,86 +46,44 @@ trait Renderer {
 
 impl Trace {
     pub fn run(self) -> Result<ExitCode> {
-        let records = tempfile::NamedTempFile::with_prefix("cuhip-trace-").context("cannot create a temporary file")?;
         let mut command = self.program.command()?;
+        let records = tempfile::NamedTempFile::with_prefix("cuhip-trace-").context("cannot create a temporary file")?;
         // Both paths must still hold after the program has changed its working directory.
-        command.env("CUHIP_TRACE", std::path::absolute(records.path())?);
+        command.env("CUHIP_TRACE", std::path::absolute(records.path())?).env("CUHIP_TRACE_STARTS", "1");
         if let Some(folder) = &self.save_modules {
             fs::create_dir_all(folder).with_context(|| format!("cannot create {folder:?}"))?;
             command.env("CUHIP_SAVE_MODULES", std::path::absolute(folder)?);
         }
-        let mut follower = self.follower(records.reopen()?)?;
-        let child = match command.spawn() {
-            Ok(child) => child,
-            Err(error) => return Ok(self.program.cannot_start(&error)),
+        // An earlier trace is lost only once the program has started.
+        let new_output = self.output.as_ref().filter(|path| path.symlink_metadata().is_err());
+        let open = |path| {
+            File::options().append(true).create(true).open(path).with_context(|| format!("cannot create {path:?}"))
+        };
+        let (output, reader) = (self.output.as_ref().map(open).transpose()?, records.reopen()?);
+        let supervisor = match Supervisor::start(command) {
+            Ok(supervisor) => supervisor,
+            Err(error) => {
+                new_output.map(fs::remove_file);
+                return Ok(self.program.cannot_start(&error));
+            }
         };
         // A trace that cannot be written is no reason to disturb the program.
-        let mut written = Ok(());
-        let status = supervise::wait(child, || {
-            if written.is_ok() {
-                written = follower.catch_up();
-            }
+        let old_output = output.iter().filter(|file| file.metadata().is_ok_and(|it| it.is_file() && it.len() != 0));
+        let mut written = old_output.into_iter().try_for_each(|file| file.set_len(0));
+        let mut follower = Follower::new(reader, self.renderer(), output);
+        let status = supervisor.wait(|| match written {
+            Ok(()) => written = follower.catch_up(),
+            Err(_) => drop(records.as_file().set_len(0)),
         })?;
-        written.and_then(|()| follower.finish()).context("cannot write the trace")?;
-        Ok(status)
+        match written.and_then(|()| follower.finish()) {
+            // A reader such as `head` has had enough.
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(status),
+            finished => finished.map(|()| status).context("cannot write the trace"),
+        }
     }
 
-    fn follower(&self, records: File) -> Result<Follower> {
-        let out: Box<dyn Write> = match &self.output {
-            Some(path) => Box::new(File::create(path).with_context(|| format!("cannot create {path:?}"))?),
-            None => Box::new(io::stderr()),
-        };
+    fn renderer(&self) -> Box<dyn Renderer> {
         let is_json = self.json || self.output.as_ref().is_some_and(|path| path.extension() == Some("json".as_ref()));
-        Ok(Follower {
-            records: BufReader::new(records),
-            line: Vec::new(),
-            renderer: if is_json { Box::new(chrome::Chrome::default()) } else { Box::new(text::Text::default()) },
-            out: BufWriter::new(out),
-            summary: Summary::default(),
-            damaged: 0,
-        })
-    }
-}
-
-struct Follower {
-    records: BufReader<File>,
-    /// Holds the start of a line until the rest has been written.
-    line: Vec<u8>,
-    renderer: Box<dyn Renderer>,
-    out: BufWriter<Box<dyn Write>>,
-    summary: Summary,
-    damaged: usize,
-}
-
-impl Follower {
-    /// Renders what is there now, and no more, so that a busy program cannot keep us from passing on signals.
-    fn catch_up(&mut self) -> io::Result<()> {
-        let end = self.records.get_ref().metadata()?.len();
-        let mut position = io::Seek::stream_position(&mut self.records)?;
-        while position < end {
-            position += self.records.read_until(b'\n', &mut self.line)?.max(1) as u64;
-            if !self.line.ends_with(b"\n") {
-                break;
-            }
-            match serde_json::from_slice(&self.line) {
-                Ok(record) => {
-                    self.summary.add(&record);
-                    self.renderer.write(&mut self.out, &record)?;
-                }
-                Err(_) => self.damaged += 1,
-            }
-            self.line.clear();
-        }
-        self.out.flush()
-    }
-
-    fn finish(&mut self) -> io::Result<()> {
-        self.catch_up()?;
-        self.renderer.finish(&mut self.out)?;
-        self.out.flush()?;
-        if self.damaged != 0 {
-            eprintln!("cuhip: {} of the trace could not be read", counted(self.damaged, "record"));
-        }
-        write!(io::stderr(), "{}", self.summary)
+        if is_json { Box::new(chrome::Chrome::default()) } else { Box::new(text::Text::default()) }
     }
 }

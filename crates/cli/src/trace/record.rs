@@ -4,13 +4,14 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::output::printable;
+use crate::output::{printable, readable_name};
 
 #[derive(Deserialize)]
 pub struct Record {
     pub pid: u32,
     /// On the monotonic clock.
     pub start_ns: u64,
+    #[serde(default)]
     pub duration_ns: u64,
     #[serde(flatten)]
     pub event: Event,
@@ -25,10 +26,12 @@ pub enum Event {
         #[serde(flatten)]
         call: Call,
         hip: Vec<Call>,
-        kernel: Option<Kernel>,
+        kernel: Option<Work>,
     },
-    /// A kernel's time on the GPU.
-    Kernel { gpu: Kernel },
+    /// Some work's time on the GPU.
+    Work { gpu: Work },
+    /// A call has begun. Only one that never returns is rendered.
+    Start { tid: u32, started: String },
 }
 
 #[derive(Deserialize)]
@@ -40,12 +43,23 @@ pub struct Call {
 }
 
 #[derive(Deserialize, Serialize)]
-pub struct Kernel {
+pub struct Work {
+    /// `kernel`, `copy`, `fill` or `graph`.
+    pub kind: String,
     pub name: String,
-    pub grid: [u32; 3],
-    pub block: [u32; 3],
-    pub shared_bytes: u64,
+    pub device: u32,
     pub stream: String,
+    #[serde(flatten)]
+    pub shape: Option<Shape>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bytes: Option<u64>,
+}
+
+#[derive(Deserialize, Serialize)]
+pub struct Shape {
+    grid: [u32; 3],
+    block: [u32; 3],
+    shared_bytes: u64,
 }
 
 impl fmt::Display for Call {
@@ -55,9 +69,13 @@ impl fmt::Display for Call {
     }
 }
 
-impl fmt::Display for Kernel {
+impl fmt::Display for Work {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let Self { name, grid, block, shared_bytes, stream } = self;
-        write!(out, "{} grid {grid:?} block {block:?} shared {shared_bytes} stream {stream}", printable(name))
+        write!(out, "{}", printable(readable_name(&self.name)))?;
+        if let Some(Shape { grid, block, shared_bytes }) = &self.shape {
+            write!(out, " grid {grid:?} block {block:?} shared {shared_bytes}")?;
+        }
+        self.bytes.iter().try_for_each(|bytes| write!(out, " {bytes} bytes"))?;
+        write!(out, " stream {} GPU {}", self.stream, self.device)
     }
 }

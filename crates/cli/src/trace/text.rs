@@ -17,7 +17,8 @@ impl Renderer for Text {
         let (time, duration) = (Duration::from_nanos(since_first), Duration::from_nanos(record.duration_ns));
         write!(out, "{:10.6} ", time.as_secs_f64())?;
         match &record.event {
-            Event::Kernel { gpu } => writeln!(out, "[{}:gpu] {gpu} <{duration:.1?}>", record.pid),
+            Event::Start { tid, started } => writeln!(out, "[{}:{tid}] {started} did not return", record.pid),
+            Event::Work { gpu } => writeln!(out, "[{}:gpu] {gpu} <{duration:.1?}>", record.pid),
             Event::Call { tid, call, hip, kernel } => {
                 writeln!(out, "[{}:{tid}] {call} <{duration:.1?}>", record.pid)?;
                 kernel.iter().try_for_each(|kernel| writeln!(out, "{:13}kernel {kernel}", ""))?;

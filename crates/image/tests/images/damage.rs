@@ -119,7 +119,9 @@ fn counts_and_sizes_have_limits() {
 #[test]
 fn no_codec_lets_a_small_image_claim_gigabytes() {
     let (junk, claim) = (vec![0; 14 << 20], 2 << 30);
-    let in_bundle = |method| [b"CCOB".into(), pack(&[(3, 2), (method, 2), (32 + junk.len(), 8), (claim, 8), (0, 8)]), junk.clone()].concat();
+    let in_bundle = |method| {
+        [b"CCOB".into(), pack(&[(3, 2), (method, 2), (32 + junk.len(), 8), (claim, 8), (0, 8)]), junk.clone()].concat()
+    };
     let in_fatbin = |flags| fatbin(&[raw_fatbin_entry(PTX, 86, flags, &junk, claim)]);
     for image in [in_fatbin(LZ4), in_fatbin(ZSTD), in_bundle(0), in_bundle(1)] {
         assert!(matches!(outcome(&image), Err(Error::TooLarge { claimed, .. }) if claimed == claim));

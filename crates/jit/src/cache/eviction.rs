@@ -39,7 +39,12 @@ fn stored(entry: fs::DirEntry) -> Option<Stored> {
     let mut start = Vec::new();
     File::open(&path).ok()?.take(MAGIC.len() as u64).read_to_end(&mut start).ok()?;
     let is_ours = extension.map_or(start == MAGIC, |extension| extension == PARTIAL && MAGIC.starts_with(&start));
-    is_ours.then_some(Stored { used: metadata.modified().ok()?, bytes: metadata.len(), is_complete: extension.is_none(), path })
+    is_ours.then_some(Stored {
+        used: metadata.modified().ok()?,
+        bytes: metadata.len(),
+        is_complete: extension.is_none(),
+        path,
+    })
 }
 
 /// The running total, locked.

@@ -120,7 +120,8 @@ fn from_disk_or_compiler(
         Ok(claim) => claim.partial.keep_during(|| announced(subject, compile)),
         Err(_) => announced(subject, compile),
     }?;
-    let failure = claim.and_then(|claim| claim.store(&entry)).err().map(|error| format!("cannot cache {subject}: {error}"));
+    let failure =
+        claim.and_then(|claim| claim.store(&entry)).err().map(|error| format!("cannot cache {subject}: {error}"));
     failure.iter().filter(|_| disk.is_some()).for_each(|failure| log::info!("{failure}"));
     note(failure);
     Ok((entry, Origin::Compiler))

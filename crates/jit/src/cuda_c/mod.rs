@@ -120,7 +120,8 @@ impl Unit<'_> {
         let expanded = whole.compile(&target, SourceOutput::Preprocessed)?;
         let mut packed = format!("{FIRST_LINE} {}\n", kept(self.options.iter().map(String::as_str)).join(" "));
         // Each byte travels as one character, so that no encoding is assumed.
-        let expanded_text: String = expanded.bytes.iter().filter(|&&byte| byte != 0).map(|&byte| char::from(byte)).collect();
+        let expanded_text: String =
+            expanded.bytes.iter().filter(|&&byte| byte != 0).map(|&byte| char::from(byte)).collect();
         let body = without_headers(&expanded_text, &ours);
         if self.options.iter().any(|option| option == "-D__CUHIP_DEFAULT_DEVICE__") {
             let _ = write!(

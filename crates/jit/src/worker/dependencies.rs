@@ -66,7 +66,11 @@ mod tests {
     fn any_names_are_read_back() {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..1000 {
-            let mut name = || (0..random.usize(1..9)).filter_map(|_| random.choice("a/ #$:\u{e9}".chars().collect::<Vec<_>>())).collect();
+            let mut name = || {
+                (0..random.usize(1..9))
+                    .filter_map(|_| random.choice("a/ #$:\u{e9}".chars().collect::<Vec<_>>()))
+                    .collect()
+            };
             let names: [String; 3] = [name(), name(), name()];
             let [a, b, c] = names.clone().map(|name| name.replace(' ', "\\ ").replace('#', "\\#").replace('$', "$$"));
             assert_eq!(parse(format!("code: {a} {b} \\\n  {c}\n").as_bytes()), Some(names.map(PathBuf::from).into()));

@@ -124,7 +124,8 @@ fn run(comgr: &Comgr, job: Job, scratch: &Path) -> Reply {
                 file.kind = Kind::Source;
             }
         }
-        let options: Vec<_> = step.options.iter().chain(listing.iter().filter(|_| is_source)).map(String::as_str).collect();
+        let options: Vec<_> =
+            step.options.iter().chain(listing.iter().filter(|_| is_source)).map(String::as_str).collect();
         let (language, link_device_libraries) = (step.language, step.link_device_libraries);
         let settings = Settings { target: &job.target, language, options: &options, link_device_libraries };
         let inputs: Vec<_> =
