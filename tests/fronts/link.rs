@@ -62,3 +62,14 @@ fn ptx_and_source_link_and_lto_ir_is_refused() {
         assert_eq!(run(&link(PTX, &[&texts[0], &texts[1]]).unwrap(), "k", 1), [8]);
     });
 }
+
+#[test]
+fn a_limit_on_registers_reaches_the_kernels() {
+    isolated(ALONE, || {
+        let text = ".version 9.5\n.target sm_86\n.address_size 64\n.visible .entry k() { ret; }";
+        let link = create(&["-arch=sm_86", "-maxrregcount=72"]);
+        ok!(nvJitLinkAddData(link, PTX, text.as_ptr().cast(), text.len(), null()));
+        ok!(nvJitLinkComplete(link));
+        assert!(terminated(fetch(link, nvJitLinkGetLinkedCubinSize, nvJitLinkGetLinkedCubin)).contains(".maxnreg 72"));
+    });
+}

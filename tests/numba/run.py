@@ -32,11 +32,12 @@ class Tally:
 
 def main():
     tally = Tally()
-    folder = importlib.metadata.distribution("numba-cuda").locate_file("numba_cuda/numba/cuda/tests")
+    folder = importlib.metadata.distribution("numba-cuda").locate_file("numba_cuda")
     # Some tests write files where they stand.
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         options = ["--import-mode=importlib", "-p", "no:cacheprovider", "--continue-on-collection-errors", "--tb=short"]
-        pytest.main([*options, f"--rootdir={folder}", "--pyargs", "numba.cuda.tests", *sys.argv[1:]], [tally])
+        options += [f"--rootdir={folder}", f"--ignore={folder}/numba/cuda/tests/benchmarks"]
+        pytest.main([*options, "--pyargs", "numba.cuda.tests", *sys.argv[1:]], [tally])
     for name in sorted(tally.failed):
         print("FAIL", name)
     print(len(tally.passed - tally.failed), "passed,", len(tally.failed), "failed")

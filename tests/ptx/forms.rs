@@ -1,8 +1,7 @@
 //! Runs each line of `forms/` on seeded inputs. `<a|b>` stands for each of its choices, and `<@N:a|b>` for the choice
 //! that the line's `N`th list makes.
 //!
-//! A register's name says what it holds. Lower-case ones are inputs, and capitals are results. A line that starts with
-//! `.version` and ends that part with `:` has its own preamble.
+//! A register's name says what it holds. Lower-case ones are inputs, and capitals are results.
 
 mod uniform;
 mod values;
@@ -13,7 +12,6 @@ use std::sync::LazyLock;
 
 use cuhip_testkit::*;
 
-use crate::PREAMBLE;
 use crate::recorded::{Comparison, is_recording};
 use values::{canonical, input, type_of};
 
@@ -66,7 +64,6 @@ fn with_vectors(form: &str) -> String {
 }
 
 struct Form {
-    preamble: Option<String>,
     text: String,
     /// Those that it loads or stores. Each has a row of the buffer, with a value for each thread.
     registers: Vec<(char, usize)>,
@@ -74,18 +71,13 @@ struct Form {
 
 impl Form {
     fn new(line: &str) -> Self {
-        let own = line.split_once(": ").filter(|_| line.starts_with(".version"));
-        let text = with_vectors(&own.map_or(line, |(_, text)| text).replace("TILE;", TILE));
+        let text = with_vectors(&line.replace("TILE;", TILE));
         let named = text.split('%').skip(1).filter_map(|rest| {
             let digits: String = rest.chars().skip(1).take_while(char::is_ascii_digit).collect();
             Some((rest.chars().next()?, digits.parse().ok()?))
         });
         let registers = Vec::from_iter(named.collect::<BTreeSet<(char, usize)>>());
-        Self { preamble: own.map(|(preamble, _)| preamble.replace(" .", "\n.")), text, registers }
-    }
-
-    fn module(&self, body: &str) -> String {
-        crate::module("", body).replace(PREAMBLE, self.preamble.as_deref().unwrap_or(PREAMBLE)).replace(".visible", "")
+        Self { text, registers }
     }
 
     fn load(&self, row: usize) -> String {
@@ -106,7 +98,7 @@ impl Form {
         let (loads, bytes) = (String::from_iter((0..self.registers.len()).map(|row| self.load(row))), self.bytes());
         let start =
             format!("mov.u32 r0, %ctaid.x; mad.wide.u32 base, r0, {bytes}, base; mad.wide.u32 slot, t, 8, base;");
-        self.module(&format!("{start}\n{loads}{};\n{}", self.text, self.stores()))
+        crate::module("", &format!("{start}\n{loads}{};\n{}", self.text, self.stores()))
     }
 
     fn bytes(&self) -> usize {

@@ -122,3 +122,25 @@ fn values_that_all_threads_share_convert() {
         next: cvt.rzi.u16.f32 r3, r3; mad.lo.u32 r1, r1, 10, r2; mad.lo.u32 r1, r3, 100, r1; st.global.u32 [slot], r1;";
     assert_eq!(run(&gpu(), &module("", body), 2), [6_553_532; 2]);
 }
+
+/// The exact result is half a subnormal's step below the least normal number, which an H200 flushes.
+#[test]
+fn a_flushed_result_does_not_round_up_to_the_least_normal_number() {
+    let (gpu, least) = (gpu(), f32::MIN_POSITIVE.to_bits());
+    let operations = [
+        "mul.ftz.f32 r1, r0, 0f1e800000",
+        "mul.rp.ftz.f32 r1, r0, 0f1e800000",
+        "fma.rn.ftz.f32 r1, r0, 0f1e800000, 0.0",
+        "div.rn.ftz.f32 r1, r0, 0f60800000",
+        "div.rp.ftz.f32 r1, r0, 0f60800000",
+        "cvt.f64.f32 q0, r0; mul.f64 q0, q0, 0d3bd0000000000000; cvt.rn.ftz.f32.f64 r1, q0",
+    ];
+    for operation in operations {
+        // The second takes the kernel out of flushing mode.
+        for (operand, other) in [("t", ""), ("t", "add.f32 r2, r0, r0;"), ("0", "")] {
+            let body = format!("add.u32 r0, {operand}, 0x217fffff; {other} {operation}; st.global.u32 [slot], r1;");
+            let expected = [0, if operand == "t" { least } else { 0 }];
+            assert_eq!(run(&gpu, &module("", &body), 2), expected, "{body}");
+        }
+    }
+}

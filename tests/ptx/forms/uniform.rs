@@ -75,7 +75,7 @@ pub fn check(gpu: &Gpu, form: &Form, recorded: CUfunction, random: &mut fastrand
         descriptions.push(description);
     }
     let parameters = format!("(.param .u64 out, .param .b32 identity, .param .align 8 .b8 given[{}])", 8 * GIVEN);
-    let text = form.module(&format!(".reg .b32 same; ld.param.b32 same, [identity];\n{body}"));
+    let text = crate::module("", &format!(".reg .b32 same; ld.param.b32 same, [identity];\n{body}"));
     let (module, mut function) = (gpu.module(&text.replace("(.param .u64 out)", &parameters)), CUfunction::NULL);
     if status!(cuModuleGetFunction(&mut function, module, c"k".as_ptr())) != CUDA_SUCCESS {
         return Err("it does not compile with uniform operands".into());

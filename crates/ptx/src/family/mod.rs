@@ -67,6 +67,7 @@ pub fn decode(d: &mut Decoder<'_>) -> Result<Done> {
         Some(Type::F32 | Type::F64 | Type::F16 | Type::F16x2 | Type::BF16 | Type::BF16x2) => float::rule,
         _ => integer::rule,
     };
+    newer::take_redundant_modifiers(d);
     let opcode = d.opcode();
     match arithmetic(opcode).or_else(|| FAMILIES.iter().find_map(|family| family(opcode))) {
         Some(rule) => rule(d),

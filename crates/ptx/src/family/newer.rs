@@ -1,6 +1,7 @@
 //! Instructions, and forms of instructions, that need hardware after sm_86. They are refused by name.
 
 use super::Rule;
+use crate::Version;
 use crate::decode::{Decoder, Done};
 use crate::diagnostic::Result;
 
@@ -55,6 +56,13 @@ pub fn rule(opcode: &str) -> Option<Rule> {
 fn refuse(d: &mut Decoder<'_>) -> Result<Done> {
     d.since(90)?;
     Err(d.newer())
+}
+
+/// Later versions allow `.volatile` on local memory, which no other thread can see.
+pub fn take_redundant_modifiers(d: &mut Decoder<'_>) {
+    if d.context.version > Version::KNOWN && matches!(d.opcode(), "ld" | "st") && d.has("local") {
+        d.flag("volatile");
+    }
 }
 
 /// Whether an instruction that no rule accepts may be valid for the module's later target.

@@ -17,7 +17,19 @@ impl Builder<'_> {
 
     /// Any binary instruction, with its flags: `b.binary("fadd contract", x, y)`.
     pub fn binary(&self, operation: &str, a: Value, b: impl IntoValue) -> Value {
-        self.value(a.ty, format_args!("{operation} {a}, {}", b.into_value(a.ty).bare()))
+        let b = b.into_value(a.ty);
+        let constants = a.constant().zip(b.constant()).filter(|_| matches!(a.ty, Ty::Int(..=64)));
+        // Rules treat constants with care where LLVM would fold them wrongly, so they must see them as such.
+        let bits = match (operation, constants) {
+            ("add", Some((a, b))) => a.wrapping_add(b),
+            ("sub", Some((a, b))) => a.wrapping_sub(b),
+            ("mul", Some((a, b))) => a.wrapping_mul(b),
+            ("and", Some((a, b))) => a & b,
+            ("or", Some((a, b))) => a | b,
+            ("xor", Some((a, b))) => a ^ b,
+            _ => return self.value(a.ty, format_args!("{operation} {a}, {}", b.bare())),
+        };
+        Value::from_bits(a.ty, bits)
     }
 
     pub fn not(&self, a: Value) -> Value {

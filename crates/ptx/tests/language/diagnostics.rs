@@ -91,3 +91,26 @@ fn a_later_version_fails_only_the_kernels_that_use_what_is_new() {
     }
     assert!(module.lower(&module.kernels()[3], TARGETS[0]).is_ok());
 }
+
+#[test]
+fn only_later_versions_have_volatile_local_memory() {
+    let text = kernel(".local .u32 x; st.volatile.local.u32 [x], 1; ld.volatile.local.u32 %r1, [x];");
+    assert!(error(&text).contains("`.volatile` needs global or shared memory"));
+    let module = Module::load("", text.replace("8.0", "9.5")).unwrap();
+    assert!(module.lower(&module.kernels()[0], TARGETS[0]).is_ok());
+}
+
+#[test]
+fn video_forms_in_which_the_hardware_leaves_the_manual_are_refused() {
+    for form in [
+        "vadd.u32.u32.u32.min %r0, %r1, %r2, %r3;",
+        "vadd.u32.u32.u32 %r0.h1, %r1, %r2, %r3;",
+        "vsub.s32.s32.s32.sat %r0.b0, %r1.b0, %r2.b0, %r3;",
+        "vadd.u32.u32.u32.sat %r0, %r1, %r2;",
+        "vshl.u32.u32.u32.sat.clamp %r0, %r1.b0, %r2.b0;",
+    ] {
+        let module = Module::load("", kernel(form)).unwrap();
+        let error = module.lower(&module.kernels()[0], TARGETS[0]).unwrap_err();
+        assert!(error.kind == Kind::Unsupported && error.cause.contains("what the manual says"), "{error}");
+    }
+}

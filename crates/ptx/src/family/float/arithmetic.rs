@@ -72,7 +72,12 @@ pub fn fused(d: &mut Decoder<'_>) -> Result<Done> {
         }
         let [a, b, c] = operands;
         let doubled = || fused_multiply_add(e, rounding, [twice(e, a), b, twice(e, c)]);
-        set_rounded(e, form, result, &[a, b], fused_multiply_add(e, rounding, operands), Some(doubled));
+        let mut value = fused_multiply_add(e, rounding, operands);
+        if rounding == Rounding::Nearest && form.is_flushed_by_mode(e) {
+            // LLVM ignores the mode if it can fold this. Where it cannot, the flush becomes no code.
+            value = form.flushed_alone(e, value);
+        }
+        set_rounded(e, form, result, &[a, b], value, Some(doubled));
     })
 }
 

@@ -6,6 +6,7 @@ use crate::diagnostic::Result;
 use crate::family::bits::with_field;
 use crate::family::integer::{clamp, range};
 use crate::ir::{Ty, Value};
+use crate::syntax::Type::{S32, U32};
 
 pub fn operation(d: &mut Decoder<'_>) -> Result<Done> {
     let operation = Operation::decode(d)?;
@@ -22,6 +23,9 @@ pub fn operation(d: &mut Decoder<'_>) -> Result<Done> {
     let merges = place.bits < 32;
     d.ensure(!merges || second.is_none(), "it cannot both merge and have a second operation")?;
     let third = if merges || second.is_some() { Some(d.source(result.ty)?) } else { d.optional_source(result.ty)? };
+    if departs_from_manual(operation, second, place, sources.map(|(part, _)| part)) {
+        return Err(d.unsupported("NVIDIA's hardware does not do what the manual says of this form"));
+    }
     d.emit(|e| {
         let ([a, b], signed) = (sources.map(|(part, source)| part.read(e, source)), result.ty.is_signed());
         let b = match clamps {
@@ -35,11 +39,23 @@ pub fn operation(d: &mut Decoder<'_>) -> Result<Done> {
         }
         let word = |value| e.zext(value, Ty::I32);
         let value = match (third.map(|third| e.get(third)), second) {
-            (Some(c), Some("add")) => e.add(word(value), c),
-            (Some(c), Some(name)) => word(e.intrinsic(&format!("s{name}"), &[value, e.resize(c, Ty::I64, signed)])),
+            (Some(c), Some(_)) => e.add(word(value), c),
             (Some(c), None) if merges => with_field(e, c, place.start, place.bits, word(value)),
             _ => word(value),
         };
         e.set(result, value);
     })
+}
+
+/// Whether the form is of a kind for which an H100 or H200 has given other results than the manual's.
+fn departs_from_manual(operation: Operation<'_>, second: Option<&str>, place: Part, [a, b]: [Part; 2]) -> bool {
+    let saturates_words = match operation.name {
+        "vshr" => b.bits == 32,
+        // These types are known to follow the manual.
+        _ if (operation.result, operation.operands, a.bits, b.bits) == (S32, [U32, S32], 32, 32) => false,
+        _ => a.bits == 32 || b.bits == 32,
+    };
+    matches!(second, Some("min" | "max"))
+        || (place.start, place.bits) == (16, 16)
+        || operation.saturates && (place.bits < 32 || saturates_words || operation.name == "vshl")
 }
