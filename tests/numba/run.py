@@ -36,6 +36,8 @@ def main():
     # Some tests write files where they stand.
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         options = ["--import-mode=importlib", "-p", "no:cacheprovider", "--continue-on-collection-errors", "--tb=short"]
+        # Child processes import the tests by name, which must therefore start with `numba`.
+        options += ["-o", "consider_namespace_packages=true", "-o", f"pythonpath={folder}"]
         options += [f"--rootdir={folder}", f"--ignore={folder}/numba/cuda/tests/benchmarks"]
         pytest.main([*options, "--pyargs", "numba.cuda.tests", *sys.argv[1:]], [tally])
     for name in sorted(tally.failed):

@@ -144,3 +144,34 @@ fn a_flushed_result_does_not_round_up_to_the_least_normal_number() {
         }
     }
 }
+
+/// The library stands in for `libcudadevrt.a`, whose functions call into NVIDIA's driver.
+#[test]
+fn the_device_runtimes_grid_barrier_links_and_runs() {
+    let (handle, barrier) = (
+        ".func (.param .b64 r) cudaCGGetIntrinsicHandle(.param .b32 scope)",
+        ".func (.param .b32 r) cudaCGSynchronize(.param .b64 handle, .param .b32 flags)",
+    );
+    let body = "{ call __cuda_syscall_inside; }";
+    let library =
+        format!("{PREAMBLE}.extern .func __cuda_syscall_inside(); .visible {handle} {body} .visible {barrier} {body}");
+    let wait = "call (_), cudaCGSynchronize, (q0, 0);";
+    let program = module(
+        &format!(".extern {handle}; .extern {barrier};"),
+        &format!(
+            "call (q0), cudaCGGetIntrinsicHandle, (1); red.global.add.u32 [base], 1; {wait}
+            ld.global.u32 r0, [base]; {wait} red.global.add.u32 [base], r0;"
+        ),
+    );
+    let gpu = gpu();
+    let (link, out) = (get!(cuLinkCreate_v2(0, null_mut(), null_mut(), _)), gpu.zeros(4));
+    for mut text in [program, library] {
+        let (start, size) = (text.as_mut_ptr().cast(), text.len());
+        ok!(cuLinkAddData_v2(link, CU_JIT_INPUT_PTX, start, size, null(), 0, null_mut(), null_mut()));
+    }
+    let image: *mut c_void = get!(cuLinkComplete(link, _, &mut 0));
+    let kernel = gpu.function(get!(cuModuleLoadData(_, image)), "k");
+    ok!(cuLaunchCooperativeKernel(kernel, 3, 1, 1, 40, 1, 1, 0, CUstream::NULL, params![out].as_ptr().cast_mut()));
+    assert_eq!(gpu.read::<u32>(out, 1), [120 + 120 * 120]);
+    ok!(cuLinkDestroy(link));
+}

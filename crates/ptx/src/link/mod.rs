@@ -30,12 +30,18 @@ impl LinkInput {
 /// Joins modules into one PTX text. Kernels with no limit on their registers get `max_registers`.
 pub fn link(inputs: &[LinkInput], max_registers: Option<u32>) -> std::result::Result<String, Diagnostic> {
     let modules = || inputs.iter().map(|input| &input.0);
-    let resolution = Resolution::new(modules().collect())?;
+    let has_device_runtime = modules().any(|module| {
+        let symbols = &module.contents.symbols;
+        symbols.find("cudaCGGetIntrinsicHandle").is_some_and(|id| symbols[id].defined)
+    });
+    let grid =
+        has_device_runtime.then(|| Module::load("cuhip's grid barrier", include_str!("grid.ptx"))).transpose()?;
+    let resolution = Resolution::new(modules().collect(), grid.as_ref())?;
     let version = modules().map(Module::version).max().unwrap_or(Version::KNOWN);
     let (sm, variant) =
         modules().map(|module| (module.sm(), module.contents.preamble.variant)).max().unwrap_or((50, None));
     let mut text = format!(".version {version}\n.target sm_{sm}{}\n.address_size 64\n", String::from_iter(variant));
-    for (index, module) in modules().enumerate() {
+    for (index, module) in modules().chain(&grid).enumerate() {
         let part = Part { index, module, resolution: &resolution, max_registers };
         part.write(&mut text).map_err(|error| module.render(error))?;
     }

@@ -36,9 +36,12 @@ pub fn is_public(symbol: &Symbol) -> bool {
 }
 
 impl<'a> Resolution<'a> {
-    pub fn new(modules: Vec<&'a Module>) -> Result<Self, Diagnostic> {
+    /// The definitions of `ours` replace any others. It counts as the last module.
+    pub fn new(mut modules: Vec<&'a Module>, ours: Option<&'a Module>) -> Result<Self, Diagnostic> {
+        let own_index = modules.len();
+        modules.extend(ours);
         let mut resolution = Self { modules, names: FxHashMap::default(), left_out: FxHashSet::default() };
-        resolution.choose_definitions()?;
+        resolution.choose_definitions(own_index)?;
         resolution.check_uses()?;
         resolution.check_constant_size()?;
         resolution.check_shared_sizes()?;
@@ -73,12 +76,13 @@ impl<'a> Resolution<'a> {
         self.modules[place.0].render(Error::invalid(symbol.at, problem.replace("{}", &symbol.name)))
     }
 
-    fn choose_definitions(&mut self) -> Checked {
+    fn choose_definitions(&mut self, own_index: usize) -> Checked {
         let is_strong = |symbol: &Symbol| !matches!(symbol.linkage, Linkage::Weak | Linkage::Common);
         let rank = |symbol: &Symbol| (is_strong(symbol), symbol.layout().map(|layout| layout.size));
         for place in self.places() {
             let symbol = self.symbol(place);
-            let rival = self.names.get(&*symbol.name).and_then(|name| name.exported).map(|other| self.symbol(other));
+            let rival = self.names.get(&*symbol.name).and_then(|name| name.exported);
+            let rival = rival.filter(|_| place.0 != own_index).map(|other| self.symbol(other));
             let is_exported = symbol.defined && is_public(symbol);
             if is_exported && is_strong(symbol) && rival.is_some_and(is_strong) {
                 return Err(self.error(place, "another module defines `{}` too"));

@@ -20,11 +20,12 @@ pub enum Clamp {
 }
 
 impl Clamp {
-    pub fn apply(self, e: &Builder<'_>, value: Value) -> Value {
+    pub fn apply(self, e: &Emitter<'_>, value: Value) -> Value {
         match self {
             Self::Unit => {
                 let positive = e.intrinsic("maxnum", &[value, Value::zero(value.ty)]);
-                e.intrinsic("minnum", &[positive, 1.0.into_value(value.ty)])
+                let clamped = e.intrinsic("minnum", &[positive, 1.0.into_value(value.ty)]);
+                if folds_zeros_in_order(e) { clamped } else { e.binary("fadd", clamped, 0) }
             }
             Self::Positive => e.select(e.fcmp("ugt", value, 0), value, 0),
         }
@@ -82,7 +83,7 @@ impl Form {
         e.set(destination, if self.is_bfloat() { bfloat::nearest(e, value) } else { value });
     }
 
-    pub fn clamped(self, e: &Builder<'_>, value: Value) -> Value {
+    pub fn clamped(self, e: &Emitter<'_>, value: Value) -> Value {
         self.clamp.map_or(value, |clamp| clamp.apply(e, value))
     }
 
@@ -115,6 +116,11 @@ impl Form {
     pub fn is_flushed_by_mode(self, e: &Emitter<'_>) -> bool {
         self.ty == F32 && e.unit.flushes_subnormals()
     }
+}
+
+/// Whether LLVM takes -0 to be less than +0 when it folds a minimum or maximum, as the hardware does.
+pub fn folds_zeros_in_order(e: &Emitter<'_>) -> bool {
+    e.unit.target.llvm >= 19
 }
 
 /// The integer type with the lanes and lane width of `ty`.

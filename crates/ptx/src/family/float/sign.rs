@@ -1,7 +1,7 @@
 //! The instructions that do not round: minimum, maximum and changes of sign.
 
 use super::bfloat;
-use super::form::{FLOATS, Form, integer_like, magnitude, negated};
+use super::form::{FLOATS, Form, folds_zeros_in_order, integer_like, magnitude, negated, opaque};
 use crate::decode::{Decoder, Done};
 use crate::diagnostic::Result;
 use crate::family::older;
@@ -21,7 +21,11 @@ pub fn extreme(d: &mut Decoder<'_>) -> Result<Done> {
     }
     let (result, sources) = (d.destination(form.ty)?, d.sources(form.ty)?);
     d.emit(|e| {
-        let [a, b] = sources.map(|source| form.get(e, source));
+        let [mut a, b] = sources.map(|source| form.get(e, source));
+        let is_constant = |&source| e.get(source).constant().is_some();
+        if !folds_zeros_in_order(e) && sources.iter().all(is_constant) {
+            a = opaque(e, a);
+        }
         // From LLVM 21 on, `minnum` may give NaN for a signalling NaN.
         let operation = match (is_minimum, e.unit.target.llvm) {
             (true, ..21) => "minnum",
