@@ -8,7 +8,7 @@ use cuhip_boundary::{Library, Symbol};
 
 use crate::prelude::*;
 use crate::thread::{self, Thread};
-use crate::{logs, trace};
+use crate::{export_table, logs, trace};
 
 cuhip_boundary::api!(Call);
 cuhip_boundary::passed_as_it_is!(hipFunction_t, hipGraph_t, hipGraphExec_t, hipGraphNode_t, hipMemPool_t, hipStream_t);
@@ -69,7 +69,7 @@ impl Library for Api {
 
     #[inline]
     fn report(symbol: &str, error: &Error) {
-        logs::report(symbol, error);
+        logs::report(symbol, export_table::explain(symbol, error).as_ref().unwrap_or(error));
     }
 
     #[inline(always)]

@@ -59,27 +59,20 @@ fn fixed(attribute: CUdevice_attribute, device: &Device) -> Option<u32> {
     })
 }
 
-/// Answers unless HIP must. An attribute that nobody lists describes a feature that we lack, and is 0.
-pub fn answer(_: &Call, out: Out<i32>, attribute: CUdevice_attribute, ordinal: CUdevice) -> Result<bool> {
-    let device = device::get(ordinal)?;
+pub fn get(_: &Call, out: Out<i32>, attribute: CUdevice_attribute, ordinal: CUdevice) -> Result {
+    out.write(value(device::get(ordinal)?, attribute)?)
+}
+
+/// An attribute that nobody lists describes a feature that we lack, and is 0.
+pub fn value(device: &Device, attribute: CUdevice_attribute) -> Result<i32> {
     require((1..CU_DEVICE_ATTRIBUTE_MAX).contains(&attribute), "CUDA has no such device attribute")?;
     let ours = fixed(attribute, device)
         .or_else(|| memory::device_attribute(attribute, device))
         .or_else(|| array::device_attribute(attribute));
-    if ours.is_none() && CUdevice_attribute_MAP.to_backend(attribute).is_ok() {
-        return Ok(false);
-    }
-    out.write(ours.unwrap_or(0) as i32).map(|()| true)
-}
-
-/// The value of any attribute.
-pub fn value(call: &Call, device: &Device, attribute: CUdevice_attribute) -> Result<i32> {
-    let mut value = 0;
-    // SAFETY: `value` is valid to read and write until the function returns.
-    unsafe {
-        if !answer(call, Out::new(&mut value), attribute, device.ordinal)? {
-            hipDeviceGetAttribute(&mut value, CUdevice_attribute_MAP.to_backend(attribute)?, device.hip)?;
-        }
+    let mut value = ours.unwrap_or(0) as i32;
+    if let (None, Ok(attribute)) = (ours, CUdevice_attribute_MAP.to_backend(attribute)) {
+        // SAFETY: the output is valid to write.
+        unsafe { hipDeviceGetAttribute(&mut value, attribute, device.hip)? };
     }
     Ok(value)
 }
@@ -90,9 +83,9 @@ pub fn compute_capability(_: &Call, major: Out<i32>, minor: Out<i32>, ordinal: C
     minor.write(COMPUTE_CAPABILITY[1])
 }
 
-pub fn properties(call: &Call, out: Out<CUdevprop>, ordinal: CUdevice) -> Result {
+pub fn properties(_: &Call, out: Out<CUdevprop>, ordinal: CUdevice) -> Result {
     let device = device::get(ordinal)?;
-    let get = |attribute| value(call, device, attribute);
+    let get = |attribute| value(device, attribute);
     out.write(CUdevprop {
         maxThreadsPerBlock: get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
         maxThreadsDim: MAX_BLOCK.map(|limit| limit as i32),

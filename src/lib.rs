@@ -7,7 +7,7 @@
 //! The modules stand in floors, and each uses only those below it. From the bottom:
 //!
 //! 1. `base`, with `call`, `handle`, `prelude` and `trace`
-//! 2. `array`, `export_table`, `kernel_services`
+//! 2. `array`, `kernel_services`
 //! 3. `memory`
 //! 4. `device_attributes`
 //! 5. `module`
@@ -29,7 +29,6 @@ mod base;
 mod bridge;
 mod call;
 mod device_attributes;
-mod export_table;
 #[rustfmt::skip]
 mod generated;
 mod graph;

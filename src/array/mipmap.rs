@@ -28,27 +28,16 @@ fn stride(level: &Shape) -> usize {
     level.bytes().next_multiple_of(LEVEL_ALIGNMENT)
 }
 
-pub fn size(_: &Call, descriptor: In<CUDA_ARRAY3D_DESCRIPTOR>, count: u32) -> Result<usize> {
-    Ok(levels(descriptor, count)?.iter().map(stride).sum())
-}
-
-pub fn created(
-    call: &Call,
-    out: Out<CUmipmappedArray>,
-    descriptor: In<CUDA_ARRAY3D_DESCRIPTOR>,
-    count: u32,
-) -> Result<impl Argument<Backend = *mut *mut c_void>> {
+pub fn create(call: &Call, out: Out<CUmipmappedArray>, descriptor: In<CUDA_ARRAY3D_DESCRIPTOR>, count: u32) -> Result {
     out.check()?;
     let shapes = levels(descriptor, count)?;
-    Block::allocated(call, move |block| {
-        let mut offset = 0;
-        let levels = shapes.into_iter().map(|shape| {
-            offset += stride(&shape);
-            Array::insert(block.clone(), offset - stride(&shape), shape, true)
-        });
-        let levels = levels.collect::<Result<_>>()?;
-        out.write(MIPMAPS.insert(|handle| Mipmap { handle, levels })?.handle)
-    })
+    let (block, mut offset) = (Block::new(call, shapes.iter().map(stride).sum())?, 0);
+    let levels = shapes.into_iter().map(|shape| {
+        offset += stride(&shape);
+        Array::insert(block.clone(), offset - stride(&shape), shape, true)
+    });
+    let levels = levels.collect::<Result<_>>()?;
+    out.write(MIPMAPS.insert(|handle| Mipmap { handle, levels })?.handle)
 }
 
 pub fn level(_: &Call, out: Out<CUarray>, handle: CUmipmappedArray, level: u32) -> Result {

@@ -23,15 +23,9 @@ struct Block {
 }
 
 impl Block {
-    /// For the memory that HIP allocates.
-    fn allocated<F: FnOnce(Arc<Self>) -> Result>(
-        call: &Call,
-        deliver: F,
-    ) -> Result<impl Argument<Backend = *mut *mut c_void> + use<F>> {
+    fn new(call: &Call, bytes: usize) -> Result<Arc<Self>> {
         let context = call.context()?.clone();
-        Ok(Output::new(std::ptr::null_mut(), move |_, address: *mut c_void| {
-            deliver(Arc::new(Self { memory: Scratch::adopt(address), context }))
-        }))
+        Ok(Arc::new(Self { memory: Scratch::new(bytes)?, context }))
     }
 }
 
@@ -72,18 +66,10 @@ pub fn locate(address: u64) -> Option<(CUarray, [usize; 3])> {
     })
 }
 
-pub fn size(_: &Call, descriptor: In<impl Descriptor>) -> Result<usize> {
-    Ok(Shape::new(descriptor.read()?)?.bytes())
-}
-
-pub fn created(
-    call: &Call,
-    out: Out<CUarray>,
-    descriptor: In<impl Descriptor>,
-) -> Result<impl Argument<Backend = *mut *mut c_void>> {
+pub fn create(call: &Call, out: Out<CUarray>, descriptor: In<impl Descriptor>) -> Result {
     out.check()?;
     let shape = Shape::new(descriptor.read()?)?;
-    Block::allocated(call, move |block| out.write(Array::insert(block, 0, shape, false)?.handle))
+    out.write(Array::insert(Block::new(call, shape.bytes())?, 0, shape, false)?.handle)
 }
 
 pub fn destroy(_: &Call, handle: CUarray) -> Result {
@@ -106,19 +92,11 @@ pub fn descriptor(_: &Call, out: Out<CUDA_ARRAY_DESCRIPTOR>, handle: CUarray) ->
 
 /// Consecutive bytes of an array, which stays allocated for the call.
 pub struct Bytes {
-    array: Pinned<Array>,
-    offset: usize,
+    pub array: Pinned<Array>,
+    pub offset: usize,
 }
 
-impl Argument for Bytes {
-    type Backend = *mut c_void;
-
-    fn pass(&mut self) -> *mut c_void {
-        (self.array.address + self.offset as u64) as _
-    }
-}
-
-pub fn bytes(_: &Call, handle: CUarray, offset: usize, count: usize) -> Result<Bytes> {
+pub fn bytes(handle: CUarray, offset: usize, count: usize) -> Result<Bytes> {
     require(handle != CUarray::NULL, "the array is null")?;
     let array = get(handle)?;
     require(offset.saturating_add(count) <= array.shape.bytes(), "the copy does not lie within the array")?;

@@ -192,58 +192,38 @@ impl Resource {
     }
 }
 
-pub fn image_size(_: &Call) -> Result<usize> {
-    Ok(size_of::<Image>())
-}
-
-/// For the memory that HIP allocates for an object's image.
-fn created(
+fn create(
+    call: &Call,
     out: Out<u64>,
     given: CUDA_RESOURCE_DESC,
     sampling: Option<CUDA_TEXTURE_DESC>,
     view: Option<CUDA_RESOURCE_VIEW_DESC>,
-) -> Result<impl Argument<Backend = *mut *mut c_void>> {
+) -> Result {
     out.check()?;
     let mut resource = Resource::new(&given)?;
     view.iter().try_for_each(|view| resource.apply(view))?;
     let image = sampling.map_or_else(|| Ok(resource.image()), |how| resource.sampled_image(&how))?;
-    Ok(Output::new(std::ptr::null_mut(), move |call: &Call, start| {
-        let (memory, context) = (Scratch::adopt(start), call.context()?);
-        memory.write(&context, 0, &image)?;
-        let handle = memory.address();
-        OBJECTS.lock().insert(
-            handle,
-            Object {
-                context: context.handle,
-                resource: given,
-                sampling,
-                view,
-                _image: memory,
-                _arrays: resource.arrays,
-            },
-        );
-        out.write(handle)
-    }))
+    let (context, memory) = (call.context()?, Scratch::new(size_of::<Image>())?);
+    memory.write(&context, 0, &image)?;
+    let (handle, context, _arrays) = (memory.address(), context.handle, resource.arrays);
+    OBJECTS.lock().insert(handle, Object { context, resource: given, sampling, view, _image: memory, _arrays });
+    out.write(handle)
 }
 
 pub fn texture(
-    _: &Call,
+    call: &Call,
     out: Out<CUtexObject>,
     resource: In<CUDA_RESOURCE_DESC>,
     sampling: In<CUDA_TEXTURE_DESC>,
     view: In<CUDA_RESOURCE_VIEW_DESC>,
-) -> Result<impl Argument<Backend = *mut *mut c_void>> {
-    created(out, resource.read()?, Some(sampling.read()?), view.read().ok())
+) -> Result {
+    create(call, out, resource.read()?, Some(sampling.read()?), view.read().ok())
 }
 
-pub fn surface(
-    _: &Call,
-    out: Out<CUsurfObject>,
-    resource: In<CUDA_RESOURCE_DESC>,
-) -> Result<impl Argument<Backend = *mut *mut c_void>> {
+pub fn surface(call: &Call, out: Out<CUsurfObject>, resource: In<CUDA_RESOURCE_DESC>) -> Result {
     let resource = resource.read()?;
     require(resource.resType == CU_RESOURCE_TYPE_ARRAY, "a surface needs an array")?;
-    created(out, resource, None, None)
+    create(call, out, resource, None, None)
 }
 
 fn unknown() -> Error {

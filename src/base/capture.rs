@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::areas::Hook;
+use crate::event::Event;
 use crate::prelude::*;
 use crate::stream::Resolved;
 
@@ -16,6 +17,7 @@ pub struct Captures {
     pub refuse: fn(&Resolved, &'static str) -> Result,
     pub refuse_in: fn(&Context) -> Result,
     pub record_event: fn(&Call, CUevent, CUstream) -> Result<bool>,
+    pub refuse_event: fn(&Event) -> Error,
     pub abandon: fn(hipStream_t),
 }
 
@@ -56,6 +58,12 @@ pub fn refuse_in(context: &Context) -> Result {
 /// Records the event if the stream is being captured, and says whether it did.
 pub fn record_event(call: &Call, event: CUevent, stream: CUstream) -> Result<bool> {
     if is_any_active() { (CAPTURES.record_event)(call, event, stream) } else { Ok(false) }
+}
+
+/// For an event whose last record was in a capture. It never happens, so nothing outside can wait for it.
+#[cold]
+pub fn refuse_event(event: &Event) -> Error {
+    (CAPTURES.refuse_event)(event)
 }
 
 /// For a stream that is being destroyed.

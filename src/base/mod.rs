@@ -20,13 +20,17 @@
 pub mod activity;
 pub mod allocation;
 pub mod areas;
+pub mod background;
 pub mod capture;
 pub mod context;
 pub mod device;
 pub mod error_text;
 pub mod event;
+pub mod export_table;
+pub mod fence;
 pub mod hip;
 pub mod logs;
+pub mod profiler;
 pub mod readiness;
 pub mod stream;
 pub mod thread;

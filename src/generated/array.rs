@@ -13,12 +13,7 @@ export! {
     (pHandle: Out<CUarray>, pAllocateArray: In<CUDA_ARRAY_DESCRIPTOR>)
     Needs::Context, |call| {
         crate::graph::capture::check_allowed(call)?;
-        let mut to_ptr = crate::array::created(call, pHandle, pAllocateArray)?;
-        let mut to_size = crate::array::size(call, pAllocateArray)?;
-        hipMalloc(to_ptr.pass(), to_size.pass())?;
-        to_ptr.finish(call)?;
-        to_size.finish(call)?;
-        Ok(())
+        crate::array::create(call, pHandle, pAllocateArray)
     }
 }
 
@@ -32,12 +27,7 @@ export! {
     (pHandle: Out<CUarray>, pAllocateArray: In<CUDA_ARRAY3D_DESCRIPTOR>)
     Needs::Context, |call| {
         crate::graph::capture::check_allowed(call)?;
-        let mut to_ptr = crate::array::created(call, pHandle, pAllocateArray)?;
-        let mut to_size = crate::array::size(call, pAllocateArray)?;
-        hipMalloc(to_ptr.pass(), to_size.pass())?;
-        to_ptr.finish(call)?;
-        to_size.finish(call)?;
-        Ok(())
+        crate::array::create(call, pHandle, pAllocateArray)
     }
 }
 
@@ -81,12 +71,7 @@ export! {
     (pHandle: Out<CUmipmappedArray>, pMipmappedArrayDesc: In<CUDA_ARRAY3D_DESCRIPTOR>, numMipmapLevels: u32)
     Needs::Context, |call| {
         crate::graph::capture::check_allowed(call)?;
-        let mut to_ptr = crate::array::mipmap::created(call, pHandle, pMipmappedArrayDesc, numMipmapLevels)?;
-        let mut to_size = crate::array::mipmap::size(call, pMipmappedArrayDesc, numMipmapLevels)?;
-        hipMalloc(to_ptr.pass(), to_size.pass())?;
-        to_ptr.finish(call)?;
-        to_size.finish(call)?;
-        Ok(())
+        crate::array::mipmap::create(call, pHandle, pMipmappedArrayDesc, numMipmapLevels)
     }
 }
 

@@ -71,10 +71,7 @@ export! {
     [cuCtxSynchronize]
     ()
     Needs::Init, |call| {
-        let _held = crate::context::activate_for_wait(call, Default::default())?;
-        hipDeviceSynchronize()?;
-        crate::context::after_wait(call, Default::default())?;
-        Ok(())
+        crate::context::synchronize(call, Default::default())
     }
 }
 
@@ -82,10 +79,7 @@ export! {
     [cuCtxSynchronize_v2]
     (ctx: CUcontext)
     Needs::Init, |call| {
-        let _held = crate::context::activate_for_wait(call, ctx)?;
-        hipDeviceSynchronize()?;
-        crate::context::after_wait(call, ctx)?;
-        Ok(())
+        crate::context::synchronize(call, ctx)
     }
 }
 
@@ -133,11 +127,7 @@ export! {
     [cuCtxSetFlags]
     (flags: u32)
     Needs::Init, |call| {
-        let mut to_flags = crate::context::settings::scheduling(call, flags)?;
-        hipSetDeviceFlags(to_flags.pass())?;
-        to_flags.finish(call)?;
-        crate::context::settings::keep_flags(call, flags)?;
-        Ok(())
+        crate::context::settings::set_flags(call, flags)
     }
 }
 
@@ -234,7 +224,7 @@ export! {
     [cuCtxRecordEvent]
     (hCtx: CUcontext, hEvent: CUevent)
     Needs::Init, |call| {
-        crate::event::record_context(call, hCtx, hEvent)
+        crate::event::whole_context::record(call, hCtx, hEvent)
     }
 }
 
@@ -242,7 +232,7 @@ export! {
     [cuCtxWaitEvent]
     (hCtx: CUcontext, hEvent: CUevent)
     Needs::Init, |call| {
-        crate::event::hold_up_context(call, hCtx, hEvent)
+        crate::event::whole_context::wait(call, hCtx, hEvent)
     }
 }
 
@@ -274,12 +264,7 @@ export! {
     [cuDevicePrimaryCtxSetFlags, cuDevicePrimaryCtxSetFlags_v2]
     (dev: CUdevice, flags: u32)
     Needs::Init, |call| {
-        let _held = crate::device::select(call, dev)?;
-        let mut to_flags = crate::context::settings::scheduling(call, flags)?;
-        hipSetDeviceFlags(to_flags.pass())?;
-        to_flags.finish(call)?;
-        crate::context::primary::keep_flags(call, dev, flags)?;
-        Ok(())
+        crate::context::primary::set_flags(call, dev, flags)
     }
 }
 
@@ -296,12 +281,18 @@ refuse! {
     "AMD GPUs cannot make lines persist in the L2 cache, and the device attribute says so."
 }
 
-refuse! {
+export! {
     [cuCtxAttach]
-    "Use counts on contexts were deprecated in CUDA 4.0. Use cuCtxGetCurrent."
+    (pctx: Out<CUcontext>, flags: u32)
+    Needs::Init, |call| {
+        crate::context::attachment::attach(call, pctx, flags)
+    }
 }
 
-refuse! {
+export! {
     [cuCtxDetach]
-    "Use counts on contexts were deprecated in CUDA 4.0. Use cuCtxDestroy."
+    (ctx: CUcontext)
+    Needs::Init, |call| {
+        crate::context::attachment::detach(call, ctx)
+    }
 }

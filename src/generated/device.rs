@@ -156,12 +156,7 @@ export! {
     [cuDeviceGetAttribute]
     (pi: Out<i32>, attrib: CUdevice_attribute, dev: CUdevice)
     Needs::Init, |call| {
-        if crate::device_attributes::answer(call, pi, attrib, dev)? { return Ok(()); }
-        pi.check()?;
-        let to_attr = CUdevice_attribute_MAP.to_backend(attrib)?;
-        let mut to_deviceId = crate::device::to_hip(call, dev)?;
-        hipDeviceGetAttribute(pi.as_ptr() as _, to_attr as _, to_deviceId.pass())?;
-        Ok(())
+        crate::device_attributes::get(call, pi, attrib, dev)
     }
 }
 

@@ -7,15 +7,7 @@ export! {
     [cuEventCreate]
     (phEvent: Out<CUevent>, Flags: u32)
     Needs::Init, |call| {
-        let mut to_event = crate::event::created(call, phEvent)?;
-        let to_flags = Map::bits("Flags", &[
-            (CU_EVENT_BLOCKING_SYNC, hipEventBlockingSync),
-            (CU_EVENT_DISABLE_TIMING, hipEventDisableTiming),
-            (CU_EVENT_INTERPROCESS, hipEventInterprocess),
-        ]).to_backend(Flags)?;
-        hipEventCreateWithFlags(to_event.pass(), to_flags as _)?;
-        to_event.finish(call)?;
-        Ok(())
+        crate::event::create(call, phEvent, Flags)
     }
 }
 
@@ -31,12 +23,7 @@ export! {
     [cuEventRecord, cuEventRecord_ptsz]
     (hEvent: CUevent, hStream: CUstream)
     Needs::Init, |call| {
-        if crate::graph::capture::record::event(call, hEvent, hStream)? { return Ok(()); }
-        let mut to_event = crate::event::resolve(call, hEvent)?;
-        let mut to_stream = crate::stream::resolve(call, hStream)?;
-        crate::event::bind(call, &to_event, &to_stream)?;
-        hipEventRecord(to_event.pass(), to_stream.pass())?;
-        Ok(())
+        crate::event::record(call, hEvent, hStream)
     }
 }
 
@@ -44,12 +31,7 @@ export! {
     [cuEventRecordWithFlags, cuEventRecordWithFlags_ptsz]
     (hEvent: CUevent, hStream: CUstream, flags: u32)
     Needs::Init, |call| {
-        if crate::graph::capture::record::event_with_flags(call, hEvent, hStream, flags)? { return Ok(()); }
-        let mut to_event = crate::event::resolve(call, hEvent)?;
-        let mut to_stream = crate::stream::resolve(call, hStream)?;
-        crate::event::bind(call, &to_event, &to_stream)?;
-        hipEventRecord(to_event.pass(), to_stream.pass())?;
-        Ok(())
+        crate::graph::capture::events::record(call, hEvent, hStream, flags)
     }
 }
 
@@ -57,12 +39,7 @@ export! {
     [cuEventQuery]
     (hEvent: CUevent)
     Needs::Init, |call| {
-        let _held = crate::graph::capture::record::check_event_is_real(call, hEvent)?;
-        let _held = crate::graph::capture::check_allowed(call)?;
-        let mut to_event = crate::event::resolve(call, hEvent)?;
-        hipEventQuery(to_event.pass())?;
-        crate::event::after_wait(call, &to_event)?;
-        Ok(())
+        crate::graph::capture::events::query(call, hEvent)
     }
 }
 
@@ -70,12 +47,7 @@ export! {
     [cuEventSynchronize]
     (hEvent: CUevent)
     Needs::Init, |call| {
-        let _held = crate::graph::capture::record::check_event_is_real(call, hEvent)?;
-        let _held = crate::graph::capture::check_allowed(call)?;
-        let mut to_event = crate::event::resolve(call, hEvent)?;
-        hipEventSynchronize(to_event.pass())?;
-        crate::event::after_wait(call, &to_event)?;
-        Ok(())
+        crate::graph::capture::events::synchronize(call, hEvent)
     }
 }
 
@@ -83,20 +55,22 @@ export! {
     [cuEventElapsedTime, cuEventElapsedTime_v2]
     (pMilliseconds: Out<f32>, hStart: CUevent, hEnd: CUevent)
     Needs::Init, |call| {
-        pMilliseconds.check()?;
-        let mut to_start = crate::event::resolve(call, hStart)?;
-        let mut to_stop = crate::event::resolve(call, hEnd)?;
-        hipEventElapsedTime(pMilliseconds.as_ptr() as _, to_start.pass(), to_stop.pass())?;
-        Ok(())
+        crate::event::elapsed(call, pMilliseconds, hStart, hEnd)
     }
 }
 
-refuse! {
+export! {
     [cuIpcGetEventHandle]
-    "HIP 6.3 tells the other process that a shared event has happened before it has. Wait for a value in shared memory instead."
+    (pHandle: Out<CUipcEventHandle>, event: CUevent)
+    Needs::Init, |call| {
+        crate::event::export(call, pHandle, event)
+    }
 }
 
-refuse! {
+export! {
     [cuIpcOpenEventHandle]
-    "HIP 6.3 tells the other process that a shared event has happened before it has. Wait for a value in shared memory instead."
+    (phEvent: Out<CUevent>, handle: CUipcEventHandle)
+    Needs::Context, |call| {
+        crate::event::import(call, phEvent, handle)
+    }
 }

@@ -3,10 +3,7 @@
 
 use super::*;
 
-export! {
+refuse! {
     [cuGetExportTable]
-    ()
-    Needs::Nothing, |call| {
-        Err(crate::export_table::refusal("Export tables are undocumented interfaces between NVIDIA's own libraries."))
-    }
+    "Export tables are undocumented interfaces between NVIDIA's own libraries."
 }

@@ -79,12 +79,7 @@ export! {
     [cuOccupancyMaxActiveBlocksPerMultiprocessor]
     (numBlocks: Out<i32>, func: CUfunction, blockSize: i32, dynamicSMemSize: usize)
     Needs::Init, |call| {
-        if crate::module::occupancy::none_fit(call, numBlocks, func, blockSize, dynamicSMemSize)? { return Ok(()); }
-        numBlocks.check()?;
-        let mut to_f = crate::module::occupancy::function(call, func)?;
-        hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(numBlocks.as_ptr() as _, to_f.pass(), blockSize, dynamicSMemSize)?;
-        to_f.finish(call)?;
-        Ok(())
+        crate::module::occupancy::active_blocks(call, numBlocks, func, blockSize, dynamicSMemSize, CU_OCCUPANCY_DEFAULT)
     }
 }
 
@@ -92,15 +87,7 @@ export! {
     [cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags]
     (numBlocks: Out<i32>, func: CUfunction, blockSize: i32, dynamicSMemSize: usize, flags: u32)
     Needs::Init, |call| {
-        if crate::module::occupancy::none_fit(call, numBlocks, func, blockSize, dynamicSMemSize)? { return Ok(()); }
-        numBlocks.check()?;
-        let mut to_f = crate::module::occupancy::function(call, func)?;
-        let to_flags = Map::bits("flags", &[
-            (CU_OCCUPANCY_DISABLE_CACHING_OVERRIDE, hipOccupancyDisableCachingOverride),
-        ]).to_backend(flags)?;
-        hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(numBlocks.as_ptr() as _, to_f.pass(), blockSize, dynamicSMemSize, to_flags as _)?;
-        to_f.finish(call)?;
-        Ok(())
+        crate::module::occupancy::active_blocks(call, numBlocks, func, blockSize, dynamicSMemSize, flags)
     }
 }
 

@@ -3,25 +3,11 @@
 
 use super::*;
 
-pub const CUgraphNodeType_MAP: Map = Map::values("CUgraphNodeType", &[
-    (CU_GRAPH_NODE_TYPE_EMPTY, hipGraphNodeTypeEmpty),
-    (CU_GRAPH_NODE_TYPE_EVENT_RECORD, hipGraphNodeTypeEventRecord),
-    (CU_GRAPH_NODE_TYPE_HOST, hipGraphNodeTypeHost),
-    (CU_GRAPH_NODE_TYPE_KERNEL, hipGraphNodeTypeKernel),
-    (CU_GRAPH_NODE_TYPE_MEMCPY, hipGraphNodeTypeMemcpy),
-    (CU_GRAPH_NODE_TYPE_MEMSET, hipGraphNodeTypeMemset),
-    (CU_GRAPH_NODE_TYPE_WAIT_EVENT, hipGraphNodeTypeWaitEvent),
-]);
-
 export! {
     [cuGraphCreate]
     (phGraph: Out<CUgraph>, flags: u32)
     Needs::Init, |call| {
-        let mut to_pGraph = crate::graph::created(call, phGraph)?;
-        let to_flags = Map::bits("flags", &[]).to_backend(flags)?;
-        hipGraphCreate(to_pGraph.pass(), to_flags as _)?;
-        to_pGraph.finish(call)?;
-        Ok(())
+        crate::graph::create(call, phGraph, flags)
     }
 }
 
@@ -29,11 +15,7 @@ export! {
     [cuGraphClone]
     (phGraphClone: Out<CUgraph>, originalGraph: CUgraph)
     Needs::Init, |call| {
-        let mut to_pGraphClone = crate::graph::cloned(call, phGraphClone, originalGraph)?;
-        let mut to_originalGraph = crate::graph::resolve(call, originalGraph)?;
-        hipGraphClone(to_pGraphClone.pass(), to_originalGraph.pass())?;
-        to_pGraphClone.finish(call)?;
-        Ok(())
+        crate::graph::clone(call, phGraphClone, originalGraph)
     }
 }
 
@@ -49,10 +31,7 @@ export! {
     [cuGraphDebugDotPrint]
     (hGraph: CUgraph, path: In<c_char>, flags: u32)
     Needs::Init, |call| {
-        let mut to_graph = crate::graph::resolve(call, hGraph)?;
-        path.check()?;
-        hipGraphDebugDotPrint(to_graph.pass(), path.as_ptr() as _, 0)?;
-        Ok(())
+        crate::graph::dot::print(call, hGraph, path)
     }
 }
 
@@ -60,15 +39,7 @@ export! {
     [cuGraphAddKernelNode]
     (phGraphNode: Out<CUgraphNode>, hGraph: CUgraph, dependencies: In<CUgraphNode>, numDependencies: usize, nodeParams: In<CUDA_KERNEL_NODE_PARAMS_v1>)
     Needs::Init, |call| {
-        let mut to_pGraphNode = crate::graph::node::added(call, phGraphNode, hGraph)?;
-        let mut to_graph = crate::graph::resolve(call, hGraph)?;
-        let mut to_pDependencies = crate::graph::edges::given(call, hGraph, dependencies, numDependencies)?;
-        let mut to_pNodeParams = crate::graph::node::first(call, phGraphNode, nodeParams, Default::default())?;
-        hipGraphAddKernelNode(to_pGraphNode.pass(), to_graph.pass(), to_pDependencies.pass(), numDependencies, to_pNodeParams.pass())?;
-        to_pGraphNode.finish(call)?;
-        to_pDependencies.finish(call)?;
-        to_pNodeParams.finish(call)?;
-        Ok(())
+        crate::graph::node::add(call, phGraphNode, hGraph, dependencies, numDependencies, nodeParams, Default::default())
     }
 }
 
@@ -76,15 +47,7 @@ export! {
     [cuGraphAddKernelNode_v2]
     (phGraphNode: Out<CUgraphNode>, hGraph: CUgraph, dependencies: In<CUgraphNode>, numDependencies: usize, nodeParams: In<CUDA_KERNEL_NODE_PARAMS>)
     Needs::Init, |call| {
-        let mut to_pGraphNode = crate::graph::node::added(call, phGraphNode, hGraph)?;
-        let mut to_graph = crate::graph::resolve(call, hGraph)?;
-        let mut to_pDependencies = crate::graph::edges::given(call, hGraph, dependencies, numDependencies)?;
-        let mut to_pNodeParams = crate::graph::node::first(call, phGraphNode, nodeParams, Default::default())?;
-        hipGraphAddKernelNode(to_pGraphNode.pass(), to_graph.pass(), to_pDependencies.pass(), numDependencies, to_pNodeParams.pass())?;
-        to_pGraphNode.finish(call)?;
-        to_pDependencies.finish(call)?;
-        to_pNodeParams.finish(call)?;
-        Ok(())
+        crate::graph::node::add(call, phGraphNode, hGraph, dependencies, numDependencies, nodeParams, Default::default())
     }
 }
 
@@ -108,11 +71,7 @@ export! {
     [cuGraphKernelNodeSetParams]
     (hNode: CUgraphNode, nodeParams: In<CUDA_KERNEL_NODE_PARAMS_v1>)
     Needs::Init, |call| {
-        let mut to_node = crate::graph::node::resolve(call, hNode)?;
-        let mut to_pNodeParams = crate::graph::node::next(call, hNode, nodeParams)?;
-        hipGraphKernelNodeSetParams(to_node.pass(), to_pNodeParams.pass())?;
-        to_pNodeParams.finish(call)?;
-        Ok(())
+        crate::graph::node::set(call, hNode, nodeParams)
     }
 }
 
@@ -120,11 +79,7 @@ export! {
     [cuGraphKernelNodeSetParams_v2]
     (hNode: CUgraphNode, nodeParams: In<CUDA_KERNEL_NODE_PARAMS>)
     Needs::Init, |call| {
-        let mut to_node = crate::graph::node::resolve(call, hNode)?;
-        let mut to_pNodeParams = crate::graph::node::next(call, hNode, nodeParams)?;
-        hipGraphKernelNodeSetParams(to_node.pass(), to_pNodeParams.pass())?;
-        to_pNodeParams.finish(call)?;
-        Ok(())
+        crate::graph::node::set(call, hNode, nodeParams)
     }
 }
 
@@ -132,13 +87,7 @@ export! {
     [cuGraphExecKernelNodeSetParams]
     (hGraphExec: CUgraphExec, hNode: CUgraphNode, nodeParams: In<CUDA_KERNEL_NODE_PARAMS_v1>)
     Needs::Init, |call| {
-        let mut to_hGraphExec = crate::graph::executable::resolve(call, hGraphExec)?;
-        let mut to_node = crate::graph::executable::node(call, hGraphExec, hNode)?;
-        let mut to_pNodeParams = crate::graph::node::next_in(call, hGraphExec, hNode, nodeParams, Default::default())?;
-        hipGraphExecKernelNodeSetParams(to_hGraphExec.pass(), to_node.pass(), to_pNodeParams.pass())?;
-        to_node.finish(call)?;
-        to_pNodeParams.finish(call)?;
-        Ok(())
+        crate::graph::update::node(call, hGraphExec, hNode, nodeParams, Default::default())
     }
 }
 
@@ -146,13 +95,7 @@ export! {
     [cuGraphExecKernelNodeSetParams_v2]
     (hGraphExec: CUgraphExec, hNode: CUgraphNode, nodeParams: In<CUDA_KERNEL_NODE_PARAMS>)
     Needs::Init, |call| {
-        let mut to_hGraphExec = crate::graph::executable::resolve(call, hGraphExec)?;
-        let mut to_node = crate::graph::executable::node(call, hGraphExec, hNode)?;
-        let mut to_pNodeParams = crate::graph::node::next_in(call, hGraphExec, hNode, nodeParams, Default::default())?;
-        hipGraphExecKernelNodeSetParams(to_hGraphExec.pass(), to_node.pass(), to_pNodeParams.pass())?;
-        to_node.finish(call)?;
-        to_pNodeParams.finish(call)?;
-        Ok(())
+        crate::graph::update::node(call, hGraphExec, hNode, nodeParams, Default::default())
     }
 }
 
@@ -160,15 +103,7 @@ export! {
     [cuGraphAddMemcpyNode]
     (phGraphNode: Out<CUgraphNode>, hGraph: CUgraph, dependencies: In<CUgraphNode>, numDependencies: usize, copyParams: In<CUDA_MEMCPY3D>, ctx: CUcontext)
     Needs::Init, |call| {
-        let mut to_pGraphNode = crate::graph::node::added(call, phGraphNode, hGraph)?;
-        let mut to_graph = crate::graph::resolve(call, hGraph)?;
-        let mut to_pDependencies = crate::graph::edges::given(call, hGraph, dependencies, numDependencies)?;
-        let mut to_pCopyParams = crate::graph::node::first(call, phGraphNode, copyParams, ctx)?;
-        hipGraphAddMemcpyNode(to_pGraphNode.pass(), to_graph.pass(), to_pDependencies.pass(), numDependencies, to_pCopyParams.pass())?;
-        to_pGraphNode.finish(call)?;
-        to_pDependencies.finish(call)?;
-        to_pCopyParams.finish(call)?;
-        Ok(())
+        crate::graph::node::add(call, phGraphNode, hGraph, dependencies, numDependencies, copyParams, ctx)
     }
 }
 
@@ -184,11 +119,7 @@ export! {
     [cuGraphMemcpyNodeSetParams]
     (hNode: CUgraphNode, nodeParams: In<CUDA_MEMCPY3D>)
     Needs::Init, |call| {
-        let mut to_node = crate::graph::node::resolve(call, hNode)?;
-        let mut to_pNodeParams = crate::graph::node::next(call, hNode, nodeParams)?;
-        hipGraphMemcpyNodeSetParams(to_node.pass(), to_pNodeParams.pass())?;
-        to_pNodeParams.finish(call)?;
-        Ok(())
+        crate::graph::node::set(call, hNode, nodeParams)
     }
 }
 
@@ -196,13 +127,7 @@ export! {
     [cuGraphExecMemcpyNodeSetParams]
     (hGraphExec: CUgraphExec, hNode: CUgraphNode, copyParams: In<CUDA_MEMCPY3D>, ctx: CUcontext)
     Needs::Init, |call| {
-        let mut to_hGraphExec = crate::graph::executable::resolve(call, hGraphExec)?;
-        let mut to_node = crate::graph::executable::node(call, hGraphExec, hNode)?;
-        let mut to_pNodeParams = crate::graph::node::next_in(call, hGraphExec, hNode, copyParams, ctx)?;
-        hipGraphExecMemcpyNodeSetParams(to_hGraphExec.pass(), to_node.pass(), to_pNodeParams.pass())?;
-        to_node.finish(call)?;
-        to_pNodeParams.finish(call)?;
-        Ok(())
+        crate::graph::update::node(call, hGraphExec, hNode, copyParams, ctx)
     }
 }
 
@@ -210,15 +135,7 @@ export! {
     [cuGraphAddMemsetNode]
     (phGraphNode: Out<CUgraphNode>, hGraph: CUgraph, dependencies: In<CUgraphNode>, numDependencies: usize, memsetParams: In<CUDA_MEMSET_NODE_PARAMS>, ctx: CUcontext)
     Needs::Init, |call| {
-        let mut to_pGraphNode = crate::graph::node::added(call, phGraphNode, hGraph)?;
-        let mut to_graph = crate::graph::resolve(call, hGraph)?;
-        let mut to_pDependencies = crate::graph::edges::given(call, hGraph, dependencies, numDependencies)?;
-        let mut to_pMemsetParams = crate::graph::node::first(call, phGraphNode, memsetParams, ctx)?;
-        hipGraphAddMemsetNode(to_pGraphNode.pass(), to_graph.pass(), to_pDependencies.pass(), numDependencies, to_pMemsetParams.pass())?;
-        to_pGraphNode.finish(call)?;
-        to_pDependencies.finish(call)?;
-        to_pMemsetParams.finish(call)?;
-        Ok(())
+        crate::graph::node::add(call, phGraphNode, hGraph, dependencies, numDependencies, memsetParams, ctx)
     }
 }
 
@@ -226,13 +143,7 @@ export! {
     [cuGraphMemsetNodeGetParams]
     (hNode: CUgraphNode, nodeParams: Out<CUDA_MEMSET_NODE_PARAMS>)
     Needs::Init, |call| {
-        if crate::graph::node::get_if_rows(call, hNode, nodeParams)? { return Ok(()); }
-        let mut to_node = crate::graph::node::of_kind(call, hNode, CU_GRAPH_NODE_TYPE_MEMSET)?;
-        let mut to_pNodeParams = crate::graph::node::fill_parameters(call, nodeParams)?;
-        hipGraphMemsetNodeGetParams(to_node.pass(), to_pNodeParams.pass())?;
-        to_node.finish(call)?;
-        to_pNodeParams.finish(call)?;
-        Ok(())
+        crate::graph::node::parameters(call, hNode, nodeParams)
     }
 }
 
@@ -240,12 +151,7 @@ export! {
     [cuGraphMemsetNodeSetParams]
     (hNode: CUgraphNode, nodeParams: In<CUDA_MEMSET_NODE_PARAMS>)
     Needs::Init, |call| {
-        if crate::graph::node::set_if_rows(call, hNode, nodeParams)? { return Ok(()); }
-        let mut to_node = crate::graph::node::resolve(call, hNode)?;
-        let mut to_pNodeParams = crate::graph::node::next(call, hNode, nodeParams)?;
-        hipGraphMemsetNodeSetParams(to_node.pass(), to_pNodeParams.pass())?;
-        to_pNodeParams.finish(call)?;
-        Ok(())
+        crate::graph::node::set(call, hNode, nodeParams)
     }
 }
 
@@ -253,14 +159,7 @@ export! {
     [cuGraphExecMemsetNodeSetParams]
     (hGraphExec: CUgraphExec, hNode: CUgraphNode, memsetParams: In<CUDA_MEMSET_NODE_PARAMS>, ctx: CUcontext)
     Needs::Init, |call| {
-        if crate::graph::executable::set_fill_if_kernel(call, hGraphExec, hNode, memsetParams, ctx)? { return Ok(()); }
-        let mut to_hGraphExec = crate::graph::executable::resolve(call, hGraphExec)?;
-        let mut to_node = crate::graph::executable::node(call, hGraphExec, hNode)?;
-        let mut to_pNodeParams = crate::graph::node::next_in(call, hGraphExec, hNode, memsetParams, ctx)?;
-        hipGraphExecMemsetNodeSetParams(to_hGraphExec.pass(), to_node.pass(), to_pNodeParams.pass())?;
-        to_node.finish(call)?;
-        to_pNodeParams.finish(call)?;
-        Ok(())
+        crate::graph::update::node(call, hGraphExec, hNode, memsetParams, ctx)
     }
 }
 
@@ -268,15 +167,7 @@ export! {
     [cuGraphAddHostNode]
     (phGraphNode: Out<CUgraphNode>, hGraph: CUgraph, dependencies: In<CUgraphNode>, numDependencies: usize, nodeParams: In<CUDA_HOST_NODE_PARAMS>)
     Needs::Init, |call| {
-        let mut to_pGraphNode = crate::graph::node::added(call, phGraphNode, hGraph)?;
-        let mut to_graph = crate::graph::resolve(call, hGraph)?;
-        let mut to_pDependencies = crate::graph::edges::given(call, hGraph, dependencies, numDependencies)?;
-        let mut to_pNodeParams = crate::graph::node::first(call, phGraphNode, nodeParams, Default::default())?;
-        hipGraphAddHostNode(to_pGraphNode.pass(), to_graph.pass(), to_pDependencies.pass(), numDependencies, to_pNodeParams.pass())?;
-        to_pGraphNode.finish(call)?;
-        to_pDependencies.finish(call)?;
-        to_pNodeParams.finish(call)?;
-        Ok(())
+        crate::graph::node::add(call, phGraphNode, hGraph, dependencies, numDependencies, nodeParams, Default::default())
     }
 }
 
@@ -284,11 +175,7 @@ export! {
     [cuGraphHostNodeGetParams]
     (hNode: CUgraphNode, nodeParams: Out<CUDA_HOST_NODE_PARAMS>)
     Needs::Init, |call| {
-        let mut to_node = crate::graph::node::of_kind(call, hNode, CU_GRAPH_NODE_TYPE_HOST)?;
-        nodeParams.check()?;
-        hipGraphHostNodeGetParams(to_node.pass(), nodeParams.as_ptr() as _)?;
-        to_node.finish(call)?;
-        Ok(())
+        crate::graph::node::parameters(call, hNode, nodeParams)
     }
 }
 
@@ -296,11 +183,7 @@ export! {
     [cuGraphHostNodeSetParams]
     (hNode: CUgraphNode, nodeParams: In<CUDA_HOST_NODE_PARAMS>)
     Needs::Init, |call| {
-        let mut to_node = crate::graph::node::resolve(call, hNode)?;
-        let mut to_pNodeParams = crate::graph::node::next(call, hNode, nodeParams)?;
-        hipGraphHostNodeSetParams(to_node.pass(), to_pNodeParams.pass())?;
-        to_pNodeParams.finish(call)?;
-        Ok(())
+        crate::graph::node::set(call, hNode, nodeParams)
     }
 }
 
@@ -308,13 +191,7 @@ export! {
     [cuGraphExecHostNodeSetParams]
     (hGraphExec: CUgraphExec, hNode: CUgraphNode, nodeParams: In<CUDA_HOST_NODE_PARAMS>)
     Needs::Init, |call| {
-        let mut to_hGraphExec = crate::graph::executable::resolve(call, hGraphExec)?;
-        let mut to_node = crate::graph::executable::node(call, hGraphExec, hNode)?;
-        let mut to_pNodeParams = crate::graph::node::next_in(call, hGraphExec, hNode, nodeParams, Default::default())?;
-        hipGraphExecHostNodeSetParams(to_hGraphExec.pass(), to_node.pass(), to_pNodeParams.pass())?;
-        to_node.finish(call)?;
-        to_pNodeParams.finish(call)?;
-        Ok(())
+        crate::graph::update::node(call, hGraphExec, hNode, nodeParams, Default::default())
     }
 }
 
@@ -322,15 +199,7 @@ export! {
     [cuGraphAddBatchMemOpNode]
     (phGraphNode: Out<CUgraphNode>, hGraph: CUgraph, dependencies: In<CUgraphNode>, numDependencies: usize, nodeParams: In<CUDA_BATCH_MEM_OP_NODE_PARAMS>)
     Needs::Init, |call| {
-        let mut to_pGraphNode = crate::graph::node::added(call, phGraphNode, hGraph)?;
-        let mut to_graph = crate::graph::resolve(call, hGraph)?;
-        let mut to_pDependencies = crate::graph::edges::given(call, hGraph, dependencies, numDependencies)?;
-        let mut to_pNodeParams = crate::graph::node::first(call, phGraphNode, nodeParams, Default::default())?;
-        hipGraphAddKernelNode(to_pGraphNode.pass(), to_graph.pass(), to_pDependencies.pass(), numDependencies, to_pNodeParams.pass())?;
-        to_pGraphNode.finish(call)?;
-        to_pDependencies.finish(call)?;
-        to_pNodeParams.finish(call)?;
-        Ok(())
+        crate::graph::node::add(call, phGraphNode, hGraph, dependencies, numDependencies, nodeParams, Default::default())
     }
 }
 
@@ -346,11 +215,7 @@ export! {
     [cuGraphBatchMemOpNodeSetParams]
     (hNode: CUgraphNode, nodeParams: In<CUDA_BATCH_MEM_OP_NODE_PARAMS>)
     Needs::Init, |call| {
-        let mut to_node = crate::graph::node::resolve(call, hNode)?;
-        let mut to_pNodeParams = crate::graph::node::next(call, hNode, nodeParams)?;
-        hipGraphKernelNodeSetParams(to_node.pass(), to_pNodeParams.pass())?;
-        to_pNodeParams.finish(call)?;
-        Ok(())
+        crate::graph::node::set(call, hNode, nodeParams)
     }
 }
 
@@ -358,13 +223,7 @@ export! {
     [cuGraphExecBatchMemOpNodeSetParams]
     (hGraphExec: CUgraphExec, hNode: CUgraphNode, nodeParams: In<CUDA_BATCH_MEM_OP_NODE_PARAMS>)
     Needs::Init, |call| {
-        let mut to_hGraphExec = crate::graph::executable::resolve(call, hGraphExec)?;
-        let mut to_node = crate::graph::executable::node(call, hGraphExec, hNode)?;
-        let mut to_pNodeParams = crate::graph::node::next_in(call, hGraphExec, hNode, nodeParams, Default::default())?;
-        hipGraphExecKernelNodeSetParams(to_hGraphExec.pass(), to_node.pass(), to_pNodeParams.pass())?;
-        to_node.finish(call)?;
-        to_pNodeParams.finish(call)?;
-        Ok(())
+        crate::graph::update::node(call, hGraphExec, hNode, nodeParams, Default::default())
     }
 }
 
@@ -372,15 +231,7 @@ export! {
     [cuGraphAddEventRecordNode]
     (phGraphNode: Out<CUgraphNode>, hGraph: CUgraph, dependencies: In<CUgraphNode>, numDependencies: usize, event: CUevent)
     Needs::Init, |call| {
-        let mut to_pGraphNode = crate::graph::node::added(call, phGraphNode, hGraph)?;
-        let mut to_graph = crate::graph::resolve(call, hGraph)?;
-        let mut to_pDependencies = crate::graph::edges::given(call, hGraph, dependencies, numDependencies)?;
-        let mut to_event = crate::graph::node::first_event(call, phGraphNode, event, CU_GRAPH_NODE_TYPE_EVENT_RECORD)?;
-        hipGraphAddEventRecordNode(to_pGraphNode.pass(), to_graph.pass(), to_pDependencies.pass(), numDependencies, to_event.pass())?;
-        to_pGraphNode.finish(call)?;
-        to_pDependencies.finish(call)?;
-        to_event.finish(call)?;
-        Ok(())
+        crate::graph::node::add_event(call, phGraphNode, hGraph, dependencies, numDependencies, event, CU_GRAPH_NODE_TYPE_EVENT_RECORD)
     }
 }
 
@@ -396,11 +247,7 @@ export! {
     [cuGraphEventRecordNodeSetEvent]
     (hNode: CUgraphNode, event: CUevent)
     Needs::Init, |call| {
-        let mut to_node = crate::graph::node::resolve(call, hNode)?;
-        let mut to_event = crate::graph::node::next_event(call, hNode, event, CU_GRAPH_NODE_TYPE_EVENT_RECORD)?;
-        hipGraphEventRecordNodeSetEvent(to_node.pass(), to_event.pass())?;
-        to_event.finish(call)?;
-        Ok(())
+        crate::graph::node::set_event(call, hNode, event, CU_GRAPH_NODE_TYPE_EVENT_RECORD)
     }
 }
 
@@ -408,13 +255,7 @@ export! {
     [cuGraphExecEventRecordNodeSetEvent]
     (hGraphExec: CUgraphExec, hNode: CUgraphNode, event: CUevent)
     Needs::Init, |call| {
-        let mut to_hGraphExec = crate::graph::executable::resolve(call, hGraphExec)?;
-        let mut to_hNode = crate::graph::executable::node(call, hGraphExec, hNode)?;
-        let mut to_event = crate::graph::node::next_event_in(call, hGraphExec, hNode, event, CU_GRAPH_NODE_TYPE_EVENT_RECORD)?;
-        hipGraphExecEventRecordNodeSetEvent(to_hGraphExec.pass(), to_hNode.pass(), to_event.pass())?;
-        to_hNode.finish(call)?;
-        to_event.finish(call)?;
-        Ok(())
+        crate::graph::update::event(call, hGraphExec, hNode, event, CU_GRAPH_NODE_TYPE_EVENT_RECORD)
     }
 }
 
@@ -422,15 +263,7 @@ export! {
     [cuGraphAddEventWaitNode]
     (phGraphNode: Out<CUgraphNode>, hGraph: CUgraph, dependencies: In<CUgraphNode>, numDependencies: usize, event: CUevent)
     Needs::Init, |call| {
-        let mut to_pGraphNode = crate::graph::node::added(call, phGraphNode, hGraph)?;
-        let mut to_graph = crate::graph::resolve(call, hGraph)?;
-        let mut to_pDependencies = crate::graph::edges::given(call, hGraph, dependencies, numDependencies)?;
-        let mut to_event = crate::graph::node::first_event(call, phGraphNode, event, CU_GRAPH_NODE_TYPE_WAIT_EVENT)?;
-        hipGraphAddEventWaitNode(to_pGraphNode.pass(), to_graph.pass(), to_pDependencies.pass(), numDependencies, to_event.pass())?;
-        to_pGraphNode.finish(call)?;
-        to_pDependencies.finish(call)?;
-        to_event.finish(call)?;
-        Ok(())
+        crate::graph::node::add_event(call, phGraphNode, hGraph, dependencies, numDependencies, event, CU_GRAPH_NODE_TYPE_WAIT_EVENT)
     }
 }
 
@@ -446,11 +279,7 @@ export! {
     [cuGraphEventWaitNodeSetEvent]
     (hNode: CUgraphNode, event: CUevent)
     Needs::Init, |call| {
-        let mut to_node = crate::graph::node::resolve(call, hNode)?;
-        let mut to_event = crate::graph::node::next_event(call, hNode, event, CU_GRAPH_NODE_TYPE_WAIT_EVENT)?;
-        hipGraphEventWaitNodeSetEvent(to_node.pass(), to_event.pass())?;
-        to_event.finish(call)?;
-        Ok(())
+        crate::graph::node::set_event(call, hNode, event, CU_GRAPH_NODE_TYPE_WAIT_EVENT)
     }
 }
 
@@ -458,13 +287,7 @@ export! {
     [cuGraphExecEventWaitNodeSetEvent]
     (hGraphExec: CUgraphExec, hNode: CUgraphNode, event: CUevent)
     Needs::Init, |call| {
-        let mut to_hGraphExec = crate::graph::executable::resolve(call, hGraphExec)?;
-        let mut to_hNode = crate::graph::executable::node(call, hGraphExec, hNode)?;
-        let mut to_event = crate::graph::node::next_event_in(call, hGraphExec, hNode, event, CU_GRAPH_NODE_TYPE_WAIT_EVENT)?;
-        hipGraphExecEventWaitNodeSetEvent(to_hGraphExec.pass(), to_hNode.pass(), to_event.pass())?;
-        to_hNode.finish(call)?;
-        to_event.finish(call)?;
-        Ok(())
+        crate::graph::update::event(call, hGraphExec, hNode, event, CU_GRAPH_NODE_TYPE_WAIT_EVENT)
     }
 }
 
@@ -472,13 +295,7 @@ export! {
     [cuGraphAddEmptyNode]
     (phGraphNode: Out<CUgraphNode>, hGraph: CUgraph, dependencies: In<CUgraphNode>, numDependencies: usize)
     Needs::Init, |call| {
-        let mut to_pGraphNode = crate::graph::node::added(call, phGraphNode, hGraph)?;
-        let mut to_graph = crate::graph::resolve(call, hGraph)?;
-        let mut to_pDependencies = crate::graph::edges::given(call, hGraph, dependencies, numDependencies)?;
-        hipGraphAddEmptyNode(to_pGraphNode.pass(), to_graph.pass(), to_pDependencies.pass(), numDependencies)?;
-        to_pGraphNode.finish(call)?;
-        to_pDependencies.finish(call)?;
-        Ok(())
+        crate::graph::node::add_empty(call, phGraphNode, hGraph, dependencies, numDependencies)
     }
 }
 
@@ -486,13 +303,7 @@ export! {
     [cuGraphAddChildGraphNode]
     (phGraphNode: Out<CUgraphNode>, hGraph: CUgraph, dependencies: In<CUgraphNode>, numDependencies: usize, childGraph: CUgraph)
     Needs::Init, |call| {
-        let mut to_pGraphNode = crate::graph::node::added_child(call, phGraphNode, hGraph, childGraph)?;
-        let mut to_graph = crate::graph::resolve(call, hGraph)?;
-        let mut to_pDependencies = crate::graph::edges::given(call, hGraph, dependencies, numDependencies)?;
-        hipGraphAddEmptyNode(to_pGraphNode.pass(), to_graph.pass(), to_pDependencies.pass(), numDependencies)?;
-        to_pGraphNode.finish(call)?;
-        to_pDependencies.finish(call)?;
-        Ok(())
+        crate::graph::node::add_child(call, phGraphNode, hGraph, dependencies, numDependencies, childGraph)
     }
 }
 
@@ -508,7 +319,7 @@ export! {
     [cuGraphExecChildGraphNodeSetParams]
     (hGraphExec: CUgraphExec, hNode: CUgraphNode, childGraph: CUgraph)
     Needs::Init, |call| {
-        crate::graph::executable::set_child(call, hGraphExec, hNode, childGraph)
+        crate::graph::update::child(call, hGraphExec, hNode, childGraph)
     }
 }
 
@@ -516,13 +327,7 @@ export! {
     [cuGraphAddMemAllocNode]
     (phGraphNode: Out<CUgraphNode>, hGraph: CUgraph, dependencies: In<CUgraphNode>, numDependencies: usize, nodeParams: Out<CUDA_MEM_ALLOC_NODE_PARAMS>)
     Needs::Init, |call| {
-        let mut to_pGraphNode = crate::graph::node::added_allocation(call, phGraphNode, hGraph, nodeParams)?;
-        let mut to_graph = crate::graph::resolve(call, hGraph)?;
-        let mut to_pDependencies = crate::graph::edges::given(call, hGraph, dependencies, numDependencies)?;
-        hipGraphAddEmptyNode(to_pGraphNode.pass(), to_graph.pass(), to_pDependencies.pass(), numDependencies)?;
-        to_pGraphNode.finish(call)?;
-        to_pDependencies.finish(call)?;
-        Ok(())
+        crate::graph::node::add_allocation(call, phGraphNode, hGraph, dependencies, numDependencies, nodeParams)
     }
 }
 
@@ -538,13 +343,7 @@ export! {
     [cuGraphAddMemFreeNode]
     (phGraphNode: Out<CUgraphNode>, hGraph: CUgraph, dependencies: In<CUgraphNode>, numDependencies: usize, dptr: CUdeviceptr)
     Needs::Init, |call| {
-        let mut to_pGraphNode = crate::graph::node::added_free(call, phGraphNode, hGraph, dptr)?;
-        let mut to_graph = crate::graph::resolve(call, hGraph)?;
-        let mut to_pDependencies = crate::graph::edges::given(call, hGraph, dependencies, numDependencies)?;
-        hipGraphAddEmptyNode(to_pGraphNode.pass(), to_graph.pass(), to_pDependencies.pass(), numDependencies)?;
-        to_pGraphNode.finish(call)?;
-        to_pDependencies.finish(call)?;
-        Ok(())
+        crate::graph::node::add_free(call, phGraphNode, hGraph, dependencies, numDependencies, dptr)
     }
 }
 
@@ -640,12 +439,7 @@ export! {
     [cuGraphNodeGetType]
     (hNode: CUgraphNode, r#type: Out<CUgraphNodeType>)
     Needs::Init, |call| {
-        if crate::graph::node::type_if_disguised(call, hNode, r#type)? { return Ok(()); }
-        let mut to_node = crate::graph::node::resolve(call, hNode)?;
-        let mut to_pType = translated_back(CUgraphNodeType_MAP, r#type)?;
-        hipGraphNodeGetType(to_node.pass(), to_pType.pass())?;
-        to_pType.finish(call)?;
-        Ok(())
+        crate::graph::node::kind(call, hNode, r#type)
     }
 }
 
@@ -653,12 +447,7 @@ export! {
     [cuGraphNodeFindInClone]
     (phNode: Out<CUgraphNode>, hOriginalNode: CUgraphNode, hClonedGraph: CUgraph)
     Needs::Init, |call| {
-        let mut to_pNode = crate::graph::node::found_in_clone(call, phNode, hOriginalNode, hClonedGraph)?;
-        let mut to_originalNode = crate::graph::node::resolve(call, hOriginalNode)?;
-        let mut to_clonedGraph = crate::graph::resolve(call, hClonedGraph)?;
-        hipGraphNodeFindInClone(to_pNode.pass(), to_originalNode.pass(), to_clonedGraph.pass())?;
-        to_pNode.finish(call)?;
-        Ok(())
+        crate::graph::node::find_in_clone(call, phNode, hOriginalNode, hClonedGraph)
     }
 }
 
@@ -666,10 +455,7 @@ export! {
     [cuGraphDestroyNode]
     (hNode: CUgraphNode)
     Needs::Init, |call| {
-        let mut to_node = crate::graph::node::destroyed(call, hNode)?;
-        hipGraphDestroyNode(to_node.pass())?;
-        to_node.finish(call)?;
-        Ok(())
+        crate::graph::node::destroy(call, hNode)
     }
 }
 
@@ -677,13 +463,7 @@ export! {
     [cuGraphGetNodes]
     (hGraph: CUgraph, nodes: Out<CUgraphNode>, numNodes: Out<usize>)
     Needs::Init, |call| {
-        let mut to_graph = crate::graph::resolve(call, hGraph)?;
-        let mut to_nodes = crate::graph::edges::nodes(call, hGraph, nodes, numNodes)?;
-        let mut to_numNodes = crate::graph::edges::room_for_nodes(call, hGraph)?;
-        hipGraphGetNodes(to_graph.pass(), to_nodes.pass(), to_numNodes.pass())?;
-        to_nodes.finish(call)?;
-        to_numNodes.finish(call)?;
-        Ok(())
+        crate::graph::edges::nodes(call, hGraph, nodes, numNodes)
     }
 }
 
@@ -691,13 +471,7 @@ export! {
     [cuGraphGetRootNodes]
     (hGraph: CUgraph, rootNodes: Out<CUgraphNode>, numRootNodes: Out<usize>)
     Needs::Init, |call| {
-        let mut to_graph = crate::graph::resolve(call, hGraph)?;
-        let mut to_pRootNodes = crate::graph::edges::nodes(call, hGraph, rootNodes, numRootNodes)?;
-        let mut to_pNumRootNodes = crate::graph::edges::room_for_nodes(call, hGraph)?;
-        hipGraphGetRootNodes(to_graph.pass(), to_pRootNodes.pass(), to_pNumRootNodes.pass())?;
-        to_pRootNodes.finish(call)?;
-        to_pNumRootNodes.finish(call)?;
-        Ok(())
+        crate::graph::edges::roots(call, hGraph, rootNodes, numRootNodes)
     }
 }
 
@@ -705,15 +479,7 @@ export! {
     [cuGraphGetEdges]
     (hGraph: CUgraph, from: Out<CUgraphNode>, to: Out<CUgraphNode>, numEdges: Out<usize>)
     Needs::Init, |call| {
-        let mut to_graph = crate::graph::resolve(call, hGraph)?;
-        let mut to_from = crate::graph::edges::ends(call, hGraph, from, to, Default::default(), numEdges)?;
-        let mut to_to = crate::graph::edges::ends(call, hGraph, to, from, Default::default(), numEdges)?;
-        let mut to_numEdges = crate::graph::edges::room_for_edges(call, hGraph)?;
-        hipGraphGetEdges(to_graph.pass(), to_from.pass(), to_to.pass(), to_numEdges.pass())?;
-        to_from.finish(call)?;
-        to_to.finish(call)?;
-        to_numEdges.finish(call)?;
-        Ok(())
+        crate::graph::edges::all(call, hGraph, from, to, Default::default(), numEdges)
     }
 }
 
@@ -721,15 +487,7 @@ export! {
     [cuGraphGetEdges_v2]
     (hGraph: CUgraph, from: Out<CUgraphNode>, to: Out<CUgraphNode>, edgeData: Out<CUgraphEdgeData>, numEdges: Out<usize>)
     Needs::Init, |call| {
-        let mut to_graph = crate::graph::resolve(call, hGraph)?;
-        let mut to_from = crate::graph::edges::ends(call, hGraph, from, to, Default::default(), numEdges)?;
-        let mut to_to = crate::graph::edges::ends(call, hGraph, to, from, edgeData, numEdges)?;
-        let mut to_numEdges = crate::graph::edges::room_for_edges(call, hGraph)?;
-        hipGraphGetEdges(to_graph.pass(), to_from.pass(), to_to.pass(), to_numEdges.pass())?;
-        to_from.finish(call)?;
-        to_to.finish(call)?;
-        to_numEdges.finish(call)?;
-        Ok(())
+        crate::graph::edges::all(call, hGraph, from, to, edgeData, numEdges)
     }
 }
 
@@ -737,13 +495,7 @@ export! {
     [cuGraphNodeGetDependencies]
     (hNode: CUgraphNode, dependencies: Out<CUgraphNode>, numDependencies: Out<usize>)
     Needs::Init, |call| {
-        let mut to_node = crate::graph::node::resolve(call, hNode)?;
-        let mut to_pDependencies = crate::graph::edges::neighbours(call, hNode, dependencies, Default::default(), numDependencies)?;
-        let mut to_pNumDependencies = crate::graph::edges::room_for_neighbours(call, hNode)?;
-        hipGraphNodeGetDependencies(to_node.pass(), to_pDependencies.pass(), to_pNumDependencies.pass())?;
-        to_pDependencies.finish(call)?;
-        to_pNumDependencies.finish(call)?;
-        Ok(())
+        crate::graph::edges::dependencies(call, hNode, dependencies, Default::default(), numDependencies)
     }
 }
 
@@ -751,13 +503,7 @@ export! {
     [cuGraphNodeGetDependencies_v2]
     (hNode: CUgraphNode, dependencies: Out<CUgraphNode>, edgeData: Out<CUgraphEdgeData>, numDependencies: Out<usize>)
     Needs::Init, |call| {
-        let mut to_node = crate::graph::node::resolve(call, hNode)?;
-        let mut to_pDependencies = crate::graph::edges::neighbours(call, hNode, dependencies, edgeData, numDependencies)?;
-        let mut to_pNumDependencies = crate::graph::edges::room_for_neighbours(call, hNode)?;
-        hipGraphNodeGetDependencies(to_node.pass(), to_pDependencies.pass(), to_pNumDependencies.pass())?;
-        to_pDependencies.finish(call)?;
-        to_pNumDependencies.finish(call)?;
-        Ok(())
+        crate::graph::edges::dependencies(call, hNode, dependencies, edgeData, numDependencies)
     }
 }
 
@@ -765,13 +511,7 @@ export! {
     [cuGraphNodeGetDependentNodes]
     (hNode: CUgraphNode, dependentNodes: Out<CUgraphNode>, numDependentNodes: Out<usize>)
     Needs::Init, |call| {
-        let mut to_node = crate::graph::node::resolve(call, hNode)?;
-        let mut to_pDependentNodes = crate::graph::edges::neighbours(call, hNode, dependentNodes, Default::default(), numDependentNodes)?;
-        let mut to_pNumDependentNodes = crate::graph::edges::room_for_neighbours(call, hNode)?;
-        hipGraphNodeGetDependentNodes(to_node.pass(), to_pDependentNodes.pass(), to_pNumDependentNodes.pass())?;
-        to_pDependentNodes.finish(call)?;
-        to_pNumDependentNodes.finish(call)?;
-        Ok(())
+        crate::graph::edges::dependents(call, hNode, dependentNodes, Default::default(), numDependentNodes)
     }
 }
 
@@ -779,13 +519,7 @@ export! {
     [cuGraphNodeGetDependentNodes_v2]
     (hNode: CUgraphNode, dependentNodes: Out<CUgraphNode>, edgeData: Out<CUgraphEdgeData>, numDependentNodes: Out<usize>)
     Needs::Init, |call| {
-        let mut to_node = crate::graph::node::resolve(call, hNode)?;
-        let mut to_pDependentNodes = crate::graph::edges::neighbours(call, hNode, dependentNodes, edgeData, numDependentNodes)?;
-        let mut to_pNumDependentNodes = crate::graph::edges::room_for_neighbours(call, hNode)?;
-        hipGraphNodeGetDependentNodes(to_node.pass(), to_pDependentNodes.pass(), to_pNumDependentNodes.pass())?;
-        to_pDependentNodes.finish(call)?;
-        to_pNumDependentNodes.finish(call)?;
-        Ok(())
+        crate::graph::edges::dependents(call, hNode, dependentNodes, edgeData, numDependentNodes)
     }
 }
 
@@ -793,14 +527,7 @@ export! {
     [cuGraphAddDependencies]
     (hGraph: CUgraph, from: In<CUgraphNode>, to: In<CUgraphNode>, numDependencies: usize)
     Needs::Init, |call| {
-        if crate::graph::edges::are_none(call, hGraph, numDependencies)? { return Ok(()); }
-        let mut to_graph = crate::graph::resolve(call, hGraph)?;
-        let mut to_from = crate::graph::edges::given(call, hGraph, from, numDependencies)?;
-        let mut to_to = crate::graph::edges::given(call, hGraph, to, numDependencies)?;
-        hipGraphAddDependencies(to_graph.pass(), to_from.pass(), to_to.pass(), numDependencies)?;
-        to_from.finish(call)?;
-        to_to.finish(call)?;
-        Ok(())
+        crate::graph::edges::add(call, hGraph, from, to, Default::default(), numDependencies)
     }
 }
 
@@ -808,15 +535,7 @@ export! {
     [cuGraphAddDependencies_v2]
     (hGraph: CUgraph, from: In<CUgraphNode>, to: In<CUgraphNode>, edgeData: In<CUgraphEdgeData>, numDependencies: usize)
     Needs::Init, |call| {
-        if crate::graph::edges::are_none(call, hGraph, numDependencies)? { return Ok(()); }
-        let mut to_graph = crate::graph::resolve(call, hGraph)?;
-        let mut to_from = crate::graph::edges::given(call, hGraph, from, numDependencies)?;
-        let mut to_to = crate::graph::edges::given(call, hGraph, to, numDependencies)?;
-        crate::graph::edges::check_data(call, edgeData, numDependencies)?;
-        hipGraphAddDependencies(to_graph.pass(), to_from.pass(), to_to.pass(), numDependencies)?;
-        to_from.finish(call)?;
-        to_to.finish(call)?;
-        Ok(())
+        crate::graph::edges::add(call, hGraph, from, to, edgeData, numDependencies)
     }
 }
 
@@ -824,14 +543,7 @@ export! {
     [cuGraphRemoveDependencies]
     (hGraph: CUgraph, from: In<CUgraphNode>, to: In<CUgraphNode>, numDependencies: usize)
     Needs::Init, |call| {
-        if crate::graph::edges::are_none(call, hGraph, numDependencies)? { return Ok(()); }
-        let mut to_graph = crate::graph::resolve(call, hGraph)?;
-        let mut to_from = crate::graph::edges::given(call, hGraph, from, numDependencies)?;
-        let mut to_to = crate::graph::edges::given(call, hGraph, to, numDependencies)?;
-        hipGraphRemoveDependencies(to_graph.pass(), to_from.pass(), to_to.pass(), numDependencies)?;
-        to_from.finish(call)?;
-        to_to.finish(call)?;
-        Ok(())
+        crate::graph::edges::remove(call, hGraph, from, to, Default::default(), numDependencies)
     }
 }
 
@@ -839,15 +551,7 @@ export! {
     [cuGraphRemoveDependencies_v2]
     (hGraph: CUgraph, from: In<CUgraphNode>, to: In<CUgraphNode>, edgeData: In<CUgraphEdgeData>, numDependencies: usize)
     Needs::Init, |call| {
-        if crate::graph::edges::are_none(call, hGraph, numDependencies)? { return Ok(()); }
-        let mut to_graph = crate::graph::resolve(call, hGraph)?;
-        let mut to_from = crate::graph::edges::given(call, hGraph, from, numDependencies)?;
-        let mut to_to = crate::graph::edges::given(call, hGraph, to, numDependencies)?;
-        crate::graph::edges::check_data(call, edgeData, numDependencies)?;
-        hipGraphRemoveDependencies(to_graph.pass(), to_from.pass(), to_to.pass(), numDependencies)?;
-        to_from.finish(call)?;
-        to_to.finish(call)?;
-        Ok(())
+        crate::graph::edges::remove(call, hGraph, from, to, edgeData, numDependencies)
     }
 }
 
@@ -856,13 +560,7 @@ export! {
     (phGraphExec: Out<CUgraphExec>, hGraph: CUgraph, phErrorNode: Out<CUgraphNode>, logBuffer: Out<c_char>, bufferSize: usize)
     Needs::Context, |call| {
         crate::graph::capture::check_allowed(call)?;
-        let _held = crate::graph::executable::clear_diagnosis(call, phErrorNode, logBuffer, bufferSize)?;
-        let mut to_pGraphExec = crate::graph::executable::created(call, phGraphExec)?;
-        let mut to_graph = crate::graph::executable::prepared(call, phGraphExec, hGraph, 0)?;
-        hipGraphInstantiateWithFlags(to_pGraphExec.pass(), to_graph.pass(), 0)?;
-        to_pGraphExec.finish(call)?;
-        to_graph.finish(call)?;
-        Ok(())
+        crate::graph::executable::instantiate_with_log(call, phGraphExec, hGraph, phErrorNode, logBuffer, bufferSize)
     }
 }
 
@@ -871,12 +569,7 @@ export! {
     (phGraphExec: Out<CUgraphExec>, hGraph: CUgraph, flags: u64)
     Needs::Context, |call| {
         crate::graph::capture::check_allowed(call)?;
-        let mut to_pGraphExec = crate::graph::executable::created(call, phGraphExec)?;
-        let mut to_graph = crate::graph::executable::prepared(call, phGraphExec, hGraph, flags)?;
-        hipGraphInstantiateWithFlags(to_pGraphExec.pass(), to_graph.pass(), 0)?;
-        to_pGraphExec.finish(call)?;
-        to_graph.finish(call)?;
-        Ok(())
+        crate::graph::executable::instantiate(call, phGraphExec, hGraph, flags)
     }
 }
 
@@ -885,12 +578,7 @@ export! {
     (phGraphExec: Out<CUgraphExec>, hGraph: CUgraph, instantiateParams: Out<CUDA_GRAPH_INSTANTIATE_PARAMS>)
     Needs::Context, |call| {
         crate::graph::capture::check_allowed(call)?;
-        let mut to_pGraphExec = crate::graph::executable::created(call, phGraphExec)?;
-        let mut to_graph = crate::graph::executable::prepared_with(call, phGraphExec, hGraph, instantiateParams)?;
-        hipGraphInstantiateWithFlags(to_pGraphExec.pass(), to_graph.pass(), 0)?;
-        to_pGraphExec.finish(call)?;
-        to_graph.finish(call)?;
-        Ok(())
+        crate::graph::executable::instantiate_with_parameters(call, phGraphExec, hGraph, instantiateParams)
     }
 }
 
@@ -898,10 +586,7 @@ export! {
     [cuGraphUpload, cuGraphUpload_ptsz]
     (hGraphExec: CUgraphExec, hStream: CUstream)
     Needs::Init, |call| {
-        let mut to_graphExec = crate::graph::executable::resolve(call, hGraphExec)?;
-        let mut to_stream = crate::stream::resolve(call, hStream)?;
-        hipGraphUpload(to_graphExec.pass(), to_stream.pass())?;
-        Ok(())
+        crate::graph::executable::upload(call, hGraphExec, hStream)
     }
 }
 
@@ -909,11 +594,7 @@ export! {
     [cuGraphLaunch, cuGraphLaunch_ptsz]
     (hGraphExec: CUgraphExec, hStream: CUstream)
     Needs::Init, |call| {
-        let mut to_graphExec = crate::graph::executable::launched(call, hGraphExec, hStream)?;
-        let mut to_stream = crate::stream::resolve(call, hStream)?;
-        hipGraphLaunch(to_graphExec.pass(), to_stream.pass())?;
-        to_graphExec.finish(call)?;
-        Ok(())
+        crate::graph::executable::launch(call, hGraphExec, hStream)
     }
 }
 
@@ -921,7 +602,7 @@ export! {
     [cuGraphExecUpdate]
     (hGraphExec: CUgraphExec, hGraph: CUgraph, hErrorNode_out: Out<CUgraphNode>, updateResult_out: Out<CUgraphExecUpdateResult>)
     Needs::Init, |call| {
-        crate::graph::executable::update(call, hGraphExec, hGraph, hErrorNode_out, updateResult_out)
+        crate::graph::update::whole(call, hGraphExec, hGraph, hErrorNode_out, updateResult_out)
     }
 }
 
@@ -929,7 +610,7 @@ export! {
     [cuGraphExecUpdate_v2]
     (hGraphExec: CUgraphExec, hGraph: CUgraph, resultInfo: Out<CUgraphExecUpdateResultInfo>)
     Needs::Init, |call| {
-        crate::graph::executable::update_with_information(call, hGraphExec, hGraph, resultInfo)
+        crate::graph::update::whole_with_information(call, hGraphExec, hGraph, resultInfo)
     }
 }
 
@@ -954,11 +635,7 @@ export! {
     [cuGraphNodeSetEnabled]
     (hGraphExec: CUgraphExec, hNode: CUgraphNode, isEnabled: u32)
     Needs::Init, |call| {
-        let mut to_hGraphExec = crate::graph::executable::resolve(call, hGraphExec)?;
-        let mut to_hNode = crate::graph::executable::switchable_node(call, hGraphExec, hNode)?;
-        hipGraphNodeSetEnabled(to_hGraphExec.pass(), to_hNode.pass(), isEnabled)?;
-        to_hNode.finish(call)?;
-        Ok(())
+        crate::graph::update::set_enabled(call, hGraphExec, hNode, isEnabled)
     }
 }
 
@@ -966,12 +643,7 @@ export! {
     [cuGraphNodeGetEnabled]
     (hGraphExec: CUgraphExec, hNode: CUgraphNode, isEnabled: Out<u32>)
     Needs::Init, |call| {
-        let mut to_hGraphExec = crate::graph::executable::resolve(call, hGraphExec)?;
-        let mut to_hNode = crate::graph::executable::switchable_node(call, hGraphExec, hNode)?;
-        isEnabled.check()?;
-        hipGraphNodeGetEnabled(to_hGraphExec.pass(), to_hNode.pass(), isEnabled.as_ptr() as _)?;
-        to_hNode.finish(call)?;
-        Ok(())
+        crate::graph::update::is_enabled(call, hGraphExec, hNode, isEnabled)
     }
 }
 

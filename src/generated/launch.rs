@@ -32,52 +32,82 @@ refuse! {
     "Launches across devices were deprecated in CUDA 11.3, and the device attribute says that they do not work."
 }
 
-refuse! {
+export! {
     [cuFuncSetBlockShape]
-    "Launches that keep their arguments in the function were deprecated in CUDA 4.0. Use cuLaunchKernel."
+    (hfunc: CUfunction, x: i32, y: i32, z: i32)
+    Needs::Init, |call| {
+        crate::launch::stored::set_block(call, hfunc, x, y, z)
+    }
 }
 
-refuse! {
+export! {
     [cuFuncSetSharedSize]
-    "Launches that keep their arguments in the function were deprecated in CUDA 4.0. Use cuLaunchKernel."
+    (hfunc: CUfunction, bytes: u32)
+    Needs::Init, |call| {
+        crate::launch::stored::set_shared_size(call, hfunc, bytes)
+    }
 }
 
-refuse! {
+export! {
     [cuLaunch]
-    "Launches that keep their arguments in the function were deprecated in CUDA 4.0. Use cuLaunchKernel."
+    (f: CUfunction)
+    Needs::Init, |call| {
+        crate::launch::stored::launch(call, f, 1, 1, Default::default())
+    }
 }
 
-refuse! {
+export! {
     [cuLaunchGrid]
-    "Launches that keep their arguments in the function were deprecated in CUDA 4.0. Use cuLaunchKernel."
+    (f: CUfunction, grid_width: i32, grid_height: i32)
+    Needs::Init, |call| {
+        crate::launch::stored::launch(call, f, grid_width, grid_height, Default::default())
+    }
 }
 
-refuse! {
+export! {
     [cuLaunchGridAsync]
-    "Launches that keep their arguments in the function were deprecated in CUDA 4.0. Use cuLaunchKernel."
+    (f: CUfunction, grid_width: i32, grid_height: i32, hStream: CUstream)
+    Needs::Init, |call| {
+        crate::launch::stored::launch(call, f, grid_width, grid_height, hStream)
+    }
 }
 
-refuse! {
+export! {
     [cuParamSetSize]
-    "Launches that keep their arguments in the function were deprecated in CUDA 4.0. Use cuLaunchKernel."
+    (hfunc: CUfunction, numbytes: u32)
+    Needs::Init, |call| {
+        crate::launch::stored::set_size(call, hfunc, numbytes)
+    }
 }
 
-refuse! {
+export! {
     [cuParamSetTexRef]
-    "Launches that keep their arguments in the function were deprecated in CUDA 4.0. Use cuLaunchKernel."
+    (hfunc: CUfunction, texunit: i32, hTexRef: CUtexref)
+    Needs::Init, |call| {
+        crate::launch::stored::set_texture(call, hfunc, texunit, hTexRef)
+    }
 }
 
-refuse! {
+export! {
     [cuParamSetf]
-    "Launches that keep their arguments in the function were deprecated in CUDA 4.0. Use cuLaunchKernel."
+    (hfunc: CUfunction, offset: i32, value: f32)
+    Needs::Init, |call| {
+        crate::launch::stored::set_number(call, hfunc, offset, value)
+    }
 }
 
-refuse! {
+export! {
     [cuParamSeti]
-    "Launches that keep their arguments in the function were deprecated in CUDA 4.0. Use cuLaunchKernel."
+    (hfunc: CUfunction, offset: i32, value: u32)
+    Needs::Init, |call| {
+        crate::launch::stored::set_number(call, hfunc, offset, value)
+    }
 }
 
-refuse! {
+export! {
     [cuParamSetv]
-    "Launches that keep their arguments in the function were deprecated in CUDA 4.0. Use cuLaunchKernel."
+    (hfunc: CUfunction, offset: i32, ptr: *mut c_void, numbytes: u32)
+    Needs::Init, |call| {
+        crate::launch::stored::set_bytes(call, hfunc, offset, ptr, numbytes)
+    }
 }

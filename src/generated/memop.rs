@@ -7,15 +7,7 @@ export! {
     [cuStreamWaitValue32, cuStreamWaitValue32_ptsz, cuStreamWaitValue32_v2, cuStreamWaitValue32_v2_ptsz]
     (stream: CUstream, addr: CUdeviceptr, value: cuuint32_t, flags: u32)
     Needs::Init, |call| {
-        if crate::memop::wait_unless_hip_can(call, stream, addr, value, flags)? { return Ok(()); }
-        let mut to_stream = crate::stream::resolve(call, stream)?;
-        let to_flags = Map::values("flags", &[
-            (CU_STREAM_WAIT_VALUE_AND, hipStreamWaitValueAnd),
-            (CU_STREAM_WAIT_VALUE_EQ, hipStreamWaitValueEq),
-            (CU_STREAM_WAIT_VALUE_NOR, hipStreamWaitValueNor),
-        ]).to_backend(flags)?;
-        hipStreamWaitValue32(to_stream.pass(), addr as _, value, to_flags as _, u32::MAX)?;
-        Ok(())
+        crate::memop::wait(call, stream, addr, value, flags)
     }
 }
 
@@ -23,15 +15,7 @@ export! {
     [cuStreamWaitValue64, cuStreamWaitValue64_ptsz, cuStreamWaitValue64_v2, cuStreamWaitValue64_v2_ptsz]
     (stream: CUstream, addr: CUdeviceptr, value: cuuint64_t, flags: u32)
     Needs::Init, |call| {
-        if crate::memop::wait_unless_hip_can(call, stream, addr, value, flags)? { return Ok(()); }
-        let mut to_stream = crate::stream::resolve(call, stream)?;
-        let to_flags = Map::values("flags", &[
-            (CU_STREAM_WAIT_VALUE_AND, hipStreamWaitValueAnd),
-            (CU_STREAM_WAIT_VALUE_EQ, hipStreamWaitValueEq),
-            (CU_STREAM_WAIT_VALUE_NOR, hipStreamWaitValueNor),
-        ]).to_backend(flags)?;
-        hipStreamWaitValue64(to_stream.pass(), addr as _, value, to_flags as _, u64::MAX)?;
-        Ok(())
+        crate::memop::wait(call, stream, addr, value, flags)
     }
 }
 
@@ -39,10 +23,7 @@ export! {
     [cuStreamWriteValue32, cuStreamWriteValue32_ptsz]
     (stream: CUstream, addr: CUdeviceptr, value: cuuint32_t, flags: u32)
     Needs::Init, |call| {
-        if crate::memop::write_unless_hip_can(call, stream, addr, value, flags, CU_STREAM_WRITE_VALUE_NO_MEMORY_BARRIER)? { return Ok(()); }
-        let mut to_stream = crate::stream::resolve(call, stream)?;
-        hipStreamWriteValue32(to_stream.pass(), addr as _, value, 0)?;
-        Ok(())
+        crate::memop::write(call, stream, addr, value, flags, CU_STREAM_WRITE_VALUE_NO_MEMORY_BARRIER)
     }
 }
 
@@ -50,10 +31,7 @@ export! {
     [cuStreamWriteValue32_v2, cuStreamWriteValue32_v2_ptsz]
     (stream: CUstream, addr: CUdeviceptr, value: cuuint32_t, flags: u32)
     Needs::Init, |call| {
-        if crate::memop::write_unless_hip_can(call, stream, addr, value, flags, CU_STREAM_WRITE_VALUE_DEFAULT)? { return Ok(()); }
-        let mut to_stream = crate::stream::resolve(call, stream)?;
-        hipStreamWriteValue32(to_stream.pass(), addr as _, value, 0)?;
-        Ok(())
+        crate::memop::write(call, stream, addr, value, flags, CU_STREAM_WRITE_VALUE_DEFAULT)
     }
 }
 
@@ -61,10 +39,7 @@ export! {
     [cuStreamWriteValue64, cuStreamWriteValue64_ptsz]
     (stream: CUstream, addr: CUdeviceptr, value: cuuint64_t, flags: u32)
     Needs::Init, |call| {
-        if crate::memop::write_unless_hip_can(call, stream, addr, value, flags, CU_STREAM_WRITE_VALUE_NO_MEMORY_BARRIER)? { return Ok(()); }
-        let mut to_stream = crate::stream::resolve(call, stream)?;
-        hipStreamWriteValue64(to_stream.pass(), addr as _, value, 0)?;
-        Ok(())
+        crate::memop::write(call, stream, addr, value, flags, CU_STREAM_WRITE_VALUE_NO_MEMORY_BARRIER)
     }
 }
 
@@ -72,10 +47,7 @@ export! {
     [cuStreamWriteValue64_v2, cuStreamWriteValue64_v2_ptsz]
     (stream: CUstream, addr: CUdeviceptr, value: cuuint64_t, flags: u32)
     Needs::Init, |call| {
-        if crate::memop::write_unless_hip_can(call, stream, addr, value, flags, CU_STREAM_WRITE_VALUE_DEFAULT)? { return Ok(()); }
-        let mut to_stream = crate::stream::resolve(call, stream)?;
-        hipStreamWriteValue64(to_stream.pass(), addr as _, value, 0)?;
-        Ok(())
+        crate::memop::write(call, stream, addr, value, flags, CU_STREAM_WRITE_VALUE_DEFAULT)
     }
 }
 

@@ -21,8 +21,7 @@ export! {
     [cuMemGetInfo_v2]
     (free: Out<usize>, total: Out<usize>)
     Needs::Context, |call| {
-        hipMemGetInfo(free.as_ptr() as _, total.as_ptr() as _)?;
-        Ok(())
+        crate::memory::device::usage(call, free, total)
     }
 }
 
@@ -53,14 +52,7 @@ export! {
     (dptr: Out<CUdeviceptr>, pPitch: Out<usize>, WidthInBytes: usize, Height: usize, ElementSizeBytes: u32)
     Needs::Context, |call| {
         crate::graph::capture::check_allowed(call)?;
-        let mut to_ptr = crate::memory::device::pitched(call, dptr, WidthInBytes, Height)?;
-        let mut to_size = crate::memory::device::pitched_size(call, WidthInBytes, Height)?;
-        crate::memory::device::check_pitch_request(call, pPitch, ElementSizeBytes)?;
-        hipMalloc(to_ptr.pass(), to_size.pass())?;
-        to_ptr.finish(call)?;
-        to_size.finish(call)?;
-        crate::memory::device::give_pitch(call, pPitch, WidthInBytes)?;
-        Ok(())
+        crate::memory::device::pitched(call, dptr, pPitch, WidthInBytes, Height, ElementSizeBytes)
     }
 }
 
@@ -90,11 +82,7 @@ export! {
     (dptr: CUdeviceptr)
     Needs::NoBadContext, |call| {
         crate::graph::capture::check_allowed(call)?;
-        if crate::graph::memory::free_if_ours(call, dptr)? { return Ok(()); }
-        let mut to_ptr = crate::memory::device::freed(call, dptr)?;
-        hipFree(to_ptr.pass())?;
-        to_ptr.finish(call)?;
-        Ok(())
+        crate::graph::allocation::free(call, dptr)
     }
 }
 
@@ -241,14 +229,7 @@ export! {
     [cuMemAdvise]
     (devPtr: CUdeviceptr, count: usize, advice: CUmem_advise, device: CUdevice)
     Needs::Context, |call| {
-        crate::graph::capture::check_allowed(call)?;
-        let to_advice = CUmem_advise_MAP.to_backend(advice)?;
-        let mut to_device = crate::memory::hints::advised_device(call, advice, device)?;
-        crate::memory::hints::check(call, devPtr, count)?;
-        hipMemAdvise(devPtr as _, count, to_advice as _, to_device.pass())?;
-        to_device.finish(call)?;
-        crate::memory::hints::note_advice(call, devPtr, count, advice, device)?;
-        Ok(())
+        crate::memory::hints::advise(call, devPtr, count, advice, device)
     }
 }
 
@@ -257,13 +238,7 @@ export! {
     (devPtr: CUdeviceptr, count: usize, advice: CUmem_advise, location: CUmemLocation)
     Needs::Context, |call| {
         crate::graph::capture::check_allowed(call)?;
-        let to_advice = CUmem_advise_MAP.to_backend(advice)?;
-        let mut to_device = crate::memory::hints::advised_device(call, advice, location)?;
-        crate::memory::hints::check(call, devPtr, count)?;
-        hipMemAdvise(devPtr as _, count, to_advice as _, to_device.pass())?;
-        to_device.finish(call)?;
-        crate::memory::hints::note_advice(call, devPtr, count, advice, location)?;
-        Ok(())
+        crate::memory::hints::advise(call, devPtr, count, advice, location)
     }
 }
 
@@ -271,13 +246,7 @@ export! {
     [cuMemPrefetchAsync, cuMemPrefetchAsync_ptsz]
     (devPtr: CUdeviceptr, count: usize, dstDevice: CUdevice, hStream: CUstream)
     Needs::Init, |call| {
-        let mut to_device = crate::memory::hints::hip_device(call, dstDevice)?;
-        let mut to_stream = crate::stream::resolve(call, hStream)?;
-        crate::memory::hints::check_prefetch(call, devPtr, count, 0, &to_stream)?;
-        hipMemPrefetchAsync(devPtr as _, count, to_device.pass(), to_stream.pass())?;
-        to_device.finish(call)?;
-        crate::memory::hints::note_prefetch(call, devPtr, count, dstDevice)?;
-        Ok(())
+        crate::memory::hints::prefetch(call, devPtr, count, dstDevice, 0, hStream)
     }
 }
 
@@ -285,13 +254,7 @@ export! {
     [cuMemPrefetchAsync_v2, cuMemPrefetchAsync_v2_ptsz]
     (devPtr: CUdeviceptr, count: usize, location: CUmemLocation, flags: u32, hStream: CUstream)
     Needs::Init, |call| {
-        let mut to_device = crate::memory::hints::hip_device(call, location)?;
-        let mut to_stream = crate::stream::resolve(call, hStream)?;
-        crate::memory::hints::check_prefetch(call, devPtr, count, flags, &to_stream)?;
-        hipMemPrefetchAsync(devPtr as _, count, to_device.pass(), to_stream.pass())?;
-        to_device.finish(call)?;
-        crate::memory::hints::note_prefetch(call, devPtr, count, location)?;
-        Ok(())
+        crate::memory::hints::prefetch(call, devPtr, count, location, flags, hStream)
     }
 }
 
@@ -364,14 +327,7 @@ export! {
     [cuIpcOpenMemHandle, cuIpcOpenMemHandle_v2]
     (pdptr: Out<CUdeviceptr>, handle: CUipcMemHandle, Flags: u32)
     Needs::Context, |call| {
-        let _held = crate::memory::ipc::one_at_a_time(call)?;
-        let mut to_devPtr = crate::memory::ipc::opened(call, pdptr)?;
-        let to_flags = Map::values("Flags", &[
-            (CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS, hipIpcMemLazyEnablePeerAccess),
-        ]).to_backend(Flags)?;
-        hipIpcOpenMemHandle(to_devPtr.pass(), std::mem::transmute(handle), to_flags as _)?;
-        to_devPtr.finish(call)?;
-        Ok(())
+        crate::memory::ipc::open(call, pdptr, handle, Flags)
     }
 }
 
@@ -379,10 +335,6 @@ export! {
     [cuIpcCloseMemHandle]
     (dptr: CUdeviceptr)
     Needs::Context, |call| {
-        let _held = crate::memory::ipc::one_at_a_time(call)?;
-        let mut to_devPtr = crate::memory::ipc::closed(call, dptr)?;
-        hipIpcCloseMemHandle(to_devPtr.pass())?;
-        to_devPtr.finish(call)?;
-        Ok(())
+        crate::memory::ipc::close(call, dptr)
     }
 }

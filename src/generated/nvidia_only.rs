@@ -98,14 +98,20 @@ refuse! {
     "No NVIDIA profiler can be attached. Use `cuhip trace` or rocprof."
 }
 
-refuse! {
+export! {
     [cuProfilerStart]
-    "No NVIDIA profiler can be attached. Use `cuhip trace` or rocprof."
+    ()
+    Needs::Init, |call| {
+        crate::profiler::switch(call)
+    }
 }
 
-refuse! {
+export! {
     [cuProfilerStop]
-    "No NVIDIA profiler can be attached. Use `cuhip trace` or rocprof."
+    ()
+    Needs::Init, |call| {
+        crate::profiler::switch(call)
+    }
 }
 
 refuse! {

@@ -28,12 +28,7 @@ export! {
     [cuMemAllocAsync, cuMemAllocAsync_ptsz]
     (dptr: Out<CUdeviceptr>, bytesize: usize, hStream: CUstream)
     Needs::Init, |call| {
-        if crate::graph::capture::record::allocation(call, dptr, bytesize, hStream)? { return Ok(()); }
-        let mut to_dev_ptr = crate::memory::pool::allocated(call, dptr, bytesize, hStream)?;
-        let mut to_stream = crate::stream::resolve(call, hStream)?;
-        hipMallocAsync(to_dev_ptr.pass(), bytesize, to_stream.pass())?;
-        to_dev_ptr.finish(call)?;
-        Ok(())
+        crate::graph::allocation::allocate(call, dptr, bytesize, hStream)
     }
 }
 
@@ -41,14 +36,7 @@ export! {
     [cuMemAllocFromPoolAsync, cuMemAllocFromPoolAsync_ptsz]
     (dptr: Out<CUdeviceptr>, bytesize: usize, pool: CUmemoryPool, hStream: CUstream)
     Needs::Init, |call| {
-        if crate::graph::capture::record::allocation(call, dptr, bytesize, hStream)? { return Ok(()); }
-        let mut to_dev_ptr = crate::memory::pool::allocated_from(call, dptr, bytesize, pool)?;
-        let mut to_mem_pool = crate::memory::pool::resolve(call, pool)?;
-        let mut to_stream = crate::stream::resolve(call, hStream)?;
-        crate::memory::pool::check_allocates(call, &to_mem_pool)?;
-        hipMallocFromPoolAsync(to_dev_ptr.pass(), bytesize, to_mem_pool.pass(), to_stream.pass())?;
-        to_dev_ptr.finish(call)?;
-        Ok(())
+        crate::graph::allocation::allocate_from(call, dptr, bytesize, pool, hStream)
     }
 }
 
@@ -56,12 +44,7 @@ export! {
     [cuMemFreeAsync, cuMemFreeAsync_ptsz]
     (dptr: CUdeviceptr, hStream: CUstream)
     Needs::Init, |call| {
-        if crate::graph::memory::free_unless_pooled(call, dptr, hStream)? { return Ok(()); }
-        let mut to_dev_ptr = crate::memory::pool::freed(call, dptr)?;
-        let mut to_stream = crate::stream::resolve(call, hStream)?;
-        hipFreeAsync(to_dev_ptr.pass(), to_stream.pass())?;
-        to_dev_ptr.finish(call)?;
-        Ok(())
+        crate::graph::allocation::free_in_order(call, dptr, hStream)
     }
 }
 

@@ -7,14 +7,7 @@ export! {
     [cuStreamCreate]
     (phStream: Out<CUstream>, Flags: u32)
     Needs::Context, |call| {
-        if crate::stream::reused(call, phStream, Flags, 0)? { return Ok(()); }
-        let mut to_stream = crate::stream::created(call, phStream)?;
-        let to_flags = Map::bits("Flags", &[
-            (CU_STREAM_NON_BLOCKING, hipStreamNonBlocking),
-        ]).to_backend(Flags)?;
-        hipStreamCreateWithFlags(to_stream.pass(), to_flags as _)?;
-        to_stream.finish(call)?;
-        Ok(())
+        crate::stream::create(call, phStream, Flags, 0)
     }
 }
 
@@ -22,16 +15,7 @@ export! {
     [cuStreamCreateWithPriority]
     (phStream: Out<CUstream>, flags: u32, priority: i32)
     Needs::Context, |call| {
-        if crate::stream::reused(call, phStream, flags, priority)? { return Ok(()); }
-        let mut to_stream = crate::stream::created(call, phStream)?;
-        let to_flags = Map::bits("flags", &[
-            (CU_STREAM_NON_BLOCKING, hipStreamNonBlocking),
-        ]).to_backend(flags)?;
-        let mut to_priority = crate::stream::clamped_priority(call, priority)?;
-        hipStreamCreateWithPriority(to_stream.pass(), to_flags as _, to_priority.pass())?;
-        to_stream.finish(call)?;
-        to_priority.finish(call)?;
-        Ok(())
+        crate::stream::create(call, phStream, flags, priority)
     }
 }
 
@@ -70,15 +54,7 @@ export! {
     [cuStreamWaitEvent, cuStreamWaitEvent_ptsz]
     (hStream: CUstream, hEvent: CUevent, Flags: u32)
     Needs::Init, |call| {
-        if crate::graph::capture::record::wait(call, hStream, hEvent, Flags)? { return Ok(()); }
-        if Flags == CU_EVENT_WAIT_EXTERNAL { return crate::graph::capture::record::external_event(call, hEvent, hStream, CU_GRAPH_NODE_TYPE_WAIT_EVENT); }
-        let mut to_stream = crate::stream::resolve(call, hStream)?;
-        let mut to_event = crate::event::resolve(call, hEvent)?;
-        let to_flags = Map::values("Flags", &[
-            (CU_EVENT_WAIT_DEFAULT, 0),
-        ]).to_backend(Flags)?;
-        hipStreamWaitEvent(to_stream.pass(), to_event.pass(), to_flags as _)?;
-        Ok(())
+        crate::graph::capture::events::wait(call, hStream, hEvent, Flags)
     }
 }
 
@@ -86,14 +62,7 @@ export! {
     [cuStreamAddCallback, cuStreamAddCallback_ptsz]
     (hStream: CUstream, callback: CUstreamCallback, userData: *mut c_void, flags: u32)
     Needs::Init, |call| {
-        let mut to_stream = crate::stream::resolve(call, hStream)?;
-        let mut to_callback = crate::stream::callback::relay(call)?;
-        let mut to_userData = crate::stream::callback::pending(call, hStream, callback, userData)?;
-        let to_flags = Map::bits("flags", &[]).to_backend(flags)?;
-        hipStreamAddCallback(to_stream.pass(), to_callback.pass(), to_userData.pass(), to_flags as _)?;
-        to_callback.finish(call)?;
-        to_userData.finish(call)?;
-        Ok(())
+        crate::stream::callback::add(call, hStream, callback, userData, flags)
     }
 }
 
@@ -101,9 +70,7 @@ export! {
     [cuLaunchHostFunc, cuLaunchHostFunc_ptsz]
     (hStream: CUstream, r#fn: CUhostFn, userData: *mut c_void)
     Needs::Init, |call| {
-        let mut to_stream = crate::stream::resolve(call, hStream)?;
-        hipLaunchHostFunc(to_stream.pass(), r#fn, userData)?;
-        Ok(())
+        crate::stream::callback::launch(call, hStream, r#fn, userData)
     }
 }
 
@@ -111,14 +78,7 @@ export! {
     [cuStreamGetFlags, cuStreamGetFlags_ptsz]
     (hStream: CUstream, flags: Out<u32>)
     Needs::Init, |call| {
-        if crate::stream::attributes::zero_for_legacy(call, hStream, flags)? { return Ok(()); }
-        let mut to_stream = crate::stream::resolve(call, hStream)?;
-        let mut to_flags = translated_back(Map::bits("flags", &[
-            (CU_STREAM_NON_BLOCKING, hipStreamNonBlocking),
-        ]), flags)?;
-        hipStreamGetFlags(to_stream.pass(), to_flags.pass())?;
-        to_flags.finish(call)?;
-        Ok(())
+        crate::stream::attributes::get_flags(call, hStream, flags)
     }
 }
 
@@ -126,11 +86,7 @@ export! {
     [cuStreamGetPriority, cuStreamGetPriority_ptsz]
     (hStream: CUstream, priority: Out<i32>)
     Needs::Init, |call| {
-        if crate::stream::attributes::zero_for_legacy(call, hStream, priority)? { return Ok(()); }
-        let mut to_stream = crate::stream::resolve(call, hStream)?;
-        priority.check()?;
-        hipStreamGetPriority(to_stream.pass(), priority.as_ptr() as _)?;
-        Ok(())
+        crate::stream::attributes::get_priority(call, hStream, priority)
     }
 }
 

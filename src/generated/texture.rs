@@ -16,12 +16,7 @@ export! {
     (pSurfObject: Out<CUsurfObject>, pResDesc: In<CUDA_RESOURCE_DESC>)
     Needs::Context, |call| {
         crate::graph::capture::check_allowed(call)?;
-        let mut to_ptr = crate::array::texture::surface(call, pSurfObject, pResDesc)?;
-        let mut to_size = crate::array::texture::image_size(call)?;
-        hipMalloc(to_ptr.pass(), to_size.pass())?;
-        to_ptr.finish(call)?;
-        to_size.finish(call)?;
-        Ok(())
+        crate::array::texture::surface(call, pSurfObject, pResDesc)
     }
 }
 
@@ -64,12 +59,7 @@ export! {
     (pTexObject: Out<CUtexObject>, pResDesc: In<CUDA_RESOURCE_DESC>, pTexDesc: In<CUDA_TEXTURE_DESC>, pResViewDesc: In<CUDA_RESOURCE_VIEW_DESC>)
     Needs::Context, |call| {
         crate::graph::capture::check_allowed(call)?;
-        let mut to_ptr = crate::array::texture::texture(call, pTexObject, pResDesc, pTexDesc, pResViewDesc)?;
-        let mut to_size = crate::array::texture::image_size(call)?;
-        hipMalloc(to_ptr.pass(), to_size.pass())?;
-        to_ptr.finish(call)?;
-        to_size.finish(call)?;
-        Ok(())
+        crate::array::texture::texture(call, pTexObject, pResDesc, pTexDesc, pResViewDesc)
     }
 }
 

@@ -7,12 +7,7 @@ export! {
     [cuMemcpy, cuMemcpy_ptds]
     (dst: CUdeviceptr, src: CUdeviceptr, ByteCount: usize)
     Needs::Context, |call| {
-        let mut to_stream = crate::stream::default(call)?;
-        crate::memory::copy::check_unified(call, dst, src, ByteCount)?;
-        hipMemcpyWithStream(dst as _, src as _, ByteCount, hipMemcpyDefault, to_stream.pass())?;
-        to_stream.finish(call)?;
-        crate::memory::copy::finish(call, dst, src)?;
-        Ok(())
+        crate::memory::copy::unified(call, dst, src, ByteCount)
     }
 }
 
@@ -20,10 +15,7 @@ export! {
     [cuMemcpyAsync, cuMemcpyAsync_ptsz]
     (dst: CUdeviceptr, src: CUdeviceptr, ByteCount: usize, hStream: CUstream)
     Needs::Init, |call| {
-        let mut to_stream = crate::stream::resolve(call, hStream)?;
-        crate::memory::copy::check_unified(call, dst, src, ByteCount)?;
-        hipMemcpyAsync(dst as _, src as _, ByteCount, hipMemcpyDefault, to_stream.pass())?;
-        Ok(())
+        crate::memory::copy::unified_queued(call, dst, src, ByteCount, hStream)
     }
 }
 
@@ -36,12 +28,7 @@ export! {
     [cuMemcpyHtoD_v2, cuMemcpyHtoD_v2_ptds]
     (dstDevice: CUdeviceptr, srcHost: *const c_void, ByteCount: usize)
     Needs::Context, |call| {
-        let mut to_stream = crate::stream::default(call)?;
-        crate::memory::copy::check_to_device(call, dstDevice, srcHost, ByteCount)?;
-        hipMemcpyWithStream(dstDevice as _, srcHost, ByteCount, hipMemcpyDefault, to_stream.pass())?;
-        to_stream.finish(call)?;
-        crate::context::after_wait(call, Default::default())?;
-        Ok(())
+        crate::memory::copy::now(call, dstDevice, srcHost, ByteCount)
     }
 }
 
@@ -54,10 +41,7 @@ export! {
     [cuMemcpyHtoDAsync_v2, cuMemcpyHtoDAsync_v2_ptsz]
     (dstDevice: CUdeviceptr, srcHost: *const c_void, ByteCount: usize, hStream: CUstream)
     Needs::Init, |call| {
-        let mut to_stream = crate::stream::resolve(call, hStream)?;
-        crate::memory::copy::check_to_device(call, dstDevice, srcHost, ByteCount)?;
-        hipMemcpyAsync(dstDevice as _, srcHost, ByteCount, hipMemcpyDefault, to_stream.pass())?;
-        Ok(())
+        crate::memory::copy::queued(call, dstDevice, srcHost, ByteCount, hStream)
     }
 }
 
@@ -70,12 +54,7 @@ export! {
     [cuMemcpyDtoH_v2, cuMemcpyDtoH_v2_ptds]
     (dstHost: *mut c_void, srcDevice: CUdeviceptr, ByteCount: usize)
     Needs::Context, |call| {
-        let mut to_stream = crate::stream::default(call)?;
-        crate::memory::copy::check_to_host(call, dstHost, srcDevice, ByteCount)?;
-        hipMemcpyWithStream(dstHost, srcDevice as _, ByteCount, hipMemcpyDefault, to_stream.pass())?;
-        to_stream.finish(call)?;
-        crate::context::after_wait(call, Default::default())?;
-        Ok(())
+        crate::memory::copy::now(call, dstHost, srcDevice, ByteCount)
     }
 }
 
@@ -88,10 +67,7 @@ export! {
     [cuMemcpyDtoHAsync_v2, cuMemcpyDtoHAsync_v2_ptsz]
     (dstHost: *mut c_void, srcDevice: CUdeviceptr, ByteCount: usize, hStream: CUstream)
     Needs::Init, |call| {
-        let mut to_stream = crate::stream::resolve(call, hStream)?;
-        crate::memory::copy::check_to_host(call, dstHost, srcDevice, ByteCount)?;
-        hipMemcpyAsync(dstHost, srcDevice as _, ByteCount, hipMemcpyDefault, to_stream.pass())?;
-        Ok(())
+        crate::memory::copy::queued(call, dstHost, srcDevice, ByteCount, hStream)
     }
 }
 
@@ -104,12 +80,7 @@ export! {
     [cuMemcpyDtoD_v2, cuMemcpyDtoD_v2_ptds]
     (dstDevice: CUdeviceptr, srcDevice: CUdeviceptr, ByteCount: usize)
     Needs::Context, |call| {
-        let mut to_stream = crate::stream::default(call)?;
-        crate::memory::copy::check_on_device(call, dstDevice, srcDevice, ByteCount)?;
-        hipMemcpyWithStream(dstDevice as _, srcDevice as _, ByteCount, hipMemcpyDefault, to_stream.pass())?;
-        to_stream.finish(call)?;
-        crate::memory::copy::finish(call, dstDevice, srcDevice)?;
-        Ok(())
+        crate::memory::copy::now(call, dstDevice, srcDevice, ByteCount)
     }
 }
 
@@ -122,10 +93,7 @@ export! {
     [cuMemcpyDtoDAsync_v2, cuMemcpyDtoDAsync_v2_ptsz]
     (dstDevice: CUdeviceptr, srcDevice: CUdeviceptr, ByteCount: usize, hStream: CUstream)
     Needs::Init, |call| {
-        let mut to_stream = crate::stream::resolve(call, hStream)?;
-        crate::memory::copy::check_on_device(call, dstDevice, srcDevice, ByteCount)?;
-        hipMemcpyAsync(dstDevice as _, srcDevice as _, ByteCount, hipMemcpyDefault, to_stream.pass())?;
-        Ok(())
+        crate::memory::copy::queued(call, dstDevice, srcDevice, ByteCount, hStream)
     }
 }
 
@@ -133,13 +101,7 @@ export! {
     [cuMemcpyPeer, cuMemcpyPeer_ptds]
     (dstDevice: CUdeviceptr, dstContext: CUcontext, srcDevice: CUdeviceptr, srcContext: CUcontext, ByteCount: usize)
     Needs::Context, |call| {
-        let _held = crate::memory::copy::wait_for_peers(call, dstContext, srcContext)?;
-        let mut to_stream = crate::stream::default(call)?;
-        crate::memory::copy::check_on_device(call, dstDevice, srcDevice, ByteCount)?;
-        hipMemcpyWithStream(dstDevice as _, srcDevice as _, ByteCount, hipMemcpyDefault, to_stream.pass())?;
-        to_stream.finish(call)?;
-        crate::memory::copy::finish(call, dstDevice, srcDevice)?;
-        Ok(())
+        crate::memory::copy::peers(call, dstDevice, dstContext, srcDevice, srcContext, ByteCount)
     }
 }
 
@@ -147,11 +109,7 @@ export! {
     [cuMemcpyPeerAsync, cuMemcpyPeerAsync_ptsz]
     (dstDevice: CUdeviceptr, dstContext: CUcontext, srcDevice: CUdeviceptr, srcContext: CUcontext, ByteCount: usize, hStream: CUstream)
     Needs::Init, |call| {
-        let _held = crate::memory::copy::check_peers(call, dstContext, srcContext)?;
-        let mut to_stream = crate::stream::resolve(call, hStream)?;
-        crate::memory::copy::check_on_device(call, dstDevice, srcDevice, ByteCount)?;
-        hipMemcpyAsync(dstDevice as _, srcDevice as _, ByteCount, hipMemcpyDefault, to_stream.pass())?;
-        Ok(())
+        crate::memory::copy::peers_queued(call, dstDevice, dstContext, srcDevice, srcContext, ByteCount, hStream)
     }
 }
 
@@ -164,14 +122,7 @@ export! {
     [cuMemcpyHtoA_v2, cuMemcpyHtoA_v2_ptds]
     (dstArray: CUarray, dstOffset: usize, srcHost: *const c_void, ByteCount: usize)
     Needs::Context, |call| {
-        let mut to_dst = crate::array::bytes(call, dstArray, dstOffset, ByteCount)?;
-        let mut to_stream = crate::stream::default(call)?;
-        crate::memory::copy::check_source(call, srcHost, ByteCount)?;
-        hipMemcpyWithStream(to_dst.pass(), srcHost, ByteCount, hipMemcpyDefault, to_stream.pass())?;
-        to_dst.finish(call)?;
-        to_stream.finish(call)?;
-        crate::context::after_wait(call, Default::default())?;
-        Ok(())
+        crate::memory::copy::to_array(call, dstArray, dstOffset, srcHost, ByteCount)
     }
 }
 
@@ -184,12 +135,7 @@ export! {
     [cuMemcpyHtoAAsync_v2, cuMemcpyHtoAAsync_v2_ptsz]
     (dstArray: CUarray, dstOffset: usize, srcHost: *const c_void, ByteCount: usize, hStream: CUstream)
     Needs::Init, |call| {
-        let mut to_dst = crate::array::bytes(call, dstArray, dstOffset, ByteCount)?;
-        let mut to_stream = crate::stream::resolve(call, hStream)?;
-        crate::memory::copy::check_source(call, srcHost, ByteCount)?;
-        hipMemcpyAsync(to_dst.pass(), srcHost, ByteCount, hipMemcpyDefault, to_stream.pass())?;
-        to_dst.finish(call)?;
-        Ok(())
+        crate::memory::copy::to_array_queued(call, dstArray, dstOffset, srcHost, ByteCount, hStream)
     }
 }
 
@@ -202,14 +148,7 @@ export! {
     [cuMemcpyAtoH_v2, cuMemcpyAtoH_v2_ptds]
     (dstHost: *mut c_void, srcArray: CUarray, srcOffset: usize, ByteCount: usize)
     Needs::Context, |call| {
-        let mut to_src = crate::array::bytes(call, srcArray, srcOffset, ByteCount)?;
-        let mut to_stream = crate::stream::default(call)?;
-        crate::memory::copy::check_target(call, dstHost, ByteCount)?;
-        hipMemcpyWithStream(dstHost, to_src.pass(), ByteCount, hipMemcpyDefault, to_stream.pass())?;
-        to_src.finish(call)?;
-        to_stream.finish(call)?;
-        crate::context::after_wait(call, Default::default())?;
-        Ok(())
+        crate::memory::copy::from_array(call, dstHost, srcArray, srcOffset, ByteCount)
     }
 }
 
@@ -222,12 +161,7 @@ export! {
     [cuMemcpyAtoHAsync_v2, cuMemcpyAtoHAsync_v2_ptsz]
     (dstHost: *mut c_void, srcArray: CUarray, srcOffset: usize, ByteCount: usize, hStream: CUstream)
     Needs::Init, |call| {
-        let mut to_src = crate::array::bytes(call, srcArray, srcOffset, ByteCount)?;
-        let mut to_stream = crate::stream::resolve(call, hStream)?;
-        crate::memory::copy::check_target(call, dstHost, ByteCount)?;
-        hipMemcpyAsync(dstHost, to_src.pass(), ByteCount, hipMemcpyDefault, to_stream.pass())?;
-        to_src.finish(call)?;
-        Ok(())
+        crate::memory::copy::from_array_queued(call, dstHost, srcArray, srcOffset, ByteCount, hStream)
     }
 }
 
@@ -240,13 +174,7 @@ export! {
     [cuMemcpyDtoA_v2, cuMemcpyDtoA_v2_ptds]
     (dstArray: CUarray, dstOffset: usize, srcDevice: CUdeviceptr, ByteCount: usize)
     Needs::Context, |call| {
-        let mut to_dst = crate::array::bytes(call, dstArray, dstOffset, ByteCount)?;
-        let mut to_stream = crate::stream::default(call)?;
-        crate::memory::copy::check_device_source(call, srcDevice, ByteCount)?;
-        hipMemcpyWithStream(to_dst.pass(), srcDevice as _, ByteCount, hipMemcpyDefault, to_stream.pass())?;
-        to_dst.finish(call)?;
-        to_stream.finish(call)?;
-        Ok(())
+        crate::memory::copy::to_array(call, dstArray, dstOffset, srcDevice, ByteCount)
     }
 }
 
@@ -259,13 +187,7 @@ export! {
     [cuMemcpyAtoD_v2, cuMemcpyAtoD_v2_ptds]
     (dstDevice: CUdeviceptr, srcArray: CUarray, srcOffset: usize, ByteCount: usize)
     Needs::Context, |call| {
-        let mut to_src = crate::array::bytes(call, srcArray, srcOffset, ByteCount)?;
-        let mut to_stream = crate::stream::default(call)?;
-        crate::memory::copy::check_device_target(call, dstDevice, ByteCount)?;
-        hipMemcpyWithStream(dstDevice as _, to_src.pass(), ByteCount, hipMemcpyDefault, to_stream.pass())?;
-        to_src.finish(call)?;
-        to_stream.finish(call)?;
-        Ok(())
+        crate::memory::copy::from_array(call, dstDevice, srcArray, srcOffset, ByteCount)
     }
 }
 
@@ -278,14 +200,7 @@ export! {
     [cuMemcpyAtoA_v2, cuMemcpyAtoA_v2_ptds]
     (dstArray: CUarray, dstOffset: usize, srcArray: CUarray, srcOffset: usize, ByteCount: usize)
     Needs::Context, |call| {
-        let mut to_dst = crate::array::bytes(call, dstArray, dstOffset, ByteCount)?;
-        let mut to_src = crate::array::bytes(call, srcArray, srcOffset, ByteCount)?;
-        let mut to_stream = crate::stream::default(call)?;
-        hipMemcpyWithStream(to_dst.pass(), to_src.pass(), ByteCount, hipMemcpyDefault, to_stream.pass())?;
-        to_dst.finish(call)?;
-        to_src.finish(call)?;
-        to_stream.finish(call)?;
-        Ok(())
+        crate::memory::copy::between_arrays(call, dstArray, dstOffset, srcArray, srcOffset, ByteCount)
     }
 }
 
@@ -298,13 +213,7 @@ export! {
     [cuMemcpy2D_v2, cuMemcpy2D_v2_ptds]
     (pCopy: In<CUDA_MEMCPY2D>)
     Needs::Context, |call| {
-        if crate::memory::rectangle::by_rows(call, pCopy, Default::default())? { return Ok(()); }
-        let mut to_p = crate::memory::rectangle::synchronous(call, pCopy)?;
-        let mut to_stream = crate::stream::default(call)?;
-        hipMemcpy3DAsync(to_p.pass(), to_stream.pass())?;
-        to_p.finish(call)?;
-        to_stream.finish(call)?;
-        Ok(())
+        crate::memory::rectangle::now(call, pCopy)
     }
 }
 
@@ -317,12 +226,7 @@ export! {
     [cuMemcpy2DAsync_v2, cuMemcpy2DAsync_v2_ptsz]
     (pCopy: In<CUDA_MEMCPY2D>, hStream: CUstream)
     Needs::Init, |call| {
-        if crate::memory::rectangle::by_rows(call, pCopy, hStream)? { return Ok(()); }
-        let mut to_p = crate::memory::rectangle::asynchronous(call, pCopy, hStream)?;
-        let mut to_stream = crate::stream::resolve(call, hStream)?;
-        hipMemcpy3DAsync(to_p.pass(), to_stream.pass())?;
-        to_p.finish(call)?;
-        Ok(())
+        crate::memory::rectangle::queued(call, pCopy, hStream)
     }
 }
 
@@ -335,13 +239,7 @@ export! {
     [cuMemcpy2DUnaligned_v2, cuMemcpy2DUnaligned_v2_ptds]
     (pCopy: In<CUDA_MEMCPY2D>)
     Needs::Context, |call| {
-        if crate::memory::rectangle::by_rows(call, pCopy, Default::default())? { return Ok(()); }
-        let mut to_p = crate::memory::rectangle::synchronous(call, pCopy)?;
-        let mut to_stream = crate::stream::default(call)?;
-        hipMemcpy3DAsync(to_p.pass(), to_stream.pass())?;
-        to_p.finish(call)?;
-        to_stream.finish(call)?;
-        Ok(())
+        crate::memory::rectangle::now(call, pCopy)
     }
 }
 
@@ -354,13 +252,7 @@ export! {
     [cuMemcpy3D_v2, cuMemcpy3D_v2_ptds]
     (pCopy: In<CUDA_MEMCPY3D>)
     Needs::Context, |call| {
-        if crate::memory::rectangle::by_rows(call, pCopy, Default::default())? { return Ok(()); }
-        let mut to_p = crate::memory::rectangle::synchronous(call, pCopy)?;
-        let mut to_stream = crate::stream::default(call)?;
-        hipMemcpy3DAsync(to_p.pass(), to_stream.pass())?;
-        to_p.finish(call)?;
-        to_stream.finish(call)?;
-        Ok(())
+        crate::memory::rectangle::now(call, pCopy)
     }
 }
 
@@ -373,12 +265,7 @@ export! {
     [cuMemcpy3DAsync_v2, cuMemcpy3DAsync_v2_ptsz]
     (pCopy: In<CUDA_MEMCPY3D>, hStream: CUstream)
     Needs::Init, |call| {
-        if crate::memory::rectangle::by_rows(call, pCopy, hStream)? { return Ok(()); }
-        let mut to_p = crate::memory::rectangle::asynchronous(call, pCopy, hStream)?;
-        let mut to_stream = crate::stream::resolve(call, hStream)?;
-        hipMemcpy3DAsync(to_p.pass(), to_stream.pass())?;
-        to_p.finish(call)?;
-        Ok(())
+        crate::memory::rectangle::queued(call, pCopy, hStream)
     }
 }
 
@@ -386,13 +273,7 @@ export! {
     [cuMemcpy3DPeer, cuMemcpy3DPeer_ptds]
     (pCopy: In<CUDA_MEMCPY3D_PEER>)
     Needs::Context, |call| {
-        if crate::memory::rectangle::peers_by_rows_in_turn(call, pCopy)? { return Ok(()); }
-        let mut to_p = crate::memory::rectangle::synchronous(call, pCopy)?;
-        let mut to_stream = crate::stream::default(call)?;
-        hipMemcpy3DAsync(to_p.pass(), to_stream.pass())?;
-        to_p.finish(call)?;
-        to_stream.finish(call)?;
-        Ok(())
+        crate::memory::rectangle::peers(call, pCopy)
     }
 }
 
@@ -400,12 +281,7 @@ export! {
     [cuMemcpy3DPeerAsync, cuMemcpy3DPeerAsync_ptsz]
     (pCopy: In<CUDA_MEMCPY3D_PEER>, hStream: CUstream)
     Needs::Init, |call| {
-        if crate::memory::rectangle::peers_by_rows(call, pCopy, hStream)? { return Ok(()); }
-        let mut to_p = crate::memory::rectangle::asynchronous(call, pCopy, hStream)?;
-        let mut to_stream = crate::stream::resolve(call, hStream)?;
-        hipMemcpy3DAsync(to_p.pass(), to_stream.pass())?;
-        to_p.finish(call)?;
-        Ok(())
+        crate::memory::rectangle::peers_queued(call, pCopy, hStream)
     }
 }
 
@@ -455,12 +331,7 @@ export! {
     [cuMemsetD8_v2, cuMemsetD8_v2_ptds]
     (dstDevice: CUdeviceptr, uc: u8, N: usize)
     Needs::Context, |call| {
-        if crate::memory::fill::row_in_pieces(call, dstDevice, uc, N, Default::default())? { return Ok(()); }
-        let mut to_stream = crate::stream::default(call)?;
-        hipMemsetD8Async(dstDevice as _, uc, N, to_stream.pass())?;
-        to_stream.finish(call)?;
-        crate::memory::fill::finish(call, dstDevice)?;
-        Ok(())
+        crate::memory::fill::row(call, dstDevice, uc, N)
     }
 }
 
@@ -468,10 +339,7 @@ export! {
     [cuMemsetD8Async, cuMemsetD8Async_ptsz]
     (dstDevice: CUdeviceptr, uc: u8, N: usize, hStream: CUstream)
     Needs::Init, |call| {
-        if crate::memory::fill::row_in_pieces(call, dstDevice, uc, N, hStream)? { return Ok(()); }
-        let mut to_stream = crate::stream::resolve(call, hStream)?;
-        hipMemsetD8Async(dstDevice as _, uc, N, to_stream.pass())?;
-        Ok(())
+        crate::memory::fill::row_async(call, dstDevice, uc, N, hStream)
     }
 }
 
@@ -484,12 +352,7 @@ export! {
     [cuMemsetD16_v2, cuMemsetD16_v2_ptds]
     (dstDevice: CUdeviceptr, us: u16, N: usize)
     Needs::Context, |call| {
-        if crate::memory::fill::row_in_pieces(call, dstDevice, us, N, Default::default())? { return Ok(()); }
-        let mut to_stream = crate::stream::default(call)?;
-        hipMemsetD16Async(dstDevice as _, us, N, to_stream.pass())?;
-        to_stream.finish(call)?;
-        crate::memory::fill::finish(call, dstDevice)?;
-        Ok(())
+        crate::memory::fill::row(call, dstDevice, us, N)
     }
 }
 
@@ -497,10 +360,7 @@ export! {
     [cuMemsetD16Async, cuMemsetD16Async_ptsz]
     (dstDevice: CUdeviceptr, us: u16, N: usize, hStream: CUstream)
     Needs::Init, |call| {
-        if crate::memory::fill::row_in_pieces(call, dstDevice, us, N, hStream)? { return Ok(()); }
-        let mut to_stream = crate::stream::resolve(call, hStream)?;
-        hipMemsetD16Async(dstDevice as _, us, N, to_stream.pass())?;
-        Ok(())
+        crate::memory::fill::row_async(call, dstDevice, us, N, hStream)
     }
 }
 
@@ -513,12 +373,7 @@ export! {
     [cuMemsetD32_v2, cuMemsetD32_v2_ptds]
     (dstDevice: CUdeviceptr, ui: u32, N: usize)
     Needs::Context, |call| {
-        if crate::memory::fill::row_in_pieces(call, dstDevice, ui, N, Default::default())? { return Ok(()); }
-        let mut to_stream = crate::stream::default(call)?;
-        hipMemsetD32Async(dstDevice as _, ui as _, N, to_stream.pass())?;
-        to_stream.finish(call)?;
-        crate::memory::fill::finish(call, dstDevice)?;
-        Ok(())
+        crate::memory::fill::row(call, dstDevice, ui, N)
     }
 }
 
@@ -526,10 +381,7 @@ export! {
     [cuMemsetD32Async, cuMemsetD32Async_ptsz]
     (dstDevice: CUdeviceptr, ui: u32, N: usize, hStream: CUstream)
     Needs::Init, |call| {
-        if crate::memory::fill::row_in_pieces(call, dstDevice, ui, N, hStream)? { return Ok(()); }
-        let mut to_stream = crate::stream::resolve(call, hStream)?;
-        hipMemsetD32Async(dstDevice as _, ui as _, N, to_stream.pass())?;
-        Ok(())
+        crate::memory::fill::row_async(call, dstDevice, ui, N, hStream)
     }
 }
 
@@ -542,12 +394,7 @@ export! {
     [cuMemsetD2D8_v2, cuMemsetD2D8_v2_ptds]
     (dstDevice: CUdeviceptr, dstPitch: usize, uc: u8, Width: usize, Height: usize)
     Needs::Context, |call| {
-        if crate::memory::fill::rectangle_in_pieces(call, dstDevice, dstPitch, uc, Width, Height, Default::default())? { return Ok(()); }
-        let mut to_stream = crate::stream::default(call)?;
-        hipMemset2DAsync(dstDevice as _, dstPitch, uc as _, Width, Height, to_stream.pass())?;
-        to_stream.finish(call)?;
-        crate::memory::fill::finish(call, dstDevice)?;
-        Ok(())
+        crate::memory::fill::rectangle(call, dstDevice, dstPitch, uc, Width, Height)
     }
 }
 
@@ -555,10 +402,7 @@ export! {
     [cuMemsetD2D8Async, cuMemsetD2D8Async_ptsz]
     (dstDevice: CUdeviceptr, dstPitch: usize, uc: u8, Width: usize, Height: usize, hStream: CUstream)
     Needs::Init, |call| {
-        if crate::memory::fill::rectangle_in_pieces(call, dstDevice, dstPitch, uc, Width, Height, hStream)? { return Ok(()); }
-        let mut to_stream = crate::stream::resolve(call, hStream)?;
-        hipMemset2DAsync(dstDevice as _, dstPitch, uc as _, Width, Height, to_stream.pass())?;
-        Ok(())
+        crate::memory::fill::rectangle_async(call, dstDevice, dstPitch, uc, Width, Height, hStream)
     }
 }
 

@@ -23,17 +23,7 @@ export! {
     [cuMemAddressReserve]
     (ptr: Out<CUdeviceptr>, size: usize, alignment: usize, addr: CUdeviceptr, flags: u64)
     Needs::Init, |call| {
-        if crate::memory::reservation::reused(call, ptr, size, alignment, addr, flags)? { return Ok(()); }
-        let _held = crate::memory::reservation::check_supported(call)?;
-        let _held = crate::memory::reservation::check_hint(call, addr)?;
-        let _held = crate::memory::reservation::one_at_a_time(call)?;
-        let mut to_ptr = crate::memory::reservation::reserved(call, ptr, size, alignment)?;
-        let mut to_size = crate::memory::reservation::padded_size(call, size, alignment)?;
-        let to_flags = Map::bits("flags", &[]).to_backend(flags)?;
-        hipMemAddressReserve(to_ptr.pass(), to_size.pass(), 0, addr as _, to_flags as _)?;
-        to_ptr.finish(call)?;
-        to_size.finish(call)?;
-        Ok(())
+        crate::memory::reservation::reserve(call, ptr, size, alignment, addr, flags)
     }
 }
 
@@ -87,14 +77,7 @@ export! {
     [cuMemMap]
     (ptr: CUdeviceptr, size: usize, offset: usize, handle: CUmemGenericAllocationHandle, flags: u64)
     Needs::Init, |call| {
-        let _held = crate::memory::reservation::one_at_a_time(call)?;
-        let mut to_ptr = crate::memory::mapping::mapped(call, ptr, size, offset, handle)?;
-        let mut to_handle = crate::memory::physical::resolve(call, handle)?;
-        let to_flags = Map::bits("flags", &[]).to_backend(flags)?;
-        hipMemMap(to_ptr.pass(), size, offset, to_handle.pass(), to_flags as _)?;
-        to_ptr.finish(call)?;
-        to_handle.finish(call)?;
-        Ok(())
+        crate::memory::mapping::map(call, ptr, size, offset, handle, flags)
     }
 }
 
@@ -102,12 +85,7 @@ export! {
     [cuMemUnmap]
     (ptr: CUdeviceptr, size: usize)
     Needs::Init, |call| {
-        if crate::memory::mapping::unmap_several(call, ptr, size)? { return Ok(()); }
-        let _held = crate::memory::reservation::one_at_a_time(call)?;
-        let mut to_ptr = crate::memory::mapping::unmapped(call, ptr)?;
-        hipMemUnmap(to_ptr.pass(), size)?;
-        to_ptr.finish(call)?;
-        Ok(())
+        crate::memory::mapping::unmap(call, ptr, size)
     }
 }
 
@@ -115,13 +93,7 @@ export! {
     [cuMemSetAccess]
     (ptr: CUdeviceptr, size: usize, desc: In<CUmemAccessDesc>, count: usize)
     Needs::Init, |call| {
-        let _held = crate::memory::reservation::one_at_a_time(call)?;
-        let mut to_desc = crate::memory::location::access_list(call, desc, count)?;
-        crate::memory::mapping::check_whole(call, ptr, size)?;
-        hipMemSetAccess(ptr as _, size, to_desc.pass(), count)?;
-        to_desc.finish(call)?;
-        crate::memory::mapping::note_access(call, ptr, size, desc, count)?;
-        Ok(())
+        crate::memory::mapping::set_access(call, ptr, size, desc, count)
     }
 }
 

@@ -1,7 +1,7 @@
 //! The attributes of kernel nodes. They are hints that cannot change a result, so they are only kept.
 
 use super::Work;
-use super::node::{self, Held};
+use super::node::{self, Node};
 use crate::launch::attributes::Requests;
 use crate::prelude::*;
 
@@ -11,24 +11,23 @@ pub struct Attributes(Vec<CUlaunchAttribute>);
 // SAFETY: the pointers in the values are only stored.
 unsafe impl Send for Attributes {}
 
-fn kernel(call: &Call, handle: CUgraphNode) -> Result<Held> {
-    node::of_kind(call, handle, CU_GRAPH_NODE_TYPE_KERNEL)
+fn kernel(handle: CUgraphNode) -> Result<Pinned<Node>> {
+    node::of_kind(handle, CU_GRAPH_NODE_TYPE_KERNEL)
 }
 
-pub fn get(call: &Call, handle: CUgraphNode, id: CUkernelNodeAttrID, out: Out<CUkernelNodeAttrValue>) -> Result {
-    let (node, unset) = (kernel(call, handle)?, CUlaunchAttribute { id, ..Default::default() });
+pub fn get(_: &Call, handle: CUgraphNode, id: CUkernelNodeAttrID, out: Out<CUkernelNodeAttrValue>) -> Result {
+    let (node, unset) = (kernel(handle)?, CUlaunchAttribute { id, ..Default::default() });
     Requests::default().add(&unset)?;
     out.write(node.attributes.lock().0.iter().find(|attribute| attribute.id == id).unwrap_or(&unset).value)
 }
 
-pub fn set(call: &Call, handle: CUgraphNode, id: CUkernelNodeAttrID, value: In<CUkernelNodeAttrValue>) -> Result {
-    let (node, attribute) =
-        (kernel(call, handle)?, CUlaunchAttribute { id, value: value.read()?, ..Default::default() });
+pub fn set(_: &Call, handle: CUgraphNode, id: CUkernelNodeAttrID, value: In<CUkernelNodeAttrValue>) -> Result {
+    let (node, attribute) = (kernel(handle)?, CUlaunchAttribute { id, value: value.read()?, ..Default::default() });
     let mut requests = Requests::default();
     requests.add(&attribute)?;
     require(requests.events.is_empty(), "a node signals events through edges, not attributes")?;
     if requests.is_cooperative && matches!(&*node.work(), Work::Kernel(kernel) if kernel.function.syncs_grid()) {
-        return Err(super::work::grid_sync_in_graph());
+        return Err(super::kernel::grid_sync_in_graph());
     }
     let attributes = &mut node.attributes.lock().0;
     attributes.retain(|other| other.id != id);
@@ -36,8 +35,8 @@ pub fn set(call: &Call, handle: CUgraphNode, id: CUkernelNodeAttrID, value: In<C
     Ok(())
 }
 
-pub fn copy(call: &Call, target: CUgraphNode, source: CUgraphNode) -> Result {
-    let attributes = kernel(call, source)?.attributes.lock().clone();
-    *kernel(call, target)?.attributes.lock() = attributes;
+pub fn copy(_: &Call, target: CUgraphNode, source: CUgraphNode) -> Result {
+    let attributes = kernel(source)?.attributes.lock().clone();
+    *kernel(target)?.attributes.lock() = attributes;
     Ok(())
 }

@@ -1,28 +1,30 @@
 //! Fills of several rows with elements wider than a byte. HIP's nodes overrun each row, so executables use a kernel.
 
-use super::work::{Kernel, Work};
+use super::Work;
+use super::kernel::Kernel;
 use crate::launch::{Arguments, Launch, Shape};
+use crate::module;
 use crate::prelude::*;
-use crate::{context, module, thread};
 
 const THREADS: u32 = 256;
 const MOST_BLOCKS: [usize; 2] = [64, 1024];
 
 /// What an executable does for `work`.
-pub fn runnable(work: Arc<Work>) -> Result<Arc<Work>> {
-    match &*work {
-        Work::Fill(fill) if needs_kernel(fill) => Ok(Arc::new(Work::FillByKernel(kernel(fill)?))),
-        _ => Ok(work),
+pub fn runnable(work: &Arc<Work>, context: &Arc<Context>) -> Result<Arc<Work>> {
+    match &**work {
+        Work::Fill(fill) if needs_kernel(&fill.given) => {
+            Ok(Arc::new(Work::FillByKernel(kernel(&fill.given, context)?)))
+        }
+        _ => Ok(work.clone()),
     }
 }
 
-pub fn needs_kernel(fill: &CUDA_MEMSET_NODE_PARAMS) -> bool {
+fn needs_kernel(fill: &CUDA_MEMSET_NODE_PARAMS) -> bool {
     fill.height > 1 && fill.elementSize > 1
 }
 
-fn kernel(fill: &CUDA_MEMSET_NODE_PARAMS) -> Result<Kernel> {
-    let context = thread::with(|thread| context::named(&Call { thread, per_thread: false }, CUcontext::NULL))?;
-    let function = module::builtin(&context, include_str!("fill.ptx"), "cuhip_fill_rows")?;
+fn kernel(fill: &CUDA_MEMSET_NODE_PARAMS, context: &Arc<Context>) -> Result<Kernel> {
+    let function = module::builtin(context, include_str!("fill.ptx"), "cuhip_fill_rows")?;
     let row_bytes = fill.width * fill.elementSize as usize;
     let pattern = if fill.elementSize == 2 { (fill.value & 0xffff) * 0x1_0001 } else { fill.value };
     let mut words = [fill.dst, fill.pitch as u64, row_bytes as u64, fill.height as u64, pattern.into()];
@@ -35,6 +37,6 @@ fn kernel(fill: &CUDA_MEMSET_NODE_PARAMS) -> Result<Kernel> {
     // SAFETY: the buffer has the kernel's layout, and outlives the launch.
     Kernel::new(
         &unsafe { Launch::new(function, Shape { grid, block: [THREADS, 1, 1], shared_bytes: 0 }, arguments)? },
-        &context,
+        context,
     )
 }

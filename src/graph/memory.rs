@@ -4,13 +4,11 @@ use std::sync::Weak;
 
 use parking_lot::Mutex;
 
-use super::{Graph, Work};
-use crate::allocation::table;
+use super::Work;
 use crate::allocation::{self, Origin, Registration, Scratch};
 use crate::device::{self, Device};
 use crate::memory;
 use crate::prelude::*;
-use crate::stream;
 
 pub struct GraphMemory {
     _registration: Registration,
@@ -120,27 +118,28 @@ impl Freed {
     }
 }
 
-/// The work of a node of `graph` that frees.
-pub fn free_in(graph: &Graph, address: u64) -> Result<Work> {
-    let frees_it = |node: &Arc<super::Node>| matches!(&*node.work(), Work::Free(freed) if freed.address() == address);
-    require(!graph.nodes.lock().values().any(frees_it), "the graph frees this memory already")?;
+/// The work of a node that frees.
+pub fn freeing(address: u64) -> Result<Work> {
     let memory = LEDGER.lock().all.iter().filter_map(Weak::upgrade).find(|memory| memory.address() == address);
     Ok(Work::Free(Freed(memory.ok_or(Error::invalid_value("a graph can free only what a graph allocates"))?)))
 }
 
 /// Notes what a launch of these steps allocates and frees.
-pub fn launch(steps: impl Iterator<Item = Arc<Work>> + Clone, frees_automatically: bool) -> Result {
+pub fn launch(steps: &[Arc<Work>], frees_automatically: bool) -> Result {
+    if steps.is_empty() {
+        return Ok(());
+    }
     let mut ledger = LEDGER.lock();
-    for work in steps.clone() {
-        if let Work::Allocate(memory) = &*work {
+    for work in steps {
+        if let Work::Allocate(memory) = &**work {
             let is_live = ledger.live.iter().any(|live| Arc::ptr_eq(live, memory));
             require(!is_live || frees_automatically, "the memory of the graph's last launch has not been freed")?;
             ledger.live.extend((!is_live).then(|| memory.clone()));
             ledger.measure(memory.device);
         }
     }
-    steps.for_each(|work| {
-        if let Work::Free(freed) = &*work {
+    steps.iter().for_each(|work| {
+        if let Work::Free(freed) = &**work {
             ledger.take_live(freed.address());
         }
     });
@@ -184,15 +183,4 @@ pub unsafe fn reset_peak(_: &Call, ordinal: CUdevice, attribute: CUgraphMem_attr
 /// Memory goes back as soon as no graph needs it, so there is never any to trim.
 pub fn trim(_: &Call, ordinal: CUdevice) -> Result {
     device::get(ordinal).map(drop)
-}
-
-/// Frees what a graph's launch has allocated, and says whether `start` was that.
-pub fn free_if_ours(_: &Call, start: CUdeviceptr) -> Result<bool> {
-    Ok(table::find(start).is_some_and(|found| found.origin == Origin::Graph) && free(start))
-}
-
-/// Answers `cuMemFreeAsync` for a null pointer, which HIP refuses, and for the memory of graphs.
-pub fn free_unless_pooled(call: &Call, start: CUdeviceptr, stream: CUstream) -> Result<bool> {
-    let stream = stream::resolve(call, stream)?;
-    Ok(start == 0 || super::capture::record::free(stream.hip(), start)? || free(start))
 }

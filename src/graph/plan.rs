@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::structure::Vertex;
 use super::user_object::Reference;
 use super::{Graph, Work};
 use crate::prelude::*;
@@ -14,6 +15,7 @@ pub struct Step {
     pub after: Vec<usize>,
     /// A child graph is an empty step, then its own steps, then an empty step that has their number here.
     pub child_steps: Option<usize>,
+    pub is_enabled: bool,
 }
 
 #[derive(Default)]
@@ -23,39 +25,38 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn of(graph: &Graph) -> Result<Self> {
+    pub fn of(graph: &Graph) -> Self {
         let mut plan = Self::default();
-        plan.append(graph)?;
-        Ok(plan)
+        plan.append(graph);
+        plan
     }
 
     fn push(&mut self, source: CUgraphNode, work: Arc<Work>) -> usize {
-        self.steps.push(Step { source, work, after: Vec::new(), child_steps: None });
+        self.steps.push(Step { source, work, after: Vec::new(), child_steps: None, is_enabled: true });
         self.steps.len() - 1
     }
 
-    fn append(&mut self, graph: &Graph) -> Result {
+    fn append(&mut self, graph: &Graph) {
         self.user_objects.extend(graph.user_objects.lock().iter().cloned());
-        let (nodes, mut spans) = (graph.nodes(), FxHashMap::default());
-        for node in &nodes {
+        let structure = graph.structure.lock();
+        let (vertices, mut spans) = (structure.vertices(), FxHashMap::default());
+        for Vertex { node, .. } in &vertices {
             let work = node.work();
             let span = match &*work {
-                Work::Child(child) => self.append_child(node.handle, &child.0)?,
+                Work::Child(child) => self.append_child(node.handle, &child.0),
                 _ => [self.push(node.handle, work.clone()); 2],
             };
             spans.insert(node.handle, span);
         }
-        for node in &nodes {
-            self.steps[spans[&node.handle][0]].after =
-                graph.dependencies(node)?.iter().map(|earlier| spans[&earlier.handle][1]).collect();
+        for Vertex { node, dependencies, .. } in vertices {
+            self.steps[spans[&node.handle][0]].after = dependencies.iter().map(|earlier| spans[earlier][1]).collect();
         }
-        Ok(())
     }
 
     /// Returns the first and the last step.
-    fn append_child(&mut self, source: CUgraphNode, child: &Graph) -> Result<[usize; 2]> {
+    fn append_child(&mut self, source: CUgraphNode, child: &Graph) -> [usize; 2] {
         let first = self.push(source, Arc::new(Work::Empty));
-        self.append(child)?;
+        self.append(child);
         let last = self.push(source, Arc::new(Work::Empty));
         let mut is_awaited = vec![false; last - first];
         for step in &mut self.steps[first + 1..last] {
@@ -64,7 +65,7 @@ impl Plan {
         }
         self.steps[last].after = (first..last).filter(|&step| !is_awaited[step - first]).collect();
         self.steps[last].child_steps = Some(last - first - 1);
-        Ok([first, last])
+        [first, last]
     }
 
     /// The steps in an order in which each follows those that it waits for.

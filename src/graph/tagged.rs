@@ -1,8 +1,8 @@
 //! The calls that take any type of node in one tagged structure.
 
+use super::description::{Description, shared_fields};
 use super::memory::{self, GraphMemory};
-use super::work::{Description, Work, shared_fields};
-use super::{edges, executable, get, node};
+use super::{Work, edges, get, node, update};
 use crate::prelude::*;
 
 /// The work of a node that can also be changed later.
@@ -57,39 +57,33 @@ pub unsafe fn add(
     count: usize,
     parameters: Out<CUgraphNodeParams>,
 ) -> Result {
-    let (graph, mut given) = (get(graph)?, parameters.read()?);
-    out.check()?;
-    // SAFETY: the caller's promise, which covers the lists too.
-    unsafe {
-        edges::check_data(call, data, count)?;
-        let after = after.slice(count)?;
-        graph.members(after)?;
-        let work = match given.r#type {
-            CU_GRAPH_NODE_TYPE_EMPTY => Work::Empty,
-            CU_GRAPH_NODE_TYPE_MEM_FREE => memory::free_in(&graph, given.anonymous.free.dptr)?,
+    let mut given = parameters.read()?;
+    // SAFETY: the caller's promise.
+    let described = || unsafe {
+        match given.r#type {
+            CU_GRAPH_NODE_TYPE_EMPTY => Ok(Work::Empty),
+            CU_GRAPH_NODE_TYPE_MEM_FREE => memory::freeing(given.anonymous.free.dptr),
             CU_GRAPH_NODE_TYPE_MEM_ALLOC => {
                 let request = shared_fields!(given.anonymous.alloc => CUDA_MEM_ALLOC_NODE_PARAMS {
                     poolProps, accessDescs, accessDescCount, bytesize
                 });
                 let memory = GraphMemory::described(call, request)?;
                 given.anonymous.alloc.dptr = memory.address();
-                parameters.write(given).map(|()| Work::Allocate(memory))?
+                parameters.write(given).map(|()| Work::Allocate(memory))
             }
-            CU_GRAPH_NODE_TYPE_GRAPH if given.anonymous.graph.graph == graph.handle => {
-                return Err(Error::invalid_value("a graph cannot be its own child"));
+            CU_GRAPH_NODE_TYPE_GRAPH if given.anonymous.graph.graph == graph => {
+                Err(Error::invalid_value("a graph cannot be its own child"))
             }
-            _ => work(call, &given)?,
-        };
-        out.write(graph.add(Arc::new(work), after)?.handle)
-    }
+            _ => work(call, &given),
+        }
+    };
+    // SAFETY: the caller's promise, which covers the lists too.
+    unsafe { edges::check_data(data, count).and_then(|()| node::add_with(out, graph, after, count, described)) }
 }
 
 pub unsafe fn set(call: &Call, node: CUgraphNode, parameters: Out<CUgraphNodeParams>) -> Result {
     // SAFETY: the caller's promise.
-    let (node, work) = (node::get(node)?, unsafe { work(call, &parameters.read()?)? });
-    node.check_kind(work.kind()).and_then(|()| work.set(node.hip))?;
-    let _old = std::mem::replace(&mut *node.work.lock(), Arc::new(work));
-    Ok(())
+    node::set_work(node, unsafe { work(call, &parameters.read()?)? })
 }
 
 pub unsafe fn set_in(
@@ -99,5 +93,5 @@ pub unsafe fn set_in(
     parameters: Out<CUgraphNodeParams>,
 ) -> Result {
     // SAFETY: the caller's promise.
-    executable::set_work(handle, node, unsafe { work(call, &parameters.read()?)? })
+    update::set_work(call, handle, node, unsafe { work(call, &parameters.read()?)? })
 }

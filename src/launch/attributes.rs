@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use crate::prelude::*;
-use crate::{capture, event, stream};
+use crate::{event, stream};
 
 #[derive(Default)]
 pub struct Requests {
@@ -65,15 +65,11 @@ pub unsafe fn with_attributes(
     unsafe { In::new(config.attrs).slice(config.numAttrs as usize)? }.iter().try_for_each(|one| requests.add(one))?;
 
     let stream = stream::resolve(call, config.hStream)?;
-    let events = requests.events.iter().map(|&handle| {
-        let event = event::resolve(call, handle)?;
-        event::bind(call, &event, &stream).map(|()| event)
-    });
-    let events = events.collect::<Result<SmallVec<[_; 2]>>>()?;
+    requests.events.iter().try_for_each(|&event| event::resolve(call, event)?.check_context(stream.context()))?;
 
     let CUlaunchConfig { gridDimX: x, gridDimY: y, gridDimZ: z, sharedMemBytes: shared, hStream: handle, .. } = config;
     let CUlaunchConfig { blockDimX: width, blockDimY: height, blockDimZ: depth, .. } = config;
-    // SAFETY: the caller's promise. The events and the stream are live.
+    // SAFETY: the caller's promise.
     unsafe {
         super::kernel(
             call,
@@ -90,12 +86,6 @@ pub unsafe fn with_attributes(
             extra,
             requests.is_cooperative,
         )?;
-        events.iter().try_for_each(|event| {
-            if capture::record_event(call, event.handle, handle)? {
-                Ok(())
-            } else {
-                hipEventRecord(event.hip, stream.hip())
-            }
-        })
     }
+    requests.events.iter().try_for_each(|&event| event::record(call, event, handle))
 }

@@ -4,6 +4,7 @@ mod arguments;
 pub mod attributes;
 pub mod hooks;
 mod shape;
+pub mod stored;
 pub mod timing;
 
 use cuhip_host::environment;

@@ -38,7 +38,7 @@ impl Batch {
     /// Lends the launch that performs the batch.
     pub fn with_launch<R>(&self, context: &Arc<Context>, body: impl FnOnce(&Launch) -> Result<R>) -> Result<R> {
         if self.0.iter().any(|operation| operation.is_wait()) {
-            stream::warn_if_queues_are_shared(context.device);
+            prepare_to_wait(context);
         }
         let name = if self.0.len() == 1 { "cuhip_memory_operation" } else { "cuhip_memory_operations" };
         let kernel = module::builtin(context, KERNELS, name)?;
@@ -62,39 +62,57 @@ impl Batch {
     }
 }
 
-/// Says whether the operation was done here, and if not, leaves it checked for HIP.
-fn unless_hip_can(stream: &Resolved, operation: Operation, hip_has_flags: bool) -> Result<bool> {
-    if hip_has_flags && !stream.is_capturing() {
-        return Ok(false);
-    }
-    Batch(vec![operation]).enqueue(stream).map(|()| true)
+/// The conditions that mean the same to HIP.
+const CONDITIONS: Map = Map::values(
+    "the condition",
+    &[
+        (CU_STREAM_WAIT_VALUE_EQ, hipStreamWaitValueEq),
+        (CU_STREAM_WAIT_VALUE_AND, hipStreamWaitValueAnd),
+        (CU_STREAM_WAIT_VALUE_NOR, hipStreamWaitValueNor),
+    ],
+);
+
+fn prepare_to_wait(context: &Context) {
+    stream::warn_if_queues_are_shared(context.device);
+    crate::background::expect_hold_ups();
 }
 
-pub fn wait_unless_hip_can<V: Into<u64>>(
-    call: &Call,
-    stream: CUstream,
-    address: CUdeviceptr,
-    value: V,
-    flags: u32,
-) -> Result<bool> {
-    let stream = stream::resolve(call, stream)?;
-    let wait = Operation::wait(address, value.into(), flags, size_of::<V>() as u64)?;
-    stream::warn_if_queues_are_shared(stream.context().device);
-    unless_hip_can(&stream, wait, (CU_STREAM_WAIT_VALUE_EQ..=CU_STREAM_WAIT_VALUE_NOR).contains(&flags))
+pub fn wait<V: Into<u64>>(call: &Call, stream: CUstream, address: CUdeviceptr, value: V, flags: u32) -> Result {
+    let (stream, value) = (stream::resolve(call, stream)?, value.into());
+    let wait = Operation::wait(address, value, flags, size_of::<V>() as u64)?;
+    let Some(condition) = CONDITIONS.to_backend(flags).ok().filter(|_| !stream.is_capturing()) else {
+        return Batch(vec![wait]).enqueue(&stream);
+    };
+    prepare_to_wait(stream.context());
+    // SAFETY: the stream is live and the address was checked. The last argument is a mask.
+    unsafe {
+        match size_of::<V>() {
+            4 => hipStreamWaitValue32(stream.hip(), address as _, value as u32, condition, u32::MAX),
+            _ => hipStreamWaitValue64(stream.hip(), address as _, value, condition, u64::MAX),
+        }
+    }
 }
 
 /// CUDA dropped the flag that skips the barrier, so `largest_flag` depends on the symbol's version.
-pub fn write_unless_hip_can<V: Into<u64>>(
+pub fn write<V: Into<u64>>(
     call: &Call,
     stream: CUstream,
     address: CUdeviceptr,
     value: V,
     flags: u32,
     largest_flag: u32,
-) -> Result<bool> {
-    let stream = stream::resolve(call, stream)?;
+) -> Result {
+    let (stream, value) = (stream::resolve(call, stream)?, value.into());
     require(flags <= largest_flag, "a write has no such flag")?;
-    unless_hip_can(&stream, Operation::write(address, value.into(), flags, size_of::<V>() as u64)?, true)
+    let write = Operation::write(address, value, flags, size_of::<V>() as u64)?;
+    // SAFETY: the stream is live and the address was checked.
+    unsafe {
+        match size_of::<V>() {
+            _ if stream.is_capturing() => Batch(vec![write]).enqueue(&stream),
+            4 => hipStreamWriteValue32(stream.hip(), address as _, value as u32, 0),
+            _ => hipStreamWriteValue64(stream.hip(), address as _, value, 0),
+        }
+    }
 }
 
 /// # Safety

@@ -33,8 +33,7 @@ pub(super) unsafe fn spread<T: Copy>(
 
 struct Item {
     rectangle: Rectangle,
-    /// Whether the source must have been read when the call returns.
-    is_urgent: bool,
+    order: CUmemcpySrcAccessOrder,
 }
 
 impl Item {
@@ -43,7 +42,7 @@ impl Item {
         require(orders.contains(&order), "CUDA has no such order of access to the source")?;
         require(flags & !CU_MEMCPY_FLAG_PREFER_OVERLAP_WITH_COMPUTE == 0, "CUDA has no such flag for a copy")?;
         require(!rectangle.is_empty(), "a copy in a batch must not be empty")?;
-        Ok(Self { rectangle, is_urgent: order == CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL })
+        Ok(Self { rectangle, order })
     }
 }
 
@@ -51,11 +50,19 @@ fn run(stream: &Resolved, items: impl Iterator<Item = Result<Item>>, failed: Out
     crate::capture::refuse(stream, "a batch of copies cannot be captured")?;
     let checked = items.enumerate().map(|(index, item)| item.inspect_err(|_| failed.write_if_given(index)));
     let items: Vec<_> = checked.collect::<Result<_>>()?;
-    for (index, item) in items.iter().enumerate() {
+    let mut must_wait = false;
+    for (index, Item { rectangle, order }) in items.iter().enumerate() {
+        // Only a source that the stream's earlier work may write has to be read in its turn.
+        let is_urgent = *order == CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL;
+        let may_read_now = is_urgent || *order == CU_MEMCPY_SRC_ACCESS_ORDER_ANY && rectangle.reads_pageable_memory();
+        if may_read_now && rectangle.stage(stream).inspect_err(|_| failed.write_if_given(index))? {
+            continue;
+        }
         // SAFETY: the stream is pinned.
-        unsafe { item.rectangle.enqueue(stream.hip()) }.inspect_err(|_| failed.write_if_given(index))?;
+        unsafe { rectangle.enqueue(stream.hip()) }.inspect_err(|_| failed.write_if_given(index))?;
+        must_wait |= is_urgent;
     }
-    if items.iter().any(|item| item.is_urgent) { copy::wait_for(stream) } else { Ok(()) }
+    if must_wait { copy::wait_for(stream) } else { Ok(()) }
 }
 
 /// # Safety

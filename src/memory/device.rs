@@ -35,31 +35,31 @@ pub fn managed(call: &Call, out: Out<CUdeviceptr>, size: usize) -> Result<impl A
     owned(call, out, size, Origin::Managed)
 }
 
-fn pitch(width: usize) -> Option<usize> {
-    width.checked_next_multiple_of(PITCH_ALIGNMENT)
-}
-
-pub fn pitched_size(_: &Call, width: usize, height: usize) -> Result<usize> {
-    let size = pitch(width).and_then(|pitch| pitch.checked_mul(height));
-    size.ok_or(Error::new(CUDA_ERROR_OUT_OF_MEMORY, "the rows do not fit in the address space"))
-}
-
 pub fn pitched(
     call: &Call,
     out: Out<CUdeviceptr>,
+    pitch_out: Out<usize>,
     width: usize,
     height: usize,
-) -> Result<impl Argument<Backend = *mut *mut c_void>> {
-    allocated(call, out, pitched_size(call, width, height)?)
+    element_bytes: u32,
+) -> Result {
+    let too_large = || Error::new(CUDA_ERROR_OUT_OF_MEMORY, "the rows do not fit in the address space");
+    let pitch = width.checked_next_multiple_of(PITCH_ALIGNMENT).ok_or_else(too_large)?;
+    let size = pitch.checked_mul(height).ok_or_else(too_large)?;
+    let mut start = allocated(call, out, size)?;
+    require(matches!(element_bytes, 4 | 8 | 16), "the element size must be 4, 8 or 16").and(pitch_out.check())?;
+    // SAFETY: the output is valid to write.
+    unsafe { hipMalloc(start.pass(), size)? };
+    start.finish(call).and_then(|()| pitch_out.write(pitch))
 }
 
-pub fn check_pitch_request(_: &Call, out: Out<usize>, element_bytes: u32) -> Result {
-    require(matches!(element_bytes, 4 | 8 | 16), "the element size must be 4, 8 or 16")?;
-    out.check()
-}
-
-pub fn give_pitch(_: &Call, out: Out<usize>, width: usize) -> Result {
-    out.write(pitch(width).unwrap_or(width))
+pub fn usage(_: &Call, free: Out<usize>, total: Out<usize>) -> Result {
+    let (mut free_bytes, mut total_bytes) = (0, 0);
+    // SAFETY: both outputs are valid to write.
+    unsafe { hipMemGetInfo(&mut free_bytes, &mut total_bytes)? };
+    free.write_if_given(free_bytes);
+    total.write_if_given(total_bytes);
+    Ok(())
 }
 
 /// The pointer of a call that frees. Null is passed on, and frees nothing.
@@ -80,6 +80,10 @@ pub(super) fn withdrawn(
     }))
 }
 
-pub fn freed(_: &Call, start: CUdeviceptr) -> Result<impl Argument<Backend = *mut c_void>> {
-    withdrawn(start, |origin| matches!(origin, Origin::Device | Origin::Managed) || pool::is_stream_ordered(origin))
+pub fn free(call: &Call, start: CUdeviceptr) -> Result {
+    let accepts = |origin| matches!(origin, Origin::Device | Origin::Managed) || pool::is_stream_ordered(origin);
+    let mut start = withdrawn(start, accepts)?;
+    // SAFETY: the memory has left the table, so nothing else frees it.
+    unsafe { hipFree(start.pass())? };
+    start.finish(call)
 }

@@ -93,38 +93,12 @@ impl Fill {
     }
 }
 
-/// Checks a fill of a rectangle. Does it too, unless it is what one call of HIP takes: bytes of one allocation.
-pub fn rectangle_in_pieces<T: Into<u32>>(
-    call: &Call,
-    address: CUdeviceptr,
-    pitch: usize,
-    value: T,
-    width: usize,
-    height: usize,
-    stream: CUstream,
-) -> Result<bool> {
-    let fill = Fill::new(address, pitch, value, width, height);
-    if matches!(fill.check(), Ok(Some(Place::Within(_)))) && pitch >= fill.row_bytes() {
-        return Ok(false);
-    }
-    enqueue(call, fill, stream).map(|()| true)
+pub fn row_async<T: Into<u32>>(call: &Call, address: CUdeviceptr, value: T, count: usize, stream: CUstream) -> Result {
+    rectangle_async(call, address, 0, value, count, 1, stream)
 }
 
-/// The same for a row.
-pub fn row_in_pieces<T: Into<u32>>(
-    call: &Call,
-    address: CUdeviceptr,
-    value: T,
-    count: usize,
-    stream: CUstream,
-) -> Result<bool> {
-    rectangle_in_pieces(call, address, count.saturating_mul(size_of::<T>()), value, count, 1, stream)
-}
-
-fn enqueue(call: &Call, fill: Fill, stream: CUstream) -> Result {
-    let stream = stream::resolve(call, stream)?;
-    // SAFETY: the stream is pinned.
-    unsafe { fill.enqueue(stream.hip()) }
+pub fn row<T: Into<u32>>(call: &Call, address: CUdeviceptr, value: T, count: usize) -> Result {
+    rectangle(call, address, 0, value, count, 1)
 }
 
 pub fn rectangle_async<T: Into<u32>>(
@@ -136,7 +110,9 @@ pub fn rectangle_async<T: Into<u32>>(
     height: usize,
     stream: CUstream,
 ) -> Result {
-    enqueue(call, Fill::new(address, pitch, value, width, height), stream)
+    let stream = stream::resolve(call, stream)?;
+    // SAFETY: the stream is pinned.
+    unsafe { Fill::new(address, pitch, value, width, height).enqueue(stream.hip()) }
 }
 
 pub fn rectangle<T: Into<u32>>(
@@ -152,7 +128,7 @@ pub fn rectangle<T: Into<u32>>(
 }
 
 /// Ends a synchronous fill, which waits only if the host could see that it had not.
-pub fn finish(call: &Call, address: CUdeviceptr) -> Result {
+fn finish(call: &Call, address: CUdeviceptr) -> Result {
     let needs_waiting = table::find(address).is_some_and(|allocation| Place::Within(allocation).needs_waiting());
     if needs_waiting { copy::wait(call) } else { Ok(()) }
 }

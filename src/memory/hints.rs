@@ -59,10 +59,6 @@ fn pages(start: u64, size: usize) -> Result<Range<u64>> {
     Ok((start / PAGE * PAGE).max(allocation.start)..bytes.end.next_multiple_of(PAGE).min(allocation.end()))
 }
 
-pub fn check(_: &Call, start: CUdeviceptr, size: usize) -> Result {
-    pages(start, size).map(drop)
-}
-
 pub fn check_attachment(_: &Call, stream: &Resolved, start: CUdeviceptr, size: usize, flags: u32) -> Result {
     let allocation = table::get(start)?;
     let is_whole = start == allocation.start && (size == 0 || size == allocation.size);
@@ -101,23 +97,27 @@ fn ordinal((kind, id): Location) -> CUdevice {
     if kind == CU_MEM_LOCATION_TYPE_DEVICE { id } else { CU_DEVICE_CPU }
 }
 
-pub fn hip_device(_: &Call, place: impl Whereabouts) -> Result<i32> {
+fn hip_device(place: impl Whereabouts) -> Result<i32> {
     Ok(location::device_or_host(place.location())?.map_or(hipCpuDeviceId, |device| device.hip))
 }
 
 /// Some advice is about no location, and then any will do.
-pub fn advised_device(call: &Call, advice: CUmem_advise, place: impl Whereabouts) -> Result<i32> {
+fn advised_device(advice: CUmem_advise, place: impl Whereabouts) -> Result<i32> {
     match advice {
         CU_MEM_ADVISE_SET_READ_MOSTLY | CU_MEM_ADVISE_UNSET_READ_MOSTLY | CU_MEM_ADVISE_UNSET_PREFERRED_LOCATION => {
             Ok(hipCpuDeviceId)
         }
-        _ => hip_device(call, place),
+        _ => hip_device(place),
     }
 }
 
-pub fn note_advice(_: &Call, start: CUdeviceptr, size: usize, advice: CUmem_advise, place: impl Whereabouts) -> Result {
+pub fn advise(_: &Call, start: CUdeviceptr, size: usize, advice: CUmem_advise, place: impl Whereabouts) -> Result {
+    let (hip_advice, device) = (crate::generated::CUmem_advise_MAP.to_backend(advice)?, advised_device(advice, place)?);
+    let bytes = pages(start, size)?;
+    // SAFETY: the range is managed memory.
+    unsafe { hipMemAdvise(start as _, size, hip_advice, device)? };
     let bit = 1u128.unbounded_shl(ordinal(place.key()).wrapping_add(1) as u32);
-    change(pages(start, size)?, |hints| match advice {
+    change(bytes, |hints| match advice {
         CU_MEM_ADVISE_SET_READ_MOSTLY => hints.read_mostly = true,
         CU_MEM_ADVISE_UNSET_READ_MOSTLY => hints.read_mostly = false,
         CU_MEM_ADVISE_SET_PREFERRED_LOCATION => hints.preferred = Some(place.key()),
@@ -129,20 +129,34 @@ pub fn note_advice(_: &Call, start: CUdeviceptr, size: usize, advice: CUmem_advi
 }
 
 /// HIP would run the prefetch at once instead of capturing it.
-pub fn check_prefetch(call: &Call, start: CUdeviceptr, size: usize, flags: u32, stream: &Resolved) -> Result {
+fn check_prefetch(start: CUdeviceptr, size: usize, flags: u32, stream: &Resolved) -> Result {
     require(flags == 0, "the flags must be 0")?;
-    check(call, start, size)?;
+    pages(start, size)?;
     crate::capture::refuse(stream, "a prefetch cannot be captured")
 }
 
-pub fn note_prefetch(_: &Call, start: CUdeviceptr, size: usize, place: impl Whereabouts) -> Result {
+pub fn prefetch(
+    call: &Call,
+    start: CUdeviceptr,
+    size: usize,
+    place: impl Whereabouts,
+    flags: u32,
+    stream: CUstream,
+) -> Result {
+    let (device, stream) = (hip_device(place)?, crate::stream::resolve(call, stream)?);
+    check_prefetch(start, size, flags, &stream)?;
+    // SAFETY: the range was checked and the stream is pinned.
+    unsafe { hipMemPrefetchAsync(start as _, size, device, stream.hip())? };
+    note_prefetch(start, size, place)
+}
+
+fn note_prefetch(start: CUdeviceptr, size: usize, place: impl Whereabouts) -> Result {
     change(pages(start, size)?, |hints| hints.last_prefetch = Some(place.key()));
     Ok(())
 }
 
 /// The checked ranges of a batch.
 unsafe fn batch_ranges(
-    call: &Call,
     starts: Out<CUdeviceptr>,
     sizes: Out<usize>,
     count: usize,
@@ -152,7 +166,7 @@ unsafe fn batch_ranges(
     require(flags == 0 && count > 0, "the flags must be 0 and the batch must not be empty")?;
     // SAFETY: the caller vouches for the count.
     let (starts, sizes) = unsafe { (starts.input().slice(count)?, sizes.input().slice(count)?) };
-    let checked = |(&start, &size)| check_prefetch(call, start, size, 0, stream).map(|()| (start, size));
+    let checked = |(&start, &size)| check_prefetch(start, size, 0, stream).map(|()| (start, size));
     starts.iter().zip(sizes).map(checked).collect()
 }
 
@@ -173,16 +187,13 @@ pub unsafe fn prefetch_batch(
     let stream = batch::stream_of(call, stream)?;
     // SAFETY: the caller vouches for the lengths.
     let (ranges, places) = unsafe {
-        (
-            batch_ranges(call, starts, sizes, count, flags, &stream)?,
-            batch::spread(places, place_starts, place_count, count)?,
-        )
+        (batch_ranges(starts, sizes, count, flags, &stream)?, batch::spread(places, place_starts, place_count, count)?)
     };
-    let devices: Vec<_> = places.iter().map(|&place| hip_device(call, place)).collect::<Result<_>>()?;
+    let devices: Vec<_> = places.iter().map(|&place| hip_device(place)).collect::<Result<_>>()?;
     for (((start, size), place), device) in ranges.into_iter().zip(places).zip(devices) {
         // SAFETY: the range was checked and the stream is pinned.
         unsafe { hipMemPrefetchAsync(start as _, size, device, stream.hip())? };
-        note_prefetch(call, start, size, place)?;
+        note_prefetch(start, size, place)?;
     }
     Ok(())
 }

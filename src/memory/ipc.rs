@@ -1,17 +1,13 @@
 //! Device memory that is shared with another process.
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 
 use super::range::Pointer;
-use super::table::{self, Address, Allocation, Origin};
+use super::table::{self, Allocation, Origin};
 use crate::prelude::*;
 
 /// HIP counts how often a handle is open, and our count must move with HIP's.
 static OPENING: Mutex<()> = Mutex::new(());
-
-pub fn one_at_a_time(_: &Call) -> Result<MutexGuard<'static, ()>> {
-    Ok(OPENING.lock())
-}
 
 /// A handle stands for the whole allocation, whichever of its bytes the program names.
 pub fn exported(_: &Call, pointer: CUdeviceptr) -> Result<*mut c_void> {
@@ -41,27 +37,29 @@ pub(super) fn record(start: *mut c_void, describe: impl FnOnce(usize) -> Allocat
     Ok(())
 }
 
-pub fn opened(call: &Call, out: Out<CUdeviceptr>) -> Result<impl Argument<Backend = *mut *mut c_void>> {
-    out.check()?;
-    let (context, device) = call.context().map(|context| (context.handle, context.device))?;
-    Ok(Output::new(std::ptr::null_mut(), move |_, start: *mut c_void| {
-        if !recount(start.address(), 1) {
-            let describe =
-                |size| Allocation::new(context, device, start.address(), size, Origin::Imported { opened: 1 });
-            // SAFETY: the handle has just been opened.
-            record(start, describe).inspect_err(|_| drop(unsafe { hipIpcCloseMemHandle(start) }))?;
-        }
-        out.write(start.address())
-    }))
+pub fn open(call: &Call, out: Out<CUdeviceptr>, handle: CUipcMemHandle, flags: u32) -> Result {
+    out.check().and(require(flags == CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS, "the flags must ask for lazy peer access"))?;
+    let (_turn, context, mut start) = (OPENING.lock(), call.context()?, std::ptr::null_mut());
+    let handle = hipIpcMemHandle_t { reserved: handle.reserved };
+    // SAFETY: the output is valid to write.
+    unsafe { hipIpcOpenMemHandle(&mut start, handle, hipIpcMemLazyEnablePeerAccess)? };
+    if !recount(start.address(), 1) {
+        let origin = Origin::Imported { opened: 1 };
+        let describe = |size| Allocation::new(context.handle, context.device, start.address(), size, origin);
+        // SAFETY: the handle has just been opened.
+        record(start, describe).inspect_err(|_| drop(unsafe { hipIpcCloseMemHandle(start) }))?;
+    }
+    out.write(start.address())
 }
 
-pub fn closed(_: &Call, start: CUdeviceptr) -> Result<impl Argument<Backend = *mut c_void>> {
+pub fn close(_: &Call, start: CUdeviceptr) -> Result {
+    let _turn = OPENING.lock();
     let last = table::withdraw(start, |allocation| allocation.origin == Origin::Imported { opened: 1 });
     require(last.is_some() || recount(start, 0), "the pointer is not one that cuIpcOpenMemHandle gave")?;
-    Ok(Address::new(start, move || {
-        if last.map(table::Tentative::commit).is_none() {
-            recount(start, -1);
-        }
-        Ok(())
-    }))
+    // SAFETY: the handle is open.
+    unsafe { hipIpcCloseMemHandle(start as _)? };
+    if last.map(table::Tentative::commit).is_none() {
+        recount(start, -1);
+    }
+    Ok(())
 }

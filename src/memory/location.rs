@@ -53,7 +53,6 @@ impl Argument for AccessList {
 /// # Safety
 /// `list` must be null or lead to `count` values.
 pub unsafe fn access_list(_: &Call, list: In<CUmemAccessDesc>, count: usize) -> Result<AccessList> {
-    require(count > 0, "the list of accesses is empty")?;
     let convert = |access: &CUmemAccessDesc| {
         let flags = crate::generated::CUmemAccess_flags_MAP.to_backend(access.flags)?;
         Ok(hipMemAccessDesc { location: to_hip(device(access.location)?), flags })

@@ -8,13 +8,15 @@ use crate::allocation::Grants;
 use crate::prelude::*;
 
 /// HIP reports success whether or not it could map, so everything is checked here.
-pub fn mapped(
+pub fn map(
     _: &Call,
     start: CUdeviceptr,
     size: usize,
     offset: usize,
     handle: CUmemGenericAllocationHandle,
-) -> Result<impl Argument<Backend = *mut c_void>> {
+    flags: u64,
+) -> Result {
+    let _turn = reservation::one_at_a_time();
     let (memory, bytes) = (physical::get(handle)?, range::span(start, size)?);
     let is_aligned = start.is_multiple_of(PAGE as u64) && size.is_multiple_of(PAGE);
     require(size > 0 && is_aligned, "the address and the size must be multiples of the granularity")?;
@@ -26,12 +28,14 @@ pub fn mapped(
     let origin = Origin::Mapped { physical: handle, grants: Grants::default() };
     let claim = Allocation::new(CUcontext::NULL, memory.device, start, size, origin).claim();
     let claim = claim.map_err(|_| Error::invalid_value("part of the range is mapped already"))?;
-    Ok(claim.argument(move |_| {
-        memory.count(|uses| {
-            uses.mappings += 1;
-            Ok(())
-        })
-    }))
+    require(flags == 0, "the flags must be 0")?;
+    // SAFETY: the memory is live, and the range is reserved and free.
+    unsafe { hipMemMap(start as _, size, 0, memory.hip, 0)? };
+    claim.commit();
+    memory.count(|uses| {
+        uses.mappings += 1;
+        Ok(())
+    })
 }
 
 /// The mappings that make up the range exactly.
@@ -44,53 +48,42 @@ fn covering(start: u64, size: usize) -> Result<Vec<Allocation>> {
     range::pieces(range::span(start, size)?).map(whole).collect()
 }
 
-pub fn unmapped(_: &Call, start: CUdeviceptr) -> Result<impl Argument<Backend = *mut c_void>> {
-    let change =
-        table::withdraw(start, Allocation::is_mapping).ok_or(Error::invalid_value("nothing is mapped there"))?;
-    Ok(change.argument(|allocation| match allocation.origin {
-        Origin::Mapped { physical, .. } => physical::get(physical)?.count(|uses| {
-            uses.mappings -= 1;
-            Ok(())
-        }),
-        _ => Ok(()),
-    }))
-}
-
-/// Checks the range, and unmaps it if it holds several mappings, which HIP 6 takes only one at a time.
-pub fn unmap_several(call: &Call, start: CUdeviceptr, size: usize) -> Result<bool> {
-    let _held = reservation::one_at_a_time(call)?;
-    let mappings = covering(start, size)?;
-    if mappings.len() == 1 {
-        return Ok(false);
-    }
-    for mapping in mappings {
-        let mut address = unmapped(call, mapping.start)?;
+/// HIP 6 takes only one mapping at a time.
+pub fn unmap(_: &Call, start: CUdeviceptr, size: usize) -> Result {
+    let _turn = reservation::one_at_a_time();
+    for mapping in covering(start, size)? {
+        let change = table::withdraw(mapping.start, Allocation::is_mapping);
         // SAFETY: the range is exactly one mapping.
-        unsafe { hipMemUnmap(address.pass(), mapping.size)? };
-        address.finish(call)?;
+        unsafe { hipMemUnmap(mapping.start as _, mapping.size)? };
+        if let Some(Origin::Mapped { physical, .. }) = change.map(|change| change.commit().origin) {
+            physical::get(physical)?.count(|uses| {
+                uses.mappings -= 1;
+                Ok(())
+            })?;
+        }
     }
-    Ok(true)
-}
-
-pub fn check_whole(_: &Call, start: CUdeviceptr, size: usize) -> Result {
-    covering(start, size).map(drop)
+    Ok(())
 }
 
 /// # Safety
 /// `list` must be null or lead to `count` values.
-pub unsafe fn note_access(
+pub unsafe fn set_access(
     call: &Call,
     start: CUdeviceptr,
     size: usize,
     list: In<CUmemAccessDesc>,
     count: usize,
 ) -> Result {
+    require(count > 0, "the list of accesses is empty")?;
+    let _turn = reservation::one_at_a_time();
     // SAFETY: the caller vouches for the count.
-    let list = unsafe { location::access_list(call, list, count)? };
-    for mapping in covering(start, size)? {
+    let (list, mappings) = (unsafe { location::access_list(call, list, count)? }.0, covering(start, size)?);
+    // SAFETY: the range is mapped, and the list has that length.
+    unsafe { hipMemSetAccess(start as _, size, list.as_ptr(), list.len())? };
+    for mapping in mappings {
         table::update(mapping.start, |mapping| {
             if let Origin::Mapped { grants, .. } = &mut mapping.origin {
-                list.0.iter().for_each(|access| grants.set(access));
+                list.iter().for_each(|access| grants.set(access));
             }
         });
     }

@@ -16,6 +16,7 @@ pub mod physical;
 pub mod pool;
 pub mod rectangle;
 pub mod reservation;
+mod staging;
 
 use crate::allocation::{Origin, range, table};
 use crate::device::Device;

@@ -8,9 +8,11 @@ use super::device::withdrawn;
 use super::range::Pointer;
 use super::table::{self, Allocation, Origin};
 use super::{ipc, location};
+use crate::allocation::Scratch;
 use crate::device::{self, Device};
 use crate::prelude::*;
-use crate::{activity, readiness, stream};
+use crate::stream::Resolved;
+use crate::{activity, background, readiness};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Source {
@@ -197,37 +199,42 @@ fn record(
     out.write(start.address())
 }
 
-/// For memory from the current pool of the stream's device.
-pub fn allocated(
-    call: &Call,
-    out: Out<CUdeviceptr>,
-    size: usize,
-    stream: CUstream,
-) -> Result<impl Argument<Backend = *mut *mut c_void>> {
-    let (device, mut pool) = (stream::resolve(call, stream)?.context().device, hipMemPool_t::NULL);
+/// From the current pool of the stream's device.
+pub fn allocate(out: Out<CUdeviceptr>, size: usize, stream: &Resolved) -> Result {
+    let (device, mut pool, mut start) = (stream.context().device, hipMemPool_t::NULL, std::ptr::null_mut());
     out.check()?;
-    // SAFETY: the output is valid to write.
-    unsafe { hipDeviceGetMemPool(&mut pool, device.hip)? };
-    Ok(Output::new(std::ptr::null_mut(), move |_, start| record(out, start, size, device, pool)))
+    // SAFETY: the stream is live and the outputs are valid to write.
+    unsafe {
+        hipDeviceGetMemPool(&mut pool, device.hip).and_then(|()| hipMallocAsync(&mut start, size, stream.hip()))?
+    };
+    record(out, start, size, device, pool)
 }
 
-pub fn allocated_from(
-    call: &Call,
-    out: Out<CUdeviceptr>,
-    size: usize,
-    pool: CUmemoryPool,
-) -> Result<impl Argument<Backend = *mut *mut c_void>> {
-    let pool = resolve(call, pool)?;
+pub fn allocate_from(out: Out<CUdeviceptr>, size: usize, pool: &Pool, stream: &Resolved) -> Result {
+    let mut start = std::ptr::null_mut();
     out.check()?;
-    Ok(Output::new(std::ptr::null_mut(), move |_, start| record(out, start, size, pool.device, pool.hip)))
+    // SAFETY: the pool and the stream are live, and the output is valid to write.
+    unsafe { hipMallocFromPoolAsync(&mut start, size, pool.hip, stream.hip())? };
+    record(out, start, size, pool.device, pool.hip)
 }
 
 pub(super) fn is_stream_ordered(origin: Origin) -> bool {
     matches!(origin, Origin::Pool { .. })
 }
 
-pub fn freed(_: &Call, start: CUdeviceptr) -> Result<impl Argument<Backend = *mut c_void>> {
-    withdrawn(start, |origin| origin == Origin::Device || is_stream_ordered(origin))
+pub fn free(call: &Call, start: CUdeviceptr, stream: &Resolved) -> Result {
+    // For memory of no pool HIP waits for the whole device.
+    if background::expects_hold_ups()
+        && let Some(change) = table::withdraw(start, |allocation| allocation.origin == Origin::Device)
+    {
+        let memory = Scratch::adopt(change.commit().start as _);
+        background::run(move || drop(memory));
+        return Ok(());
+    }
+    let mut start = withdrawn(start, |origin| origin == Origin::Device || is_stream_ordered(origin))?;
+    // SAFETY: the memory has left the table, so nothing else frees it, and the stream is live.
+    unsafe { hipFreeAsync(start.pass(), stream.hip())? };
+    start.finish(call)
 }
 
 /// The descriptor that HIP gives is its own, and the same each time. The program closes the one that it gets.

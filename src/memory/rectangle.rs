@@ -1,7 +1,7 @@
 //! Copies in two and three dimensions. Arrays are linear memory here, so each end is an address and two strides.
 
-use super::copy;
 use super::range::{self, Access, Place, Pointer, check_any_range, check_device_range};
+use super::{copy, staging};
 use crate::array::{self, Array};
 use crate::prelude::*;
 use crate::stream::{self, Resolved};
@@ -248,6 +248,24 @@ impl Rectangle {
         !self.is_empty() && matches!(self.source.place, Place::Pageable)
     }
 
+    /// Reads a source in host memory now, and queues the copy from a buffer. Says whether it could.
+    pub(super) fn stage(&self, stream: &Resolved) -> Result<bool> {
+        let [width, height, depth] = self.extent;
+        let is_upload = self.source.place.is_visible_to_host() && !self.target.place.is_visible_to_host();
+        let Some(buffer) = is_upload.then(|| staging::borrow(stream, width * height * depth)).flatten() else {
+            return Ok(false);
+        };
+        for row in 0..height * depth {
+            let source = self.source.row(row % height, row / height);
+            // SAFETY: the source was checked, and the buffer has room for all rows.
+            unsafe { buffer.start().add(row * width).copy_from_nonoverlapping(source as _, width) };
+        }
+        let packed =
+            |address| Self { source: End { address, pitch: width, rows: height, ..End::NOWHERE }, ..self.clone() };
+        // SAFETY: the stream is pinned.
+        buffer.send(stream, |address| unsafe { packed(address).enqueue(stream.hip()) }).map(|()| true)
+    }
+
     fn needs_waiting(&self) -> bool {
         let crosses_devices = self.target.device() != self.source.device();
         !self.is_empty() && (self.target.place.needs_waiting() || self.source.place.needs_waiting() || crosses_devices)
@@ -260,69 +278,36 @@ fn are_peers(own: i32, other: i32) -> bool {
     unsafe { hipDeviceCanAccessPeer(&mut answer, own, other) }.is_ok() && answer != 0
 }
 
-/// Checks a copy. Does it too, row by row, unless one call of HIP can.
-pub fn by_rows(call: &Call, description: In<impl Description>, stream: CUstream) -> Result<bool> {
-    let stream = stream::resolve(call, stream)?;
-    let rectangle = Rectangle::new(&description.read()?)?;
-    if rectangle.is_one_call(Some(stream.context().device.hip)) {
-        return Ok(false);
+fn copy(stream: &Resolved, rectangle: &Rectangle, waits: bool) -> Result {
+    // SAFETY: the stream is pinned, and both ends were checked.
+    unsafe {
+        if rectangle.is_one_call(Some(stream.context().device.hip)) {
+            hipMemcpy3DAsync(&rectangle.to_hip(), stream.hip())?;
+        } else {
+            rectangle.enqueue_rows(stream.hip())?;
+        }
     }
-    // SAFETY: the stream is pinned.
-    unsafe { rectangle.enqueue_rows(stream.hip())? };
-    if rectangle.needs_waiting() {
-        copy::wait_for(&stream)?;
-    }
-    Ok(true)
+    if waits { copy::wait_for(stream) } else { Ok(()) }
 }
 
-/// A copy on its way to HIP, with the stream to wait for afterwards.
-pub struct Prepared<'a> {
-    parameters: hipMemcpy3DParms,
-    awaited: Option<Resolved<'a>>,
-    _rectangle: Rectangle,
+pub fn now(call: &Call, description: In<impl Description>) -> Result {
+    let (stream, rectangle) = (stream::default(call)?, Rectangle::new(&description.read()?)?);
+    copy(&stream, &rectangle, rectangle.needs_waiting())
 }
 
-impl Argument for Prepared<'_> {
-    type Backend = *const hipMemcpy3DParms;
-
-    fn pass(&mut self) -> Self::Backend {
-        &raw const self.parameters
-    }
-
-    fn finish(self, _: &Call) -> Result {
-        self.awaited.as_ref().map_or(Ok(()), copy::wait_for)
-    }
+pub fn queued(call: &Call, description: In<impl Description>, stream: CUstream) -> Result {
+    let (stream, rectangle) = (stream::resolve(call, stream)?, Rectangle::new(&description.read()?)?);
+    let is_pageable = rectangle.reads_pageable_memory();
+    if is_pageable && rectangle.stage(&stream)? { Ok(()) } else { copy(&stream, &rectangle, is_pageable) }
 }
 
-fn prepare<'a>(
-    call: &Call<'a>,
-    description: In<impl Description>,
-    stream: CUstream,
-    waits: fn(&Rectangle) -> bool,
-) -> Result<Prepared<'a>> {
-    let rectangle = Rectangle::new(&description.read()?)?;
-    let awaited = waits(&rectangle).then(|| stream::resolve(call, stream)).transpose()?;
-    Ok(Prepared { parameters: rectangle.to_hip(), awaited, _rectangle: rectangle })
-}
-
-pub fn synchronous<'a>(call: &Call<'a>, description: In<impl Description>) -> Result<Prepared<'a>> {
-    prepare(call, description, CUstream::NULL, Rectangle::needs_waiting)
-}
-
-pub fn asynchronous<'a>(call: &Call<'a>, description: In<impl Description>, stream: CUstream) -> Result<Prepared<'a>> {
-    prepare(call, description, stream, Rectangle::reads_pageable_memory)
-}
-
-/// `by_rows` for a copy that names its contexts.
-pub fn peers_by_rows(call: &Call, description: In<CUDA_MEMCPY3D_PEER>, stream: CUstream) -> Result<bool> {
+/// In the default stream, after the work of both contexts.
+pub fn peers(call: &Call, description: In<CUDA_MEMCPY3D_PEER>) -> Result {
     let CUDA_MEMCPY3D_PEER { dstContext, srcContext, .. } = description.read()?;
-    copy::check_peers(call, dstContext, srcContext)?;
-    by_rows(call, description, stream)
+    copy::wait_for_peers(call, dstContext, srcContext).and_then(|()| now(call, description))
 }
 
-/// The same in the default stream, after the work of both contexts.
-pub fn peers_by_rows_in_turn(call: &Call, description: In<CUDA_MEMCPY3D_PEER>) -> Result<bool> {
+pub fn peers_queued(call: &Call, description: In<CUDA_MEMCPY3D_PEER>, stream: CUstream) -> Result {
     let CUDA_MEMCPY3D_PEER { dstContext, srcContext, .. } = description.read()?;
-    copy::wait_for_peers(call, dstContext, srcContext)?;
-    by_rows(call, description, CUstream::NULL)
+    copy::check_peers(call, dstContext, srcContext).and_then(|()| queued(call, description, stream))
 }

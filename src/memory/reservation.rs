@@ -29,15 +29,9 @@ static RESERVATIONS: Mutex<BTreeMap<u64, Reservation>> = Mutex::new(BTreeMap::ne
 static HELD: Mutex<VecDeque<(u64, Reservation)>> = Mutex::new(VecDeque::new());
 
 /// Held by every call that maps, unmaps or frees, since HIP checks nothing and crashes if a range has gone meanwhile.
-pub fn one_at_a_time(_: &Call) -> Result<MutexGuard<'static, ()>> {
+pub fn one_at_a_time() -> MutexGuard<'static, ()> {
     static CHANGING: Mutex<()> = Mutex::new(());
-    Ok(CHANGING.lock())
-}
-
-pub fn check_supported(_: &Call) -> Result {
-    let refusal =
-        Error::unsupported("virtual memory needs ROCm 6.2; HIP 6.1 maps a whole reservation when asked for part");
-    if is_supported() { Ok(()) } else { Err(refusal) }
+    CHANGING.lock()
 }
 
 pub fn is_supported() -> bool {
@@ -54,40 +48,52 @@ pub fn around(allocation: &Allocation) -> Option<Range<u64>> {
     allocation.is_mapping().then(|| holding(allocation.start))?
 }
 
-/// A size that leaves room to align the start.
-pub fn padded_size(_: &Call, size: usize, alignment: usize) -> Result<usize> {
-    require(size > 0 && size.is_multiple_of(PAGE), "the size must be a multiple of the granularity")?;
-    require(alignment == 0 || alignment.is_power_of_two(), "the alignment must be 0 or a power of two")?;
-    let padded = size.checked_add(alignment.saturating_sub(PAGE));
-    padded.ok_or(Error::new(CUDA_ERROR_OUT_OF_MEMORY, "the range does not fit in the address space"))
-}
-
-pub fn check_hint(_: &Call, address: CUdeviceptr) -> Result {
-    require(address.is_multiple_of(PAGE as u64), "the address must be a multiple of the granularity")
-}
-
-pub fn reserved(
-    call: &Call,
+pub fn reserve(
+    _: &Call,
     out: Out<CUdeviceptr>,
     size: usize,
     alignment: usize,
-) -> Result<impl Argument<Backend = *mut *mut c_void>> {
-    out.check()?;
-    let hip_size = padded_size(call, size, alignment)?;
-    Ok(Output::new(std::ptr::null_mut(), move |_, hip_start: *mut c_void| {
-        let (hip_start, alignment) = (hip_start.address(), alignment.max(PAGE) as u64);
-        let start = hip_start.next_multiple_of(alignment);
-        RESERVATIONS.lock().insert(start, Reservation { end: start + size as u64, hip_start, hip_size });
-        out.write(start)
-    }))
+    hint: CUdeviceptr,
+    flags: u64,
+) -> Result {
+    if !is_supported() {
+        return Err(Error::unsupported(
+            "virtual memory needs ROCm 6.2; HIP 6.1 maps a whole reservation when asked for part",
+        ));
+    }
+    require(hint.is_multiple_of(PAGE as u64), "the address must be a multiple of the granularity")?;
+    require(size > 0 && size.is_multiple_of(PAGE), "the size must be a multiple of the granularity")?;
+    require(alignment == 0 || alignment.is_power_of_two(), "the alignment must be 0 or a power of two")?;
+    out.check().and(require(flags == 0, "the flags must be 0"))?;
+    let (_turn, alignment) = (one_at_a_time(), alignment.max(PAGE));
+    let (start, reservation) = take_back(hint, size, alignment).map_or_else(|| cut(hint, size, alignment), Ok)?;
+    RESERVATIONS.lock().insert(start, reservation);
+    out.write(start)
+}
+
+/// A freed range that the program asks for again by its address.
+fn take_back(hint: u64, size: usize, alignment: usize) -> Option<(u64, Reservation)> {
+    let mut held = HELD.lock();
+    let index = held.iter().position(|&(start, range)| start == hint && range.end - start == size as u64)?;
+    hint.is_multiple_of(alignment as u64).then(|| held.remove(index))?
+}
+
+/// HIP 6 ignores the alignment, so an aligned range is cut from a larger one.
+fn cut(hint: u64, size: usize, alignment: usize) -> Result<(u64, Reservation)> {
+    let too_large = Error::new(CUDA_ERROR_OUT_OF_MEMORY, "the range does not fit in the address space");
+    let (hip_size, mut hip_start) = (size.checked_add(alignment - PAGE).ok_or(too_large)?, std::ptr::null_mut());
+    // SAFETY: the output is valid to write, and the hint is only a number.
+    unsafe { hipMemAddressReserve(&mut hip_start, hip_size, 0, hint as _, 0)? };
+    let start = hip_start.address().next_multiple_of(alignment as u64);
+    Ok((start, Reservation { end: start + size as u64, hip_start: hip_start.address(), hip_size }))
 }
 
 /// Frees a range for the program, and in HIP only once many others have been freed.
 ///
 /// HIP's own threads drop its record of an old range some time after the last command that used it. When that goes, it
 /// takes the record of any new range at its address along, and HIP crashes at the next use of that.
-pub fn free(call: &Call, start: CUdeviceptr, size: usize) -> Result {
-    let _turn = one_at_a_time(call)?;
+pub fn free(_: &Call, start: CUdeviceptr, size: usize) -> Result {
+    let _turn = one_at_a_time();
     let found = RESERVATIONS.lock().get(&start).copied().filter(|found| found.end - start == size as u64);
     let reservation = found.ok_or(Error::invalid_value("the range is not one that cuMemAddressReserve gave"))?;
     require(!table::any_starts_in(start..reservation.end), "part of the range is still mapped")?;
@@ -103,25 +109,4 @@ pub fn free(call: &Call, start: CUdeviceptr, size: usize) -> Result {
     }
     held.push_back((start, reservation));
     Ok(())
-}
-
-/// Gives a freed range back to a program that asks for it by its address, and says whether it did.
-pub fn reused(
-    call: &Call,
-    out: Out<CUdeviceptr>,
-    size: usize,
-    alignment: usize,
-    hint: CUdeviceptr,
-    flags: u64,
-) -> Result<bool> {
-    let _turn = one_at_a_time(call)?;
-    let mut held = HELD.lock();
-    let found = held.iter().position(|&(start, range)| start == hint && range.end - start == size as u64);
-    let Some(index) = found.filter(|_| flags == 0 && hint.is_multiple_of(alignment.max(PAGE) as u64)) else {
-        return Ok(false);
-    };
-    padded_size(call, size, alignment)?;
-    out.write(hint)?;
-    RESERVATIONS.lock().extend(held.remove(index));
-    Ok(true)
 }

@@ -1,6 +1,6 @@
 //! Functions: a kernel in one module. `cuFunc*`, and the lookup that every launch makes.
 
-use std::ffi::CString;
+use std::ffi::{CStr, CString};
 use std::ops::Deref;
 
 use once_cell::sync::OnceCell;
@@ -31,6 +31,10 @@ pub struct Launchable {
 impl Function {
     pub(super) fn new(handle: CUfunction, module: Arc<Module>, id: KernelId, settings: Settings) -> Self {
         Self { handle, name: module.code.c_name(id), module, id, settings, loaded: OnceCell::new() }
+    }
+
+    pub fn name(&self) -> &CStr {
+        &self.name
     }
 
     pub fn syncs_grid(&self) -> bool {

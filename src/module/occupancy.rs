@@ -31,24 +31,20 @@ impl Launchable {
     }
 }
 
-impl Argument for Launchable {
-    type Backend = hipFunction_t;
-
-    fn pass(&mut self) -> hipFunction_t {
-        self.hip
-    }
+fn check_flags(flags: u32) -> Result {
+    require(flags <= CU_OCCUPANCY_DISABLE_CACHING_OVERRIDE, "the flags are unknown")
 }
 
-/// Answers for a block that needs more shared memory than the function may ask for.
-pub fn none_fit(call: &Call, out: Out<i32>, function: CUfunction, threads: i32, shared_bytes: usize) -> Result<bool> {
-    let none_fit = find(call, function)?.fits_no_block(threads, shared_bytes)?;
-    if none_fit { out.write(0).map(|()| true) } else { Ok(false) }
-}
-
-/// HIP answers for the selected device, and crashes if the function is not loaded there.
-pub fn function(call: &Call, function: CUfunction) -> Result<Launchable> {
-    let function = find(call, function)?;
-    call.thread.select(function.device()).map(|()| function)
+pub fn active_blocks(
+    call: &Call,
+    out: Out<i32>,
+    function: CUfunction,
+    threads: i32,
+    shared_bytes: usize,
+    flags: u32,
+) -> Result {
+    out.check().and(check_flags(flags))?;
+    out.write(find(call, function)?.active_blocks(threads, shared_bytes)?)
 }
 
 /// The largest of the block sizes that keep the most threads resident.
@@ -68,7 +64,7 @@ pub unsafe fn best_block_size(
 ) -> Result {
     min_grid.check().and(block.check())?;
     require(limit >= 0, "the block size limit is negative")?;
-    require(flags <= CU_OCCUPANCY_DISABLE_CACHING_OVERRIDE, "the flags are unknown")?;
+    check_flags(flags)?;
     let function = find(call, function)?;
     let limit = (function.max_threads as i32).min(if limit == 0 { i32::MAX } else { limit });
     let (mut best_threads, mut best_blocks) = (0, 0);

@@ -73,3 +73,20 @@ fn bad_events_and_flags_never_reach_hip() {
     });
     assert!(calls.is_empty(), "{calls:?}");
 }
+
+#[test]
+fn a_context_that_waits_holds_up_the_streams_that_it_makes_later() {
+    let gpu = gpu();
+    let (digits, first, event) = (Digits::new(&gpu), gpu.stream(), gpu.event());
+    let gate = gpu.block(first);
+    digits.append(first, 1);
+    ok!(cuEventRecord(event, first));
+    ok!(cuCtxWaitEvent(gpu.context, event));
+    ok!(cuEventDestroy_v2(event));
+    let later = gpu.stream();
+    digits.append(later, 2);
+    std::thread::sleep(std::time::Duration::from_millis(50));
+    fails!(cuStreamQuery(later), CUDA_ERROR_NOT_READY);
+    drop(gate);
+    assert_eq!(digits.read(), 12);
+}

@@ -102,7 +102,7 @@ fn threads_that_end_hand_their_streams_on() {
             })
         };
         let calls = (0..20).flat_map(|_| std::thread::spawn(work).join().unwrap());
-        assert_eq!(calls.filter(|call| call.name == "hipStreamCreateWithFlags").count(), 1);
+        assert_eq!(calls.filter(|call| call.name == "hipStreamCreateWithPriority").count(), 1);
     });
 }
 
@@ -225,4 +225,24 @@ fn a_wait_stalls_none_of_16_streams_and_warns_beyond() {
         });
         assert_eq!(child.stderr.matches("GPU_MAX_HW_QUEUES").count(), usize::from(count > 16), "{}", child.stderr);
     }
+}
+
+#[test]
+fn host_functions_leave_nothing_behind() {
+    unsafe extern "C" fn function(_: *mut c_void) {}
+    unsafe extern "C" fn callback(_: CUstream, _: CUresult, _: *mut c_void) {}
+    isolated(&[], || {
+        let gpu = gpu();
+        let stream = gpu.stream();
+        let heap_after = |rounds| {
+            for _ in 0..rounds {
+                ok!(cuLaunchHostFunc(stream, Some(function), null_mut()));
+                ok!(cuStreamAddCallback(stream, Some(callback), null_mut(), 0));
+                ok!(cuStreamSynchronize(stream));
+            }
+            status!(libc::mallinfo2()).uordblks
+        };
+        let (warm, later) = (heap_after(200), heap_after(500));
+        assert!(later < warm + 500 * 400, "the heap grew from {warm} to {later} bytes");
+    });
 }

@@ -166,3 +166,20 @@ fn calls_that_wait_or_manage_resources_spoil_a_strict_capture() {
         fails!(cuStreamEndCapture(stream, &mut graph), CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
     }
 }
+
+#[test]
+fn a_wait_between_captures_invalidates_both_and_leaves_its_event_stale() {
+    let gpu = gpu();
+    let (streams, event) = ([gpu.stream(), gpu.stream()], gpu.event());
+    for stream in streams {
+        ok!(cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
+    }
+    ok!(cuEventRecord(event, streams[0]));
+    fails!(cuStreamWaitEvent(streams[1], event, 0), CUDA_ERROR_STREAM_CAPTURE_MERGE);
+    for stream in streams {
+        fails!(cuStreamEndCapture(stream, &mut CUgraph::default()), CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+    }
+    fails!(cuStreamWaitEvent(streams[1], event, 0), CUDA_ERROR_INVALID_VALUE);
+    ok!(cuEventRecord(event, streams[0]));
+    ok!(cuStreamWaitEvent(streams[1], event, 0));
+}

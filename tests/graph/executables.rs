@@ -1,5 +1,7 @@
 //! Instantiating, launching and updating.
 
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
 use cuhip_testkit::*;
 
 use crate::support::*;
@@ -78,4 +80,60 @@ fn queued_launches_keep_their_order_and_their_parameters_and_need_no_handle() {
     ok!(cuGraphExecDestroy(executable));
     drop(gate);
     assert_eq!(bench.take(), 1232);
+}
+
+#[test]
+fn a_long_graph_keeps_its_order_on_a_small_stack() {
+    let bench = Bench::new();
+    let digits: Vec<u32> = (0..5000).map(|index| index % 7).collect();
+    let (graph, nodes) = bench.chain(&digits);
+    let clone: CUgraph = get!(cuGraphClone(_, graph));
+    let (context, stream) = (bench.gpu.context, bench.stream);
+    let run = move || {
+        ok!(cuCtxSetCurrent(context));
+        let executable = instantiate(clone);
+        ok!(cuGraphLaunch(executable, stream));
+        executable
+    };
+    let executable = std::thread::Builder::new().stack_size(128 << 10).spawn(run).unwrap().join().unwrap();
+    let number = |digits: &[u32]| digits.iter().fold(0_u32, |word, digit| word.wrapping_mul(10).wrapping_add(*digit));
+    assert_eq!(bench.take(), number(&digits));
+
+    // The word keeps 32 digits, which here lie on both sides of the place where the graph is cut.
+    let changed = get!(cuGraphNodeFindInClone(_, nodes[4990], clone));
+    bench.digit(9, |kernel| ok!(cuGraphExecKernelNodeSetParams_v2(executable, changed, kernel)));
+    assert_eq!(bench.replay(executable), number(&[&digits[..4990], &[9], &digits[4991..]].concat()));
+}
+
+#[test]
+fn hip_keeps_a_bounded_number_of_changes() {
+    let bench = Bench::new();
+    let (graph, nodes) = bench.chain(&[1, 2]);
+    let executable = instantiate(graph);
+    let calls = record_hip(|| {
+        for digit in (0..1200).map(|step| step % 10) {
+            bench.digit(digit, |kernel| ok!(cuGraphExecKernelNodeSetParams_v2(executable, nodes[0], kernel)));
+            assert_eq!(bench.replay(executable), digit * 10 + 2);
+        }
+    });
+    let count = |name| calls.iter().filter(|call| call.name == name).count();
+    assert_eq!([count("hipGraphInstantiateWithFlags"), count("hipGraphExecDestroy")], [2, 2]);
+}
+
+#[test]
+fn a_queued_launch_keeps_its_host_function() {
+    unsafe extern "C" fn count(counter: *mut c_void) {
+        // SAFETY: the test passes a counter that outlives the launches.
+        unsafe { &*counter.cast::<AtomicU32>() }.fetch_add(1, Relaxed);
+    }
+    let (bench, graph, counters) = (Bench::new(), graph(), [0, 0].map(AtomicU32::new));
+    let host = |index: usize| CUDA_HOST_NODE_PARAMS { r#fn: Some(count), userData: counters[index].as_ptr().cast() };
+    let node = get!(cuGraphAddHostNode(_, graph, null(), 0, &host(0)));
+    let (executable, gate) = (instantiate(graph), bench.gpu.block(bench.stream));
+    ok!(cuGraphLaunch(executable, bench.stream));
+    ok!(cuGraphExecHostNodeSetParams(executable, node, &host(1)));
+    ok!(cuGraphLaunch(executable, bench.stream));
+    drop(gate);
+    bench.gpu.synchronize();
+    assert_eq!(counters.map(AtomicU32::into_inner), [1, 1]);
 }

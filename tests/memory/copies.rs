@@ -11,7 +11,8 @@ fn a_unified_copy_leaves_its_direction_to_hip() {
     let calls = record_hip(|| ok!(cuMemcpyAsync(data, values.as_ptr() as u64, 16, stream)));
     ok!(cuStreamSynchronize(stream));
     assert_eq!(gpu.read::<u8>(data, 16), values);
-    assert_eq!((calls[0].name, calls[0].arguments()[3]), ("hipMemcpyAsync", u64::from(hip::hipMemcpyDefault)));
+    let copy = calls.iter().find(|call| call.name == "hipMemcpyAsync").unwrap();
+    assert_eq!(copy.arguments()[3], u64::from(hip::hipMemcpyDefault));
 }
 
 #[test]

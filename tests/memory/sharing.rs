@@ -1,4 +1,4 @@
-//! Memory that two processes use. What the second needs reaches it in a variable.
+//! Memory and events that two processes use. What the second needs reaches it in a variable.
 
 use std::fmt::Write;
 
@@ -80,4 +80,33 @@ fn a_pool() {
     ask(&gpu, data, || {
         pass::<(i32, CUmemPoolPtrExportData)>("a_pool", (descriptor, get!(cuMemPoolExportPointer(_, data))), descriptor)
     });
+}
+
+#[test]
+fn an_event() {
+    let gpu = gpu();
+    let stream = gpu.stream();
+    if let Some((event, memory)) = received::<(CUipcEventHandle, CUipcMemHandle)>() {
+        let (event, data) = (get!(cuIpcOpenEventHandle(_, event)), get!(cuIpcOpenMemHandle_v2(_, memory, 1)));
+        fails!(cuEventQuery(event), CUDA_ERROR_NOT_READY);
+        ok!(cuStreamWaitEvent(stream, event, 0));
+        ok!(cuMemcpyDtoDAsync_v2(data + 4, data, 4, stream));
+        std::thread::sleep(std::time::Duration::from_millis(50));
+        // This lets the first process go on.
+        ok!(cuStreamWriteValue32_v2(gpu.stream(), data + 8, 1, 0));
+        ok!(cuEventSynchronize(event));
+        ok!(cuEventRecord(event, stream));
+        return ok!(cuStreamSynchronize(stream));
+    }
+    let (event, data) = (get!(cuEventCreate(_, CU_EVENT_INTERPROCESS | CU_EVENT_DISABLE_TIMING)), gpu.zeros(1 << 20));
+    // More records than the event has slots.
+    (0..600).for_each(|_| ok!(cuEventRecord(event, stream)));
+    ok!(cuStreamWaitValue32_v2(stream, data + 8, 1, CU_STREAM_WAIT_VALUE_EQ));
+    ok!(cuMemsetD32Async(data, 7, 1, stream));
+    ok!(cuEventRecord(event, stream));
+    let handles: (CUipcEventHandle, CUipcMemHandle) =
+        (get!(cuIpcGetEventHandle(_, event)), get!(cuIpcGetMemHandle(_, data)));
+    pass("an_event", handles, 0);
+    ok!(cuEventQuery(event));
+    assert_eq!(gpu.read::<u32>(data, 2), [7, 7]);
 }

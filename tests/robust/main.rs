@@ -5,4 +5,5 @@ mod floors;
 mod leaks;
 mod life;
 mod objects;
+mod sweep;
 mod threads;

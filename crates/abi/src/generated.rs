@@ -2030,6 +2030,10 @@ record! { struct CUDA_ARRAY3D_DESCRIPTOR_v1 {
     NumChannels: u32,
     Flags: u32,
 } }
+enumeration! { CUoutput_mode, CUoutput_mode_NAMES: u32 {
+    CU_OUT_KEY_VALUE_PAIR = 0,
+    CU_OUT_CSV = 1,
+} }
 pub const CUDA_VERSION: u32 = 13000;
 pub const CU_IPC_HANDLE_SIZE: u32 = 64;
 pub const CU_STREAM_LEGACY: CUstream = CUstream(1);
@@ -2305,6 +2309,7 @@ pub fn enum_constants(name: &str) -> cuhip_boundary::trace::Constants {
         "CUdevSmResourceSplit_flags" => CUdevSmResourceSplit_flags_NAMES,
         "CUdevResourceType" => CUdevResourceType_NAMES,
         "CUlogLevel" => CUlogLevel_NAMES,
+        "CUoutput_mode" => CUoutput_mode_NAMES,
         _ => &[],
     }
 }

@@ -1,5 +1,6 @@
 //! Contexts. HIP has one for each device, so identity, ownership and sticky errors are all kept here.
 
+pub mod attachment;
 pub mod peer;
 pub mod primary;
 pub mod settings;
@@ -174,16 +175,10 @@ pub fn note_hip_failure(code: CUresult) {
     }
 }
 
-pub fn activate(call: &Call, handle: CUcontext) -> Result {
-    named(call, handle).map(drop)
-}
-
-/// The same, before waiting for all of a context.
-pub fn activate_for_wait(call: &Call, handle: CUcontext) -> Result {
-    capture::refuse_in(&*named(call, handle)?)
-}
-
-/// `Context::after_wait` for a handle, where null means the current context.
-pub fn after_wait(call: &Call, handle: CUcontext) -> Result {
-    named(call, handle)?.after_wait()
+/// Null means the current context.
+pub fn synchronize(call: &Call, handle: CUcontext) -> Result {
+    let context = named(call, handle)?;
+    capture::refuse_in(&context)?;
+    crate::stream::synchronize_all(&context)?;
+    context.after_wait()
 }

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use parking_lot::Mutex;
 
-use super::Context;
+use super::{Context, settings};
 use crate::device;
 use crate::prelude::*;
 
@@ -47,8 +47,10 @@ pub fn reset(call: &Call, ordinal: CUdevice) -> Result {
     device::get(ordinal)?.primary.0.lock().context.iter().try_for_each(|context| context.tear_down(call))
 }
 
-pub fn keep_flags(_: &Call, ordinal: CUdevice, flags: u32) -> Result {
+pub fn set_flags(call: &Call, ordinal: CUdevice, flags: u32) -> Result {
     let device = device::get(ordinal)?;
+    require(flags & CU_CTX_MAP_HOST == 0, "a primary context always maps host memory, and takes no flag for that")?;
+    call.thread.select(device).and_then(|()| settings::apply_flags(flags))?;
     let mut state = device.primary.0.lock();
     state.flags = flags;
     state.context.iter().for_each(|context| context.flags.store(flags, Relaxed));

@@ -73,14 +73,16 @@ impl Context {
     }
 }
 
-/// Checks context flags, and gives HIP's for how to wait. The others ask for what always holds, or for core dumps.
-pub fn scheduling(_: &Call, flags: u32) -> Result<u32> {
+/// Checks context flags, and tells the selected device how to wait. The others ask for what always holds, or for core dumps.
+pub(super) fn apply_flags(flags: u32) -> Result {
     require(flags & !CU_CTX_FLAGS_MASK == 0, "CUDA has no such context flag")?;
-    SCHEDULING.to_backend(flags & CU_CTX_SCHED_MASK)
+    // SAFETY: the call takes no pointer.
+    unsafe { hipSetDeviceFlags(SCHEDULING.to_backend(flags & CU_CTX_SCHED_MASK)?) }
 }
 
-pub fn keep_flags(call: &Call, flags: u32) -> Result {
-    call.context().map(|context| context.flags.store(flags, Relaxed))
+pub fn set_flags(call: &Call, flags: u32) -> Result {
+    let context = call.context()?;
+    apply_flags(flags).map(|()| context.flags.store(flags, Relaxed))
 }
 
 pub fn flags(call: &Call, out: Out<u32>) -> Result {

@@ -9,8 +9,7 @@ pub fn create(call: &Call, out: Out<CUcontext>, flags: u32, ordinal: CUdevice) -
     out.check()?;
     let device = device::get(ordinal)?;
     call.thread.select(device)?;
-    // SAFETY: the call takes no pointer.
-    unsafe { hipSetDeviceFlags(settings::scheduling(call, flags)?)? };
+    settings::apply_flags(flags)?;
     call.thread.change_stack(|stack| {
         let context = Context::create(device, false, flags)?;
         stack.push(context.clone());

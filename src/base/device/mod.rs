@@ -79,10 +79,6 @@ pub fn from_hip(hip: i32) -> Result<&'static Device> {
     all().iter().find(|device| device.hip == hip).ok_or(Error::new(CUDA_ERROR_INVALID_DEVICE, "the device is hidden"))
 }
 
-pub fn select(call: &Call, ordinal: CUdevice) -> Result {
-    call.thread.select(get(ordinal)?)
-}
-
 pub fn to_hip(_: &Call, ordinal: CUdevice) -> Result<i32> {
     Ok(get(ordinal)?.hip)
 }

@@ -44,11 +44,17 @@ fn with_hints<R>(stream: &Resolved, body: impl FnOnce(&mut Hints) -> R) -> R {
 }
 
 /// The legacy stream has no flags and the default priority. HIP refuses to say so.
-pub fn zero_for_legacy<T: Copy + Default>(call: &Call, handle: CUstream, out: Out<T>) -> Result<bool> {
-    match resolve(call, handle)? {
-        Resolved::Created(_) => Ok(false),
-        Resolved::Legacy(_) => out.write(T::default()).map(|()| true),
+pub fn get_flags(call: &Call, handle: CUstream, out: Out<u32>) -> Result {
+    let (stream, mut flags) = (resolve(call, handle)?, hipStreamDefault);
+    if let Resolved::Created(_) = stream {
+        // SAFETY: the stream is live and the output is valid to write.
+        unsafe { hipStreamGetFlags(stream.hip(), &mut flags)? };
     }
+    out.write(if flags & hipStreamNonBlocking == 0 { CU_STREAM_DEFAULT } else { CU_STREAM_NON_BLOCKING })
+}
+
+pub fn get_priority(call: &Call, handle: CUstream, out: Out<i32>) -> Result {
+    out.write(priority(&resolve(call, handle)?)?)
 }
 
 pub fn id(call: &Call, handle: CUstream, out: Out<u64>) -> Result {

@@ -1,7 +1,9 @@
-//! `cuStreamAddCallback`, whose function must get CUDA's stream handle and result code rather than HIP's.
+//! Host functions in a stream. A callback must get CUDA's stream handle and result code rather than HIP's.
 
+use crate::background;
+use crate::fence::Fence;
 use crate::prelude::*;
-use crate::stream;
+use crate::stream::{self, Resolved};
 
 struct Pending {
     function: unsafe extern "C" fn(CUstream, CUresult, *mut c_void),
@@ -11,7 +13,7 @@ struct Pending {
 }
 
 unsafe extern "C" fn run(_: hipStream_t, _: hipError_t, pending: *mut c_void) {
-    // SAFETY: HIP passes back the box that `pending` made, once.
+    // SAFETY: HIP passes back the box that `add` made, once.
     let Pending { function, stream, context, data } = *unsafe { Box::from_raw(pending.cast::<Pending>()) };
     let settled = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| context.after_wait()));
     let status = match settled.map(|result| result.map_err(|error| error.code)) {
@@ -24,45 +26,29 @@ unsafe extern "C" fn run(_: hipStream_t, _: hipError_t, pending: *mut c_void) {
     unsafe { function(stream, status, data) }
 }
 
-pub struct Relay;
-
-impl Argument for Relay {
-    type Backend = hipStreamCallback_t;
-
-    fn pass(&mut self) -> Self::Backend {
-        Some(run)
-    }
-}
-
-pub fn relay(_: &Call) -> Result<Relay> {
-    Ok(Relay)
-}
-
-/// HIP owns the box once it has succeeded, and never sees it again otherwise.
-pub struct Boxed(*mut Pending);
-
-impl Argument for Boxed {
-    type Backend = *mut c_void;
-
-    fn pass(&mut self) -> *mut c_void {
-        self.0.cast()
-    }
-
-    fn finish(self, _: &Call) -> Result {
-        std::mem::forget(self);
-        Ok(())
-    }
-}
-
-impl Drop for Boxed {
-    fn drop(&mut self) {
-        // SAFETY: HIP has not taken the box.
-        drop(unsafe { Box::from_raw(self.0) });
-    }
-}
-
-pub fn pending(call: &Call, stream: CUstream, function: CUstreamCallback, data: *mut c_void) -> Result<Boxed> {
-    let context = stream::resolve(call, stream)?.context().clone();
+pub fn add(call: &Call, handle: CUstream, function: CUstreamCallback, data: *mut c_void, flags: u32) -> Result {
+    let stream = stream::resolve(call, handle)?;
     let function = function.ok_or(Error::invalid_value("the callback is null"))?;
-    Ok(Boxed(Box::into_raw(Box::new(Pending { function, stream, context, data }))))
+    require(flags == 0, "the flags must be 0")?;
+    let pending =
+        Box::into_raw(Box::new(Pending { function, stream: handle, context: stream.context().clone(), data }));
+    // SAFETY: the stream is live. HIP owns the box once it has succeeded, and never sees it again otherwise.
+    unsafe {
+        hipStreamAddCallback(stream.hip(), Some(run), pending.cast(), 0)
+            .inspect_err(|_| drop(Box::from_raw(pending)))?;
+    }
+    after_host_function(&stream)
+}
+
+pub fn launch(call: &Call, stream: CUstream, function: CUhostFn, data: *mut c_void) -> Result {
+    let stream = stream::resolve(call, stream)?;
+    // SAFETY: the stream is live, and the program vouches for the function.
+    unsafe { hipLaunchHostFunc(stream.hip(), function, data)? };
+    if stream.is_capturing() { Ok(()) } else { after_host_function(&stream) }
+}
+
+/// HIP 6 never frees a host function's commands if the next thing in the stream is another, or a wait by the host.
+fn after_host_function(stream: &Resolved) -> Result {
+    background::expect_hold_ups();
+    Fence::after(stream).map(drop)
 }

@@ -147,26 +147,14 @@ pub fn after_wait(_: &Call, stream: &Resolved) -> Result {
     stream.context().after_wait()
 }
 
-/// For the stream that HIP makes.
-pub fn created(call: &Call, out: Out<CUstream>) -> Result<impl Argument<Backend = *mut hipStream_t>> {
-    out.check()?;
-    let context = call.context()?.clone();
-    Ok(Output::new(hipStream_t::NULL, move |_, raw| hand_out(out, HipStream::adopt(raw, context.device), context)))
-}
-
-fn hand_out(out: Out<CUstream>, hip: HipStream, context: Arc<Context>) -> Result {
-    out.write(STREAMS.insert(|handle| Stream::new(handle, hip, context))?.handle)
-}
-
-/// Answers with a stream of HIP's that exists already, if one fits.
-pub fn reused(call: &Call, out: Out<CUstream>, flags: u32, priority: i32) -> Result<bool> {
+pub fn create(call: &Call, out: Out<CUstream>, flags: u32, priority: i32) -> Result {
     queues::destroy_finished();
     let context = out.check().and_then(|()| call.context())?.clone();
-    // The one flag has the same value in HIP.
-    let Some(hip) = HipStream::reuse(context.device, flags, clamped_priority(call, priority)?) else {
-        return Ok(false);
-    };
-    hand_out(out, hip, context).map(|()| true)
+    require(flags & !CU_STREAM_NON_BLOCKING == 0, "CUDA has no such flag for a stream")?;
+    let flags = if flags == CU_STREAM_NON_BLOCKING { hipStreamNonBlocking } else { hipStreamDefault };
+    let hip = HipStream::with_priority(context.device, flags, clamped_priority(call, priority)?)?;
+    crate::event::whole_context::admit(&context, hip.raw())?;
+    out.write(STREAMS.insert(|handle| Stream::new(handle, hip, context))?.handle)
 }
 
 pub fn clamped_priority(_: &Call, priority: i32) -> Result<i32> {
@@ -210,4 +198,19 @@ pub fn for_each_in(context: &Context, visit: impl FnMut(hipStream_t) -> Result) 
     let streams: Vec<_> = STREAMS.iter().filter(|stream| *stream.context == *context).map(Resolved::Created).collect();
     capture::refuse_in(context)?;
     [hipStream_t::NULL].into_iter().chain(streams.iter().map(Resolved::hip)).try_for_each(visit)
+}
+
+/// Waits for a context's work, and as far as HIP allows for no other's. Its device must be selected.
+pub fn synchronize_all(context: &Context) -> Result {
+    let is_neighbour =
+        |stream: &Pinned<Stream>| *stream.context != *context && stream.context.device.hip == context.device.hip;
+    let others: Vec<_> = STREAMS.iter().filter(is_neighbour).map(|stream| stream.hip.raw()).collect();
+    if others.is_empty() {
+        // SAFETY: the call takes no pointer.
+        return unsafe { hipDeviceSynchronize() };
+    }
+    // A destroyed stream may still have work of this context.
+    let own = queues::existing(context.device).into_iter().filter(|stream| !others.contains(stream));
+    // SAFETY: no other thread destroys a stream of HIP's while this one uses the driver.
+    own.chain([hipStream_t::NULL]).try_for_each(|stream| unsafe { hipStreamSynchronize(stream) })
 }

@@ -53,24 +53,28 @@ pub struct HipStream {
 }
 
 impl HipStream {
-    pub(super) fn adopt(raw: hipStream_t, device: &Device) -> Self {
+    fn adopt(raw: hipStream_t, device: &Device) -> Self {
         EXISTING.lock().push((raw, device.hip));
         Self { raw, device: device.hip }
     }
 
     /// A stream of the default priority. The device must be selected.
     pub(super) fn new(device: &Device, flags: u32) -> Result<Self> {
-        if let Some(stream) = Self::reuse(device, flags, 0) {
+        Self::with_priority(device, flags, 0)
+    }
+
+    pub(super) fn with_priority(device: &Device, flags: u32, priority: i32) -> Result<Self> {
+        if let Some(stream) = Self::reuse(device, flags, priority) {
             return Ok(stream);
         }
         let mut raw = hipStream_t::NULL;
         // SAFETY: the output is valid to write.
-        unsafe { hipStreamCreateWithFlags(&mut raw, flags)? };
+        unsafe { hipStreamCreateWithPriority(&mut raw, flags, priority)? };
         Ok(Self::adopt(raw, device))
     }
 
     /// A finished stream that nobody holds and that was made with these values of HIP's.
-    pub(super) fn reuse(device: &Device, flags: u32, priority: i32) -> Option<Self> {
+    fn reuse(device: &Device, flags: u32, priority: i32) -> Option<Self> {
         let fits = |&(raw, hip): &(hipStream_t, i32)| {
             let mut found = (0, 0);
             // SAFETY: the stream is live and the outputs are valid to write.
@@ -97,6 +101,10 @@ impl Drop for HipStream {
         ABANDONED.lock().push((self.raw, self.device));
         destroy_finished();
     }
+}
+
+pub(super) fn existing(device: &Device) -> Vec<hipStream_t> {
+    EXISTING.lock().iter().filter(|(_, hip)| *hip == device.hip).map(|&(raw, _)| raw).collect()
 }
 
 pub(super) fn destroy_finished() {

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use rustc_hash::FxHashSet;
 
 use super::{Capture, Member, holds_up_legacy, member, members};
-use crate::graph::{self, Graph, edges, node};
+use crate::graph::{self, Graph, edges};
 use crate::prelude::*;
 use crate::stream::{self, Resolved};
 
@@ -32,7 +32,7 @@ fn start(
     if member(stream.hip()).is_some() {
         return Err(Error::new(CUDA_ERROR_ILLEGAL_STATE, "the stream is being captured already"));
     }
-    graph.members(tail)?;
+    graph.check_members(tail)?;
     let (id, thread, is_invalidated) =
         (NEXT_ID.fetch_add(1, Relaxed), std::thread::current().id(), AtomicBool::new(false));
     Arc::new(Capture { id, graph, owns_graph, mode, thread, is_invalidated, events: Default::default() }).admit(
@@ -59,7 +59,7 @@ pub unsafe fn begin_in(
     mode: CUstreamCaptureMode,
 ) -> Result {
     // SAFETY: the caller's promise.
-    let after = unsafe { edges::check_data(call, data, count).and_then(|()| after.slice(count))? };
+    let after = unsafe { edges::check_data(data, count).and_then(|()| after.slice(count))? };
     start(&stream::resolve(call, stream)?, graph::get(graph)?.clone(), false, after, mode)
 }
 
@@ -87,12 +87,13 @@ fn check_joined(origin: &Member, streams: &[Arc<Member>]) -> Result {
         return Ok(());
     }
     let (mut reached, mut pending) = (FxHashSet::default(), origin.tail.lock().clone());
+    let structure = origin.capture.graph.structure.lock();
     while let Some(handle) = pending.pop() {
         if reached.insert(handle) {
-            pending
-                .extend(origin.capture.graph.dependencies(&*node::get(handle)?)?.iter().map(|earlier| earlier.handle));
+            pending.extend(&structure.vertex(handle)?.dependencies);
         }
     }
+    drop(structure);
     if streams.iter().all(|stream| stream.tail.lock().iter().all(|node| reached.contains(node))) {
         return Ok(());
     }
@@ -143,8 +144,8 @@ pub unsafe fn update_dependencies(
     let member = member(stream::resolve(call, stream)?.hip()).ok_or_else(not_capturing)?;
     require(flags <= CU_STREAM_SET_CAPTURE_DEPENDENCIES, "CUDA has no such flag")?;
     // SAFETY: the caller's promise. The list is copied, since it may be the one that `information` gave.
-    let nodes = unsafe { edges::check_data(call, data, count).and_then(|()| nodes.input().slice(count))? }.to_vec();
-    member.capture.check().and_then(|()| member.capture.graph.members(&nodes))?;
+    let nodes = unsafe { edges::check_data(data, count).and_then(|()| nodes.input().slice(count))? }.to_vec();
+    member.capture.check().and_then(|()| member.capture.graph.check_members(&nodes))?;
     if flags == CU_STREAM_SET_CAPTURE_DEPENDENCIES {
         member.tail.lock().clear();
     }

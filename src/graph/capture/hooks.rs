@@ -1,9 +1,9 @@
 //! Hands the lower floors' work to the captures.
 
-use super::{abandon, member, record, refuse, refuse_in};
+use super::{abandon, events, member, record, refuse, refuse_in};
 use crate::capture::{CAPTURES, Captures};
 use crate::graph::Work;
-use crate::graph::work::Kernel;
+use crate::graph::kernel::Kernel;
 use crate::prelude::*;
 use crate::stream::Resolved;
 use crate::{launch, memop};
@@ -14,7 +14,8 @@ pub fn connect() {
         includes: |stream| member(stream).is_some(),
         refuse,
         refuse_in,
-        record_event: record::event,
+        record_event: events::record_if_captured,
+        refuse_event: events::refuse,
         abandon,
     });
     launch::CAPTURE.set(|launch, stream| add(stream, || Kernel::new(launch, stream.context()).map(Work::Kernel)));

@@ -4,6 +4,7 @@
 //! makes nodes of which we would have no record.
 
 pub mod calls;
+pub mod events;
 pub mod hooks;
 pub mod record;
 
@@ -36,7 +37,7 @@ struct Capture {
 pub struct Member {
     capture: Arc<Capture>,
     stream: hipStream_t,
-    context: Arc<Context>,
+    pub context: Arc<Context>,
     is_origin: bool,
     is_blocking: bool,
     /// The nodes that the stream's next work will follow.

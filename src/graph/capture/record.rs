@@ -3,12 +3,10 @@
 //! Every HIP function that takes a stream asks [`intercept`] first, so that nothing can run in a captured stream by
 //! oversight. Work that needs our own records, such as a launch, is recorded before it gets that far.
 
-use super::{Member, check_legacy, is_any_active, member, members};
-use crate::graph::Work;
-use crate::graph::memory::{self, GraphMemory};
+use super::{Member, check_legacy, member};
+use crate::graph::work::{Filling, Work};
 use crate::memory::memory_type;
 use crate::prelude::*;
-use crate::{event, stream};
 
 /// HIP's copy nodes take rows of less than 2 GiB.
 const LONGEST_ROW: usize = 1 << 30;
@@ -28,30 +26,33 @@ impl Member {
         };
         let (source_type, source_array, from) = describe(source.ptr as u64);
         let (target_type, target_array, to) = describe(target.ptr as u64);
-        self.add(Work::copy(CUDA_MEMCPY3D {
-            srcMemoryType: source_type,
-            srcArray: source_array,
-            srcXInBytes: from[0],
-            srcY: from[1],
-            srcZ: from[2],
-            srcHost: source.ptr,
-            srcDevice: source.ptr as u64,
-            srcPitch: source.pitch,
-            srcHeight: source.ysize,
-            dstMemoryType: target_type,
-            dstArray: target_array,
-            dstXInBytes: to[0],
-            dstY: to[1],
-            dstZ: to[2],
-            dstHost: target.ptr,
-            dstDevice: target.ptr as u64,
-            dstPitch: target.pitch,
-            dstHeight: target.ysize,
-            WidthInBytes: extent.width,
-            Height: extent.height,
-            Depth: extent.depth,
-            ..Default::default()
-        })?)
+        self.add(Work::copy(
+            CUDA_MEMCPY3D {
+                srcMemoryType: source_type,
+                srcArray: source_array,
+                srcXInBytes: from[0],
+                srcY: from[1],
+                srcZ: from[2],
+                srcHost: source.ptr,
+                srcDevice: source.ptr as u64,
+                srcPitch: source.pitch,
+                srcHeight: source.ysize,
+                dstMemoryType: target_type,
+                dstArray: target_array,
+                dstXInBytes: to[0],
+                dstY: to[1],
+                dstZ: to[2],
+                dstHost: target.ptr,
+                dstDevice: target.ptr as u64,
+                dstPitch: target.pitch,
+                dstHeight: target.ysize,
+                WidthInBytes: extent.width,
+                Height: extent.height,
+                Depth: extent.depth,
+                ..Default::default()
+            },
+            self.context.handle,
+        )?)
     }
 
     fn fill<T: Into<u32>>(
@@ -63,14 +64,8 @@ impl Member {
         height: usize,
     ) -> Option<Result> {
         let (dst, value) = (start as u64, value.into());
-        Some(self.add(Work::Fill(CUDA_MEMSET_NODE_PARAMS {
-            dst,
-            pitch,
-            value,
-            elementSize: size_of::<T>() as u32,
-            width,
-            height,
-        })))
+        let given = CUDA_MEMSET_NODE_PARAMS { dst, pitch, value, elementSize: size_of::<T>() as u32, width, height };
+        Some(self.add(Work::Fill(Filling { given, context: self.context.handle })))
     }
 }
 
@@ -142,99 +137,5 @@ impl Recorder for Member {
             require(function.is_some(), "the function is null")
                 .and_then(|()| self.add(Work::Host(CUDA_HOST_NODE_PARAMS { r#fn: function, userData: data }))),
         )
-    }
-}
-
-// The functions below answer a call if its stream is being captured, and say whether they did.
-
-#[inline(always)]
-pub fn event(call: &Call, event: CUevent, stream: CUstream) -> Result<bool> {
-    if is_any_active() { event_slowly(call, event, stream) } else { Ok(false) }
-}
-
-#[cold]
-fn event_slowly(call: &Call, event: CUevent, stream: CUstream) -> Result<bool> {
-    let stream = stream::resolve(call, stream)?;
-    event::resolve(call, event)?;
-    members(|member| member.is_origin).iter().for_each(|origin| _ = origin.capture.events.lock().remove(&event));
-    let Some(member) = member(stream.hip()) else { return Ok(false) };
-    member.capture.check()?;
-    member.capture.events.lock().insert(event, member.tail.lock().clone());
-    Ok(true)
-}
-
-/// The stream that began the capture in which an event was last recorded.
-fn origin_of(event: CUevent) -> Option<Arc<Member>> {
-    members(|member| member.is_origin && member.capture.events.lock().contains_key(&event)).pop()
-}
-
-/// A captured event never happens, so the host cannot ask about it.
-#[inline]
-pub fn check_event_is_real(_: &Call, event: CUevent) -> Result {
-    let origin = if is_any_active() { origin_of(event) } else { None };
-    origin.map_or(Ok(()), |origin| {
-        Err(origin.capture.spoil(CUDA_ERROR_CAPTURED_EVENT, "the event was recorded in a capture"))
-    })
-}
-
-#[inline]
-pub fn wait(call: &Call, stream: CUstream, event: CUevent, flags: u32) -> Result<bool> {
-    if !is_any_active() || flags != CU_EVENT_WAIT_DEFAULT {
-        return Ok(false);
-    }
-    let (stream, real) = (stream::resolve(call, stream)?, event::resolve(call, event)?);
-    let (waiting, Some(origin)) = (member(stream.hip()), origin_of(event)) else {
-        let Some(waiting) = member(stream.hip()) else { return Ok(false) };
-        let isolation =
-            |_| waiting.capture.spoil(CUDA_ERROR_STREAM_CAPTURE_ISOLATION, "a capture cannot wait for work outside it");
-        // SAFETY: the event is live.
-        return unsafe { hipEventQuery(real.hip) }.map(|()| true).map_err(isolation);
-    };
-    let capture = &origin.capture;
-    capture.check()?;
-    let nodes = capture.events.lock().get(&event).cloned().unwrap_or_default();
-    match waiting {
-        None if stream.hip() == hipStream_t::NULL => {
-            return Err(capture.spoil(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, "the legacy stream cannot join a capture"));
-        }
-        None => capture.admit(&stream, false, nodes)?,
-        Some(waiting) if Arc::ptr_eq(&waiting.capture, capture) => waiting.follow(&nodes),
-        Some(waiting) => {
-            return Err(waiting.capture.spoil(CUDA_ERROR_STREAM_CAPTURE_MERGE, "two captures cannot be merged"));
-        }
-    }
-    Ok(true)
-}
-
-/// With the external flags, an event becomes a node. `kind` says which.
-pub fn external_event(call: &Call, event: CUevent, stream: CUstream, kind: CUgraphNodeType) -> Result {
-    let member = member(stream::resolve(call, stream)?.hip());
-    member
-        .ok_or(Error::new(CUDA_ERROR_ILLEGAL_STATE, "the external flag needs a stream that is being captured"))?
-        .add(Work::event(call, event, kind)?)
-}
-
-pub fn allocation(call: &Call, out: Out<CUdeviceptr>, size: usize, stream: CUstream) -> Result<bool> {
-    let stream = stream::resolve(call, stream)?;
-    let Some(member) = member(stream.hip()) else { return Ok(false) };
-    out.write(0)?;
-    if size != 0 {
-        let memory = GraphMemory::new(call, stream.context().device, size)?;
-        member.add(Work::Allocate(memory.clone())).and_then(|()| out.write(memory.address()))?;
-    }
-    Ok(true)
-}
-
-pub fn free(stream: hipStream_t, address: CUdeviceptr) -> Result<bool> {
-    let Some(member) = member(stream) else { return Ok(false) };
-    member.add(memory::free_in(&member.capture.graph, address)?).map(|()| true)
-}
-
-/// Answers if the record belongs to a capture.
-pub fn event_with_flags(call: &Call, event: CUevent, stream: CUstream, flags: u32) -> Result<bool> {
-    match flags {
-        CU_EVENT_RECORD_DEFAULT => self::event(call, event, stream),
-        CU_EVENT_RECORD_EXTERNAL => external_event(call, event, stream, CU_GRAPH_NODE_TYPE_EVENT_RECORD).map(|()| true),
-        _ => Err(Error::invalid_value("CUDA has no such flag for recording an event")),
     }
 }

@@ -81,11 +81,7 @@ pub fn checked(symbol: &'static str, given: &[Word], call: &dyn Fn() -> CUresult
         if received.iter().any(|call| row.describes(given, call)) {
             note("recorded", symbol);
         } else {
-            let is_captured = received.iter().any(|call| call.name.starts_with("hipGraphAdd"));
-            assert!(
-                row.is_conditional || is_captured,
-                "{symbol}{given:x?} must follow {row:?}, but HIP received {received:x?}"
-            );
+            assert!(row.is_conditional, "{symbol}{given:x?} must follow {row:?}, but HIP received {received:x?}");
         }
     }
     result

@@ -9,8 +9,14 @@ use crate::prelude::*;
 const HARMLESS: [&str; 4] = ["libnvrtc", "libnvJitLink", "libnvvm", "libnvfatbin"];
 const FRAMES: usize = 32;
 
-/// Adds who asked to the reason, and keeps quiet if nothing is lost.
-pub fn refusal(reason: &str) -> Error {
+/// For this function's refusal, adds who asked to the reason, and keeps quiet if nothing is lost.
+#[inline]
+pub fn explain(symbol: &str, error: &Error) -> Option<Error> {
+    (symbol == "cuGetExportTable").then(|| refusal(&error.reason))
+}
+
+#[cold]
+fn refusal(reason: &str) -> Error {
     let caller = caller().unwrap_or_else(|| "a library".into());
     let name = Path::new(&caller).file_name().unwrap_or_default().to_string_lossy();
     let message = format!(

@@ -1,0 +1,46 @@
+//! Events that cover all the streams of a context, or hold them all up.
+
+use parking_lot::Mutex;
+
+use super::resolve;
+use crate::fence::Fence;
+use crate::prelude::*;
+use crate::{context, stream};
+
+/// Passed once every event that the context was told to wait for has happened.
+#[derive(Default)]
+struct Awaited(Mutex<Option<Fence>>);
+
+pub fn record(call: &Call, context: CUcontext, event: CUevent) -> Result {
+    context::get(context)?;
+    let (context, event) = (context::named(call, context)?, resolve(call, event)?);
+    event.check_context(&context)?;
+    // The event is recorded last in a stream of its own, which first waits for each of the others.
+    let joining = Arc::new(stream::helper(&context)?);
+    stream::for_each_in(&context, |stream| {
+        // SAFETY: the event and both streams are live. A wait refers to the record before it, so one event serves.
+        unsafe { hipEventRecord(event.hip, stream).and_then(|()| hipStreamWaitEvent(joining.raw(), event.hip, 0)) }
+    })?;
+    event.record_in(joining.raw()).map(|()| event.hold(&joining))
+}
+
+pub fn wait(call: &Call, context: CUcontext, event: CUevent) -> Result {
+    context::get(context)?;
+    let (context, event) = (context::named(call, context)?, resolve(call, event)?);
+    crate::capture::refuse_in(&context).and_then(|()| event.check_is_real())?;
+    // The program may record the event again, so the streams that it makes later wait for a copy.
+    let (awaited, waiting) = (context.state::<Awaited>(), Arc::new(stream::helper(&context)?));
+    let mut fence = awaited.0.lock();
+    fence.iter().try_for_each(|earlier| earlier.hold_up_hip(waiting.raw()))?;
+    event.hold_up(waiting.raw())?;
+    let fence = fence.insert(Fence::in_hip(&context, Some(waiting))?);
+    stream::for_each_in(&context, |stream| fence.hold_up_hip(stream))
+}
+
+/// Makes a new stream wait for what the others of its context do.
+pub fn admit(context: &Context, stream: hipStream_t) -> Result {
+    let awaited = context.state::<Awaited>();
+    let mut fence = awaited.0.lock();
+    fence.take_if(|fence| fence.is_passed());
+    fence.iter().try_for_each(|fence| fence.hold_up_hip(stream))
+}

@@ -1,0 +1,53 @@
+//! The calls that allocate and free, where a capture or a graph's memory may be meant.
+
+use super::memory::{self, GraphMemory};
+use super::{Work, capture};
+use crate::allocation::{Origin, table};
+use crate::memory::{device, pool};
+use crate::prelude::*;
+use crate::stream;
+
+fn capture_allocation(call: &Call, member: &capture::Member, out: Out<CUdeviceptr>, size: usize) -> Result {
+    out.write(0)?;
+    if size == 0 {
+        return Ok(());
+    }
+    let memory = GraphMemory::new(call, member.context.device, size)?;
+    member.add(Work::Allocate(memory.clone())).and_then(|()| out.write(memory.address()))
+}
+
+pub fn allocate(call: &Call, out: Out<CUdeviceptr>, size: usize, stream: CUstream) -> Result {
+    let stream = stream::resolve(call, stream)?;
+    match capture::member(stream.hip()) {
+        Some(member) => capture_allocation(call, &member, out, size),
+        None => pool::allocate(out, size, &stream),
+    }
+}
+
+pub fn allocate_from(call: &Call, out: Out<CUdeviceptr>, size: usize, pool: CUmemoryPool, stream: CUstream) -> Result {
+    let (stream, pool) = (stream::resolve(call, stream)?, pool::resolve(call, pool)?);
+    pool::check_allocates(call, &pool)?;
+    match capture::member(stream.hip()) {
+        Some(member) => capture_allocation(call, &member, out, size),
+        None => pool::allocate_from(out, size, &pool, &stream),
+    }
+}
+
+/// Says whether a graph's launch had allocated the memory, which is then free.
+fn free_if_from_graph(start: CUdeviceptr) -> bool {
+    table::find(start).is_some_and(|found| found.origin == Origin::Graph) && memory::free(start)
+}
+
+pub fn free(call: &Call, start: CUdeviceptr) -> Result {
+    if free_if_from_graph(start) { Ok(()) } else { device::free(call, start) }
+}
+
+pub fn free_in_order(call: &Call, start: CUdeviceptr, stream: CUstream) -> Result {
+    let stream = stream::resolve(call, stream)?;
+    match capture::member(stream.hip()) {
+        _ if start == 0 => Ok(()),
+        Some(member) => member.add(memory::freeing(start)?),
+        None if free_if_from_graph(start) => Ok(()),
+        None => pool::free(call, start, &stream),
+    }
+}

@@ -1,0 +1,90 @@
+//! The work of a kernel node.
+
+use crate::launch::{Launch, Shape};
+use crate::module::Function;
+use crate::prelude::*;
+
+/// A launch with its own copy of the arguments.
+pub struct Kernel {
+    pub function: Arc<Function>,
+    pub context: CUcontext,
+    /// The handle by which the program named the function, if that was a `CUkernel`.
+    pub(super) library_kernel: CUkernel,
+    hip: hipFunction_t,
+    shape: Shape,
+    addresses: Box<[*mut c_void]>,
+    arguments: Box<[u128]>,
+}
+
+impl Kernel {
+    pub fn new(launch: &Launch, context: &Context) -> Result<Self> {
+        let function = &launch.function;
+        if function.needs.grid_sync && launch.is_cooperative() {
+            return Err(grid_sync_in_graph());
+        }
+        let mut arguments =
+            vec![0_u128; (function.parameter_bytes as usize).div_ceil(size_of::<u128>())].into_boxed_slice();
+        let start = arguments.as_mut_ptr().cast::<c_void>();
+        // SAFETY: each argument was checked to have its parameter's size, and each parameter lies within the buffer.
+        let copy = |(parameter, source): (&cuhip_jit::ptx::Parameter, *mut c_void)| unsafe {
+            let target = start.add(parameter.offset as usize);
+            target.copy_from_nonoverlapping(source, parameter.size as usize);
+            target
+        };
+        Ok(Self {
+            function: function.function().clone(),
+            context: context.handle,
+            library_kernel: CUkernel::NULL,
+            hip: function.hip,
+            shape: launch.shape,
+            addresses: function.parameters.iter().zip(launch.argument_addresses()).map(copy).collect(),
+            arguments,
+        })
+    }
+
+    pub fn describe(&self) -> CUDA_KERNEL_NODE_PARAMS {
+        let ([x, y, z], [width, height, depth]) = (self.shape.grid, self.shape.block);
+        CUDA_KERNEL_NODE_PARAMS {
+            func: self.function.handle,
+            gridDimX: x,
+            gridDimY: y,
+            gridDimZ: z,
+            blockDimX: width,
+            blockDimY: height,
+            blockDimZ: depth,
+            sharedMemBytes: self.shape.shared_bytes,
+            kernelParams: if self.addresses.is_empty() {
+                std::ptr::null_mut()
+            } else {
+                self.addresses.as_ptr().cast_mut()
+            },
+            extra: std::ptr::null_mut(),
+            kern: self.library_kernel,
+            ctx: self.context,
+        }
+    }
+
+    pub fn parameter_bytes(&self) -> usize {
+        size_of_val(&*self.arguments)
+    }
+
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.function, &other.function) && self.shape == other.shape && self.arguments == other.arguments
+    }
+
+    pub fn to_hip(&self) -> hipKernelNodeParams {
+        let dimensions = |[x, y, z]: [u32; 3]| dim3 { x, y, z };
+        hipKernelNodeParams {
+            blockDim: dimensions(self.shape.block),
+            extra: std::ptr::null_mut(),
+            func: self.hip.0 as _,
+            gridDim: dimensions(self.shape.grid),
+            kernelParams: self.describe().kernelParams,
+            sharedMemBytes: self.shape.shared_bytes,
+        }
+    }
+}
+
+pub fn grid_sync_in_graph() -> Error {
+    Error::unsupported("HIP's graphs cannot launch cooperatively, which this kernel needs to synchronise its grid")
+}

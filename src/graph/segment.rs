@@ -1,0 +1,107 @@
+//! A run of an executable's steps, as one executable of HIP's.
+//!
+//! HIP recurses along a graph's edges, so a long chain would overflow the caller's stack. It also keeps the arguments of
+//! every change to an executable until that is destroyed. So segments are short, and one that has changed much is built anew.
+
+use super::Work;
+use crate::prelude::*;
+
+/// HIP's recursion over this many nodes fits a stack of 64 KiB.
+pub const LONGEST: usize = 128;
+/// About what HIP keeps for a change besides the kernel's parameters.
+const BYTES_PER_CHANGE: usize = 512;
+/// A segment takes changes up to this many times its own size, and this many bytes more.
+const CHANGES_PER_STEP: usize = 16;
+const SPARE_BYTES: usize = 256 << 10;
+
+pub struct Segment {
+    graph: hipGraph_t,
+    executable: hipGraphExec_t,
+    nodes: Vec<(hipGraphNode_t, Arc<Work>)>,
+    bytes_left: usize,
+}
+
+fn bytes(work: &Work) -> usize {
+    BYTES_PER_CHANGE + work.kernel().map_or(0, |kernel| kernel.parameter_bytes())
+}
+
+impl Segment {
+    /// Each step comes with the positions of the earlier ones that it waits for. The device must be selected.
+    pub fn build(steps: impl Iterator<Item = (Arc<Work>, Vec<usize>)>) -> Result<Self> {
+        let mut graph = hipGraph_t::NULL;
+        // SAFETY: the output is valid to write.
+        unsafe { hipGraphCreate(&mut graph, 0)? };
+        let mut segment = Self { graph, executable: hipGraphExec_t::NULL, nodes: Vec::new(), bytes_left: SPARE_BYTES };
+        for (work, after) in steps {
+            let after: Vec<_> = after.into_iter().map(|position| segment.nodes[position].0).collect();
+            segment.bytes_left += CHANGES_PER_STEP * bytes(&work);
+            segment.nodes.push((add(graph, &work, &after)?, work));
+        }
+        // SAFETY: the graph is live and the output is valid to write.
+        unsafe { hipGraphInstantiateWithFlags(&mut segment.executable, graph, 0) }.map(|()| segment)
+    }
+
+    /// Gives a step other work and returns the old, unless the segment should be built anew.
+    pub fn change(&mut self, position: usize, work: &Arc<Work>) -> Option<Arc<Work>> {
+        let (executable, (node, old)) = (self.executable, &mut self.nodes[position]);
+        self.bytes_left = self.bytes_left.checked_sub(bytes(work))?;
+        // SAFETY: the executable and its node are live and of this kind, and the parameters were checked.
+        let changed = unsafe {
+            match (&**old, &**work, old.kernel().and(work.kernel())) {
+                (.., Some(kernel)) => hipGraphExecKernelNodeSetParams(executable, *node, &kernel.to_hip()),
+                (Work::Copy(_), Work::Copy(copy), _) => {
+                    hipGraphExecMemcpyNodeSetParams(executable, *node, &mut copy.checked.to_hip())
+                }
+                (Work::Fill(_), Work::Fill(fill), _) => {
+                    hipGraphExecMemsetNodeSetParams(executable, *node, &fill.to_hip())
+                }
+                // A launch that is queued already would call a host node's new function.
+                _ => return None,
+            }
+        };
+        // HIP refuses some changes that CUDA allows.
+        changed.ok().map(|()| std::mem::replace(old, work.clone()))
+    }
+
+    pub fn launch(&self, stream: hipStream_t) -> Result {
+        // SAFETY: the executable is live, and streams come from the base.
+        unsafe { hipGraphLaunch(self.executable, stream) }
+    }
+}
+
+impl Drop for Segment {
+    fn drop(&mut self) {
+        // SAFETY: both are live and ours, and no launch uses them any more.
+        let destroyed = unsafe {
+            let is_built = self.executable != hipGraphExec_t::NULL;
+            if is_built { hipGraphExecDestroy(self.executable) } else { Ok(()) }.and(hipGraphDestroy(self.graph))
+        };
+        if let Err(error) = destroyed {
+            log::debug!("an executable graph could not be destroyed: {error}");
+        }
+    }
+}
+
+fn add(graph: hipGraph_t, work: &Work, after: &[hipGraphNode_t]) -> Result<hipGraphNode_t> {
+    let mut node = hipGraphNode_t::NULL;
+    let (out, count, after) = (&raw mut node, after.len(), after.as_ptr());
+    // SAFETY: the graph and the nodes are live, the parameters were checked, and the output is valid to write.
+    unsafe {
+        match work {
+            Work::Kernel(kernel) | Work::Batch(kernel, _) | Work::FillByKernel(kernel) => {
+                hipGraphAddKernelNode(out, graph, after, count, &kernel.to_hip())
+            }
+            Work::Copy(copy) => hipGraphAddMemcpyNode(out, graph, after, count, &copy.checked.to_hip()),
+            Work::Fill(fill) => hipGraphAddMemsetNode(out, graph, after, count, &fill.to_hip()),
+            &Work::Host(CUDA_HOST_NODE_PARAMS { r#fn, userData }) => {
+                hipGraphAddHostNode(out, graph, after, count, &hipHostNodeParams { r#fn, userData })
+            }
+            Work::Record(event) => hipGraphAddEventRecordNode(out, graph, after, count, event.hip),
+            Work::Wait(event) => hipGraphAddEventWaitNode(out, graph, after, count, event.hip),
+            Work::Empty | Work::Child(_) | Work::Allocate(_) | Work::Free(_) => {
+                hipGraphAddEmptyNode(out, graph, after, count)
+            }
+        }
+    }?;
+    Ok(node)
+}
