@@ -24,6 +24,7 @@ pub struct Map {
 #[derive(Deserialize)]
 struct Keys {
     pairs_with: Option<String>,
+    numbered_as: Option<String>,
     prefixes: Option<Vec<String>>,
     #[serde(default)]
     unpaired: Vec<String>,
@@ -47,13 +48,15 @@ fn stem(name: &str, prefixes: &[String]) -> String {
 }
 
 pub fn map(library: &Library, section: &Section) -> Result<Map> {
-    let Keys { pairs_with, prefixes, unpaired, listed } = section.keys.clone().try_into()?;
+    let Keys { pairs_with, numbered_as, prefixes, unpaired, listed } = section.keys.clone().try_into()?;
     let front = library.front().enumeration(&section.name).map(|(name, _)| name);
     let (own, other) =
         if front.is_some() { (library.front(), &library.backend) } else { (&library.backend, library.front()) };
     let (_, constants) = own.enumeration(&section.name).context("it is no enum")?;
-    let others =
-        pairs_with.map(|name| other.enumeration(&name).with_context(|| format!("the other side has no enum {name}")));
+    let by_number = numbered_as.is_some();
+    let others = pairs_with
+        .or(numbered_as)
+        .map(|name| other.enumeration(&name).with_context(|| format!("the other side has no enum {name}")));
     let others = others.transpose()?;
     if let Some(stranger) = unpaired.iter().find(|name| constants.iter().all(|(constant, _)| constant != *name)) {
         bail!("it has no constant {stranger}");
@@ -63,8 +66,13 @@ pub fn map(library: &Library, section: &Section) -> Result<Map> {
     if let Some((_, others)) = &others {
         let prefixes = prefixes.as_ref().unwrap_or(&library.manifest.prefixes);
         let (mut by_name, mut lonely) = (Vec::new(), Vec::new());
-        for (name, _) in constants.iter().filter(|(name, _)| !listed.contains_key(name) && !unpaired.contains(name)) {
-            match others.iter().find(|(other, _)| stem(other, prefixes) == stem(name, prefixes)) {
+        for (name, number) in
+            constants.iter().filter(|(name, _)| !listed.contains_key(name) && !unpaired.contains(name))
+        {
+            let fits = |(other, its_number): &&(String, i64)| {
+                if by_number { its_number == number } else { stem(other, prefixes) == stem(name, prefixes) }
+            };
+            match others.iter().find(fits) {
                 Some((other, _)) => by_name.push((name, other)),
                 None => lonely.push(name.as_str()),
             }

@@ -3,12 +3,14 @@
 use crate::*;
 
 mod cuda;
+mod cudart;
 mod nvjitlink;
 mod nvrtc;
 
 /// Every library, by name.
 pub static LIBRARIES: &[&Library] = &[
     &cuda::LIBRARY,
+    &cudart::LIBRARY,
     &nvjitlink::LIBRARY,
     &nvrtc::LIBRARY,
 ];
