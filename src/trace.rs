@@ -1,8 +1,8 @@
 //! Appends a line of JSON for each call to the file that `CUHIP_TRACE` names. `cuhip trace` renders it.
 
+mod file;
+
 use std::cell::RefCell;
-use std::fs::File;
-use std::io::Write;
 use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -14,6 +14,7 @@ use once_cell::sync::Lazy;
 use serde_json::{Value, json};
 
 use crate::prelude::Api;
+use file::TraceFile;
 
 /// A parameter's name and its value.
 pub type Described<'a> = (&'a str, String);
@@ -33,10 +34,10 @@ thread_local! {
 /// True until the first call has looked at the variable.
 pub static MAY_BE_ON: AtomicBool = AtomicBool::new(true);
 
-static FILE: Lazy<Option<File>> = Lazy::new(|| {
+static FILE: Lazy<Option<TraceFile>> = Lazy::new(|| {
     let path = environment::variable("CUHIP_TRACE")?;
     cuhip_host::environment::start_logging();
-    let opened = File::options().append(true).create(true).open(&path);
+    let opened = TraceFile::create(path.clone().into());
     opened.inspect_err(|error| log::warn!("cannot write the trace to {path:?}: {error}")).ok()
 });
 
@@ -109,9 +110,7 @@ pub fn unrecorded<R>(body: impl FnOnce() -> R) -> R {
 }
 
 pub fn write(line: &Value) {
-    let Some(mut file) = FILE.as_ref() else { return };
-    // One write for each line, so that threads and processes do not interleave.
-    if let Err(error) = file.write_all(format!("{line}\n").as_bytes()) {
+    if let Some(Err(error)) = FILE.as_ref().map(|file| file.append(&format!("{line}\n"))) {
         log::warn!("the trace stops here: {error}");
         MAY_BE_ON.store(false, Relaxed);
     }

@@ -163,3 +163,18 @@ fn an_earlier_trace_is_replaced_only_if_the_program_starts() {
     user.start(&["trace", "-o", "old"], "true").succeeds();
     assert_eq!(user.read("old"), "");
 }
+
+#[test]
+fn records_stay_out_of_the_files_of_a_child_that_closes_what_it_inherited() {
+    let user = User::new();
+    let calls = "cuda.cuCtxSynchronize()
+if os.fork() == 0:
+    os.closerange(0, 1024)
+    files = [os.open('mine', os.O_WRONLY | os.O_CREAT) for _ in range(32)]
+    cuda.cuDriverGetVersion(ctypes.byref(ctypes.c_int()))
+    for file in files: os.write(file, b'x')
+    os._exit(0)
+sys.exit(os.wait()[1])";
+    let text = user.start(&["trace"], "python3").args(["-c", &script(calls)]).succeeds().err;
+    assert!(user.read("mine") == "x" && text.contains("cuDriverGetVersion("), "{text}");
+}
