@@ -12,6 +12,8 @@ pub const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
 pub const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
 /// What a kernel may use without raising its own limit.
 pub const DEFAULT_SHARED_BYTES: u32 = 48 << 10;
+/// What it may raise that to. What the hardware lacks is kept in global memory.
+pub const MOST_SHARED_BYTES: u32 = 99 << 10;
 
 fn fixed(attribute: CUdevice_attribute, device: &Device) -> Option<u32> {
     Some(match attribute {
@@ -26,9 +28,9 @@ fn fixed(attribute: CUdevice_attribute, device: &Device) -> Option<u32> {
         CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y => MAX_GRID[1],
         CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z => MAX_GRID[2],
         CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK => DEFAULT_SHARED_BYTES,
-        CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN => device.shared_bytes_per_block,
+        CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN => device.shared_bytes_per_block.max(MOST_SHARED_BYTES),
         // HIP's figure for a multiprocessor is that of the whole card on some versions.
-        CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR => device.shared_bytes_per_block,
+        CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR => device.shared_bytes_per_block.max(100 << 10),
         CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK
         | CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR
         | CU_DEVICE_ATTRIBUTE_TOTAL_CONSTANT_MEMORY => 65536,

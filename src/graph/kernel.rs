@@ -1,7 +1,7 @@
 //! The work of a kernel node.
 
 use crate::launch::{Launch, Shape};
-use crate::module::Function;
+use crate::module::{Function, Runnable};
 use crate::prelude::*;
 
 /// A launch with its own copy of the arguments.
@@ -10,7 +10,7 @@ pub struct Kernel {
     pub context: CUcontext,
     /// The handle by which the program named the function, if that was a `CUkernel`.
     pub(super) library_kernel: CUkernel,
-    hip: hipFunction_t,
+    runnable: Runnable,
     shape: Shape,
     addresses: Box<[*mut c_void]>,
     arguments: Box<[u128]>,
@@ -35,7 +35,7 @@ impl Kernel {
             function: function.function().clone(),
             context: context.handle,
             library_kernel: CUkernel::NULL,
-            hip: function.hip,
+            runnable: launch.runnable,
             shape: launch.shape,
             addresses: function.parameters.iter().zip(launch.argument_addresses()).map(copy).collect(),
             arguments,
@@ -77,10 +77,10 @@ impl Kernel {
         hipKernelNodeParams {
             blockDim: dimensions(self.shape.block),
             extra: std::ptr::null_mut(),
-            func: self.hip.0 as _,
+            func: self.runnable.hip.0 as _,
             gridDim: dimensions(self.shape.grid),
             kernelParams: self.describe().kernelParams,
-            sharedMemBytes: self.shape.shared_bytes,
+            sharedMemBytes: self.runnable.shared_bytes,
         }
     }
 }

@@ -1,4 +1,4 @@
-//! What kernels need of the host: somewhere to print, a way to report a fault, and a heap.
+//! What kernels need of the host: somewhere to print, a way to report a fault, a heap, and shared memory.
 
 mod format;
 mod mailbox;
@@ -6,7 +6,7 @@ mod mailbox;
 use std::mem::offset_of;
 
 use bytemuck::Zeroable;
-use cuhip_jit::ptx::layouts::{Heap, RuntimeBlock};
+use cuhip_jit::ptx::layouts::{FarShared, Heap, MOST_MULTIPROCESSORS, RuntimeBlock};
 use parking_lot::Mutex;
 
 use crate::allocation::Scratch;
@@ -24,12 +24,13 @@ struct Resources {
     block: Scratch,
     inbox: Inbox,
     heap: Option<Scratch>,
+    far_shared: Option<Scratch>,
 }
 
 impl Resources {
     fn new(context: &Context) -> Result<Self> {
         let (block, inbox) = (Scratch::new(size_of::<RuntimeBlock>())?, Inbox::new(context.settings().printf_bytes)?);
-        let resources = Self { block, inbox, heap: None };
+        let resources = Self { block, inbox, heap: None, far_shared: None };
         resources.publish(context).map(|()| resources)
     }
 
@@ -37,7 +38,8 @@ impl Resources {
     fn publish(&self, context: &Context) -> Result {
         let (mailbox, ring_bytes) = (self.inbox.address(), self.inbox.ring_bytes() as u64);
         let heap = self.heap.as_ref().map_or(0, Scratch::address);
-        self.block.write(context, 0, &RuntimeBlock { mailbox, ring_bytes, heap, ..Zeroable::zeroed() })
+        let multiprocessors = context.device.multiprocessors.min(MOST_MULTIPROCESSORS as u32).into();
+        self.block.write(context, 0, &RuntimeBlock { mailbox, ring_bytes, heap, multiprocessors, ..Zeroable::zeroed() })
     }
 
     fn make_heap(&mut self, context: &Context, capacity: usize) -> Result {
@@ -50,8 +52,7 @@ impl Resources {
     }
 }
 
-/// The address of the context's runtime block, which leads to a heap if the kernel `needs_heap`.
-pub fn block_address(context: &Context, needs_heap: bool) -> Result<u64> {
+fn with_resources<T>(context: &Context, work: impl FnOnce(&mut Resources) -> Result<T>) -> Result<T> {
     let state = context.state::<State>();
     let mut resources = state.0.lock();
     let resources = match &mut *resources {
@@ -59,10 +60,31 @@ pub fn block_address(context: &Context, needs_heap: bool) -> Result<u64> {
         none => none.insert(Resources::new(context)?),
     };
     context.expect_reports();
-    if needs_heap && resources.heap.is_none() {
-        resources.make_heap(context, context.settings().heap_bytes)?;
-    }
-    Ok(resources.block.address())
+    work(resources)
+}
+
+/// The address of the context's runtime block, which leads to a heap if the kernel `needs_heap`.
+pub fn block_address(context: &Context, needs_heap: bool) -> Result<u64> {
+    with_resources(context, |resources| {
+        if needs_heap && resources.heap.is_none() {
+            resources.make_heap(context, context.settings().heap_bytes)?;
+        }
+        Ok(resources.block.address())
+    })
+}
+
+/// Where blocks keep the shared memory that the hardware lacks. Each fills a compute unit, of which RDNA has two in a
+/// multiprocessor.
+pub fn far_shared_address(context: &Context) -> Result<u64> {
+    with_resources(context, |resources| {
+        if let Some(pages) = &resources.far_shared {
+            return Ok(pages.address());
+        }
+        let start = FarShared::new(2 * u64::from(context.device.multiprocessors));
+        let pages = Scratch::new(start.bytes())?;
+        pages.write(context, 0, &start)?;
+        Ok(resources.far_shared.insert(pages).address())
+    })
 }
 
 /// Collects what finished kernels have left: output, and faults, which it reports to `Context::fail`.

@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 
 use crate::areas::Hook;
 use crate::capture;
-use crate::module::{self, Launchable};
+use crate::module::{self, Launchable, Runnable};
 use crate::prelude::*;
 use crate::stream::{self, Resolved};
 use crate::trace;
@@ -30,6 +30,7 @@ static IS_BLOCKING: Lazy<bool> = Lazy::new(|| environment::flag("CUDA_LAUNCH_BLO
 pub struct Launch {
     pub function: Launchable,
     pub shape: Shape,
+    pub runnable: Runnable,
     arguments: Arguments,
     _padded: Vec<u8>,
     is_cooperative: bool,
@@ -43,7 +44,14 @@ impl Launch {
         shape.check(&function)?;
         // SAFETY: the caller's promise.
         let _padded = unsafe { arguments.complete(&function)? };
-        Ok(Self { function, shape, arguments, _padded, is_cooperative: false })
+        Ok(Self {
+            runnable: function.runnable(shape.shared_bytes)?,
+            function,
+            shape,
+            arguments,
+            _padded,
+            is_cooperative: false,
+        })
     }
 
     /// Checks that all blocks can run at once.
@@ -71,7 +79,7 @@ impl Launch {
     #[inline(always)]
     pub fn enqueue(&self, stream: hipStream_t) -> Result {
         let ([x, y, z], [width, height, depth]) = (self.shape.grid, self.shape.block);
-        let (function, shared) = (self.function.hip, self.shape.shared_bytes);
+        let Runnable { hip: function, shared_bytes: shared } = self.runnable;
         // SAFETY: the function is loaded, and the shape and the arguments were checked against it.
         unsafe {
             if self.is_cooperative {

@@ -1,7 +1,7 @@
 //! Waiting for and writing values in stream order.
 //!
-//! HIP does the plain cases. Our own kernel does those that it cannot: its "at least" does not wrap round, it has no
-//! batches before 6.4, and its graphs have no such nodes.
+//! HIP does plain writes, and our own kernel does the rest. HIP's waits would outlast a kernel's fault, its "at least"
+//! does not wrap round, it has no batches before 6.4, and its graphs have no such nodes.
 
 mod operation;
 
@@ -62,35 +62,14 @@ impl Batch {
     }
 }
 
-/// The conditions that mean the same to HIP.
-const CONDITIONS: Map = Map::values(
-    "the condition",
-    &[
-        (CU_STREAM_WAIT_VALUE_EQ, hipStreamWaitValueEq),
-        (CU_STREAM_WAIT_VALUE_AND, hipStreamWaitValueAnd),
-        (CU_STREAM_WAIT_VALUE_NOR, hipStreamWaitValueNor),
-    ],
-);
-
 fn prepare_to_wait(context: &Context) {
     stream::warn_if_queues_are_shared(context.device);
     crate::background::expect_hold_ups();
 }
 
 pub fn wait<V: Into<u64>>(call: &Call, stream: CUstream, address: CUdeviceptr, value: V, flags: u32) -> Result {
-    let (stream, value) = (stream::resolve(call, stream)?, value.into());
-    let wait = Operation::wait(address, value, flags, size_of::<V>() as u64)?;
-    let Some(condition) = CONDITIONS.to_backend(flags).ok().filter(|_| !stream.is_capturing()) else {
-        return Batch(vec![wait]).enqueue(&stream);
-    };
-    prepare_to_wait(stream.context());
-    // SAFETY: the stream is live and the address was checked. The last argument is a mask.
-    unsafe {
-        match size_of::<V>() {
-            4 => hipStreamWaitValue32(stream.hip(), address as _, value as u32, condition, u32::MAX),
-            _ => hipStreamWaitValue64(stream.hip(), address as _, value, condition, u64::MAX),
-        }
-    }
+    let stream = stream::resolve(call, stream)?;
+    Batch(vec![Operation::wait(address, value.into(), flags, size_of::<V>() as u64)?]).enqueue(&stream)
 }
 
 /// CUDA dropped the flag that skips the barrier, so `largest_flag` depends on the symbol's version.
@@ -108,7 +87,7 @@ pub fn write<V: Into<u64>>(
     // SAFETY: the stream is live and the address was checked.
     unsafe {
         match size_of::<V>() {
-            _ if stream.is_capturing() => Batch(vec![write]).enqueue(&stream),
+            _ if stream.is_capturing() || module::may_fault(stream.context()) => Batch(vec![write]).enqueue(&stream),
             4 => hipStreamWriteValue32(stream.hip(), address as _, value as u32, 0),
             _ => hipStreamWriteValue64(stream.hip(), address as _, value, 0),
         }

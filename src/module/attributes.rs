@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
 use super::code::{Description, OUR_SM};
 use crate::device::Device;
-use crate::device_attributes::DEFAULT_SHARED_BYTES;
+use crate::device_attributes::{DEFAULT_SHARED_BYTES, MOST_SHARED_BYTES};
 use crate::prelude::*;
 
 const UNSET: i32 = i32::MIN;
@@ -47,10 +47,12 @@ impl Attributes<'_> {
         }
     }
 
-    /// The shared memory that the kernel's code leaves free.
+    /// The shared memory that the kernel's code leaves free. Only a PTX kernel can have more than the hardware.
     #[inline]
     fn room(&self) -> u32 {
-        self.device.shared_bytes_per_block.saturating_sub(self.description.metadata.shared_bytes)
+        let Description { metadata, variant, static_shared_bytes, .. } = self.description;
+        let promised = variant.map_or(0, |_| MOST_SHARED_BYTES - static_shared_bytes);
+        self.device.shared_bytes_per_block.saturating_sub(metadata.shared_bytes).max(promised)
     }
 
     pub fn get(&self, attribute: CUfunction_attribute) -> Result<i32> {
@@ -85,7 +87,7 @@ impl Attributes<'_> {
                 if value as u32 > self.room() {
                     let (name, room) = (self.description.name.to_string_lossy(), self.room());
                     let reason =
-                        format!("`{name}` asks for {value} bytes of dynamic shared memory; this GPU has {room}");
+                        format!("`{name}` asks for {value} bytes of dynamic shared memory; it can have {room}");
                     return Err(Error::invalid_value(reason).loud());
                 }
                 self.settings.max_dynamic_shared_bytes.store(value, Relaxed);

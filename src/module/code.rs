@@ -6,7 +6,7 @@ use std::ffi::CString;
 
 use cuhip_host::environment;
 use cuhip_image::amd::{self, CodeObject};
-use cuhip_jit::ptx::{self, LaunchNeeds, Parameter};
+use cuhip_jit::ptx::{self, LaunchNeeds, Parameter, Variant};
 use cuhip_jit::{CompiledKernel, ErrorKind, Native, Options, Part, Target};
 use parking_lot::Mutex;
 
@@ -53,6 +53,8 @@ pub struct Description {
     pub required_block: Option<[u32; 3]>,
     pub static_shared_bytes: u32,
     pub needs: LaunchNeeds,
+    /// `None` unless it comes from PTX.
+    pub variant: Option<Variant>,
     pub metadata: amd::Kernel,
     pub constant_bytes: u64,
     /// The PTX target.
@@ -215,13 +217,14 @@ impl Code {
     }
 
     /// Describes a kernel. A PTX kernel is compiled for that, and its code comes too.
-    pub fn compile(&self, id: KernelId) -> Result<(Description, Option<CompiledKernel>)> {
+    pub fn compile(&self, id: KernelId, mut variant: Variant) -> Result<(Description, Option<CompiledKernel>)> {
         let unit = &self.units[id.unit];
         let (compiled, metadata, needs, required_block, sm) = match unit {
             Unit::Ptx(module) => {
                 let kernel = &module.kernels()[id.index];
-                let compiled =
-                    cuhip_jit::compile_kernel(module, kernel, &self.target, self.options).map_err(ptx_failure)?;
+                variant.heeds_faults |= module.may_fault();
+                let compiled = cuhip_jit::compile_variant(module, kernel, &self.target, self.options, variant)
+                    .map_err(ptx_failure)?;
                 let (metadata, needs) = (compiled.metadata.clone(), compiled.needs());
                 (Some(compiled), metadata, needs, kernel.bounds.required_block, module.sm())
             }
@@ -245,6 +248,7 @@ impl Code {
             required_block,
             static_shared_bytes: needs.static_shared_bytes,
             needs,
+            variant: compiled.is_some().then_some(variant),
             metadata,
             constant_bytes: unit.constant_bytes(),
             sm,

@@ -9,6 +9,7 @@ use super::attributes::{Attributes, Settings, check_cache_preference};
 use super::code::{Description, KernelId, write_parameter};
 use super::kernel::KERNELS;
 use super::loaded::Module;
+use super::variants::{Runnable, Variants};
 use crate::prelude::*;
 
 pub(super) static FUNCTIONS: Table<CUfunction, Function> = Table::new(Kind::Function);
@@ -20,6 +21,7 @@ pub struct Function {
     name: CString,
     settings: Settings,
     loaded: OnceCell<(hipFunction_t, Description)>,
+    variants: Variants,
 }
 
 /// A function that HIP has loaded. It stays so while this exists.
@@ -30,7 +32,15 @@ pub struct Launchable {
 
 impl Function {
     pub(super) fn new(handle: CUfunction, module: Arc<Module>, id: KernelId, settings: Settings) -> Self {
-        Self { handle, name: module.code.c_name(id), module, id, settings, loaded: OnceCell::new() }
+        Self {
+            handle,
+            name: module.code.c_name(id),
+            variants: Variants::new(&module.context),
+            module,
+            id,
+            settings,
+            loaded: OnceCell::new(),
+        }
     }
 
     pub fn name(&self) -> &CStr {
@@ -50,8 +60,18 @@ impl Function {
 impl Launchable {
     #[inline(always)]
     pub(super) fn load(function: Pinned<Function>) -> Result<Self> {
-        let hip = function.loaded.get_or_try_init(|| function.module.load_kernel(function.id))?.0;
+        let hip = function
+            .loaded
+            .get_or_try_init(|| function.module.load_kernel(function.id, function.variants.ordinary()))?
+            .0;
         Ok(Self { hip, function })
+    }
+
+    /// The code for a launch with this much dynamic shared memory, which must be within the function's limit.
+    #[inline(always)]
+    pub fn runnable(&self, shared_bytes: u32) -> Result<Runnable> {
+        let Function { module, id, variants, .. } = &**self.function;
+        variants.choose(module, *id, self, Runnable { hip: self.hip, shared_bytes })
     }
 
     /// Clone this to keep the code loaded beyond the call, as a graph must.

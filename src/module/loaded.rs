@@ -12,6 +12,7 @@ use super::code::{Code, Description, KernelId, Unit, is_eager};
 use super::function::{FUNCTIONS, Function, Launchable};
 use super::library::Library;
 use super::variables::{Block, Managed};
+use super::variants::{self, Form};
 use crate::allocation::{self, Origin, Registration};
 use crate::prelude::*;
 use crate::{kernel_services, stream, thread};
@@ -122,6 +123,9 @@ impl Module {
                 module.ptx_variable(unit, &variable.name).map(|found| module.register(found));
             }
         }
+        if module.code.ptx_modules().any(|code| code.may_fault()) {
+            variants::expect_faults(&module.context);
+        }
         // A context that was destroyed meanwhile has not seen this module.
         module.context.check().inspect_err(|_| drop(module.unload()))?;
         Ok(module)
@@ -150,11 +154,11 @@ impl Module {
     }
 
     /// Compiles a kernel if need be, and has HIP load it. Nothing is copied and no stream is waited for.
-    pub fn load_kernel(&self, id: KernelId) -> Result<(hipFunction_t, Description)> {
-        let (description, compiled) = self.code.compile(id)?;
+    pub fn load_kernel(&self, id: KernelId, form: Form) -> Result<(hipFunction_t, Description)> {
+        let (description, compiled) = self.code.compile(id, form.variant)?;
         let function = on_device(self.context.device, || match (&self.units[id.unit], compiled) {
             (Resident::Native(module), _) => module.function(&description),
-            (_, Some(compiled)) => self.load_compiled(id, &compiled, &description),
+            (_, Some(compiled)) => self.load_compiled(id, &compiled, &description, form),
             _ => Err(Error::new(CUDA_ERROR_UNKNOWN, "a PTX kernel has no code")),
         })?;
         Ok((function, description))
@@ -165,14 +169,24 @@ impl Module {
         id: KernelId,
         compiled: &CompiledKernel,
         description: &Description,
+        form: Form,
     ) -> Result<hipFunction_t> {
-        let module = HipModule::load(&compiled.code_object(|slot| match slot {
+        let mut object = compiled.code_object(|slot| match slot {
+            Slot::FarShared => kernel_services::far_shared_address(&self.context),
+            Slot::DynamicSharedBytes => Ok(form.shared_bytes.into()),
             Slot::RuntimeBlock => kernel_services::block_address(&self.context, description.needs.heap),
             Slot::Variable(name) => {
                 let variable = self.ptx_variable(id.unit, name);
                 variable.map(|found| found.address).ok_or_else(|| self.code.not_found("variable", name))
             }
-        })?)?;
+        })?;
+        if let Some(bytes) = form.stack_bytes {
+            let bytes = (description.metadata.scratch_bytes + bytes)
+                .next_multiple_of(16)
+                .min(description.needs.most_private_bytes);
+            cuhip_image::amd::fix_stack_size(object.to_mut(), bytes).map_err(cuhip_jit::Error::from)?;
+        }
+        let module = HipModule::load(&object)?;
         let function = module.function(description)?;
         self.kernels.lock().push(module);
         Ok(function)

@@ -17,8 +17,10 @@ pub mod occupancy;
 mod options;
 pub mod reference;
 mod variables;
+mod variants;
 
 pub use builtin::builtin;
 pub use calls::*;
 pub use function::{Function, Launchable, context_of, resolve};
 pub use loaded::release;
+pub use variants::{Runnable, may_fault};

@@ -14,10 +14,11 @@ fn find(call: &Call, function: CUfunction) -> Result<Launchable> {
 impl Launchable {
     /// How many blocks one multiprocessor can hold at once.
     pub fn active_blocks(&self, threads: i32, dynamic_shared_bytes: usize) -> Result<i32> {
-        if self.fits_no_block(threads, dynamic_shared_bytes)? {
+        require(threads > 0, "the block is empty")?;
+        if dynamic_shared_bytes > self.max_dynamic_shared_bytes() as usize {
             return Ok(0);
         }
-        let mut blocks = 0;
+        let (mut blocks, dynamic_shared_bytes) = (0, self.allocated_shared_bytes(dynamic_shared_bytes));
         // SAFETY: the output is valid to write, and the function is loaded.
         let ask = || unsafe {
             hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(&mut blocks, self.hip, threads, dynamic_shared_bytes)
@@ -25,9 +26,18 @@ impl Launchable {
         on_device(self.device(), ask).map(|()| blocks)
     }
 
-    fn fits_no_block(&self, threads: i32, dynamic_shared_bytes: usize) -> Result<bool> {
-        require(threads > 0, "the block is empty")?;
-        Ok(dynamic_shared_bytes > self.max_dynamic_shared_bytes() as usize)
+    /// The dynamic shared memory that makes the total what the hardware hands out. HIP divides by the size as given.
+    fn allocated_shared_bytes(&self, dynamic_bytes: usize) -> usize {
+        let (device, own_bytes) = (self.device(), self.metadata.shared_bytes as usize);
+        let step = match &device.architecture {
+            name if name.starts_with("gfx95") => 1280,
+            name if name.starts_with("gfx9") || name.starts_with("gfx101") => 512,
+            _ => 1024,
+        };
+        (own_bytes + dynamic_bytes)
+            .next_multiple_of(step)
+            .min(device.shared_bytes_per_block as usize)
+            .saturating_sub(own_bytes)
     }
 }
 

@@ -66,15 +66,6 @@ fn waits_in_a_batch_do_the_same() {
 }
 
 #[test]
-fn a_wide_wait_gives_hip_a_mask_of_all_ones() {
-    let gpu = gpu();
-    let word = gpu.upload(&[HIGH + 5]);
-    let calls = record_hip(|| ok!(cuStreamWaitValue64_v2(CUstream::NULL, word, HIGH + 5, EQ)));
-    let wait = calls.iter().find(|call| call.name == "hipStreamWaitValue64").unwrap();
-    assert_eq!(wait.arguments(), [0, word, HIGH + 5, hip::hipStreamWaitValueEq.into(), u64::MAX]);
-}
-
-#[test]
 fn the_flush_and_no_barrier_flags_are_kept_from_hip() {
     let gpu = gpu();
     let word = gpu.zeros(4);

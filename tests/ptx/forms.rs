@@ -21,7 +21,7 @@ const STRIDE: usize = 6;
 const UNIFORM_STRIDE: usize = 2;
 
 /// Chooses the share of the forms. It is `CUHIP_TEST_SEED`, or else comes from the commit.
-static SEED: LazyLock<usize> = LazyLock::new(|| {
+pub static SEED: LazyLock<usize> = LazyLock::new(|| {
     let commit = || {
         let output = Command::new("git").args(["-C", env!("CARGO_MANIFEST_DIR"), "rev-parse", "HEAD"]).output().ok()?;
         usize::from_str_radix(str::from_utf8(output.stdout.get(..6)?).ok()?, 16).ok()

@@ -4,9 +4,12 @@ mod forms;
 mod hardware;
 mod language;
 mod matrix;
+mod random;
 mod recorded;
 mod references;
+mod resources;
 mod runtime;
+mod scheduling;
 mod textures;
 mod threads;
 

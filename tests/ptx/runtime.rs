@@ -1,5 +1,7 @@
 //! `printf`, `assert`, `trap`, the heap, and stray accesses.
 
+use std::sync::atomic::Ordering::SeqCst;
+
 use cuhip_testkit::*;
 
 use crate::{module, run};
@@ -83,6 +85,49 @@ fn a_trap_breaks_its_context_even_if_threads_wait_for_the_one_that_trapped() {
         let body = "setp.eq.u32 p0, t, 40; @p0 trap; wait: ld.volatile.global.u32 r0, [base]; setp.eq.u32 p0, r0, 0; @p0 bra wait;";
         assert_sticky(&module("", body), CUDA_ERROR_LAUNCH_FAILED);
         assert_eq!(run(&gpu(), &module("", "st.global.u32 [slot], 7;"), 1), [7], "another context works");
+    });
+}
+
+const TRAPS_ON_A_SIGNAL: &str =
+    "wait: ld.acquire.sys.global.u32 r0, [base]; setp.eq.u32 p0, r0, 0; @p0 bra wait; trap;";
+
+/// Queues work around a kernel that then traps, and gives the word that the work was to write.
+fn after_trap(queue: impl FnOnce(&Gpu, [CUfunction; 2], CUstream, CUdeviceptr)) -> u32 {
+    let gpu = gpu();
+    let publishes = gpu.kernel(&module("", "st.global.u32 [base+4], 1;"), "k");
+    let polls =
+        gpu.kernel(&module("", "wait: ld.volatile.global.u32 r0, [base+8]; setp.eq.u32 p0, r0, 0; @p0 bra wait;"), "k");
+    let (words, stream) = (get!(cuMemAllocHost_v2(_, 12)).cast::<u32>(), gpu.stream());
+    let address = words as CUdeviceptr;
+    // SAFETY: the memory has three words, and lives as long as the context.
+    let word = |index| unsafe { std::sync::atomic::AtomicU32::from_ptr(words.add(index)) };
+    (0..3).for_each(|index| word(index).store(0, SeqCst));
+    ok!(gpu.try_launch(gpu.kernel(&module("", TRAPS_ON_A_SIGNAL), "k"), 1, 1, 0, stream, params![address]));
+    queue(&gpu, [publishes, polls], stream, address);
+    word(0).store(1, SeqCst);
+    fails!(cuCtxSynchronize(), CUDA_ERROR_LAUNCH_FAILED);
+    word(1).load(SeqCst)
+}
+
+#[test]
+fn work_behind_a_trap_does_not_run() {
+    isolated(&[], || {
+        let kernel =
+            after_trap(|gpu, [publishes, _], stream, at| ok!(gpu.try_launch(publishes, 2, 70, 0, stream, params![at])));
+        let write = after_trap(|_, _, stream, at| ok!(cuStreamWriteValue32_v2(stream, at + 4, 1, 0)));
+        assert_eq!([kernel, write], [0, 0]);
+    });
+}
+
+#[test]
+fn waits_in_other_streams_end_with_a_trap() {
+    isolated(&[], || {
+        after_trap(|gpu, [_, polls], _, at| {
+            ok!(gpu.try_launch(polls, 1, 70, 0, gpu.stream(), params![at]));
+            for condition in [CU_STREAM_WAIT_VALUE_GEQ, CU_STREAM_WAIT_VALUE_EQ] {
+                ok!(cuStreamWaitValue32_v2(gpu.stream(), at + 8, 1, condition));
+            }
+        });
     });
 }
 

@@ -1,5 +1,7 @@
 //! AMD code objects: their kernels and variables, checked well enough that HIP can be given them.
 
+mod stack;
+
 use std::collections::HashSet;
 use std::ops::Range;
 
@@ -8,6 +10,8 @@ use object::{LittleEndian as LE, elf};
 use serde::Deserialize;
 
 use crate::{Error, Format, Target, extent};
+
+pub use stack::fix_stack_size;
 
 type Header = elf::FileHeader64<LE>;
 

@@ -4,11 +4,11 @@ use std::fmt::Write;
 use std::sync::OnceLock;
 
 use cuhip_image::{Code, bundle};
-use cuhip_ptx::{Kernel, Lowered, Module, SLOT_TABLE};
+use cuhip_ptx::{Kernel, Lowered, Module, SLOT_TABLE, Variant};
 use cuhip_rocm::comgr::Action;
 
 use crate::kernel::{codegen, in_parallel, lower};
-use crate::{Error, ErrorKind, Options, Source, SourceOutput, Target, cache, finalize, program};
+use crate::{Error, ErrorKind, Options, Source, SourceOutput, Target, cache, finalize, lost_condition, program};
 
 /// The variable in which a code object carries the PTX that it came from. The driver then loads that PTX instead.
 ///
@@ -62,7 +62,7 @@ fn ptx(name: &str, text: &[u8], target: &Target, form: Emit, only: Option<&str>)
     let module = Module::load(name, text)?;
     let is_wanted = |kernel: &&Kernel| only.is_none_or(|only| *kernel.name == *only);
     let kernels = module.kernels().iter().filter(is_wanted);
-    let lowered = kernels.map(|kernel| lower(&module, kernel, target, Options::default()));
+    let lowered = kernels.map(|kernel| lower(&module, kernel, target, Options::default(), Variant::default()));
     let lowered = lowered.collect::<Result<Vec<_>, _>>()?;
     if lowered.is_empty() {
         return Ok(None);
@@ -86,7 +86,7 @@ fn ptx(name: &str, text: &[u8], target: &Target, form: Emit, only: Option<&str>)
 }
 
 fn needs_driver(lowered: &Lowered) -> bool {
-    !lowered.slots.is_empty()
+    !lowered.slots.is_empty() || lowered.needs.dynamic_stack
 }
 
 fn embedded(ptx: &[u8]) -> String {
@@ -102,10 +102,11 @@ fn embedded(ptx: &[u8]) -> String {
 }
 
 fn generate(modules: &[String], action: Action, target: &Target) -> Result<Vec<Vec<u8>>, Error> {
+    let subject = format!("IR for {}", target.processor());
     let results: Vec<_> = modules.iter().map(|_| OnceLock::new()).collect();
     in_parallel(modules.len(), |index| {
         let job = codegen(modules[index].clone(), action, target, Options::default());
-        results[index].get_or_init(|| cache::run(&format!("IR for {}", target.processor()), &job?));
+        results[index].get_or_init(|| lost_condition::avoided(job?, target, |job| cache::run(&subject, job)));
     });
     results.into_iter().filter_map(OnceLock::into_inner).map(|result| Ok(result?.bytes)).collect()
 }

@@ -6,13 +6,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use cuhip_image::amd::{self, CodeObject};
-use cuhip_ptx::{Kernel, LaunchNeeds, Lowered, Module, SLOT_TABLE, Slot};
+use cuhip_ptx::{Kernel, LaunchNeeds, Lowered, Module, SLOT_TABLE, Slot, Variant};
 use cuhip_rocm::comgr::{Action, Kind};
 
 use crate::cache::{self, Entry, Origin};
 use crate::process::cores;
 use crate::worker::{self, Input, Job, Step};
-use crate::{Error, ErrorKind, Target};
+use crate::{Error, ErrorKind, Target, lost_condition};
 
 const SLOT_BYTES: usize = size_of::<u64>();
 
@@ -93,10 +93,16 @@ pub fn ptx_target(target: &Target, llvm: u32) -> cuhip_ptx::Target<'_> {
     cuhip_ptx::Target { gfx, wave_size: if gfx.starts_with("gfx1") { 32 } else { 64 }, llvm }
 }
 
-pub(crate) fn lower(module: &Module, kernel: &Kernel, target: &Target, options: Options) -> Result<Lowered, Error> {
+pub(crate) fn lower(
+    module: &Module,
+    kernel: &Kernel,
+    target: &Target,
+    options: Options,
+    variant: Variant,
+) -> Result<Lowered, Error> {
     let mut kernel = kernel.clone();
     kernel.bounds.max_registers = options.max_registers(&kernel);
-    Ok(module.lower(&kernel, ptx_target(target, worker::llvm_version()?))?)
+    Ok(module.lower_variant(&kernel, ptx_target(target, worker::llvm_version()?), variant)?)
 }
 
 /// The job that takes IR text through `action`. The code is for any `xnack` and `sramecc` setting.
@@ -114,13 +120,25 @@ pub fn compile_kernel(
     target: &Target,
     options: Options,
 ) -> Result<CompiledKernel, Error> {
+    compile_variant(module, kernel, target, options, Variant { heeds_faults: module.may_fault(), ..Variant::default() })
+}
+
+/// The same, for launches that need something else of the code.
+pub fn compile_variant(
+    module: &Module,
+    kernel: &Kernel,
+    target: &Target,
+    options: Options,
+    variant: Variant,
+) -> Result<CompiledKernel, Error> {
     let subject = format!("kernel `{}` for {}", kernel.name, target.processor());
-    let inputs = ("kernel", module.key(kernel), target.processor(), options.level(), options.max_registers(kernel));
+    let inputs =
+        ("kernel", module.key(kernel), target.processor(), options.level(), options.max_registers(kernel), variant);
     let compiled = cache::get_or_compile(&subject, inputs, || {
-        let Lowered { ir, slots, needs } = lower(module, kernel, target, options)?;
+        let Lowered { ir, slots, needs } = lower(module, kernel, target, options, variant)?;
         let mut job = codegen(ir, Action::BitcodeToRelocatable, target, options)?;
         job.steps.push(Step::new(Action::LinkExecutable, &[]));
-        Ok(Entry { output: job.run(&subject)?, slots, needs })
+        Ok(Entry { output: lost_condition::avoided(job, target, |job| job.run(&subject))?, slots, needs })
     });
     compiled.and_then(|(entry, origin)| CompiledKernel::check(entry, origin, &kernel.name)).map_err(|error| {
         let is_diagnostic = matches!(error.kind, ErrorKind::InvalidPtx | ErrorKind::Unsupported);

@@ -146,6 +146,17 @@ pub struct Target<'a> {
     pub llvm: u32,
 }
 
+/// What a launch may need of a kernel's code, beyond the quickest form.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Variant {
+    /// It does nothing if a kernel of its context has faulted.
+    pub heeds_faults: bool,
+    /// Shared memory from [`NEAR_SHARED_BYTES`](crate::layouts::NEAR_SHARED_BYTES) on lies in global memory.
+    pub has_far_shared: bool,
+    /// The context's stack limit, for a kernel with [`LaunchNeeds::own_stack`]. 0 stands for a small one.
+    pub stack_bytes: u32,
+}
+
 /// The symbol of the slot table: a protected constant array of 64-bit slots, absent when there are none.
 pub const SLOT_TABLE: &str = "__cuhip_slots";
 
@@ -156,6 +167,10 @@ pub enum Slot {
     Variable(Box<str>),
     /// The address of the context's runtime block.
     RuntimeBlock,
+    /// The address of the context's [`FarShared`](crate::layouts::FarShared).
+    FarShared,
+    /// The launch's dynamic shared memory in bytes, when that is more than HIP is told.
+    DynamicSharedBytes,
 }
 
 /// What a launch must know about a compiled kernel.
@@ -169,6 +184,12 @@ pub struct LaunchNeeds {
     pub max_threads: u32,
     /// The kernel recurses or uses `alloca`, so its stack size comes from the context's limit.
     pub dynamic_stack: bool,
+    /// The most private memory that the processor can give a thread.
+    pub most_private_bytes: u32,
+    /// Its threads wait for each other while they recurse, on a stack whose size is part of the code.
+    pub own_stack: bool,
+    /// It reads the size of its dynamic shared memory.
+    pub reads_shared_size: bool,
     /// The kernel calls `malloc`.
     pub heap: bool,
     /// The kernel may synchronise its grid, which needs a cooperative launch.

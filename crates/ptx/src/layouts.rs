@@ -18,6 +18,41 @@ pub struct RuntimeBlock {
     pub fault: u64,
     /// What `%envreg1` and `%envreg2` point to in a cooperative launch. CUDA's headers keep the grid's barrier there.
     pub grid_workspace: [u32; 2],
+    /// `%nsmid`.
+    pub multiprocessors: u64,
+    /// For each `%smid`, the hardware's number for the multiprocessor that has taken it, plus one. It starts as zeros.
+    pub multiprocessor_ids: [u32; MOST_MULTIPROCESSORS],
+}
+
+/// The most for which there is room in [`RuntimeBlock`] and [`FarShared`].
+pub const MOST_MULTIPROCESSORS: usize = 1024;
+/// The shared memory that AMD's hardware has for a block.
+pub const NEAR_SHARED_BYTES: u32 = 64 << 10;
+
+/// The start of the device memory in which blocks keep the rest of their shared memory. The pages follow it.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+pub struct FarShared {
+    /// How many pages there are.
+    pub pages: u64,
+    padding: [u64; 31],
+    /// Not 0 for each page that a running block has.
+    pub is_taken: [u32; MOST_MULTIPROCESSORS],
+}
+
+impl FarShared {
+    /// Enough to make up CUDA's 99 KiB, with some to spare for alignment and for our own variables.
+    pub const PAGE_BYTES: u32 = 40 << 10;
+
+    /// With every page free.
+    pub fn new(pages: u64) -> Self {
+        Self { pages: pages.min(MOST_MULTIPROCESSORS as u64), ..Zeroable::zeroed() }
+    }
+
+    /// Its size with the pages.
+    pub fn bytes(&self) -> usize {
+        size_of::<Self>() + self.pages as usize * Self::PAGE_BYTES as usize
+    }
 }
 
 /// In host memory, followed by a ring of records that `printf` and failed assertions write.

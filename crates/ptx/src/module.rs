@@ -4,7 +4,7 @@ use crate::diagnostic::{Diagnostic, Error};
 use crate::family::call::is_drivers;
 use crate::load::{self, Contents};
 use crate::syntax::SymbolId;
-use crate::{Kernel, Lowered, Target, Variable, Version, key, limits, lower};
+use crate::{Kernel, Lowered, Target, Variable, Variant, Version, key, limits, lower};
 
 /// A checked PTX module. It holds its text and a table of symbols; a kernel is parsed again when it is lowered.
 #[derive(Debug)]
@@ -12,6 +12,7 @@ pub struct Module {
     file: Box<str>,
     pub(crate) text: String,
     pub(crate) contents: Contents,
+    may_fault: bool,
 }
 
 impl Module {
@@ -38,7 +39,11 @@ impl Module {
         let text =
             String::from_utf8(text).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
         match load::load(&text) {
-            Ok(contents) => Ok(Self { file: file.into(), text, contents }),
+            Ok(contents) => {
+                let has = |word: &str| memchr::memmem::find(text.as_bytes(), word.as_bytes()).is_some();
+                let may_fault = ["trap", "brkpt", "__assertfail", "alloca."].into_iter().any(has);
+                Ok(Self { file: file.into(), text, contents, may_fault })
+            }
             Err(error) => Err(error.render(file, &text)),
         }
     }
@@ -55,6 +60,11 @@ impl Module {
     /// The number in `.target`, such as 86.
     pub fn sm(&self) -> u32 {
         self.contents.preamble.sm
+    }
+
+    /// Whether its text names something that ends a thread with a fault, such as `trap`.
+    pub fn may_fault(&self) -> bool {
+        self.may_fault
     }
 
     /// The kernels, in source order.
@@ -86,17 +96,21 @@ impl Module {
 
     /// Translates one of this module's kernels. The error is the first thing in it that is not supported.
     pub fn lower(&self, kernel: &Kernel, target: Target<'_>) -> Result<Lowered, Diagnostic> {
-        let outcome = lower::lower(self, kernel, target);
+        self.lower_variant(kernel, target, Variant::default())
+    }
+
+    /// The same, for launches that need more.
+    pub fn lower_variant(&self, kernel: &Kernel, target: Target<'_>, variant: Variant) -> Result<Lowered, Diagnostic> {
+        let outcome = lower::lower(self, kernel, target, variant);
         match outcome.errors.into_iter().min_by_key(Error::at) {
             Some(error) => Err(self.render(error)),
             None => Ok(outcome.lowered),
         }
     }
 
-    /// Everything unsupported that the kernel reaches, and its lockstep hazards, in source order.
+    /// Everything unsupported that the kernel reaches, in source order.
     pub fn findings(&self, kernel: &Kernel, target: Target<'_>) -> Vec<Diagnostic> {
-        let lower::Outcome { mut errors, hazards, .. } = lower::lower(self, kernel, target);
-        errors.extend(hazards);
+        let mut errors = lower::lower(self, kernel, target, Variant::default()).errors;
         errors.sort_by_key(Error::at);
         errors.into_iter().map(|error| self.render(error)).collect()
     }

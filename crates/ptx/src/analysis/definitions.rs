@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::Function;
-use crate::syntax::{Instruction, Name, Operand, OperandKind, Register, Statement};
+use crate::syntax::{Constant, Instruction, Name, Operand, OperandKind, Register, Statement};
 
 /// How many instructions a value is followed back through.
 pub const LONGEST_CHAIN: usize = 8;
@@ -14,6 +14,10 @@ pub type Writers = FxHashMap<u32, Option<usize>>;
 impl<'a> Function<'a> {
     pub fn operands(&self, instruction: &Instruction<'_>) -> &[Operand<'a>] {
         instruction.operands.of(&self.body.operands)
+    }
+
+    pub fn has_modifier(&self, instruction: &Instruction<'_>, names: &[&str]) -> bool {
+        instruction.modifiers.of(&self.body.modifiers).iter().any(|modifier| names.contains(&modifier.name))
     }
 
     /// The only instruction that writes a register. A parameter has none.
@@ -31,6 +35,22 @@ impl<'a> Function<'a> {
             Statement::Instruction(instruction) => Some(instruction),
             Statement::Label(_) => None,
         }
+    }
+
+    /// An operand, or if it is a register that only copies another, that one.
+    pub fn original(&self, mut operand: OperandKind<'a>) -> OperandKind<'a> {
+        for _ in 0..LONGEST_CHAIN {
+            let OperandKind::Register(register) = operand else { break };
+            match self.sole_writer(register).map(|writer| (writer.opcode, self.operands(writer))) {
+                Some(("mov", [target, source])) if target.kind == operand => operand = source.kind,
+                _ => break,
+            }
+        }
+        operand
+    }
+
+    pub fn constant(&self, operand: &Operand<'a>) -> Option<Constant> {
+        if let OperandKind::Constant(constant) = self.original(operand.kind) { Some(constant) } else { None }
     }
 
     /// The variable that a register points into, if it is that variable's address plus something.

@@ -5,14 +5,22 @@ use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Function, Graph, Program};
+use super::{Function, Graph, Program, warps};
 use crate::decode::{Effect, Flow};
-use crate::syntax::Formal;
 
 /// The blocks that run between a varying branch and the point where its lanes are together again.
 pub struct Region {
+    pub branch: usize,
     /// Each block, with a bit for each of the branch's successors that leads to it.
     pub blocks: Vec<(usize, u64)>,
+}
+
+/// The threads among which values are compared.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Among {
+    Block,
+    /// See [`warps`] for what this assumes.
+    Warp,
 }
 
 pub struct Divergence {
@@ -36,8 +44,8 @@ struct Uses {
 
 impl Divergence {
     /// Blocks that are not `relevant` are left out, as if the threads that go there had exited.
-    pub fn of(program: &Program<'_>, function: &Function<'_>, graph: &Graph, relevant: &[bool]) -> Self {
-        let mut uses = Uses::of(program, function, graph);
+    pub fn of(program: &Program<'_>, function: &Function<'_>, graph: &Graph, relevant: &[bool], among: Among) -> Self {
+        let mut uses = Uses::of(program, function, graph, among);
         let (mut varying, mut regions) = (FxHashSet::default(), Vec::new());
         while let Some(register) = uses.sources.pop() {
             if !varying.insert(register) {
@@ -61,13 +69,9 @@ impl Divergence {
 }
 
 impl Uses {
-    fn of(program: &Program<'_>, function: &Function<'_>, graph: &Graph) -> Self {
+    fn of(program: &Program<'_>, function: &Function<'_>, graph: &Graph, among: Among) -> Self {
         let mut uses = Self { written: vec![Vec::new(); graph.blocks.len()], ..Self::default() };
-        for formal in &function.body.parameters {
-            if let &Formal::Registers(first, count) = formal {
-                uses.sources.extend(first.id..first.id + u32::from(count));
-            }
-        }
+        uses.sources.extend(function.formal_registers(&function.body.parameters));
         let has_windows = program.kernel().effects.has(Effect::GenericWindow);
         for (index, block) in graph.blocks.iter().enumerate() {
             if let Some(condition) = block.condition {
@@ -76,13 +80,15 @@ impl Uses {
             for (_, instruction, facts) in function.instructions_in(block.statements.clone()) {
                 let (written, read) = function.registers(instruction, facts);
                 let (has, is_call) = (|effect| facts.effects.has(effect), facts.flow != Flow::Next);
-                if has(Effect::Varying) || has(Effect::LocalSpace) || has(Effect::GenericLoad) && has_windows || is_call
-                {
+                let is_uniform =
+                    has(Effect::Uniform) || among == Among::Warp && warps::is_uniform(function, instruction);
+                let is_private = has(Effect::LocalSpace) || has(Effect::GenericLoad) && has_windows;
+                if !is_uniform && (has(Effect::Varying) || is_private || is_call) {
                     uses.sources.extend(written.iter().map(|register| register.id));
                 }
                 for register in read {
                     uses.readers.entry(register.id).or_insert(index..index).end = index + 1;
-                    if !has(Effect::Uniform) {
+                    if !is_uniform {
                         uses.dependents
                             .entry(register.id)
                             .or_default()
@@ -105,6 +111,10 @@ struct Stop {
 }
 
 impl Region {
+    pub fn contains(&self, block: usize) -> bool {
+        self.blocks.binary_search_by_key(&block, |&(block, _)| block).is_ok()
+    }
+
     /// Follows the lanes as a wave would run them, always taking the earliest stop, until only one is left.
     fn after(graph: &Graph, branch: usize, relevant: &[bool]) -> Self {
         let stop = |from: usize, to: usize| match graph.blocks[to].loop_end {
@@ -113,7 +123,9 @@ impl Region {
         };
         let successors = |block: usize| graph.blocks[block].successors.iter().copied().filter(|&next| relevant[next]);
         let (mut stops, mut blocks) = (BTreeMap::<Stop, u64>::new(), BTreeMap::<usize, u64>::new());
-        for (side, successor) in successors(branch).enumerate() {
+        for (side, &successor) in
+            graph.blocks[branch].successors.iter().enumerate().filter(|&(_, &next)| relevant[next])
+        {
             *stops.entry(stop(branch, successor)).or_default() |= 1 << (side % 64);
         }
         // A side that ends without meeting the others leaves them apart for good.
@@ -129,6 +141,6 @@ impl Region {
                 }
             }
         }
-        Self { blocks: blocks.into_iter().collect() }
+        Self { branch, blocks: blocks.into_iter().collect() }
     }
 }

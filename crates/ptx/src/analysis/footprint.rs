@@ -13,6 +13,7 @@ pub struct Footprint {
     /// The strictest alignment of an `.extern .shared` array.
     pub dynamic_shared_align: u32,
     pub local_bytes: u64,
+    pub largest_local_bytes: u64,
     /// One of the `.const` variables, if the kernel names any.
     pub constant: Option<Box<str>>,
 }
@@ -50,7 +51,10 @@ impl Footprint {
                 self.dynamic_shared_align = self.dynamic_shared_align.max(layout.align)
             }
             Space::Shared => append(&mut self.static_shared_bytes),
-            Space::Local => append(&mut self.local_bytes),
+            Space::Local => {
+                append(&mut self.local_bytes);
+                self.largest_local_bytes = self.largest_local_bytes.max(layout.size);
+            }
             Space::Const => _ = self.constant.get_or_insert_with(name),
             _ => {}
         }

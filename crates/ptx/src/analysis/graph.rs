@@ -13,10 +13,12 @@ use crate::syntax::{Body, Label, OperandKind, Register, Statement, Table};
 #[derive(Clone, Debug, Default)]
 pub struct Block {
     pub statements: Range<usize>,
-    /// A block that returns or exits has none for that path.
+    /// A block that returns or exits has none.
     pub successors: SmallVec<[usize; 2]>,
     /// The register that chooses among the successors.
     pub condition: Option<Register>,
+    /// Which successor is taken when that is a true predicate.
+    pub side_if_true: usize,
     /// If the block heads a loop, the first block after that loop.
     pub loop_end: Option<usize>,
 }
@@ -44,8 +46,24 @@ impl Graph {
         self.blocks.iter().enumerate().filter_map(|(index, block)| Some(index..block.loop_end?))
     }
 
-    pub fn predecessors(&self) -> Vec<SmallVec<[usize; 2]>> {
-        predecessors(&self.blocks)
+    /// The blocks of the innermost loop that holds `block`.
+    pub fn loop_around(&self, block: usize) -> Option<Range<usize>> {
+        (0..=block)
+            .rev()
+            .filter_map(|header| Some(header..self.blocks[header].loop_end?))
+            .find(|blocks| block < blocks.end)
+    }
+
+    /// Whether each block is a goal or can reach one.
+    pub fn leads_to(&self, is_goal: impl Fn(usize) -> bool) -> Vec<bool> {
+        let (predecessors, mut leads) = (predecessors(&self.blocks), vec![false; self.blocks.len()]);
+        let mut pending: Vec<usize> = (0..leads.len()).filter(|&block| is_goal(block)).collect();
+        while let Some(block) = pending.pop() {
+            if !std::mem::replace(&mut leads[block], true) {
+                pending.extend(&predecessors[block]);
+            }
+        }
+        leads
     }
 }
 
@@ -57,7 +75,7 @@ fn predecessors(blocks: &[Block]) -> Vec<SmallVec<[usize; 2]>> {
     predecessors
 }
 
-/// The blocks in source order. A guard makes a branch of a call or a meeting, as it does of a jump.
+/// The blocks in source order. A guard makes a branch of a call, a return or a meeting, as it does of a jump.
 fn split(function: &Function<'_>) -> Vec<Block> {
     let body = &function.body;
     let (mut blocks, mut start) = (Vec::<Block>::new(), 0);
@@ -68,6 +86,7 @@ fn split(function: &Function<'_>) -> Vec<Block> {
             statements: std::mem::replace(&mut start, end)..end,
             successors,
             condition,
+            side_if_true: 0,
             loop_end: None,
         });
     };
@@ -88,7 +107,12 @@ fn split(function: &Function<'_>) -> Vec<Block> {
                 jumps.push((blocks.len(), label));
                 close(&mut blocks, index + 1, if_skipped, guard);
             }
-            Flow::Return | Flow::Exit => close(&mut blocks, index + 1, if_skipped, guard),
+            Flow::Return | Flow::Exit => {
+                if guard.is_some() {
+                    close(&mut blocks, index, smallvec![next + 1, next], guard);
+                }
+                close(&mut blocks, index + 1, SmallVec::new(), None);
+            }
             Flow::JumpIndirect(table) => {
                 close(&mut blocks, index, guard.map(|_| next + 1).into_iter().chain([next]).collect(), guard);
                 jumps.extend(branch_targets(body, table).map(|label| (next, label)));
@@ -99,11 +123,12 @@ fn split(function: &Function<'_>) -> Vec<Block> {
                 close(&mut blocks, index + 1, SmallVec::new(), selector);
             }
             flow if guard.is_some() && (flow != Flow::Next || facts.effects.has_meeting()) => {
-                close(&mut blocks, index, smallvec![next, next + 1], guard);
+                close(&mut blocks, index, smallvec![next + 1, next], guard);
                 close(&mut blocks, index + 1, smallvec![next + 1], None);
             }
-            _ => {}
+            _ => continue,
         }
+        blocks[next - 1].side_if_true = instruction.guard.is_some_and(|guard| !guard.negated).into();
     }
     close(&mut blocks, body.statements.len(), SmallVec::new(), None);
     jumps.into_iter().for_each(|(block, label)| blocks[block].successors.push(label_blocks[label.0 as usize]));

@@ -15,27 +15,76 @@ const LONGEST_TRACED: usize = 1000;
 ///
 /// Those are the reads of other threads' memory that are in a loop and may decide where it goes.
 pub fn yield_points(program: &Program<'_>, function: &Function<'_>) -> Vec<usize> {
-    if !function.effects.has(Effect::Polls) {
+    if !function.effects.has(Effect::Polls) && !function.effects.has(Effect::Reads) {
         return Vec::new();
     }
     let graph = Graph::of(function);
     let (mut points, mut end) = (Vec::new(), 0);
+    let is_innermost =
+        |blocks: &Range<usize>| graph.blocks[blocks.clone()][1..].iter().all(|block| block.loop_end.is_none());
+    points.extend(graph.loops().filter(is_innermost).flat_map(|blocks| plain_polls(function, &graph, blocks)));
     for blocks in graph.loops() {
-        if blocks.end <= end {
+        if blocks.end <= end || !function.effects.has(Effect::Polls) {
             continue;
         }
         end = blocks.end;
         let body = Loop::of(function, &graph, blocks);
         let polls = body.instructions().filter(|&(.., facts)| program.effects(function, facts).has(Effect::Polls));
-        points.extend(polls.filter(|&(_, poll, facts)| body.may_wait_at(poll, facts)).map(|(index, ..)| index));
+        let waits = |&(index, poll, facts): &(usize, &Instruction<'_>, Facts)| body.may_wait_at(index, poll, facts);
+        points.extend(polls.filter(waits).map(|(index, ..)| index));
     }
     points
 }
 
-/// An outermost loop.
+/// The plain loads that a loop depends on, if only another thread's write can end it. That is a race, but a common one.
+fn plain_polls(function: &Function<'_>, graph: &Graph, blocks: Range<usize>) -> Vec<usize> {
+    let statements =
+        graph.blocks[blocks.clone()].iter().flat_map(|block| function.instructions_in(block.statements.clone()));
+    let changes_memory = |facts: Facts| {
+        [Effect::Writes, Effect::Stashes, Effect::BlockBarrier].iter().any(|&effect| facts.effects.has(effect))
+            || matches!(facts.flow, Flow::Call(_) | Flow::CallIndirect(_))
+    };
+    let (mut loads, mut written, mut read_first) = (Vec::new(), FxHashSet::default(), FxHashSet::default());
+    let mut sources = FxHashMap::<u32, Vec<u32>>::default();
+    for (index, instruction, facts) in statements {
+        if changes_memory(facts) {
+            return Vec::new();
+        }
+        let (results, operands) = function.registers(instruction, facts);
+        read_first.extend(operands.iter().map(|register| register.id).filter(|id| !written.contains(id)));
+        for result in results {
+            written.insert(result.id);
+            sources.entry(result.id).or_default().extend(operands.iter().map(|register| register.id));
+            loads.extend(facts.effects.has(Effect::Reads).then_some((index, result.id)));
+        }
+    }
+    let exits =
+        graph.blocks[blocks.clone()].iter().filter(|block| block.successors.iter().any(|next| !blocks.contains(next)));
+    let deciding = closure(exits.filter_map(|block| Some(block.condition?.id)), &sources);
+    // A value that is made from its own last one, such as a count, ends the loop without help.
+    let is_own_source =
+        |id: &u32| sources.get(id).is_some_and(|own| closure(own.iter().copied(), &sources).contains(id));
+    if deciding.intersection(&read_first).any(is_own_source) {
+        return Vec::new();
+    }
+    loads.into_iter().filter(|(_, result)| deciding.contains(result)).map(|(index, _)| index).collect()
+}
+
+/// These registers, and all that `edges` lead to from them.
+fn closure(registers: impl Iterator<Item = u32>, edges: &FxHashMap<u32, Vec<u32>>) -> FxHashSet<u32> {
+    let (mut pending, mut reached) = (Vec::from_iter(registers), FxHashSet::default());
+    while let Some(register) = pending.pop() {
+        if reached.insert(register) {
+            pending.extend(edges.get(&register).into_iter().flatten());
+        }
+    }
+    reached
+}
+
 struct Loop<'f, 'a> {
     function: &'f Function<'a>,
-    statements: Vec<Range<usize>>,
+    graph: &'f Graph,
+    blocks: Range<usize>,
     /// The registers that are computed from each.
     dependents: FxHashMap<u32, Vec<u32>>,
     /// The registers that choose a branch, or whose values go where this pass cannot follow them.
@@ -43,39 +92,35 @@ struct Loop<'f, 'a> {
 }
 
 impl<'f, 'a> Loop<'f, 'a> {
-    fn of(function: &'f Function<'a>, graph: &Graph, blocks: Range<usize>) -> Self {
-        let blocks = &graph.blocks[blocks];
-        let statements: Vec<_> = blocks.iter().map(|block| block.statements.clone()).collect();
-        let mut deciding: FxHashSet<u32> = blocks.iter().filter_map(|block| Some(block.condition?.id)).collect();
-        let mut dependents = FxHashMap::<u32, Vec<u32>>::default();
-        for (_, instruction, facts) in statements.iter().flat_map(|range| function.instructions_in(range.clone())) {
+    fn of(function: &'f Function<'a>, graph: &'f Graph, blocks: Range<usize>) -> Self {
+        let deciding = graph.blocks[blocks.clone()].iter().filter_map(|block| Some(block.condition?.id)).collect();
+        let mut this = Self { function, graph, blocks, dependents: FxHashMap::default(), deciding };
+        for (_, instruction, facts) in this.instructions() {
             let (written, read) = function.registers(instruction, facts);
             for register in read {
-                dependents.entry(register.id).or_default().extend(written.iter().map(|register| register.id));
+                this.dependents.entry(register.id).or_default().extend(written.iter().map(|register| register.id));
                 if facts.effects.has(Effect::Stashes) || facts.flow != Flow::Next {
-                    deciding.insert(register.id);
+                    this.deciding.insert(register.id);
                 }
             }
         }
-        Self { function, statements, dependents, deciding }
+        this
     }
 
-    fn instructions(&self) -> impl Iterator<Item = (usize, &'f Instruction<'a>, Facts)> {
-        self.statements.iter().flat_map(|range| self.function.instructions_in(range.clone()))
+    fn instructions(&self) -> impl Iterator<Item = (usize, &'f Instruction<'a>, Facts)> + use<'f, 'a> {
+        let function = self.function;
+        self.graph.blocks[self.blocks.clone()]
+            .iter()
+            .flat_map(move |block| function.instructions_in(block.statements.clone()))
     }
 
-    fn may_wait_at(&self, poll: &Instruction<'_>, facts: Facts) -> bool {
+    fn may_wait_at(&self, index: usize, poll: &Instruction<'_>, facts: Facts) -> bool {
         if facts.flow != Flow::Next {
             return true;
         }
-        let mut pending: Vec<u32> = self.function.registers(poll, facts).0.iter().map(|register| register.id).collect();
-        let mut derived = FxHashSet::default();
-        while let Some(register) = pending.pop() {
-            if derived.insert(register) {
-                pending.extend(self.dependents.get(&register).into_iter().flatten());
-            }
-        }
-        !derived.is_disjoint(&self.deciding) && !self.is_retry(poll, &derived) && !self.is_claim(poll)
+        let results = self.function.registers(poll, facts).0;
+        let derived = closure(results.iter().map(|register| register.id), &self.dependents);
+        !derived.is_disjoint(&self.deciding) && self.retry(index, poll, &derived).is_none() && !self.is_claim(poll)
     }
 
     /// An `atom.cas` that expects a constant cannot be waiting for this kernel if nothing else in it writes to that array.
@@ -101,13 +146,52 @@ impl<'f, 'a> Loop<'f, 'a> {
             })
     }
 
-    /// An `atom.cas` that expects what it last found, and offers a value made from that, fails only when another
-    /// thread has made progress.
-    fn is_retry(&self, poll: &Instruction<'_>, derived: &FxHashSet<u32>) -> bool {
-        let is_derived = |kind| matches!(kind, OperandKind::Register(register) if derived.contains(&register.id));
-        let operands = poll.operands.of(&self.function.body.operands);
-        poll.opcode == "atom"
-            && matches!(operands, [_, _, expected, new] if is_derived(expected.kind) && is_derived(new.kind))
+    /// An `atom.cas` that expects just what it last found, in a loop that ends when it succeeds, fails only when
+    /// another thread has made progress. Gives `Some` for that, unless a loop further out depends on what it found.
+    fn retry(&self, index: usize, poll: &Instruction<'_>, derived: &FxHashSet<u32>) -> Option<()> {
+        let (function, graph) = (self.function, self.graph);
+        let register =
+            |operand: &Operand<'_>| if let OperandKind::Register(it) = operand.kind { Some(it.id) } else { None };
+        let ("atom", [found, _, expected, _], None) = (poll.opcode, function.operands(poll), poll.guard) else {
+            return None;
+        };
+        let (found, expected) = (register(found)?, register(expected)?);
+        let place = self.blocks.clone().find(|&block| graph.blocks[block].statements.contains(&index))?;
+        let (inner, block) = (Self::of(function, graph, graph.loop_around(place)?), &graph.blocks[place]);
+
+        let (mut copies, mut computed) = (FxHashMap::<u32, Vec<u32>>::default(), FxHashSet::default());
+        for (at, instruction, facts) in inner.instructions() {
+            match (instruction.opcode, function.operands(instruction), instruction.guard) {
+                ("mov", [to, from], None) if let Some((to, from)) = register(to).zip(register(from)) => {
+                    copies.entry(to).or_default().push(from);
+                }
+                _ if at == index => {}
+                _ => computed.extend(function.registers(instruction, facts).0.iter().map(|written| written.id)),
+            }
+        }
+        let is_found = |id| {
+            let origins = closure([id].into_iter(), &copies);
+            origins.contains(&found) && origins.is_disjoint(&computed)
+        };
+        let (_, test, _) = function
+            .instructions_in(index..block.statements.end)
+            .filter(|(_, test, _)| {
+                test.opcode == "setp"
+                    && function.operands(test).first().and_then(register) == block.condition.map(|it| it.id)
+            })
+            .last()?;
+        let [_, a, b] = function.operands(test) else { return None };
+        let is_equality = function.has_modifier(test, &["eq", "equ"]);
+        let on_success = block.successors.get(if is_equality { block.side_if_true } else { 1 - block.side_if_true })?;
+        let ends_on_success =
+            (is_equality || function.has_modifier(test, &["ne", "neu"])) && !inner.blocks.contains(on_success);
+        let decides_further_out = derived.intersection(&self.deciding).any(|id| !inner.deciding.contains(id))
+            || self.blocks.clone().filter(|other| !inner.blocks.contains(other)).any(|other| {
+                let Some(condition) = graph.blocks[other].condition else { return false };
+                derived.contains(&condition.id)
+            });
+        ([expected, register(a)?, register(b)?].into_iter().all(is_found) && ends_on_success && !decides_further_out)
+            .then_some(())
     }
 }
 
@@ -140,20 +224,8 @@ fn arrays(function: &Function<'_>, address: &Operand<'_>) -> Option<FxHashSet<Na
 
 /// The address of an `atom.cas`, and the constant that it expects, perhaps through a register.
 fn claimed<'f, 'a>(function: &'f Function<'a>, instruction: &Instruction<'_>) -> Option<(&'f Operand<'a>, Constant)> {
-    let operands = |instruction: &Instruction<'_>| instruction.operands.of(&function.body.operands);
-    let ([_, cell, expected, _], "atom", ..=LONGEST_TRACED) =
-        (operands(instruction), instruction.opcode, function.facts.len())
-    else {
-        return None;
-    };
-    let mut value = expected;
-    if let OperandKind::Register(register) = expected.kind {
-        let mut writers = function
-            .instructions_in(0..function.facts.len())
-            .filter(|&(_, writer, facts)| function.registers(writer, facts).0.contains(&register));
-        let (_, writer, _) =
-            writers.next().filter(|(_, writer, _)| writer.opcode == "mov" && writers.next().is_none())?;
-        value = operands(writer).last()?;
+    match (instruction.opcode, function.operands(instruction), function.facts.len()) {
+        ("atom", [_, cell, expected, _], ..=LONGEST_TRACED) => Some((cell, function.constant(expected)?)),
+        _ => None,
     }
-    if let OperandKind::Constant(constant) = value.kind { Some((cell, constant)) } else { None }
 }

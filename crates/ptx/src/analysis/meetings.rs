@@ -1,87 +1,180 @@
-//! Finds barriers and warp operations that threads may reach from different sides of a branch.
+//! Finds barriers and warp operations that threads may reach from different places.
 
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
-use super::divergence::Region;
+use super::divergence::{Among, Region};
 use super::{Divergence, Function, Graph, Program};
-use crate::decode::{Effect, Flow};
+use crate::decode::{Effect, Facts, Flow};
+use crate::syntax::{Instruction, OperandKind};
 
 /// A barrier, a warp operation, or a call that may reach one.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 struct Site<'a> {
-    at: u32,
     /// `None` for a call.
     opcode: Option<&'a str>,
+    /// `None` for a call.
+    mask: Option<OperandKind<'a>>,
 }
 
-type Sites<'a> = Vec<SmallVec<[Site<'a>; 1]>>;
+impl Site<'_> {
+    fn is_like(self, other: Self) -> bool {
+        self.opcode.zip(other.opcode).is_none_or(|(a, b)| a == b)
+    }
 
-/// The offset of a barrier or warp operation that lanes in lockstep could not all reach together.
-pub fn split_meeting(program: &Program<'_>, function: &Function<'_>) -> Option<u32> {
+    fn lanes(self) -> Option<u32> {
+        if let OperandKind::Constant(constant) = self.mask? { Some(constant.integer()? as u32) } else { None }
+    }
+
+    fn has_mask_of(self, other: Self) -> bool {
+        self.mask.zip(other.mask).is_none_or(|(a, b)| a == b) || self.lanes().is_some() && self.lanes() == other.lanes()
+    }
+}
+
+/// Whether lanes in lockstep might not all reach some barrier or warp operation together.
+pub fn has_split_meeting(program: &Program<'_>, function: &Function<'_>) -> bool {
     if !function.effects.has_meeting() {
-        return None;
+        return false;
     }
     let graph = Graph::of(function);
-    let search = |effect, is_split: fn(&Sites<'_>, &Region) -> Option<u32>| {
-        let sites = sites(program, function, &graph, effect);
-        let relevant = leads_to_site(&graph, &sites);
-        let is_branch =
-            |block: &super::graph::Block| block.successors.iter().filter(|&&next| relevant[next]).count() > 1;
-        let divergence =
-            graph.blocks.iter().any(is_branch).then(|| Divergence::of(program, function, &graph, &relevant))?;
-        divergence.regions.iter().find_map(|region| is_split(&sites, region))
-    };
+    let search = |effect| function.effects.has(effect).then(|| Search::new(program, function, &graph, effect));
     // Before sm_70, the lanes of a warp operation had to execute the same instruction.
     let lanes_meet = program.contents.preamble.sm >= 70;
-    search(Effect::BlockBarrier, any_site)
-        .or_else(|| lanes_meet.then(|| search(Effect::WarpSync, sites_on_two_sides))?)
+    search(Effect::BlockBarrier).is_some_and(|barriers| barriers.some_threads_skip())
+        || lanes_meet && search(Effect::WarpSync).is_some_and(|warps| warps.on_two_sides() || warps.one_after_another())
 }
 
-fn sites<'a>(program: &Program<'_>, function: &Function<'a>, graph: &Graph, effect: Effect) -> Sites<'a> {
-    let in_block = |block: &super::graph::Block| {
-        let instructions = function.instructions_in(block.statements.clone());
-        let found = instructions.filter(|&(.., facts)| program.effects(function, facts).has(effect));
-        found
-            .map(|(_, instruction, facts)| Site {
-                at: instruction.at,
-                opcode: (facts.flow == Flow::Next).then_some(instruction.opcode),
+struct Search<'s, 'a> {
+    program: &'s Program<'s>,
+    function: &'s Function<'a>,
+    graph: &'s Graph,
+    /// Those of each block.
+    sites: Vec<SmallVec<[Site<'a>; 1]>>,
+}
+
+impl<'s, 'a> Search<'s, 'a> {
+    fn new(program: &'s Program<'s>, function: &'s Function<'a>, graph: &'s Graph, effect: Effect) -> Self {
+        let site = |(_, instruction, facts): (usize, &Instruction<'a>, Facts)| {
+            let own = (facts.flow == Flow::Next).then_some(instruction);
+            program.effects(function, facts).has(effect).then(|| Site {
+                opcode: own.map(|own| own.opcode),
+                mask: own.and_then(|own| function.operands(own).last()).map(|mask| function.original(mask.kind)),
             })
-            .collect()
-    };
-    graph.blocks.iter().map(in_block).collect()
-}
+        };
+        let sites = graph
+            .blocks
+            .iter()
+            .map(|block| function.instructions_in(block.statements.clone()).filter_map(site).collect());
+        Self { program, function, graph, sites: sites.collect() }
+    }
 
-/// Whether a site can be reached from each block.
-fn leads_to_site(graph: &Graph, sites: &Sites<'_>) -> Vec<bool> {
-    let predecessors = graph.predecessors();
-    let mut leads = vec![false; sites.len()];
-    let mut pending: Vec<usize> = (0..sites.len()).filter(|&block| !sites[block].is_empty()).collect();
-    while let Some(block) = pending.pop() {
-        if !std::mem::replace(&mut leads[block], true) {
-            pending.extend(&predecessors[block]);
+    fn any_in(&self, block: usize, holds: impl Fn(Facts) -> bool) -> bool {
+        self.function.facts[self.graph.blocks[block].statements.clone()].iter().any(|&facts| holds(facts))
+    }
+
+    /// Whether threads return or exit in this block, other than with a fault.
+    fn is_end(&self, block: usize) -> bool {
+        self.graph.blocks[block].successors.is_empty() && !self.any_in(block, |facts| facts.effects.has(Effect::Faults))
+    }
+
+    /// Threads that can reach no site, and no block that `matters`, count as gone.
+    fn regions(&self, among: Among, matters: impl Fn(usize) -> bool) -> Vec<Region> {
+        let relevant = self.graph.leads_to(|block| !self.sites[block].is_empty() || matters(block));
+        let is_branch =
+            |block: &super::graph::Block| block.successors.iter().filter(|&&next| relevant[next]).count() > 1;
+        if !self.graph.blocks.iter().any(is_branch) {
+            return Vec::new();
+        }
+        Divergence::of(self.program, self.function, self.graph, &relevant, among).regions
+    }
+
+    /// The different sites in a region, each with the sides that lead to it.
+    fn sites_in(&self, region: &Region) -> SmallVec<[(Site<'a>, u64); 4]> {
+        let mut found = SmallVec::new();
+        for site in
+            region.blocks.iter().flat_map(|&(block, sides)| self.sites[block].iter().map(move |&site| (site, sides)))
+        {
+            if !found.contains(&site) {
+                found.push(site);
+            }
+        }
+        found
+    }
+
+    /// Any barrier pairs with any other, so one that only some threads reach is enough. It must also wait for a thread
+    /// that stores on its way out, or returns to a caller that might.
+    fn some_threads_skip(&self) -> bool {
+        let writes = |facts| self.program.effects(self.function, facts).has(Effect::Writes);
+        let matters = |block| self.any_in(block, writes) || !self.function.header.is_kernel && self.is_end(block);
+        let has_site = |region: &Region| region.blocks.iter().any(|&(block, _)| !self.sites[block].is_empty());
+        self.regions(Among::Block, matters).iter().any(has_site) || self.some_threads_exit_in_a_call()
+    }
+
+    /// The graph does not show that way out, nor what the threads do on it.
+    fn some_threads_exit_in_a_call(&self) -> bool {
+        let is_exit = |facts: &Facts| facts.effects.has(Effect::Exits) && !facts.effects.has(Effect::Faults);
+        if !self.program.functions[1..].iter().any(|function| function.facts.iter().any(is_exit)) {
+            return false;
+        }
+        let may_exit =
+            |facts: Facts| facts.flow != Flow::Exit && self.program.effects(self.function, facts).has(Effect::Exits);
+        let comes_before = self.graph.leads_to(|block| !self.sites[block].is_empty());
+        (0..comes_before.len()).any(|block| comes_before[block] && self.any_in(block, may_exit))
+    }
+
+    /// A warp operation on one side alone nearly always has a mask for that side, so it takes one on each.
+    fn on_two_sides(&self) -> bool {
+        self.regions(Among::Block, |_| false).iter().any(|region| {
+            let sites = self.sites_in(region);
+            sites.iter().any(|&(a, these)| sites.iter().any(|&(b, those)| these & those == 0 && a.is_like(b)))
+        })
+    }
+
+    /// The lanes that skip a warp operation may come to it on a later round, or to its like after a later branch.
+    fn one_after_another(&self) -> bool {
+        let with_sites = |region| Some((self.sites_in(&region), region)).filter(|(sites, _)| !sites.is_empty());
+        let regions: Vec<_> =
+            self.regions(Among::Block, |block| self.is_end(block)).into_iter().filter_map(with_sites).collect();
+        if regions.is_empty() {
+            return false;
+        }
+        let splitting: FxHashSet<_> =
+            self.regions(Among::Warp, |block| self.is_end(block)).iter().map(|region| region.branch).collect();
+        regions.iter().any(|(later_sites, later)| {
+            let has_fixed_mask = later_sites.iter().any(|(site, _)| site.lanes().is_some());
+            if has_fixed_mask && splitting.contains(&later.branch) && self.is_repeated(later.branch) {
+                return true;
+            }
+            let comes_before = std::cell::LazyCell::new(|| self.graph.leads_to(|block| block == later.branch));
+            let mut apart = regions.iter().filter(|(_, other)| {
+                other.branch != later.branch && !other.contains(later.branch) && !later.contains(other.branch)
+            });
+            apart.any(|(earlier_sites, earlier)| {
+                let splits_warps = splitting.contains(&earlier.branch) && splitting.contains(&later.branch);
+                let may_meet = |&(a, these): &(Site<'_>, u64), &(b, those): &(Site<'_>, u64)| {
+                    let are_others = self.are_opposite((earlier.branch, these), (later.branch, those));
+                    a.is_like(b) && a.has_mask_of(b) && are_others.unwrap_or(splits_warps)
+                };
+                earlier_sites.iter().any(|a| later_sites.iter().any(|b| may_meet(a, b))) && comes_before[earlier.branch]
+            })
+        })
+    }
+
+    /// Whether the lanes on both sides of a branch may come to it again.
+    fn is_repeated(&self, branch: usize) -> bool {
+        match self.graph.loop_around(branch) {
+            Some(blocks) => self.graph.blocks[branch].successors.iter().all(|next| blocks.contains(next)),
+            None => !self.function.header.is_kernel,
         }
     }
-    leads
-}
 
-/// Any barrier pairs with any other, so one that only some lanes reach is enough.
-fn any_site(sites: &Sites<'_>, region: &Region) -> Option<u32> {
-    region.blocks.iter().find_map(|&(block, _)| sites[block].first()).map(|site| site.at)
-}
-
-/// A warp operation on one side alone nearly always has a mask for that side, so it takes one on each.
-fn sites_on_two_sides(sites: &Sites<'_>, region: &Region) -> Option<u32> {
-    let mut seen = SmallVec::<[(Option<&str>, u64); 8]>::new();
-    for &(block, sides) in &region.blocks {
-        for site in &sites[block] {
-            let is_alike = |opcode: Option<&str>| opcode.zip(site.opcode).is_none_or(|(a, b)| a == b);
-            if seen.iter().any(|&(opcode, other)| other & sides == 0 && is_alike(opcode)) {
-                return Some(site.at);
-            }
-            if !seen.contains(&(site.opcode, sides)) {
-                seen.push((site.opcode, sides));
-            }
-        }
+    /// For a side each of two branches on one predicate, whether it differs between them.
+    fn are_opposite(&self, first: (usize, u64), second: (usize, u64)) -> Option<bool> {
+        let [first, second] = [first, second].map(|(branch, sides)| {
+            let block = &self.graph.blocks[branch];
+            let is_fixed = self.function.sole_writer(block.condition?).is_some() && sides.count_ones() == 1;
+            is_fixed.then_some((block.condition, sides == 1 << block.side_if_true))
+        });
+        first.zip(second).filter(|(a, b)| a.0 == b.0).map(|(a, b)| a.1 != b.1)
     }
-    None
 }

@@ -7,6 +7,7 @@ mod graph;
 pub mod lockstep;
 mod meetings;
 mod program;
+mod warps;
 
 pub use divergence::Divergence;
 pub use graph::Graph;

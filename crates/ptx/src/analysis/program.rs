@@ -10,7 +10,7 @@ use super::definitions::Writers;
 use super::footprint::Footprint;
 use super::{lockstep, meetings};
 use crate::decode::{Context, Effect, Effects, Facts, Flow};
-use crate::diagnostic::{Error, Kind, Result};
+use crate::diagnostic::{Error, Result};
 use crate::limits;
 use crate::load::{Contents, parameter_layout};
 use crate::parse::Parser;
@@ -31,8 +31,6 @@ pub struct Function<'a> {
     pub reaches_recursion: bool,
     /// The statements before which a lane lets the others of its wave run, in order.
     pub yield_points: Vec<usize>,
-    /// The offset of a barrier or warp operation that threads may reach from different sides of a branch.
-    split_meeting: Option<u32>,
     pub(super) writers: OnceCell<Writers>,
 }
 
@@ -91,10 +89,10 @@ impl<'a> Function<'a> {
         unused.into_iter().for_each(|index| self.facts[index].effects = Effects::default());
     }
 
-    /// Whether a caller whose lanes take turns must inline it, so that they go on doing so inside.
+    /// Whether a caller whose lanes take turns must hold its code, so that they go on doing so inside.
     pub fn must_share_turns(&self) -> bool {
         let has = |effect| self.effects.has(effect);
-        !self.reaches_recursion && (self.effects.has_meeting() || has(Effect::TakesTurns) || has(Effect::WarpAligned))
+        self.effects.has_meeting() || has(Effect::TakesTurns) || has(Effect::WarpAligned)
     }
 }
 
@@ -148,7 +146,7 @@ impl<'a> Program<'a> {
         let header = parser.header(symbols)?;
         parser.function_body(&header, symbols)?;
         let signature = Signature::of(&header.results, &header.parameters);
-        let (facts, callees, effects, reaches_recursion, yield_points, split_meeting) = Default::default();
+        let (facts, callees, effects, reaches_recursion, yield_points) = Default::default();
         let mut function = Function {
             id,
             header,
@@ -159,7 +157,6 @@ impl<'a> Program<'a> {
             effects,
             reaches_recursion,
             yield_points,
-            split_meeting,
             writers: OnceCell::new(),
         };
         let context = self.context(&function);
@@ -213,14 +210,15 @@ impl<'a> Program<'a> {
     fn find_turn_taking(&mut self) {
         for index in 0..self.functions.len() {
             let function = &self.functions[index];
-            let (mut yield_points, split_meeting) =
-                (lockstep::yield_points(self, function), meetings::split_meeting(self, function));
+            let mut yield_points = lockstep::yield_points(self, function);
             yield_points.sort_unstable();
-            let function = &mut self.functions[index];
-            if !yield_points.is_empty() || split_meeting.is_some() || function.effects.has(Effect::Waits) {
-                function.effects.add(Effect::TakesTurns);
+            if !yield_points.is_empty()
+                || function.effects.has(Effect::Waits)
+                || meetings::has_split_meeting(self, function)
+            {
+                self.functions[index].effects.add(Effect::TakesTurns);
             }
-            (function.yield_points, function.split_meeting) = (yield_points, split_meeting);
+            self.functions[index].yield_points = yield_points;
         }
     }
 
@@ -241,16 +239,6 @@ impl<'a> Program<'a> {
             }
         }
         Ok(())
-    }
-
-    /// The meetings that need lanes to take turns, in functions that cannot be inlined for that.
-    pub fn hazards(&self) -> Vec<Error> {
-        let cause =
-            "threads that reach this from different sides of a branch will not meet, because the function recurses";
-        let recursive = self.functions[1..].iter().filter(|function| function.reaches_recursion);
-        recursive
-            .filter_map(|function| Some(self.blame(Error::new(Kind::Hazard, function.split_meeting?, cause), function)))
-            .collect()
     }
 
     /// Names the kernel in an error, and the function too if that is another.

@@ -24,8 +24,10 @@ pub enum Effect {
     Waits,
     /// It reads the address of the barrier for the whole grid.
     GridSync,
-    /// It arrives at a barrier without waiting.
-    Arrives,
+    /// It is a plain load from memory that other threads can write.
+    Reads,
+    /// It changes memory that other threads can read.
+    Writes,
     /// It may end the thread with a fault, after which others must stop waiting for it.
     Faults,
     /// It calls `malloc`.

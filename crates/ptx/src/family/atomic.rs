@@ -61,6 +61,7 @@ fn atomic(d: &mut Decoder<'_>) -> Result<Done> {
     }
 
     d.effect(Effect::Varying);
+    d.effect(Effect::Writes);
     if returns {
         d.effect(Effect::Polls);
     }
@@ -74,7 +75,8 @@ fn atomic(d: &mut Decoder<'_>) -> Result<Done> {
         let is_on_device = address.space == Space::Shared || is_device_variable(e, address);
         for (lane, operand) in e.get_all(&operands).into_iter().enumerate() {
             let pointer = e.offset(pointer, lane as u32 * ty.bytes());
-            let cell = Cell { e, pointer, scope, order: order.unwrap_or(Order::Relaxed), is_on_device };
+            let (is_shared, pointer) = (e.is_in_space(pointer, AddressSpace::Shared), e.reach(pointer));
+            let cell = Cell { e, pointer, is_shared, scope, order: order.unwrap_or(Order::Relaxed), is_on_device };
             let old = match replacement {
                 Some(replacement) => e.compare_exchange(pointer, operand, replacement, scope, cell.order),
                 None => cell.modify(operation, ty, operand),
@@ -124,6 +126,7 @@ fn operand_type(d: &mut Decoder<'_>, operation: Operation, lanes: usize) -> Resu
 struct Cell<'e, 'a> {
     e: &'e Emitter<'a>,
     pointer: Value,
+    is_shared: Value,
     scope: Scope,
     order: Order,
     is_on_device: bool,
@@ -150,7 +153,7 @@ impl Cell<'_, '_> {
 
     /// One of LLVM's `atomicrmw` operations.
     fn apply(&self, name: &str, operand: Value) -> Value {
-        let &Self { e, pointer, scope, order, is_on_device } = self;
+        let &Self { e, pointer, scope, order, is_on_device, .. } = self;
         if !is_on_device && !e.unit.is_cdna3() && !matches!(name, "add" | "xchg") {
             return self.update(operand.ty, |old| combine(e, name, old, operand));
         }
@@ -179,8 +182,9 @@ impl Cell<'_, '_> {
             return self.apply("fadd", addend);
         }
         let is_ordinary = e.icmp("uge", magnitude(addend), SMALLEST_ORDINARY_ADDEND);
+        let flush = |value| e.select(self.is_shared, value, flush(value));
         e.if_else(
-            e.or(is_ordinary, e.is_in_space(self.pointer, AddressSpace::Shared)),
+            is_ordinary,
             || self.apply("fadd", addend),
             || self.update(Ty::F32, |old| flush(e.binary("fadd", flush(old), flush(addend)))),
         )

@@ -1,7 +1,7 @@
 //! `bar` and `barrier`. Those with a thread count are decoded here and lowered in [`synchronize`].
 
 use super::ordering::{Order, Scope, write_fence};
-use super::{Rule, special, synchronize};
+use super::{Rule, synchronize};
 use crate::decode::{Decoder, Done, Effect};
 use crate::diagnostic::Result;
 use crate::ir::{Ty, Value, Values};
@@ -70,19 +70,13 @@ fn barrier(d: &mut Decoder<'_>) -> Result<Done> {
         None => &[Effect::BlockBarrier, Effect::Uniform],
     };
     effects.iter().for_each(|&effect| d.effect(effect));
-    if action == "arrive" {
-        d.effect(Effect::Arrives);
-    }
     d.emit(|e| {
         let barrier = Barrier {
             number: e.get(number),
             waits: action != "arrive",
             reduction: reduction.zip(predicate).map(|((kind, _), predicate)| (kind, e.get(predicate))),
         };
-        // Threads that only arrive may be counted towards a barrier for which the others name no count.
-        let may_be_mixed = e.unit.has(Effect::Arrives) && number.constant() != Some(0);
-        let all_warps = || e.and(e.add(special::block_size(e), 31), -32);
-        let value = match threads.map(|threads| e.get(threads)).or_else(|| may_be_mixed.then(all_warps)) {
+        let value = match threads.map(|threads| e.get(threads)) {
             Some(threads) => synchronize::counted_barrier(e, barrier, threads),
             None => whole_block(e, barrier.reduction),
         };
@@ -98,6 +92,7 @@ fn warp_barrier(d: &mut Decoder<'_>) -> Result<Done> {
 }
 
 /// The barrier's number does not matter: threads that waited at two numbers for the whole block would deadlock.
+/// NVIDIA calls it an illegal instruction if others arrive at it with a count.
 fn whole_block(e: &Emitter<'_>, reduction: Option<(Reduction, Value)>) -> Option<Value> {
     let Some((kind, predicate)) = reduction else {
         e.meet("barrier", Party::Block, &[], |_| {

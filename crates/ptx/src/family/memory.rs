@@ -70,7 +70,7 @@ impl Access {
         }
         let has_priority = hint::eviction_priority(d)?;
         d.ensure(!has_priority || self.is_far(), "an eviction priority needs global memory")?;
-        let is_shareable = self.is_far() || self.space == Space::Shared;
+        let is_shareable = is_shareable(self.space);
         if let Some(order) = d.choice(&[("relaxed", Order::Relaxed), order]) {
             d.since(70)?;
             d.ensure(is_shareable, "a memory order needs global or shared memory")?;
@@ -138,6 +138,10 @@ impl Access {
     }
 }
 
+fn is_shareable(space: Space) -> bool {
+    matches!(space, Space::Global | Space::Generic | Space::Shared)
+}
+
 /// `.cg` skips NVIDIA's first-level cache, and programs rely on that to see the writes of other blocks.
 const PAST_L1: Strength = Strength::Atomic(Scope::Device, Order::Relaxed);
 
@@ -170,6 +174,8 @@ fn finish_load(d: &mut Decoder<'_>, access: Access) -> Result<Done> {
     access.take_policy(d)?;
     if matches!(access.strength, Strength::Volatile | Strength::Atomic(..)) {
         d.effect(Effect::Polls);
+    } else if access.strength == Strength::Weak && is_shareable(address.space) {
+        d.effect(Effect::Reads);
     }
     match address.space {
         Space::Generic => d.effect(Effect::GenericLoad),
@@ -178,7 +184,7 @@ fn finish_load(d: &mut Decoder<'_>, access: Access) -> Result<Done> {
         Space::Param if !is_kernel_parameter(d, address) => d.effect(Effect::Varying),
         _ => {}
     }
-    d.emit(|e| e.set_all(&results, &e.elements(access.read(e, e.pointer(address)))))
+    d.emit(|e| e.set_all(&results, &e.elements(access.read(e, e.reach(e.pointer(address))))))
 }
 
 fn store(d: &mut Decoder<'_>) -> Result<Done> {
@@ -193,7 +199,10 @@ fn store(d: &mut Decoder<'_>) -> Result<Done> {
     if matches!(address.space, Space::Local | Space::Param | Space::Generic) {
         d.effect(Effect::Stashes);
     }
-    d.emit(|e| access.write(e, e.vector(&e.get_all(&values)), e.pointer(address)))
+    if is_shareable(address.space) {
+        d.effect(Effect::Writes);
+    }
+    d.emit(|e| access.write(e, e.vector(&e.get_all(&values)), e.reach(e.pointer(address))))
 }
 
 /// Whether a `.param` address is in the kernel's own parameters, rather than in those of a call.

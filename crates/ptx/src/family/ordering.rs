@@ -66,6 +66,9 @@ pub const ORDERS: [(&str, Order); 4] = [
 
 pub fn write_fence(builder: &Builder<'_>, scope: Scope, order: Order) {
     if order != Order::Relaxed {
+        if order != Order::Acquire {
+            builder.keep_loads_above();
+        }
         builder.line(format_args!("fence {scope} {order}"));
         builder.after(order);
     }
@@ -94,6 +97,12 @@ fn fence(d: &mut Decoder<'_>) -> Result<Done> {
 
 /// Atomic accesses to naturally aligned integers.
 impl Builder<'_> {
+    /// Precedes a release. LLVM's back end would sink a load past a fence or barrier, towards the block that uses it. To
+    /// the back end this looks like a store, but not to the passes that choose scalar loads.
+    pub fn keep_loads_above(&self) {
+        self.line("call void asm sideeffect \"\", \"~{memory}\"() nounwind memory(inaccessiblemem: readwrite)");
+    }
+
     /// Follows anything that has this order. LLVM loads through the scalar cache, which no fence empties, unless it sees
     /// a store on the way there. So an acquire must look like one.
     pub fn after(&self, order: Order) {

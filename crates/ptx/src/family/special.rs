@@ -1,9 +1,14 @@
 //! The values of the special registers.
 
-use super::synchronize;
+use std::mem::offset_of;
+
+use super::ordering::{Order, Scope};
+use super::{runtime, synchronize};
+use crate::Slot;
 use crate::decode::{Decoder, Effect};
 use crate::diagnostic::Result;
 use crate::ir::{AddressSpace, Ty, Value};
+use crate::layouts::RuntimeBlock;
 use crate::lower::Emitter;
 use crate::syntax::{Geometry, Lanes, Special, Type};
 
@@ -49,7 +54,7 @@ pub fn read(e: &Emitter<'_>, special: Special) -> Value {
         Special::WarpId => e.lshr(thread_index(e), 5),
         Special::WarpCount => Value::i32(WARPS_PER_MULTIPROCESSOR),
         Special::MultiprocessorId => multiprocessor(e),
-        Special::MultiprocessorCount => Value::i32(1 << location_fields(e).iter().map(|field| field.2).sum::<u32>()),
+        Special::MultiprocessorCount => multiprocessor_count(e),
         Special::GridId => e.call(Ty::I64, "llvm.amdgcn.dispatch.id", &[]),
         Special::Clock { high } => half(cycles(e), high),
         Special::Timer { high } => half(nanoseconds(e), high),
@@ -119,11 +124,29 @@ fn location_fields(e: &Emitter<'_>) -> &'static [(u32, u32, u32)] {
     }
 }
 
+fn multiprocessor_count(e: &Emitter<'_>) -> Value {
+    runtime::field(e, Ty::I32, offset_of!(RuntimeBlock, multiprocessors))
+}
+
+/// The hardware's numbers have gaps, and programs size tables by the count. So each takes an entry of a hash table.
 fn multiprocessor(e: &Emitter<'_>) -> Value {
-    location_fields(e).iter().fold(Value::i32(0), |number, &(register, first, width)| {
+    let location = location_fields(e).iter().fold(Value::i32(0), |number, &(register, first, width)| {
         let field = e.call(Ty::I32, "llvm.amdgcn.s.getreg", &[Value::i32(register | first << 6 | (width - 1) << 11)]);
         e.or(e.shl(number, width), field)
-    })
+    });
+    let (key, count) = (e.add(location, 1), multiprocessor_count(e));
+    let table = e.offset(e.runtime_block(), offset_of!(RuntimeBlock, multiprocessor_ids));
+    let (start, tries) = (e.lshr(e.mul(key, 0x9e37_79b9_u32), 16), e.variable_from(Value::i32(0)));
+    let index = || e.binary("urem", e.add(start, e.read(tries)), count);
+    e.repeat(|| {
+        e.write(tries, e.add(e.read(tries), 1));
+        let entry = e.offset(table, e.zext(e.shl(index(), 2), Ty::I64));
+        let seen = e.load_atomic(Ty::I32, entry, Scope::Device, Order::Relaxed);
+        let claim = || e.compare_exchange(entry, Value::i32(0), key, Scope::Device, Order::Relaxed);
+        let owner = e.if_else(e.icmp("eq", seen, 0), claim, || seen);
+        e.and(e.and(e.icmp("ne", owner, 0), e.icmp("ne", owner, key)), e.icmp("ult", e.read(tries), count))
+    });
+    index()
 }
 
 pub fn nanoseconds(e: &Emitter<'_>) -> Value {
@@ -141,6 +164,10 @@ fn cycles(e: &Emitter<'_>) -> Value {
 }
 
 fn dynamic_shared_size(e: &Emitter<'_>) -> Value {
+    e.unit.reads_shared_size.set(true);
+    if e.unit.variant.has_far_shared {
+        return e.zext(e.to_integer(e.slot(Slot::DynamicSharedBytes, AddressSpace::Global)), Ty::I32);
+    }
     let packet = e.call(Ty::Pointer(AddressSpace::Constant), "llvm.amdgcn.dispatch.ptr", &[]);
     let total = e.load_invariant(Ty::I32, e.offset(packet, GROUP_SEGMENT_SIZE), 4);
     e.sub(total, e.to_integer(e.unit.dynamic_shared_memory()))

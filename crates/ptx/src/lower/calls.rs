@@ -22,7 +22,7 @@ pub enum Argument {
     Bits(u64),
 }
 
-fn passed_type(words: u32) -> Ty {
+pub(super) fn passed_type(words: u32) -> Ty {
     if (1..=INTEGER_WORDS).contains(&words) { Ty::Int(32 * words) } else { Ty::Words(words) }
 }
 
@@ -66,8 +66,13 @@ impl Emitter<'_> {
         });
         let arguments: Values = arguments.collect();
         let values = match self.unit.program.function(id) {
-            Some(callee) if self.frame.scheduler.is_some() && callee.must_share_turns() => {
-                self.inline(callee, &arguments)
+            Some(callee) if let Some(scheduler) = self.frame.scheduler.filter(|_| callee.must_share_turns()) => {
+                // Where there is a stack anyway, one copy with its registers there compiles far quicker than many.
+                if self.unit.program.kernel().reaches_recursion {
+                    self.call_subroutine(scheduler, callee, &arguments)
+                } else {
+                    self.inline(callee, &arguments)
+                }
             }
             Some(callee) => self.call_out_of_line(callee, &arguments),
             None if runtime::provides(&symbol.name) => {
@@ -103,7 +108,7 @@ impl Emitter<'_> {
         Emitter::new(self, self.unit, callee, frame).run_body(arguments)
     }
 
-    fn run_body(&self, arguments: &[Value]) -> Values {
+    pub(super) fn run_body(&self, arguments: &[Value]) -> Values {
         let Function { body, signature, .. } = self.function;
         body.parameters.iter().zip(arguments).for_each(|(&place, &value)| self.write_place(place, value));
         self.statements();

@@ -77,7 +77,10 @@ impl<'a> Emitter<'a> {
             bits if bits == value.ty.bits() => value,
             bits => self.resize(self.bits(value), Ty::Int(bits), destination.ty.is_signed()),
         };
-        self.write(self.storage(register), value);
+        match self.register_on_stack(register) {
+            Some((place, align)) => self.store(value, place, align),
+            None => self.write(self.storage(register), value),
+        }
     }
 
     pub fn set_all(&self, destinations: &[Destination], values: &[Value]) {
@@ -87,7 +90,10 @@ impl<'a> Emitter<'a> {
 
     /// A register's value, in any type of its width.
     pub fn register(&self, register: Register) -> Value {
-        self.read(self.storage(register))
+        match self.register_on_stack(register) {
+            Some((place, align)) => self.load(ir_type(register.ty), place, align),
+            None => self.read(self.storage(register)),
+        }
     }
 
     fn storage(&self, register: Register) -> Variable {

@@ -4,9 +4,10 @@ use std::cell::OnceCell;
 
 use super::Emitter;
 use super::schedule::Scheduler;
+use super::subroutines::Layout;
 use crate::analysis::Function;
 use crate::decode::{Effect, Facts, Flow};
-use crate::diagnostic::{Error, Kind};
+use crate::family::ordering::{Order, Scope, write_fence};
 use crate::ir::{Block, Builder, Ty, Value, Variable};
 use crate::syntax::{Body, Formal, Instruction, Label, Name, Statement};
 
@@ -24,6 +25,10 @@ pub struct Frame<'a> {
     pub(super) scheduler: Option<&'a Scheduler>,
     /// How many inlined calls enclose this one.
     pub(super) depth: usize,
+    /// Where its registers and variables lie, if it is a subroutine.
+    pub(super) layout: Option<&'a Layout>,
+    /// The address of the block's page of far shared memory.
+    pub(super) far_page: OnceCell<Variable>,
     /// The end of the memory that `alloca` hands out, and its first free byte.
     pub arena: OnceCell<(Variable, Variable)>,
 }
@@ -46,8 +51,21 @@ impl<'a> Frame<'a> {
 
     /// The frame of a function that has no PTX statements.
     pub fn empty(builder: &Builder<'_>) -> Self {
-        let (labels, variables, exit, scheduler, depth, arena, depot, local_element) = Default::default();
-        Self { labels, variables, end: builder.block(), exit, scheduler, depth, arena, depot, local_element }
+        let (labels, variables, exit, scheduler, depth, arena, depot, local_element, layout, far_page) =
+            Default::default();
+        Self {
+            labels,
+            variables,
+            end: builder.block(),
+            exit,
+            scheduler,
+            depth,
+            layout,
+            far_page,
+            arena,
+            depot,
+            local_element,
+        }
     }
 
     /// In a kernel, `exit` and `ret` are the same.
@@ -88,6 +106,7 @@ impl Emitter<'_> {
     /// Lowers the whole body, and leaves the builder where the function returns.
     pub(super) fn statements(&self) {
         let function = self.function;
+        self.remember_far_page();
         if function.facts.iter().any(|facts| facts.effects.has(Effect::Allocates)) {
             crate::family::stack::reserve(self);
         }
@@ -98,7 +117,7 @@ impl Emitter<'_> {
                 }
                 Statement::Instruction(instruction) => {
                     if function.yield_points.binary_search(&index).is_ok() {
-                        self.yield_before(instruction);
+                        self.yield_before(instruction, facts);
                     }
                     self.guarded(instruction, facts);
                 }
@@ -107,11 +126,12 @@ impl Emitter<'_> {
         self.start(self.frame.end);
     }
 
-    fn yield_before(&self, instruction: &Instruction<'_>) {
-        self.yield_turn();
-        if let Some(reason) = self.take_refusal() {
-            let cause = format_args!("this loop is not supported: {reason}");
-            self.unit.report(Error::new(Kind::Unsupported, instruction.at, cause), self.function);
+    fn yield_before(&self, poll: &Instruction<'_>, facts: Facts) {
+        let is_within_block = poll.opcode == "mbarrier" || self.function.has_modifier(poll, &["shared", "shared::cta"]);
+        self.yield_turn(if is_within_block { Scope::Block } else { Scope::System });
+        // A plain load would be moved out of its loop, or be served from a cache for ever.
+        if facts.effects.has(Effect::Reads) {
+            write_fence(self, Scope::System, Order::Acquire);
         }
     }
 

@@ -5,7 +5,7 @@ use super::schedule::Scheduler;
 use super::{Emitter, Unit};
 use crate::decode::Effect;
 use crate::diagnostic::{Error, Kind};
-use crate::family::{newer, synchronize};
+use crate::family::{newer, runtime, synchronize};
 use crate::ir::{AddressSpace, Builder, Ty, Value, comma_separated};
 use crate::syntax::Declaration;
 
@@ -17,6 +17,12 @@ pub fn define(unit: &Unit<'_>) {
         let cause = format_args!("`.{}` is not supported: {}", directive.name, newer::ADVICE);
         unit.report(Error::new(Kind::Unsupported, directive.at, cause), kernel);
     }
+    let (needed, room) = (unit.program.footprint.largest_local_bytes, unit.private_bytes());
+    if needed > room {
+        let cause =
+            format_args!("a .local variable takes {needed} bytes, but {} has {room} for a thread", unit.target.gfx);
+        unit.report(Error::new(Kind::Unsupported, kernel.header.at, cause), kernel);
+    }
     let scheduler = unit.has(Effect::TakesTurns).then(|| Scheduler::new(&builder));
     let e = Emitter::new(&builder, unit, kernel, Frame::new(&builder, kernel, None, scheduler.as_ref()).of_kernel());
 
@@ -26,9 +32,14 @@ pub fn define(unit: &Unit<'_>) {
     if unit.has(Effect::NamedBarrier) {
         synchronize::reset_barriers(&e);
     }
+    e.take_far_page();
     e.begin_turns();
+    if unit.variant.heeds_faults {
+        e.when(runtime::had_failed(&e), || e.exit());
+    }
     e.statements();
     e.end_turns();
+    e.return_far_page();
     e.ret(None);
 
     let parameters = comma_separated(declarations.iter().zip(&pointers).map(parameter));

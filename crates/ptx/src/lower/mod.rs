@@ -2,10 +2,12 @@
 
 mod calls;
 mod emitter;
+mod far_shared;
 mod frame;
 mod kernel;
 mod pointers;
 mod schedule;
+mod subroutines;
 mod unit;
 mod wave;
 
@@ -17,26 +19,25 @@ pub use unit::Unit;
 use crate::analysis::Program;
 use crate::diagnostic::Error;
 use crate::syntax::SymbolId;
-use crate::{Kernel, Lowered, Module, Target};
+use crate::{Kernel, Lowered, Module, Target, Variant};
 
 #[derive(Default)]
 pub struct Outcome {
     /// Meaningless if there are errors.
     pub lowered: Lowered,
     pub errors: Vec<Error>,
-    pub hazards: Vec<Error>,
 }
 
-pub fn lower(module: &Module, kernel: &Kernel, target: Target<'_>) -> Outcome {
+pub fn lower(module: &Module, kernel: &Kernel, target: Target<'_>, variant: Variant) -> Outcome {
     let program = match Program::analyse(&module.text, &module.contents, SymbolId(kernel.symbol)) {
         Ok(program) => program,
         Err(error) => return Outcome { errors: vec![error], ..Outcome::default() },
     };
-    let unit = Unit::new(&program, target, kernel.bounds);
+    let unit = Unit::new(&program, target, kernel.bounds, variant);
     kernel::define(&unit);
     while let Some(function) = unit.next_function() {
         calls::define(&unit, function);
     }
     let (lowered, errors) = unit.finish();
-    Outcome { lowered, errors, hazards: program.hazards() }
+    Outcome { lowered, errors }
 }

@@ -135,6 +135,7 @@ impl Emitter<'_> {
             Name::Local(index) => {
                 let layout = &self.function.body.variables[index as usize].layout;
                 match layout.space {
+                    Space::Local | Space::Param if let Some(place) = self.variable_on_stack(index) => place,
                     Space::Local | Space::Param => *self.frame.variables[index as usize].get_or_init(|| {
                         let element = self
                             .depot()

@@ -16,7 +16,9 @@
 use std::cell::{Cell, RefCell};
 
 use super::Emitter;
+use super::subroutines::Subroutines;
 use crate::decode::Effect;
+use crate::family::ordering::Scope;
 use crate::family::runtime;
 use crate::ir::{Block, Builder, Ty, Value, Values, Variable};
 
@@ -54,24 +56,41 @@ pub struct Scheduler {
     chain_end: Cell<Block>,
     places: RefCell<Vec<(u64, Block)>>,
     meetings: RefCell<Vec<Meeting>>,
+    pub(super) subroutines: Subroutines,
 }
 
 impl Scheduler {
     pub fn new(builder: &Builder<'_>) -> Self {
         let [place, awaited, mask] = [0, NOTHING, 0].map(|value| builder.variable_from(Value::i32(value)));
         let (stuck, dispatch, collect) = (builder.variable_from(Value::FALSE), builder.block(), builder.block());
-        let (places, meetings) = Default::default();
-        Self { place, awaited, mask, stuck, dispatch, collect, chain_end: Cell::new(collect), places, meetings }
+        let (chain_end, subroutines, (places, meetings)) =
+            (Cell::new(collect), Subroutines::new(builder), Default::default());
+        Self { place, awaited, mask, stuck, dispatch, collect, chain_end, places, meetings, subroutines }
+    }
+
+    /// A block at which a turn can start, and its number.
+    pub(super) fn new_place(&self, builder: &Builder<'_>) -> (Value, Block) {
+        let (mut places, block) = (self.places.borrow_mut(), builder.block());
+        let place = places.len() as u32;
+        places.push((place.into(), block));
+        (Value::i32(place), block)
+    }
+
+    /// Ends the lane's turn. Its next one starts at `place`.
+    pub(super) fn go_to(&self, builder: &Builder<'_>, place: Value) {
+        self.end_turn(builder, place, NOTHING);
+    }
+
+    fn end_turn(&self, builder: &Builder<'_>, place: Value, awaited: u32) {
+        builder.write(self.place, place);
+        builder.write(self.awaited, Value::i32(awaited));
+        builder.jump(self.collect);
     }
 
     /// Ends the lane's turn, and returns the block at which its next turn will start.
     fn suspend(&self, builder: &Builder<'_>, awaited: u32) -> Block {
-        let (mut places, resume) = (self.places.borrow_mut(), builder.block());
-        let place = places.len() as u32;
-        places.push((place.into(), resume));
-        builder.write(self.place, Value::i32(place));
-        builder.write(self.awaited, Value::i32(awaited));
-        builder.jump(self.collect);
+        let (place, resume) = self.new_place(builder);
+        self.end_turn(builder, place, awaited);
         resume
     }
 }
@@ -79,8 +98,7 @@ impl Scheduler {
 impl Emitter<'_> {
     pub(super) fn begin_turns(&self) {
         let Some(scheduler) = self.frame.scheduler else { return };
-        let first = self.block();
-        scheduler.places.borrow_mut().push((0, first));
+        let (_, first) = scheduler.new_place(self);
         self.jump(scheduler.dispatch);
         self.start(first);
     }
@@ -90,16 +108,13 @@ impl Emitter<'_> {
         // A lane that left the loop directly would have its last stores put off until all the others had left too.
         self.write(scheduler.awaited, Value::i32(EXITED));
         self.jump(scheduler.collect);
+        self.define_subroutines(scheduler);
 
         self.start(scheduler.dispatch);
         self.jump_if(self.icmp("ne", self.read(scheduler.awaited), NOTHING), scheduler.collect);
         self.switch(self.read(scheduler.place), scheduler.collect, &scheduler.places.borrow());
 
         self.start(scheduler.chain_end.get());
-        if self.unit.has(Effect::Faults) {
-            let awaited = self.select(runtime::has_failed(self), Value::i32(EXITED), self.read(scheduler.awaited));
-            self.write(scheduler.awaited, awaited);
-        }
         let awaited = self.read(scheduler.awaited);
         self.write(scheduler.stuck, self.no_lane(self.icmp("ule", awaited, EXITED)));
         self.sync_converged_lanes();
@@ -110,20 +125,24 @@ impl Emitter<'_> {
         self.icmp("eq", self.wave_ballot(predicate), 0)
     }
 
-    /// Lets the other lanes of the wave run. Only variables keep their values.
-    pub fn yield_turn(&self) {
-        match self.frame.scheduler {
-            Some(scheduler) => self.start(scheduler.suspend(self, NOTHING)),
-            None => self.refuse("it waits for another thread in a function that recurses or calls one that does"),
+    /// Lets the other lanes of the wave run, while this one waits for a thread in `scope`. It exits if that thread may
+    /// have faulted. Only variables keep their values.
+    pub fn yield_turn(&self, scope: Scope) {
+        let (unit, scheduler) = (self.unit, self.frame.scheduler.expect("the analysis gives turns to all that waits"));
+        let may_fault =
+            unit.has(Effect::Faults) || unit.variant.heeds_faults || unit.program.kernel().reaches_recursion;
+        if scope != Scope::Block || may_fault {
+            self.when(runtime::has_failed(self), || self.exit());
         }
+        self.start(scheduler.suspend(self, NOTHING));
     }
 
-    /// Repeats `condition` until it holds, and lets the wave's other lanes run meanwhile.
+    /// Repeats `condition` until another thread of the block makes it hold, and lets the wave's other lanes run meanwhile.
     pub fn wait_until(&self, condition: impl FnOnce() -> Value) {
         let (test, done) = (self.block(), self.block());
         self.start(test);
         self.jump_if(condition(), done);
-        self.yield_turn();
+        self.yield_turn(Scope::Block);
         self.jump(test);
         self.start(done);
     }
@@ -137,6 +156,7 @@ impl Emitter<'_> {
     }
 
     fn sync_converged_lanes(&self) {
+        self.keep_loads_above();
         self.line("fence syncscope(\"wavefront\") release");
         self.call(Ty::Void, "llvm.amdgcn.wave.barrier", &[]);
         self.line("fence syncscope(\"wavefront\") acquire");

@@ -9,13 +9,15 @@ use crate::decode::Effect;
 use crate::diagnostic::Error;
 use crate::ir::{self, AddressSpace, Value};
 use crate::syntax::SymbolId;
-use crate::{LaunchBounds, LaunchNeeds, Lowered, SLOT_TABLE, Slot, Target, limits};
+use crate::{LaunchBounds, LaunchNeeds, Lowered, SLOT_TABLE, Slot, Target, Variant, limits};
 
 pub struct Unit<'a> {
     pub module: ir::Module,
     pub program: &'a Program<'a>,
     pub target: Target<'a>,
     pub bounds: LaunchBounds,
+    pub variant: Variant,
+    pub reads_shared_size: Cell<bool>,
     slots: RefCell<FxHashMap<Slot, usize>>,
     errors: RefCell<Vec<Error>>,
     /// The device functions that are called, and those among them that are not written yet.
@@ -26,9 +28,23 @@ pub struct Unit<'a> {
 }
 
 impl<'a> Unit<'a> {
-    pub(super) fn new(program: &'a Program<'a>, target: Target<'a>, bounds: LaunchBounds) -> Self {
-        let (module, slots, errors, called, inlined_statements, dynamic_shared, shared) = Default::default();
-        Self { module, program, target, bounds, slots, errors, called, inlined_statements, dynamic_shared, shared }
+    pub(super) fn new(program: &'a Program<'a>, target: Target<'a>, bounds: LaunchBounds, variant: Variant) -> Self {
+        let (module, slots, errors, called, inlined_statements, dynamic_shared, shared, reads_shared_size) =
+            Default::default();
+        Self {
+            module,
+            program,
+            target,
+            bounds,
+            variant,
+            reads_shared_size,
+            slots,
+            errors,
+            called,
+            inlined_statements,
+            dynamic_shared,
+            shared,
+        }
     }
 
     /// Whether any instruction that the kernel can reach has this effect.
@@ -50,6 +66,16 @@ impl<'a> Unit<'a> {
     /// Whether the processor is an MI300 or one of its successors.
     pub fn is_cdna3(&self) -> bool {
         ["gfx94", "gfx95", "gfx9-4"].iter().any(|family| self.target.gfx.starts_with(family))
+    }
+
+    /// The most private memory that the processor can give a thread.
+    pub fn private_bytes(&self) -> u64 {
+        let for_wave: u64 = match self.generation() {
+            ..=10 => 8191 * 1024,
+            11 => 32767 * 256,
+            _ => 262_143 * 256,
+        };
+        for_wave / u64::from(self.target.wave_size)
     }
 
     /// Uninitialised shared memory, allocated once for each `name`. A name that PTX can spell is that variable's.
@@ -108,6 +134,9 @@ impl<'a> Unit<'a> {
             local_bytes: self.program.footprint.local_bytes as u32,
             max_threads: self.bounds.max_threads(),
             dynamic_stack: self.program.kernel().reaches_recursion,
+            most_private_bytes: self.private_bytes() as u32,
+            own_stack: self.has(Effect::TakesTurns) && self.program.kernel().reaches_recursion,
+            reads_shared_size: self.reads_shared_size.get(),
             grid_sync: self.has(Effect::GridSync),
             heap: self.has(Effect::UsesHeap),
         };

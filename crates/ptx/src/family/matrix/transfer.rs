@@ -1,7 +1,7 @@
 //! `ldmatrix`, `stmatrix` and `movmatrix`, on 8×8 matrices of 16-bit elements.
 
 use super::{group_and_member, whole_warp};
-use crate::decode::{Address, Decoder, Done};
+use crate::decode::{Address, Decoder, Done, Effect};
 use crate::diagnostic::Result;
 use crate::ir::{AddressSpace, Ty, Value, Values};
 use crate::lower::Emitter;
@@ -26,7 +26,9 @@ fn count_and_space(d: &mut Decoder<'_>) -> Result<(usize, Space)> {
 fn places(e: &Emitter<'_>, address: Address, matrix: usize, is_transposed: bool) -> Values {
     let (group, member) = group_and_member(e);
     let own = e.zext(e.to_integer(e.pointer(address)), Ty::I32);
-    let place = |row, bytes| e.offset(e.to_pointer(e.shuffle(own, e.or(row, 8 * matrix)), AddressSpace::Shared), bytes);
+    let place = |row, bytes| {
+        e.reach(e.offset(e.to_pointer(e.shuffle(own, e.or(row, 8 * matrix)), AddressSpace::Shared), bytes))
+    };
     if is_transposed {
         (0..2).map(|index| place(e.or(e.shl(member, 1), index), e.shl(group, 1))).collect()
     } else {
@@ -52,6 +54,7 @@ pub fn load(d: &mut Decoder<'_>) -> Result<Done> {
 pub fn store(d: &mut Decoder<'_>) -> Result<Done> {
     let (is_transposed, (count, space)) = (form(d, 90)?, count_and_space(d)?);
     let (address, words) = (d.address(space)?, d.source_vector(B32, count)?);
+    d.effect(Effect::Writes);
     let bytes = if is_transposed { 2 } else { 4 };
     d.emit(|e| {
         for (matrix, word) in e.get_all(&words).into_iter().enumerate() {

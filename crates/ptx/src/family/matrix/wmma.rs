@@ -4,7 +4,7 @@
 
 use super::product::{FACTORS, Product, accumulator_registers, pack, unpack, word_type, words_per_tile};
 use super::{group_and_member, is_row_major, shape, whole_warp};
-use crate::decode::{Address, Decoder, Done, Source};
+use crate::decode::{Address, Decoder, Done, Effect, Source};
 use crate::diagnostic::Result;
 use crate::ir::{Ty, Value, Values};
 use crate::lower::Emitter;
@@ -91,7 +91,7 @@ impl Matrix {
         let wide = |value| e.zext(value, Ty::Int(start.ty.bits()));
         let index = e.add(e.mul(wide(major), wide(stride)), wide(minor));
         let bits = self.ty.bits();
-        e.offset(start, if bits >= 8 { e.mul(index, bits / 8) } else { e.lshr(index, (8 / bits).ilog2()) })
+        e.reach(e.offset(start, if bits >= 8 { e.mul(index, bits / 8) } else { e.lshr(index, (8 / bits).ilog2()) }))
     }
 
     fn sum_places(&self, e: &Emitter<'_>, shape: Shape, is_row_major: bool) -> Values {
@@ -157,6 +157,7 @@ fn load_sums(d: &mut Decoder<'_>, shape: Shape) -> Result<Done> {
 
 fn store(d: &mut Decoder<'_>, shape: Shape) -> Result<Done> {
     d.require("d")?;
+    d.effect(Effect::Writes);
     let (ty, is_row_major) = (d.ty(ACCUMULATORS)?, is_row_major(d)?);
     shape.check(d, ty)?;
     let (register, count) = accumulator_registers(ty, shape.sum_elements().len());

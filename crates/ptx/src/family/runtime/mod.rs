@@ -56,7 +56,12 @@ pub fn has_failed(e: &Emitter<'_>) -> Value {
     e.icmp("ne", e.load_atomic(Ty::I32, flag, Scope::Device, Order::Relaxed), 0)
 }
 
-fn field(e: &Emitter<'_>, ty: Ty, offset: usize) -> Value {
+/// Whether an earlier kernel of the context has faulted. This costs less, since the answer may come from a cache.
+pub fn had_failed(e: &Emitter<'_>) -> Value {
+    e.icmp("ne", field(e, Ty::I32, offset_of!(RuntimeBlock, fault)), 0)
+}
+
+pub fn field(e: &Emitter<'_>, ty: Ty, offset: usize) -> Value {
     e.load_invariant(ty, e.offset(e.runtime_block(), offset), 8)
 }
 

@@ -135,7 +135,7 @@ impl<'e, 'a> Scan<'e, 'a> {
         let (e, index) = (self.e, self.e.variable_from(Value::i64(0)));
         e.repeat(|| {
             let at = e.read(index);
-            let byte = e.load(Ty::I8, e.offset(string, at), 1);
+            let byte = e.load(Ty::I8, e.reach(e.offset(string, at)), 1);
             e.write(index, e.add(at, 1));
             (self.put)(byte);
             after(byte);

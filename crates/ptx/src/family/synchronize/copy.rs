@@ -1,7 +1,7 @@
 //! `cp.async`. Each copy is made at once, which PTX allows, so there is never one to wait for.
 
 use super::mbarrier;
-use crate::decode::{Decoder, Done};
+use crate::decode::{Decoder, Done, Effect};
 use crate::diagnostic::Result;
 use crate::family::hint;
 use crate::ir::{Ty, Value};
@@ -49,8 +49,9 @@ fn transfer(d: &mut Decoder<'_>) -> Result<Done> {
         _ => Some(d.source(U32)?),
     };
     hint::cache_policy(d)?;
+    d.effect(Effect::Writes);
     d.emit(|e| {
-        let (target, source, size) = (e.pointer(target), e.pointer(source), size as u32);
+        let (target, source, size) = (e.reach(e.pointer(target)), e.pointer(source), size as u32);
         let ty = Ty::I32.vector(size / 4);
         let Some(limit) = limit.map(|limit| e.get(limit)) else {
             return e.store(e.load(ty, source, size), target, size);
@@ -66,7 +67,8 @@ fn copy_bytes(e: &Emitter<'_>, target: Value, source: Value, count: Value) {
     let left = e.variable_from(count);
     e.repeat(|| {
         let index = e.sub(e.read(left), 1);
-        e.store(e.load(Ty::I8, e.offset(source, e.zext(index, Ty::I64)), 1), e.offset(target, index), 1);
+        let byte = |pointer: Value| e.offset(pointer, e.zext(index, Ty::Int(pointer.ty.bits())));
+        e.store(e.load(Ty::I8, byte(source), 1), byte(target), 1);
         e.write(left, index);
         e.icmp("ne", index, 0)
     });

@@ -36,7 +36,7 @@ pub fn address(d: &mut Decoder<'_>) -> Result<Address> {
 
 /// A generic address is known to be in shared memory.
 pub fn pointer(e: &Emitter<'_>, address: Address) -> Value {
-    e.to_pointer(e.to_integer(e.pointer(address)), AddressSpace::Shared)
+    e.reach(e.to_pointer(e.to_integer(e.pointer(address)), AddressSpace::Shared))
 }
 
 /// The orders and scopes that later versions may name are no stronger than the ones used here.
@@ -48,6 +48,7 @@ fn ordering(d: &mut Decoder<'_>, order: &'static str) -> Result<()> {
 
 fn initialize(d: &mut Decoder<'_>) -> Result<Done> {
     let (address, count) = (address(d)?, d.source(U32)?);
+    d.effect(Effect::Writes);
     d.emit(|e| {
         let count = e.and(e.zext(e.get(count), Ty::I64), COUNT);
         e.store(e.or(count, e.shl(count, EXPECTED)), pointer(e, address), 8);
@@ -63,6 +64,7 @@ fn invalidate(d: &mut Decoder<'_>) -> Result<Done> {
 fn arrival(d: &mut Decoder<'_>) -> Result<Done> {
     let (drops, needs_count) = (d.has("arrive_drop"), d.flag("noComplete"));
     ordering(d, "release")?;
+    d.effect(Effect::Writes);
     let (state, address) = (d.destination_or_sink(B64)?, address(d)?);
     let count = if needs_count { Some(d.source(U32)?) } else { d.optional_source(U32)? };
     d.emit(|e| e.set(state, arrive(e, pointer(e, address), count.map_or(Value::i32(1), |count| e.get(count)), drops)))
