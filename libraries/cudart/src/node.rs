@@ -75,6 +75,7 @@ pub fn copy_back(_: &Call, out: Out<cudaMemcpy3DParms>) -> Result<impl Argument<
 const KERNEL_CONTEXT: usize = 7;
 const COPY_CONTEXT: usize = 1;
 const FILL_CONTEXT: usize = 5;
+const HOST_WORDS: usize = size_of::<cudaHostNodeParamsV2>() / size_of::<u64>();
 
 /// Nodes of the other types have the driver's layout.
 pub fn any(call: &Call, place: Out<cudaGraphNodeParams>) -> Result<impl Argument<Backend = *mut CUgraphNodeParams>> {
@@ -96,6 +97,11 @@ pub fn any(call: &Call, place: Out<cudaGraphNodeParams>) -> Result<impl Argument
                 CUDA_MEMCPY_NODE_PARAMS { flags: copy.flags, reserved: copy.reserved[0], copyCtx, copyParams };
         }
         cudaGraphNodeTypeMemset => made.anonymous.memset.ctx = context(FILL_CONTEXT)?,
+        // Later releases add a context and a hint to these, which change nothing here.
+        cudaGraphNodeTypeHost | cudaGraphNodeTypeEventRecord => {
+            let kept = if given.r#type == cudaGraphNodeTypeHost { HOST_WORDS } else { 1 };
+            made.anonymous.reserved1 = std::array::from_fn(|word| if word < kept { words[word] } else { 0 });
+        }
         _ => {}
     }
     Ok(Output::new(made, move |_, made: CUgraphNodeParams| {

@@ -106,10 +106,10 @@ pub fn row(_: &Call, to: *mut c_void, from: *const c_void, count: usize, kind: c
     between(Side::linear(to, 0), Side::linear(from, 0), [count, 1, 1], kind)
 }
 
-/// The calls for two dimensions check the pitch even of a single row.
+/// The calls for two dimensions check even a single row's pitch, if it has one.
 fn plane(target: Side, source: Side, width: usize, height: usize, kind: cudaMemcpyKind) -> Result<Rectangle> {
     let rectangle = between(target, source, [width, height, 1], kind)?;
-    let is_wide_enough = |side: Side| side.array.is_some() || height == 0 || width <= side.pitch;
+    let is_wide_enough = |side: Side| side.array.is_some() || height == 0 || side.pitch == 0 || width <= side.pitch;
     require(is_wide_enough(target) && is_wide_enough(source), "the row is wider than the pitch").map(|()| rectangle)
 }
 

@@ -116,7 +116,8 @@ pub fn set_bank_size(_: &Call, size: CUsharedconfig) -> Result {
 }
 
 pub fn id(call: &Call, handle: CUcontext, out: Out<u64>) -> Result {
-    out.write(context::named(call, handle)?.id)
+    // The runtime asks about the current one before each call, so that must not touch a count that threads share.
+    out.write(if handle == CUcontext::NULL { call.context()?.id } else { context::named(call, handle)?.id })
 }
 
 pub fn api_version(call: &Call, handle: CUcontext, out: Out<u32>) -> Result {

@@ -1,5 +1,5 @@
 /* Times CUDA calls beside the HIP calls that they become. Each line of output is: label, ours, HIP's.
- * Usage: calls forward|launch|memory|start REPEATS PATH... */
+ * Usage: calls forward|launch|memory|runtime|start REPEATS PATH... */
 #define _GNU_SOURCE
 #include <cuda.h>
 #include <dlfcn.h>
@@ -16,6 +16,7 @@
 #define FIND(library, name, ...) int (*name)(__VA_ARGS__) = find(library, #name)
 
 enum { LOOP = 1000000, LAUNCHES = 200, LIVE_ALLOCATIONS = 100000, ALLOCATIONS = 1000, STARTS = 40 };
+enum { KERNELS = 20000, VARIABLES = 13000, ENTRIES_IN_MODULE = 72 };
 
 static int repeats;
 static CUcontext context;
@@ -138,34 +139,111 @@ static void launch_once(bool is_ours) {
                                 sides[is_ours].extra));
 }
 
-static void launch(const char *ptx, const char *code_object) {
+static void load_in_hip(const char *code_object) {
     FIND(hip, hipModuleLoad, void **, const char *);
     FIND(hip, hipModuleGetFunction, void **, void *, const char *);
-    void *hip_module;
+    void *module;
+    CHECK(hipModuleLoad(&module, code_object));
+    CHECK(hipModuleGetFunction(&sides[0].function, module, "idle"));
+    sides[0].launch = find(hip, "hipModuleLaunchKernel");
+}
+
+static void compare_in_stalled_stream(const char *label, void (*step)(bool is_ours)) {
+    static volatile unsigned *gate;
+    if (!gate) CHECK(cuMemAllocHost((void **)&gate, sizeof *gate));
+    *gate = 0;
+    CHECK(cuStreamWaitValue32(NULL, (CUdeviceptr)gate, 1, CU_STREAM_WAIT_VALUE_EQ));
+    compare(label, LAUNCHES, 1, step);
+    *gate = 1;
+    CHECK(cuCtxSynchronize());
+}
+
+static void launch(const char *ptx, const char *code_object) {
     CUmodule module;
-    CHECK(hipModuleLoad(&hip_module, code_object));
-    CHECK(hipModuleGetFunction(&sides[0].function, hip_module, "idle"));
+    load_in_hip(code_object);
     CHECK(cuModuleLoad(&module, ptx));
     CHECK(cuModuleGetFunction((CUfunction *)&sides[1].function, module, "idle"));
-    sides[0].launch = find(hip, "hipModuleLaunchKernel");
     sides[1].launch = find(RTLD_DEFAULT, "cuLaunchKernel");
 
     size_t values[3] = {0}, size = 20;
     void *params[] = {&values[0], &values[1], &values[2]};
     void *extra[2][5] = {{(void *)1, values, (void *)2, &size, (void *)3}, {(void *)1, values, (void *)2, &size, NULL}};
-    volatile unsigned *gate;
-    CHECK(cuMemAllocHost((void **)&gate, sizeof *gate));
     for (int round = 0; round < 2 * repeats; round++) {
         for (int side = 0; side < 2; side++) {
             sides[side].params = round % 2 ? NULL : params;
             sides[side].extra = round % 2 ? extra[side] : NULL;
         }
-        *gate = 0;
-        CHECK(cuStreamWaitValue32(NULL, (CUdeviceptr)gate, 1, CU_STREAM_WAIT_VALUE_EQ));
-        compare(round % 2 ? "extra" : "params", LAUNCHES, 1, launch_once);
-        *gate = 1;
-        CHECK(cuCtxSynchronize());
+        compare_in_stalled_stream(round % 2 ? "extra" : "params", launch_once);
     }
+}
+
+typedef struct {
+    unsigned x, y, z;
+} dim3;
+
+static int (*push)(dim3, dim3, size_t, void *), (*pop)(dim3 *, dim3 *, size_t *, void **);
+static int (*launch_handle)(void *, dim3, dim3, void **, size_t, void *);
+
+/* What nvcc makes of <<<1, 32>>>. */
+static void launch_with_chevrons(bool is_ours) {
+    if (!is_ours) return launch_once(false);
+    dim3 grid, block;
+    size_t shared;
+    void *stream;
+    CHECK(push((dim3){1, 1, 1}, (dim3){32, 1, 1}, 0, NULL));
+    CHECK(pop(&grid, &block, &shared, &stream));
+    CHECK(launch_handle(sides[1].function, grid, block, sides[0].params, shared, stream));
+}
+
+/* A new process for each figure, so that it pays for its memory as a starting program does. */
+static void time_registration(void *cudart) {
+    static char addresses[KERNELS + VARIABLES][16];
+    void *(*add_module)(void *) = find(cudart, "__cudaRegisterFatBinary"), *module = NULL;
+    FIND(cudart, __cudaRegisterFunction, void *, void *, char *, char *);
+    FIND(cudart, __cudaRegisterVar, void *, void *, char *, char *);
+    fflush(stdout);
+    if (fork() != 0) return CHECK(wait(NULL) < 0);
+    double start = now(CLOCK_PROCESS_CPUTIME_ID);
+    for (int i = 0; i < KERNELS + VARIABLES; i++) {
+        if (i % ENTRIES_IN_MODULE == 0) module = add_module(addresses[i]);
+        (i < KERNELS ? __cudaRegisterFunction : __cudaRegisterVar)(module, addresses[i], "name", "name");
+    }
+    printf("register %f 0\n", (now(CLOCK_PROCESS_CPUTIME_ID) - start) * 1e-6);
+    exit(0);
+}
+
+static void runtime(const char *hip_path, const char *ptx, const char *code_object) {
+    void *cudart = dlopen("libcudart.so.13", RTLD_NOW);
+    check(cudart != NULL, "libcudart.so.13");
+    for (int repeat = 0; repeat < repeats; repeat++) time_registration(cudart);
+
+    start_cuda(hip_path);
+    FIND(cudart, cudaSetDevice, int);
+    CHECK(cudaSetDevice(0));
+    const char *queries[][2] = {{"cudaGetDevice", "hipGetDevice"}, {"cudaGetLastError", "hipGetLastError"}};
+    for (int round = 0; round < 2 * repeats; round++) {
+        int device;
+        long unused = 0;
+        const char **names = queries[round % 2];
+        double ours = time_loop(find(cudart, names[0]), &device, NULL, &unused);
+        printf("%s %f %f\n", names[0], ours, time_loop(find(hip, names[1]), &device, NULL, &unused));
+    }
+
+    static char text[4096];
+    FILE *file = fopen(ptx, "r");
+    check(file && fread(text, 1, sizeof text - 1, file) > 0, ptx);
+    void *(*add_module)(void *) = find(cudart, "__cudaRegisterFatBinary");
+    FIND(cudart, __cudaRegisterFunction, void *, void *, char *, char *);
+    FIND(cudart, __cudaGetKernel, void **, void *);
+    __cudaRegisterFunction(add_module(text), runtime, "idle", "idle");
+    CHECK(__cudaGetKernel(&sides[1].function, runtime));
+    push = find(cudart, "__cudaPushCallConfiguration"), pop = find(cudart, "__cudaPopCallConfiguration");
+    launch_handle = find(cudart, "__cudaLaunchKernel");
+    load_in_hip(code_object);
+    size_t values[3] = {0};
+    sides[0].params = (void *[]){&values[0], &values[1], &values[2]};
+    launch_with_chevrons(true);
+    for (int repeat = 0; repeat < repeats; repeat++) compare_in_stalled_stream("chevrons", launch_with_chevrons);
 }
 
 static int (*allocate[2])(void **, size_t), (*release[2])(void *);
@@ -204,6 +282,7 @@ int main(int count, char **arguments) {
     const char *mode = arguments[1];
     repeats = atoi(arguments[2]);
     if (strcmp(mode, "start") == 0) return start(arguments[3], arguments[4]), 0;
+    if (strcmp(mode, "runtime") == 0) return runtime(arguments[3], arguments[4], arguments[5]), 0;
     start_cuda(arguments[3]);
     if (strcmp(mode, "forward") == 0) forward();
     if (strcmp(mode, "launch") == 0) launch(arguments[4], arguments[5]);

@@ -1,4 +1,4 @@
-//! What the driver adds to a call, and to the start of a process. `calls.c` does the timing.
+//! What the driver and the runtime add to a call, and to the start of a process. `calls.c` does the timing.
 
 use std::process::Command;
 
@@ -17,6 +17,8 @@ const TWO_THREADS: &str = "As above, by each thread's CPU time, with a stream an
 const LAUNCHES: &str = "The median of 200 launches of one kernel into a stalled stream, on AMD's HIP and the mock.";
 const COUNTED: &str = "Counts malloc and its relatives during the loops above.";
 const ALLOCATIONS: &str = "4 KiB at a time while 100,000 allocations are live, on AMD's HIP and the mock.";
+const QUERIES: &str = "Loops of a million calls, on AMD's HIP and the mock.";
+const REGISTERING: &str = "CPU time in a new process, for 459 modules.";
 const STARTS: &str = "The median of 40 runs, from posix_spawn to exit.";
 
 /// The label that `calls.c` prints, then the row's name, baseline, unit, target and method.
@@ -29,6 +31,10 @@ const ROWS: &[(&str, &str, &str, &str, Target, &str)] = &[
     ("params", "cuLaunchKernel with kernelParams", "hipModuleLaunchKernel", "ns", Target::Times(1.05), LAUNCHES),
     ("extra", "cuLaunchKernel with extra", "hipModuleLaunchKernel", "ns", Target::Times(1.05), LAUNCHES),
     ("memory", "cuMemAlloc and cuMemFree", "hipMalloc and hipFree", "ns", Target::Times(1.1), ALLOCATIONS),
+    ("chevrons", "A launch with <<<>>>", "hipModuleLaunchKernel", "ns", Target::Times(1.1), LAUNCHES),
+    ("cudaGetDevice", "cudaGetDevice", "hipGetDevice", "ns", Target::Times(1.0), QUERIES),
+    ("cudaGetLastError", "cudaGetLastError", "hipGetLastError", "ns", Target::Times(1.0), QUERIES),
+    ("register", "Registering 20,000 kernels and 13,000 variables", "none", "ms", Target::More(20.0), REGISTERING),
     ("start", "Starting /bin/true with us preloaded", "an empty library", "ms", Target::More(0.5), STARTS),
 ];
 
@@ -50,6 +56,7 @@ pub fn measure(bench: &Bench) -> Result<Vec<Row>> {
     let output = [
         workspace::output(&mut forward)?,
         workspace::output(mode("launch").args([&hip, &ptx, &object]))?,
+        workspace::output(mode("runtime").args([&hip, &ptx, &object]))?,
         workspace::output(mode("memory").arg(&hip))?,
         workspace::output(mode("start").args([&bench.tree.root.join("lib/libcuda.so.1"), &empty]))?,
     ]

@@ -8,8 +8,8 @@ use std::time::Duration;
 use super::record::{Event, Record};
 use crate::output::{printable, readable_name};
 
-/// The second is how a query says "not yet".
-const GOOD_RESULTS: [&str; 2] = ["CUDA_SUCCESS", "CUDA_ERROR_NOT_READY"];
+/// How each library's names end for success, and for a query's "not yet".
+const GOOD_ENDINGS: [&str; 4] = ["SUCCESS", "Success", "NOT_READY", "NotReady"];
 
 #[derive(Default)]
 pub struct Summary {
@@ -29,7 +29,9 @@ struct Row {
 impl Summary {
     pub fn add(&mut self, record: &Record) {
         let (rows, name, has_failed) = match &record.event {
-            Event::Call { call, .. } => (&mut self.functions, &call.name, !GOOD_RESULTS.contains(&&*call.result)),
+            Event::Call { call, .. } => {
+                (&mut self.functions, &call.name, !GOOD_ENDINGS.iter().any(|ending| call.result.ends_with(ending)))
+            }
             Event::Work { gpu } if gpu.kind == "kernel" => (&mut self.kernels, &gpu.name, false),
             Event::Work { gpu } => (&mut self.other_work, &gpu.name, false),
             Event::Start { tid, started } => {
