@@ -1,6 +1,7 @@
 //! Appends a line of JSON for each call to the file that `CUHIP_TRACE` names. `cuhip trace` renders it.
 
 mod file;
+pub mod timeline;
 
 use std::cell::RefCell;
 use std::mem::ManuallyDrop;

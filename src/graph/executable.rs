@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
+use serde_json::{Value, json};
 
 use super::plan::{Plan, Step};
 use super::segment::{self, Segment};
@@ -12,7 +13,8 @@ use super::{Work, capture, fill, memory, node};
 use crate::fence::Fence;
 use crate::prelude::*;
 use crate::stream::Resolved;
-use crate::{background, stream};
+use crate::trace::{self, timeline};
+use crate::{background, launch, stream};
 
 pub struct Executable {
     handle: CUgraphExec,
@@ -33,6 +35,7 @@ pub(super) struct State {
     places: Vec<usize>,
     /// Consecutive parts of `order`, which run one after another. A missing one is built before the next launch.
     segments: Vec<Option<Segment>>,
+    segment_length: usize,
     pub user_objects: Vec<Reference>,
     /// Passed when the last launch is over.
     finished: Option<Arc<Fence>>,
@@ -47,8 +50,8 @@ const AUTO_FREE: u64 = CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH as u64;
 
 impl State {
     fn build_segment(&self, index: usize, context: &Arc<Context>) -> Result<Segment> {
-        let start = index * segment::LONGEST;
-        let steps = self.order[start..].iter().take(segment::LONGEST).map(|&step| {
+        let start = index * self.segment_length;
+        let steps = self.order[start..].iter().take(self.segment_length).map(|&step| {
             let step = &self.steps[step];
             let after = step.after.iter().filter_map(|&earlier| self.places[earlier].checked_sub(start)).collect();
             Ok((runnable(step, context)?, after))
@@ -69,7 +72,7 @@ impl State {
 
     /// Passes a change of a step on to its segment. The device must be selected.
     pub fn refresh(&mut self, step: usize, context: &Arc<Context>) {
-        let (index, position) = (self.places[step] / segment::LONGEST, self.places[step] % segment::LONGEST);
+        let (index, position) = (self.places[step] / self.segment_length, self.places[step] % self.segment_length);
         let Some(segment) = &mut self.segments[index] else { return };
         let old = runnable(&self.steps[step], context).ok().and_then(|work| segment.change(position, &work));
         let segment = self.segments[index].take_if(|_| old.is_none());
@@ -99,7 +102,14 @@ impl State {
         if let Some(earlier) = &self.finished {
             earlier.hold_up(stream)?;
         }
-        let mut launches = self.segments.iter().flatten().map(|segment| segment.launch(stream.hip()));
+        let mut launches =
+            self.segments.iter().flatten().zip(self.order.chunks(self.segment_length)).map(|(segment, steps)| {
+                let describe = || match steps {
+                    &[only] if self.steps[only].is_enabled => describe(&self.steps[only].work),
+                    _ => other_nodes(),
+                };
+                timeline::around(stream, describe, || segment.launch(stream.hip()))
+            });
         launches.next().transpose()?;
         // Once a segment is queued, its end must be known even if a later one fails.
         let launched = launches.collect::<Result>();
@@ -109,6 +119,35 @@ impl State {
         };
         launched.and(fenced.inspect_err(|_| drop(stream.synchronize())))
     }
+}
+
+/// A trace times each step by itself. But every segment takes memory, and memory operations may wait for a parallel step.
+fn segment_length(steps: &[Step]) -> usize {
+    const MOST_TIMED_STEPS: usize = 1024;
+    let may_wait = |step: &Step| matches!(*step.work, Work::Batch(..));
+    if trace::is_on() && steps.len() <= MOST_TIMED_STEPS && !steps.iter().any(may_wait) { 1 } else { segment::LONGEST }
+}
+
+fn describe(work: &Work) -> Value {
+    match work {
+        Work::Kernel(kernel) => {
+            let it = kernel.describe();
+            let (grid, block) = ([it.gridDimX, it.gridDimY, it.gridDimZ], [it.blockDimX, it.blockDimY, it.blockDimZ]);
+            launch::timing::describe(
+                kernel.function.name(),
+                launch::Shape { grid, block, shared_bytes: it.sharedMemBytes },
+            )
+        }
+        Work::Copy(copy) => timeline::transfer("copy", copy.checked.bytes()),
+        Work::Fill(fill) => {
+            timeline::transfer("fill", fill.given.width * fill.given.height * fill.given.elementSize as usize)
+        }
+        _ => other_nodes(),
+    }
+}
+
+fn other_nodes() -> Value {
+    json!({ "kind": "graph", "name": "graph nodes" })
 }
 
 fn runnable(step: &Step, context: &Arc<Context>) -> Result<Arc<Work>> {
@@ -153,8 +192,9 @@ pub fn instantiate(call: &Call, out: Out<CUgraphExec>, graph: CUgraph, flags: u6
     order.iter().enumerate().for_each(|(place, &step)| places[step] = place);
     let by_source = steps.iter().enumerate().map(|(index, step)| (step.source, index)).collect();
     let memory_steps = steps.iter().map(|step| &step.work).filter(|work| work.is_about_memory()).cloned().collect();
-    let segments = order.chunks(segment::LONGEST).map(|_| None).collect();
-    let mut state = State { steps, order, places, segments, user_objects, ..State::default() };
+    let segment_length = segment_length(&steps);
+    let segments = order.chunks(segment_length).map(|_| None).collect();
+    let mut state = State { steps, order, places, segments, segment_length, user_objects, ..State::default() };
     state.complete(call, &context)?;
     let state = Mutex::new(state);
     out.write(

@@ -1,114 +1,25 @@
-//! When each kernel ran, for the trace. Events on either side of it are read once it has ended.
+//! A launch as a trace shows it.
 
-use once_cell::sync::OnceCell;
-use parking_lot::Mutex;
+use std::ffi::CStr;
+
 use serde_json::{Value, json};
 
-use super::Launch;
+use super::{Launch, Shape};
 use crate::prelude::*;
-use crate::stream::{self, HipStream, Resolved};
-use crate::trace;
+use crate::stream::Resolved;
+use crate::trace::{self, timeline};
 
-struct Mark(hipEvent_t);
+pub use timeline::collect;
 
-impl Mark {
-    fn record(stream: hipStream_t) -> Result<Self> {
-        let mut event = hipEvent_t::NULL;
-        // SAFETY: the output is valid to write, and the stream is live.
-        unsafe {
-            hipEventCreate(&mut event)?;
-            let mark = Self(event);
-            hipEventRecord(event, stream).map(|()| mark)
-        }
-    }
-
-    fn nanoseconds_to(&self, later: &Self) -> Result<u64> {
-        let mut milliseconds = 0.0;
-        // SAFETY: the output is valid to write, and both events are live.
-        unsafe { hipEventElapsedTime(&mut milliseconds, self.0, later.0)? };
-        Ok((f64::from(milliseconds) * 1e6) as u64)
-    }
-}
-
-impl Drop for Mark {
-    fn drop(&mut self) {
-        // SAFETY: the event is live and this is its only owner.
-        let _ = unsafe { hipEventDestroy(self.0) };
-    }
-}
-
-struct Running {
-    kernel: Value,
-    start: Mark,
-    end: Mark,
-    /// HIP's events point to their stream.
-    _stream: Option<Arc<HipStream>>,
-}
-
-#[derive(Default)]
-struct Timeline {
-    /// One moment on the GPU's clock and on the trace's.
-    origin: OnceCell<(Mark, u64)>,
-    running: Mutex<Vec<Running>>,
-}
-
-fn quietly<R>(body: impl FnOnce() -> R) -> R {
-    trace::unrecorded(body)
-}
-
-fn origin(context: &Context) -> Result<(Mark, u64)> {
-    let mark = Mark::record(stream::private(context)?)?;
-    // SAFETY: the event is live.
-    unsafe { hipEventSynchronize(mark.0)? };
-    Ok((mark, trace::now()))
+pub fn describe(name: &CStr, Shape { grid, block, shared_bytes }: Shape) -> Value {
+    let name = name.to_string_lossy();
+    json!({ "kind": "kernel", "name": name, "grid": grid, "block": block, "shared_bytes": shared_bytes })
 }
 
 pub(super) fn around(launch: &Launch, stream: &Resolved, enqueue: impl FnOnce() -> Result) -> Result {
-    if !trace::is_on() {
-        return enqueue();
-    }
-    let kernel = json!({
-        "kind": "kernel", "device": stream.context().device.ordinal,
-        "name": launch.function.name.to_string_lossy(), "grid": launch.shape.grid, "block": launch.shape.block,
-        "shared_bytes": launch.shape.shared_bytes, "stream": format!("{:?}", stream.handle()),
-    });
-    trace::kernel(kernel.clone());
-    let timeline = stream.context().state::<Timeline>();
-    stream.context().expect_reports();
-    // A kernel that cannot be timed is still launched.
-    let start = quietly(|| {
-        (!stream.is_capturing()).then_some(())?;
-        timeline.origin.get_or_try_init(|| origin(stream.context())).ok()?;
-        Mark::record(stream.hip()).ok()
-    });
-    enqueue()?;
-    if let Some((start, end)) = start.and_then(|start| Some((start, quietly(|| Mark::record(stream.hip())).ok()?))) {
-        timeline.running.lock().push(Running { kernel, start, end, _stream: stream.owner() });
-    }
-    Ok(())
-}
-
-/// Writes the times of the context's kernels that have ended.
-#[inline]
-pub fn collect(context: &Context) {
+    let kernel = || describe(&launch.function.name, launch.shape);
     if trace::is_on() {
-        write_ended(context);
+        trace::kernel(timeline::placed(kernel(), stream));
     }
-}
-
-#[cold]
-fn write_ended(context: &Context) {
-    let timeline = context.state::<Timeline>();
-    let Some((origin, origin_time)) = timeline.origin.get() else { return };
-    quietly(|| {
-        timeline.running.lock().retain(|running| match running.start.nanoseconds_to(&running.end) {
-            Ok(duration) => {
-                let start = origin_time + origin.nanoseconds_to(&running.start).unwrap_or_default();
-                let pid = std::process::id();
-                trace::write(&json!({ "pid": pid, "gpu": running.kernel, "start_ns": start, "duration_ns": duration }));
-                false
-            }
-            Err(error) => error.code == CUDA_ERROR_NOT_READY,
-        });
-    });
+    timeline::around(stream, kernel, enqueue)
 }

@@ -3,6 +3,7 @@
 use super::range::{Access, Place, check_any_range, check_device_range};
 use super::{staging, table};
 use crate::prelude::*;
+use crate::trace::timeline;
 use crate::{array, context, stream};
 
 /// A parameter that names one end of a copy. Its type says what it may lie in.
@@ -60,15 +61,19 @@ pub fn now(call: &Call, target: impl End, source: impl End, size: usize) -> Resu
     let stream = stream::default(call)?;
     check(&target, &source, size)?;
     // SAFETY: both ends were checked, and the stream is live.
-    unsafe { hipMemcpyWithStream(target.address() as _, source.address() as _, size, hipMemcpyDefault, stream.hip())? };
+    timeline::around_copy(&stream, size, || unsafe {
+        hipMemcpyWithStream(target.address() as _, source.address() as _, size, hipMemcpyDefault, stream.hip())
+    })?;
     finish(call, target.address(), source.address())
 }
 
 pub fn queued(call: &Call, target: impl End, source: impl End, size: usize, stream: CUstream) -> Result {
     let stream = stream::resolve(call, stream)?;
-    // SAFETY: both ends are checked first, and the stream is live.
-    let copy = |source: u64| unsafe {
-        hipMemcpyAsync(target.address() as _, source as _, size, hipMemcpyDefault, stream.hip())
+    let copy = |source: u64| {
+        // SAFETY: both ends are checked first, and the stream is live.
+        timeline::around_copy(&stream, size, || unsafe {
+            hipMemcpyAsync(target.address() as _, source as _, size, hipMemcpyDefault, stream.hip())
+        })
     };
     if check(&target, &source, size)?
         && let Some(buffer) = staging::borrow(&stream, size)

@@ -6,6 +6,7 @@ use super::rectangle::Rectangle;
 use super::table;
 use crate::prelude::*;
 use crate::stream;
+use crate::trace::timeline;
 
 #[derive(Clone, Copy)]
 pub struct Fill {
@@ -111,8 +112,11 @@ pub fn rectangle_async<T: Into<u32>>(
     stream: CUstream,
 ) -> Result {
     let stream = stream::resolve(call, stream)?;
+    let describe = || timeline::transfer("fill", width.saturating_mul(height).saturating_mul(size_of::<T>()));
     // SAFETY: the stream is pinned.
-    unsafe { Fill::new(address, pitch, value, width, height).enqueue(stream.hip()) }
+    timeline::around(&stream, describe, || unsafe {
+        Fill::new(address, pitch, value, width, height).enqueue(stream.hip())
+    })
 }
 
 pub fn rectangle<T: Into<u32>>(

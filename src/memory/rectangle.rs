@@ -5,6 +5,7 @@ use super::{copy, staging};
 use crate::array::{self, Array};
 use crate::prelude::*;
 use crate::stream::{self, Resolved};
+use crate::trace::timeline;
 
 /// `CU_DEVICE_ATTRIBUTE_MAX_PITCH`. HIP's limit is one less.
 const MAX_PITCH: usize = i32::MAX as usize;
@@ -183,6 +184,10 @@ impl Rectangle {
         Self::between(&side(target), &side(source), [width, height, 1])
     }
 
+    pub fn bytes(&self) -> usize {
+        self.extent.iter().product()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.extent == [0; 3]
     }
@@ -263,7 +268,8 @@ impl Rectangle {
         let packed =
             |address| Self { source: End { address, pitch: width, rows: height, ..End::NOWHERE }, ..self.clone() };
         // SAFETY: the stream is pinned.
-        buffer.send(stream, |address| unsafe { packed(address).enqueue(stream.hip()) }).map(|()| true)
+        let enqueue = |address| unsafe { packed(address).enqueue(stream.hip()) };
+        buffer.send(stream, |address| timeline::around_copy(stream, self.bytes(), || enqueue(address))).map(|()| true)
     }
 
     fn needs_waiting(&self) -> bool {
@@ -280,13 +286,13 @@ fn are_peers(own: i32, other: i32) -> bool {
 
 fn copy(stream: &Resolved, rectangle: &Rectangle, waits: bool) -> Result {
     // SAFETY: the stream is pinned, and both ends were checked.
-    unsafe {
+    timeline::around_copy(stream, rectangle.bytes(), || unsafe {
         if rectangle.is_one_call(Some(stream.context().device.hip)) {
-            hipMemcpy3DAsync(&rectangle.to_hip(), stream.hip())?;
+            hipMemcpy3DAsync(&rectangle.to_hip(), stream.hip())
         } else {
-            rectangle.enqueue_rows(stream.hip())?;
+            rectangle.enqueue_rows(stream.hip())
         }
-    }
+    })?;
     if waits { copy::wait_for(stream) } else { Ok(()) }
 }
 

@@ -115,3 +115,19 @@ fn the_rocm_that_was_found_stays_found() {
     command.args(["-u", "XDG_CACHE_HOME", "HOME=/nonexistent", "CUDA_CACHE_DISABLE=1", "python3"]);
     command.arg(repository("examples/squares.py")).env_remove("CUHIP_ROCM_PATH").says_ok();
 }
+
+#[test]
+#[ignore = "installs 900 MB with micromamba: cargo xtask test --full"]
+fn pycuda_compiles_and_launches() {
+    // PyPI has PyCUDA only as source.
+    const PACKAGES: [&str; 4] = ["python=3.12", "pycuda=2025.1.2", "cuda-version=12.9", "cuda-nvcc-impl"];
+    let user = User::new();
+    let mut install = user.command("micromamba");
+    install
+        .args(["create", "--yes", "--quiet", "--channel=conda-forge", "--prefix"])
+        .arg(user.path("conda"))
+        .args(PACKAGES);
+    install.env("CONDA_OVERRIDE_CUDA", "12.9").succeeds();
+    let path = format!("{}:{}", user.path("conda/bin").display(), std::env::var("PATH").unwrap());
+    user.start(&["run"], "python").arg(repository("tests/tools/pycuda_kernels.py")).env("PATH", path).says_ok();
+}

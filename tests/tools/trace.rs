@@ -178,3 +178,28 @@ sys.exit(os.wait()[1])";
     let text = user.start(&["trace"], "python3").args(["-c", &script(calls)]).succeeds().err;
     assert!(user.read("mine") == "x" && text.contains("cuDriverGetVersion("), "{text}");
 }
+
+/// The category and name of what ran on a GPU, in order.
+fn on_gpu(user: &User, calls: &str) -> Vec<String> {
+    user.start(&["trace", "-o", "trace.json"], "python3").args(["-c", &script(&[ON_A_GPU, calls].concat())]).succeeds();
+    let work = events(user).into_iter().filter(|event| event["ph"] == "X" && event["cat"] != "call");
+    work.map(|event| format!("{} {} {}", event["cat"], event["name"], event["args"]["bytes"]).replace('"', ""))
+        .collect()
+}
+
+#[test]
+fn copies_fills_and_the_nodes_of_a_graph_are_on_the_gpus_track() {
+    let calls = "
+memory, stream, graph = made(cuda.cuMemAlloc_v2, word(64)), made(cuda.cuStreamCreate, 0), word()
+cuda.cuMemcpyHtoD_v2(memory, bytes(64), word(64))
+cuda.cuMemsetD8Async(memory, 1, word(32), stream)
+cuda.cuStreamBeginCapture_v2(stream, 0)
+launch(stream)
+cuda.cuMemcpyDtoDAsync_v2(word(memory.value + 16), memory, word(16), stream)
+cuda.cuStreamEndCapture(stream, byref(graph))
+executable = made(cuda.cuGraphInstantiateWithFlags, graph, word(0))
+for _ in range(2): assert cuda.cuGraphLaunch(executable, stream) == 0
+assert cuda.cuCtxSynchronize() == 0";
+    let graph = ["kernel ns::step<3> null", "copy copy 16"];
+    assert_eq!(on_gpu(&User::new(), calls), [["copy copy 64", "fill fill 32"], graph, graph].concat());
+}
