@@ -23,9 +23,10 @@ Source = dict[str, Any]
 
 
 def unpack_wheels(wheels: list[str], cache: Path, library: str) -> Path:
-    """The headers of these wheels in one folder, with the names that `library` exports in exports.txt."""
+    """The headers of these wheels in one folder, with the names that `library` exports in LIBRARY.exports."""
     folder = cache / "+".join(wheels)
-    if not (folder / "exports.txt").exists():
+    exports = folder / f"{library}.exports"
+    if not exports.exists():
         download = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--dest", str(folder)]
         subprocess.run([*download, *wheels], check=True)
         exported = ""
@@ -37,7 +38,7 @@ def unpack_wheels(wheels: list[str], cache: Path, library: str) -> Path:
                     exported += subprocess.check_output(["nm", "--dynamic", "--defined-only", file], text=True)
                     file.unlink()
             path.unlink()
-        (folder / "exports.txt").write_text("\n".join(re.findall(r" [TWi] (\w+)", exported)))
+        exports.write_text("\n".join(re.findall(r" [TWi] (\w+)", exported)))
     return folder
 
 
@@ -78,7 +79,7 @@ def read_source(source: Source, folder: Path, cache: Path, soname: str = "", gra
     header = Header(includes, source["headers"], source.get("flags", []), source["names"])
     if not soname:
         return header.items(lambda name: bool(header.names.match(name)))
-    listed = folder / source["exports"] if "exports" in source else root / "exports.txt"
+    listed = folder / source["exports"] if "exports" in source else root / f"{soname}.exports"
     symbols = sorted({*listed.read_text().split(), *source.get("also_exported", [])})
     since = releases(includes[0].glob(source["releases"]), grammar, symbols) if "releases" in source else {}
     exports: list[Item] = [{"kind": "export", "name": symbol, "since": since.get(symbol)} for symbol in symbols]
