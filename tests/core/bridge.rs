@@ -1,6 +1,6 @@
 //! The bridge, as our other libraries use it.
 
-use cuhip_bridge::table::{NAME, Reply, Table, VERSION, Work};
+use cuhip_bridge::table::{Home, NAME, Queue, Reply, Table, VERSION, Work};
 use cuhip_testkit::*;
 
 fn table() -> &'static Table {
@@ -13,7 +13,7 @@ fn table() -> &'static Table {
 /// The HIP stream that the work got, or the code and the reason.
 fn hip_stream(context: CUcontext, stream: CUstream) -> Result<u64, (CUresult, String)> {
     let (mut given, mut why) = (None, Vec::new());
-    let mut work = |stream| given.replace(stream).is_none();
+    let mut work = |queue: &Queue| given.replace(queue.hip_stream()).is_none();
     match (table().on_stream)(context, stream, Work::new(&mut work), Reply::to(&mut why)) {
         CUDA_SUCCESS => Ok(given.unwrap()),
         code => Err((code, String::from_utf8(why).unwrap())),
@@ -44,8 +44,8 @@ fn a_context_serves_until_it_ends_and_need_not_be_current() {
 #[test]
 fn the_first_handle_starts_the_driver_in_the_primary_context() {
     isolated(&[], || {
-        let mut context = CUcontext::NULL;
-        ok!((table().current_context)(&mut context, Reply::to(&mut Vec::new())));
-        assert_eq!([get!(cuCtxGetCurrent(_)), get!(cuDevicePrimaryCtxRetain(_, 0))], [context; 2]);
+        let mut home = Home::default();
+        ok!((table().current_context)(&mut home, Reply::to(&mut Vec::new())));
+        assert_eq!([get!(cuCtxGetCurrent(_)), get!(cuDevicePrimaryCtxRetain(_, 0))], [home.context; 2]);
     });
 }

@@ -30,7 +30,7 @@ pub trait Kind: Copy + Debug + Sync + 'static {
 /// Declares a library's kinds of handle, and `Table` for them. The tags count up from that of the first.
 #[macro_export]
 macro_rules! kinds {
-    ($first:ident = $tag:literal $(, $other:ident)* $(,)?) => {
+    ($first:ident = $tag:expr $(, $other:ident)* $(,)?) => {
         #[derive(Clone, Copy, Debug)]
         pub enum Kind {
             $first = $tag,

@@ -3,6 +3,7 @@
 //! The driver serves one [`table::Table`] of C functions. The rest of this crate is its safe client, which finds the
 //! driver at a library's first call.
 
+pub mod about;
 mod backend;
 mod client;
 mod gpu;
@@ -11,7 +12,8 @@ pub mod trace;
 
 pub use backend::{Backend, Function};
 pub use client::{compile, report};
-pub use gpu::{Failure, HipStream, current_context, on_stream};
+pub use gpu::{Failure, Place};
+pub use table::Queue;
 
 /// The methods of `cuhip_boundary::Library` that are the same in every library but the driver.
 #[macro_export]
@@ -34,10 +36,12 @@ macro_rules! report_to_driver {
     };
 }
 
-/// The whole boundary of a library whose calls need no state: `Api`, `Call`, `Needs` and the types of `api!`.
+/// The whole boundary of a library that keeps its state in handles: `Api`, `Call`, `Needs` and the types of `api!`.
+///
+/// It takes the further variants of `Needs`, which only say that a row runs inside the function of `[around]`.
 #[macro_export]
 macro_rules! stateless_api {
-    () => {
+    ($($needs:ident),*) => {
         ::cuhip_boundary::api!(Call);
 
         /// One call in progress.
@@ -48,6 +52,7 @@ macro_rules! stateless_api {
         pub enum Needs {
             #[default]
             Nothing,
+            $($needs,)*
         }
 
         impl ::cuhip_boundary::Library for Api {

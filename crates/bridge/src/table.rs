@@ -9,7 +9,7 @@ use cuhip_abi::{CUcontext, CUresult, CUstream};
 /// `cuGetProcAddress` gives the table's address for this name.
 pub const NAME: &CStr = c"cuhipBridge";
 /// Changes with anything in this file, but for an entry that is added at the table's end.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// What the driver does for a library. A function that fails puts its reason into `why`.
 #[repr(C)]
@@ -41,11 +41,69 @@ pub struct Table {
     /// Opens a library of the ROCm that the driver uses, for good. It gives the loader's handle, or null.
     pub open: extern "C" fn(soname: Bytes, why: Reply) -> *mut c_void,
     /// Starts the driver and gives the current context. A thread with none gets the first device's primary context.
-    pub current_context: extern "C" fn(context: &mut CUcontext, why: Reply) -> CUresult,
+    pub current_context: extern "C" fn(home: &mut Home, why: Reply) -> CUresult,
+    /// Runs `work` with the device selected in HIP, outside any capture. It fails as `on_stream` does.
+    pub on_device: extern "C" fn(context: CUcontext, work: Work, why: Reply) -> CUresult,
+    /// Waits for the device and runs `work` with it selected, whatever has become of the context.
+    pub at_end: extern "C" fn(home: Home, work: Work, why: Reply) -> CUresult,
     /// Runs `work` with the HIP stream behind `stream`, and with the device of `context` selected in HIP.
     ///
     /// It fails if the context has ended or faulted, after a fork, and at exit. The context's end waits for `work`.
     pub on_stream: extern "C" fn(context: CUcontext, stream: CUstream, work: Work, why: Reply) -> CUresult,
+    /// Lends device memory to what the running work queues.
+    pub scratch: extern "C" fn(queue: &Queue, bytes: usize, address: &mut u64, why: Reply) -> CUresult,
+    /// Queues one of the library's own kernels.
+    pub launch: unsafe extern "C" fn(queue: &Queue, launch: &Launch, why: Reply) -> CUresult,
+}
+
+/// A context, and what must be known of it after its end.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct Home {
+    /// As the program knows it.
+    pub context: CUcontext,
+    /// HIP's ordinal.
+    pub device: i32,
+}
+
+/// Where one call of a library puts its work. Only the driver makes one.
+#[repr(C)]
+pub struct Queue {
+    stream: u64,
+    state: *const c_void,
+}
+
+impl Queue {
+    /// # Safety
+    /// `state` must be what the driver's `scratch` and `launch` expect, for as long as the result exists.
+    pub unsafe fn new(stream: u64, state: *const c_void) -> Self {
+        Self { stream, state }
+    }
+
+    /// The bits of the `hipStream_t` to give AMD's library.
+    pub fn hip_stream(&self) -> u64 {
+        self.stream
+    }
+
+    /// What the driver gave to `new`.
+    pub fn state(&self) -> *const c_void {
+        self.state
+    }
+}
+
+/// A kernel of a library's own, with all that it is started with.
+#[repr(C)]
+pub struct Launch<'a> {
+    /// The module. The driver compiles it once for each context, and knows it by its address.
+    pub ptx: Bytes<'static>,
+    /// The kernel in it.
+    pub name: Bytes<'a>,
+    /// In blocks.
+    pub grid: [u32; 3],
+    /// In threads.
+    pub block: [u32; 3],
+    /// Each takes 64 bits.
+    pub parameters: Slice<'a, u64>,
 }
 
 /// A call, as the trace shows it.
@@ -126,23 +184,23 @@ impl<'a> Reply<'a> {
 #[repr(C)]
 pub struct Work<'a> {
     closure: *mut c_void,
-    function: unsafe extern "C" fn(*mut c_void, u64) -> bool,
+    function: unsafe extern "C" fn(*mut c_void, &Queue) -> bool,
     life: PhantomData<&'a mut ()>,
 }
 
 impl<'a> Work<'a> {
     /// Borrows the closure.
-    pub fn new<F: FnMut(u64) -> bool>(closure: &'a mut F) -> Self {
-        unsafe extern "C" fn run<F: FnMut(u64) -> bool>(closure: *mut c_void, stream: u64) -> bool {
+    pub fn new<F: FnMut(&Queue) -> bool>(closure: &'a mut F) -> Self {
+        unsafe extern "C" fn run<F: FnMut(&Queue) -> bool>(closure: *mut c_void, queue: &Queue) -> bool {
             // SAFETY: the pointer was made from such a closure, which is still borrowed.
-            unsafe { (*closure.cast::<F>())(stream) }
+            unsafe { (*closure.cast::<F>())(queue) }
         }
         Self { closure: std::ptr::from_mut(closure).cast(), function: run::<F>, life: PhantomData }
     }
 
     /// Calls it.
-    pub fn run(self, stream: u64) -> bool {
+    pub fn run(&mut self, queue: &Queue) -> bool {
         // SAFETY: `new` paired the two.
-        unsafe { (self.function)(self.closure, stream) }
+        unsafe { (self.function)(self.closure, queue) }
     }
 }

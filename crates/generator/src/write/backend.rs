@@ -11,7 +11,7 @@ use crate::inventory::{Item, Kind};
 use crate::library::Library;
 use crate::manifest::Backend;
 
-/// Every word of the library's own code and of its exports.
+/// Every word of the library's own code, of the modules that it names with `#[path]`, and of its exports.
 pub fn words_in_use(root: &Path, library: &Library, exports: &[(String, String)]) -> Result<HashSet<String>> {
     let mut texts: Vec<_> = exports.iter().map(|(_, text)| text.clone()).collect();
     let mut pending = vec![root.join(&library.manifest.crate_folder).join("src")];
@@ -19,7 +19,10 @@ pub fn words_in_use(root: &Path, library: &Library, exports: &[(String, String)]
         if path.is_dir() && !path.ends_with("generated") {
             pending.extend(fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?);
         } else if path.extension().is_some_and(|extension| extension == "rs") {
-            texts.push(fs::read_to_string(path)?);
+            let text = fs::read_to_string(&path)?;
+            let borrowed = text.split("#[path = \"").skip(1).filter_map(|rest| rest.split_once('"'));
+            pending.extend(borrowed.map(|(file, _)| path.with_file_name(file.trim_end_matches("/mod.rs"))));
+            texts.push(text);
         }
     }
     Ok(texts

@@ -1,14 +1,16 @@
 //! Serves the bridge, through which our other libraries reach all that the driver holds.
 
+mod gpu;
+mod scratch;
+
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use cuhip_boundary::{Library, Symbol};
-use cuhip_bridge::table::{Bytes, Reply, Table, Traced, VERSION, Work};
+use cuhip_bridge::table::{Bytes, Reply, Table, Traced, VERSION};
 use cuhip_host::environment;
 
-use crate::context::{primary, stack};
 use crate::prelude::*;
-use crate::{capture, logs, process, stream, trace};
+use crate::{logs, trace};
 
 pub static TABLE: Table = Table {
     version: VERSION,
@@ -22,8 +24,12 @@ pub static TABLE: Table = Table {
     trace_backend,
     compile,
     open,
-    current_context,
-    on_stream,
+    current_context: gpu::current_context,
+    on_device: gpu::on_device,
+    at_end: gpu::at_end,
+    on_stream: gpu::on_stream,
+    scratch: gpu::scratch,
+    launch: gpu::launch,
 };
 
 /// The panic hook has printed the message and its place.
@@ -87,41 +93,4 @@ extern "C" fn open(soname: Bytes, why: Reply) -> *mut c_void {
         Ok(())
     });
     handle
-}
-
-extern "C" fn current_context(context: &mut CUcontext, why: Reply) -> CUresult {
-    served(Needs::Nothing, why, |call| {
-        process::init(call, 0)?;
-        call.thread.admit()?;
-        if call.thread.current().is_none() {
-            // SAFETY: the pointer comes from a reference.
-            primary::retain(call, unsafe { Out::new(context) }, 0)?;
-            stack::push(call, *context)?;
-        }
-        *context = call.context()?.handle;
-        Ok(())
-    })
-}
-
-extern "C" fn on_stream(context: CUcontext, stream: CUstream, work: Work, why: Reply) -> CUresult {
-    served(Needs::Init, why, |call| {
-        if call.thread.current().is_some_and(|current| current.handle == context) {
-            return in_current_context(call, stream, work);
-        }
-        stack::push(call, context)?;
-        let result = in_current_context(call, stream, work);
-        stack::pop(call, Out::default()).and(result)
-    })
-}
-
-fn in_current_context(call: &Call, stream: CUstream, work: Work) -> Result {
-    let (context, stream) = (call.context()?, stream::resolve(call, stream)?);
-    if stream.context().device.hip != context.device.hip {
-        return Err(Error::new(CUDA_ERROR_INVALID_HANDLE, "the stream is on another GPU than the library's handle"));
-    }
-    if capture::is_any_active() && capture::intercept(stream.hip())?.is_some() {
-        return capture::refuse(&stream, "a call of AMD's library cannot be captured");
-    }
-    work.run(stream.hip().0);
-    context.check()
 }

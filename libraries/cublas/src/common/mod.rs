@@ -1,0 +1,46 @@
+//! What cuBLAS and cuBLASLt share. Each compiles it against its own prelude.
+
+pub mod about;
+pub mod combine;
+pub mod element;
+mod kernel;
+pub mod product;
+pub mod session;
+
+use cuhip_boundary::Converts;
+use cuhip_bridge::{Failure, Queue};
+
+use crate::prelude::*;
+use combine::Matrices;
+
+/// The top byte of a cuBLAS handle, by which cuBLASLt knows one.
+pub const CUBLAS_HANDLE_TAG: u8 = 0x70;
+
+impl Converts<Failure> for Api {
+    fn convert(failure: Failure) -> Error {
+        failure.to_error(CUBLAS_STATUS_NOT_INITIALIZED, CUBLAS_STATUS_EXECUTION_FAILED)
+    }
+}
+
+/// Kernels that only move or count.
+const HELPERS: &str = include_str!("helpers.ptx");
+
+/// Launches one of `HELPERS`, with a thread for each of `count` things or else a loop.
+///
+/// # Safety
+/// The parameters must be what that kernel needs.
+pub unsafe fn help(queue: &Queue, name: &str, count: [u64; 2], parameters: &[u64]) -> Result {
+    const THREADS: u32 = 64;
+    let grid = [count[0].div_ceil(THREADS.into()).min(1 << 16) as u32, count[1].min(1 << 15) as u32, 1];
+    // SAFETY: the caller's promise.
+    Ok(unsafe { queue.launch((HELPERS, name), grid, [THREADS, 1, 1], parameters) }?)
+}
+
+/// The same matrices, through a list in scratch memory.
+fn list_of(queue: &Queue, matrices: Matrices, count: i64) -> Result<Matrices> {
+    let (count, step) = (count as u64, matrices.steps[2] as u64 * matrices.element.bytes() as u64);
+    let address = queue.scratch(count as usize * size_of::<u64>())?;
+    // SAFETY: the list has room for that many.
+    unsafe { help(queue, "cuhip_list", [count, 1], &[address, count, matrices.address, step]) }?;
+    Ok(Matrices { address, is_listed: true, ..matrices })
+}

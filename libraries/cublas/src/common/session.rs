@@ -1,0 +1,132 @@
+//! A handle of rocBLAS's, and one call's use of it.
+//!
+//! It never owns a workspace. Its own would be shared by all streams, and growing it would wait for the GPU.
+
+use std::cell::Cell;
+
+use cuhip_bridge::{Place, Queue};
+
+use crate::prelude::*;
+
+/// An address and a size.
+pub type Workspace = (u64, usize);
+
+/// As much as rocBLAS takes by itself, so that it chooses the same kernels.
+const USUAL_WORKSPACE: usize = 32 << 20;
+/// Too small to be used. With null, rocBLAS would manage one.
+const NO_WORKSPACE: Workspace = (256, 1);
+
+/// The cells hold what rocBLAS was last told.
+pub struct Rocblas {
+    raw: rocblas_handle,
+    stream: Cell<u64>,
+    workspace: Cell<Workspace>,
+    has_device_scalars: Cell<bool>,
+    allows_atomics: Cell<bool>,
+}
+
+/// What the program has chosen for a call.
+#[derive(Clone, Copy, Default)]
+pub struct Choices {
+    pub workspace: Option<Workspace>,
+    pub has_device_scalars: bool,
+    pub allows_atomics: bool,
+}
+
+impl Rocblas {
+    pub fn new(place: &Place) -> Result<Self> {
+        let mut raw = rocblas_handle::NULL;
+        // SAFETY: the output is valid to write, and then holds a handle.
+        place.prepare(&mut || unsafe {
+            rocblas_device_malloc_set_default_memory_size(NO_WORKSPACE.1)?;
+            rocblas_create_handle(&mut raw)?;
+            rocblas_set_workspace(raw, NO_WORKSPACE.0 as _, NO_WORKSPACE.1)?;
+            rocblas_set_atomics_mode(raw, rocblas_atomics_not_allowed)
+        })?;
+        let (stream, has_device_scalars, allows_atomics) = Default::default();
+        Ok(Self { raw, stream, workspace: Cell::new(NO_WORKSPACE), has_device_scalars, allows_atomics })
+    }
+
+    pub fn destroy(self, place: &Place) -> Result {
+        // SAFETY: the handle is live, and this was its owner.
+        place.dispose(&mut || unsafe { rocblas_destroy_handle(self.raw) })
+    }
+
+    /// Runs `body` in the stream of `place`.
+    pub fn enter(&self, place: &Place, choices: Choices, body: &mut dyn FnMut(&Session) -> Result) -> Result {
+        place.run(&mut |queue| {
+            let atomics = if choices.allows_atomics { rocblas_atomics_allowed } else { rocblas_atomics_not_allowed };
+            // SAFETY: the handle is live, and the driver keeps the stream alive.
+            unsafe {
+                change(&self.stream, queue.hip_stream(), |stream| rocblas_set_stream(self.raw, hipStream_t(stream)))?;
+                change(&self.allows_atomics, choices.allows_atomics, |_| rocblas_set_atomics_mode(self.raw, atomics))?;
+            }
+            body(&Session { queue, rocblas: self, workspace: Cell::new(choices.workspace), choices })
+        })
+    }
+}
+
+fn change<T: Copy + PartialEq>(known: &Cell<T>, wanted: T, tell: impl FnOnce(T) -> Result) -> Result {
+    if known.get() != wanted {
+        tell(wanted)?;
+        known.set(wanted);
+    }
+    Ok(())
+}
+
+pub struct Session<'a> {
+    pub queue: &'a Queue,
+    pub choices: Choices,
+    rocblas: &'a Rocblas,
+    workspace: Cell<Option<Workspace>>,
+}
+
+/// One call of rocBLAS or rocSOLVER.
+type Step<'a> = &'a mut dyn FnMut(rocblas_handle) -> Result;
+
+impl Session<'_> {
+    /// Makes a call with enough workspace, whose scalars lie on the device or the host.
+    pub fn call(&self, has_device_scalars: bool, step: Step) -> Result {
+        let raw = self.rocblas.raw;
+        let mode = if has_device_scalars { rocblas_pointer_mode_device } else { rocblas_pointer_mode_host };
+        // SAFETY: the handle is live.
+        change(&self.rocblas.has_device_scalars, has_device_scalars, |_| unsafe { rocblas_set_pointer_mode(raw, mode) })?;
+        let workspace = self.workspace.get().map_or_else(|| self.borrow(USUAL_WORKSPACE), Ok)?;
+        match self.attempt(workspace, step) {
+            // It finds that out before it queues anything.
+            Err(error) if error.code == CUBLAS_STATUS_ALLOC_FAILED => {
+                let needed = self.needed_bytes(step)?;
+                self.attempt(self.borrow(needed.max(USUAL_WORKSPACE))?, step)
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn borrow(&self, bytes: usize) -> Result<Workspace> {
+        let workspace = (self.queue.scratch(bytes)?, bytes);
+        self.workspace.set(Some(workspace));
+        Ok(workspace)
+    }
+
+    fn attempt(&self, workspace: Workspace, step: Step) -> Result {
+        let raw = self.rocblas.raw;
+        // SAFETY: the handle is live, and the memory is the program's or the driver's loan.
+        change(&self.rocblas.workspace, workspace, |(start, size)| unsafe { rocblas_set_workspace(raw, start as _, size) })?;
+        forgiving(step(raw))
+    }
+
+    fn needed_bytes(&self, step: Step) -> Result<usize> {
+        let (raw, mut bytes) = (self.rocblas.raw, 0);
+        // SAFETY: the handle is live and the output is valid to write. Between the two calls, rocBLAS only measures.
+        unsafe {
+            rocblas_start_device_memory_size_query(raw)?;
+            let measured = forgiving(step(raw));
+            rocblas_stop_device_memory_size_query(raw, &mut bytes).and(measured).map(|()| bytes)
+        }
+    }
+}
+
+/// Several statuses of rocBLAS mean success.
+fn forgiving(outcome: Result) -> Result {
+    outcome.or_else(|error| if error.code == CUBLAS_STATUS_SUCCESS { Ok(()) } else { Err(error) })
+}

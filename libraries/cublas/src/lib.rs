@@ -1,0 +1,21 @@
+//! A `libcublas` over rocBLAS.
+//!
+//! Most functions are rows of `mapping/cublas`, which run inside `handle::around`. cuBLASLt compiles `common` too.
+
+// Constants keep their C names, and functions their long lists of parameters.
+#![allow(non_upper_case_globals, clippy::too_many_arguments)]
+
+mod check;
+mod common;
+mod gemm;
+#[rustfmt::skip]
+mod generated;
+mod grouped;
+mod handle;
+mod lapack;
+mod packed;
+mod prelude;
+mod settings;
+mod transfer;
+
+use common::about;

@@ -1,0 +1,107 @@
+//! Gives a library the device and the stream that the program means.
+
+use cuhip_bridge::table::{self, Home, Queue, Reply, Work};
+
+use super::scratch::Loans;
+use super::served;
+use crate::context::{primary, stack};
+use crate::launch::{Arguments, Launch, Shape};
+use crate::prelude::*;
+use crate::{capture, context, module, process, stream};
+
+/// What stands behind a `Queue`.
+pub struct Visit<'a> {
+    pub context: &'a Arc<Context>,
+    pub stream: hipStream_t,
+    pub loans: Loans,
+}
+
+impl Visit<'_> {
+    /// Says whether the work succeeded.
+    pub fn run(&self, work: &mut Work) -> bool {
+        // SAFETY: `of` reads the pointer as this type, and the queue does not outlive the call.
+        work.run(&unsafe { Queue::new(self.stream.0, std::ptr::from_ref(self).cast()) })
+    }
+
+    fn of(queue: &Queue) -> Result<&Visit<'_>> {
+        // SAFETY: a queue holds null, or comes from `run`, which is still running.
+        unsafe { queue.state().cast::<Visit>().as_ref() }.ok_or(Error::invalid_value("this work has no stream"))
+    }
+}
+
+fn run_without_stream(mut work: Work) {
+    // SAFETY: `Visit::of` refuses null.
+    work.run(&unsafe { Queue::new(0, std::ptr::null()) });
+}
+
+pub extern "C" fn current_context(home: &mut Home, why: Reply) -> CUresult {
+    served(Needs::Nothing, why, |call| {
+        process::init(call, 0)?;
+        call.thread.admit()?;
+        if call.thread.current().is_none() {
+            // SAFETY: the pointer comes from a reference.
+            primary::retain(call, unsafe { Out::new(&mut home.context) }, 0)?;
+            stack::push(call, home.context)?;
+        }
+        let context = call.context()?;
+        *home = Home { context: context.handle, device: context.device.hip };
+        Ok(())
+    })
+}
+
+pub extern "C" fn on_device(context: CUcontext, work: Work, why: Reply) -> CUresult {
+    served(Needs::Init, why, |call| context::activate(call, context).map(|()| run_without_stream(work)))
+}
+
+pub extern "C" fn at_end(home: Home, work: Work, why: Reply) -> CUresult {
+    served(Needs::Init, why, |call| {
+        call.thread.select_ordinal(home.device)?;
+        // SAFETY: the call takes no pointer. If it fails the device has stopped, which serves as well.
+        let _ = unsafe { hipDeviceSynchronize() };
+        run_without_stream(work);
+        Ok(())
+    })
+}
+
+pub extern "C" fn on_stream(context: CUcontext, stream: CUstream, work: Work, why: Reply) -> CUresult {
+    served(Needs::Init, why, |call| {
+        if call.thread.current().is_some_and(|current| current.handle == context) {
+            return in_current_context(call, stream, work);
+        }
+        stack::push(call, context)?;
+        let result = in_current_context(call, stream, work);
+        stack::pop(call, Out::default()).and(result)
+    })
+}
+
+fn in_current_context(call: &Call, stream: CUstream, mut work: Work) -> Result {
+    let (context, stream) = (call.context()?, stream::resolve(call, stream)?);
+    if stream.context().device.hip != context.device.hip {
+        return Err(Error::new(CUDA_ERROR_INVALID_HANDLE, "the stream is on another GPU than the library's handle"));
+    }
+    if capture::is_any_active() && capture::intercept(stream.hip())?.is_some() {
+        return capture::refuse(&stream, "a call of AMD's library cannot be captured");
+    }
+    Visit { context: stream.context(), stream: stream.hip(), loans: Loans::in_stream(&stream) }.run(&mut work);
+    context.check()
+}
+
+pub extern "C" fn scratch(queue: &Queue, bytes: usize, address: &mut u64, why: Reply) -> CUresult {
+    served(Needs::Nothing, why, |_| {
+        let visit = Visit::of(queue)?;
+        visit.loans.take(visit.context, bytes).map(|start| *address = start)
+    })
+}
+
+/// # Safety
+/// The parameters must be what the kernel needs.
+pub unsafe extern "C" fn launch(queue: &Queue, launch: &table::Launch, why: Reply) -> CUresult {
+    served(Needs::Nothing, why, |_| {
+        let (visit, parameters) = (Visit::of(queue)?, launch.parameters.get());
+        let function = module::builtin(visit.context, launch.ptx.text(), launch.name.text())?;
+        let shape = Shape { grid: launch.grid, block: launch.block, shared_bytes: 0 };
+        let arguments = Arguments::Buffer { data: parameters.as_ptr().cast_mut().cast(), size: size_of_val(parameters) };
+        // SAFETY: the caller's promise, and the buffer outlives the launch.
+        unsafe { Launch::new(function, shape, arguments) }?.enqueue(visit.stream)
+    })
+}

@@ -1,0 +1,83 @@
+//! Device memory that a library borrows for the work of one call.
+//!
+//! AMD's libraries keep one workspace in a handle, which two streams would then use at once. Here a block goes to
+//! another stream only when its last one is idle.
+
+use std::cell::RefCell;
+
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+
+use crate::allocation::Scratch;
+use crate::capture;
+use crate::prelude::*;
+use crate::stream::{HipStream, Resolved};
+
+/// Blocks of this size are kept until their context ends. Larger loans come from HIP's pool, in stream order.
+const BLOCK_BYTES: usize = 32 << 20;
+
+/// What keeps a stream alive. The legacy one needs nothing.
+type Owner = Option<Arc<HipStream>>;
+
+fn raw(stream: &Owner) -> hipStream_t {
+    stream.as_ref().map_or(hipStream_t::NULL, |stream| stream.raw())
+}
+
+/// A context's blocks that no running call has, each with the stream that used it last.
+#[derive(Default)]
+struct Blocks(Mutex<Vec<(Scratch, Owner)>>);
+
+/// What one call has borrowed. Dropping it gives all back, for use after the work that the call has queued.
+pub struct Loans {
+    stream: Owner,
+    blocks: RefCell<SmallVec<[(Scratch, Arc<Blocks>); 2]>>,
+    large: RefCell<Vec<*mut c_void>>,
+}
+
+fn is_idle(stream: hipStream_t) -> bool {
+    // Asking would invalidate a capture, which any stream but the legacy one can tell.
+    let is_barred = if stream == hipStream_t::NULL { capture::is_any_active() } else { capture::includes(stream) };
+    // SAFETY: the block's owner keeps the stream alive.
+    !is_barred && unsafe { hipStreamQuery(stream) }.is_ok()
+}
+
+impl Loans {
+    pub fn in_stream(stream: &Resolved) -> Self {
+        Self { stream: stream.owner(), blocks: RefCell::default(), large: RefCell::default() }
+    }
+
+    /// The device must be selected.
+    pub fn take(&self, context: &Context, bytes: usize) -> Result<u64> {
+        let stream = raw(&self.stream);
+        if bytes > BLOCK_BYTES {
+            let mut start = std::ptr::null_mut();
+            // SAFETY: the stream is live and the output is valid to write.
+            unsafe { hipMallocAsync(&mut start, bytes, stream)? };
+            self.large.borrow_mut().push(start);
+            return Ok(start as u64);
+        }
+        let pool = context.state::<Blocks>();
+        let mut free = pool.0.lock();
+        let own = free.iter().rposition(|(_, last)| raw(last) == stream);
+        let found = own.or_else(|| free.iter().position(|(_, last)| is_idle(raw(last)))).map(|at| free.remove(at));
+        drop(free);
+        let block = found.map_or_else(|| Scratch::new(BLOCK_BYTES), |(block, _)| Ok(block))?;
+        let address = block.address();
+        self.blocks.borrow_mut().push((block, pool));
+        Ok(address)
+    }
+}
+
+impl Drop for Loans {
+    fn drop(&mut self) {
+        for (block, pool) in self.blocks.get_mut().drain(..) {
+            pool.0.lock().push((block, self.stream.clone()));
+        }
+        for start in self.large.get_mut().drain(..) {
+            // SAFETY: the memory came from this stream, which is live.
+            if let Err(error) = unsafe { hipFreeAsync(start, raw(&self.stream)) } {
+                log::debug!("{start:p} could not be freed: {error}");
+            }
+        }
+    }
+}
