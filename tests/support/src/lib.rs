@@ -25,6 +25,7 @@ mod generated;
 mod generated_wiring;
 mod library;
 mod macros;
+pub mod maths;
 mod process;
 mod recording;
 #[path = "../../recording-hip/src/wire.rs"]

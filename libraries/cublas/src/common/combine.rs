@@ -26,10 +26,6 @@ impl Matrices {
     pub fn strided(element: Element, address: u64, leading: i64, stride: i64) -> Self {
         Self { element, address, steps: [1, leading, stride], is_listed: false }
     }
-
-    pub fn transposed(self) -> Self {
-        Self { steps: [self.steps[1], self.steps[0], self.steps[2]], ..self }
-    }
 }
 
 #[derive(Clone, Copy)]

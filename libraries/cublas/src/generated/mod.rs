@@ -10,6 +10,8 @@ use crate::prelude::*;
 
 pub mod types;
 pub mod backend;
+mod constants;
+pub use constants::*;
 mod gemm;
 pub use gemm::*;
 mod handle;
@@ -26,8 +28,6 @@ mod refused;
 pub use refused::*;
 mod transfer;
 pub use transfer::*;
-mod types;
-pub use types::*;
 
 impl cuhip_boundary::Status for Api {
     const TYPE: &str = "cublasStatus_t";
