@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, ReentrantMutex};
 
 pub use cuhip_rocm::hip::*;
 
@@ -63,6 +63,21 @@ fn lock_for(function: &str) -> Option<&'static Mutex<()>> {
     }
 }
 
+/// Held while HIP itself records a library's call. It then refuses some calls of every thread.
+pub static RECORDING: ReentrantMutex<()> = ReentrantMutex::new(());
+
+#[inline(always)]
+fn is_refused_for_recording(status: hipError_t) -> bool {
+    status != hipSuccess && matches!(status, hipErrorStreamCaptureImplicit | hipErrorStreamCaptureUnsupported)
+}
+
+#[cold]
+fn again_after_recording(call: impl FnOnce() -> hipError_t) -> hipError_t {
+    // A recording that began meanwhile would refuse it again, so the lock is kept.
+    let _turn = RECORDING.lock();
+    call()
+}
+
 macro_rules! wrappers {
     ($(fn $name:ident($($parameter:ident: $ty:ty),*);)*) => {
         /// What a capture makes of each HIP call in its stream. `None` lets HIP answer.
@@ -91,7 +106,9 @@ macro_rules! wrappers {
             let function = functions().and_then(|all| all.$name).ok_or_else(|| missing(stringify!($name)))?;
             let _turn = lock_for(stringify!($name)).map(Mutex::lock);
             // SAFETY: the caller vouches for the arguments.
-            let status = unsafe { function($($parameter),*) };
+            let call = move || unsafe { function($($parameter),*) };
+            let status = call();
+            let status = if is_refused_for_recording(status) { again_after_recording(call) } else { status };
             if trace::is_on() {
                 trace::hip_call(stringify!($name), trace::arguments!($($parameter: $ty),*), status);
             }

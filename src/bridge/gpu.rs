@@ -3,17 +3,22 @@
 use cuhip_bridge::table::{self, Home, Queue, Reply, Work};
 
 use super::scratch::Loans;
-use super::served;
+use super::{captured, served};
 use crate::context::{primary, stack};
 use crate::launch::{Arguments, Launch, Shape};
 use crate::prelude::*;
-use crate::{capture, context, module, process, stream};
+use crate::{capture, context, graph, module, process, stream};
+
+pub trait Lender {
+    /// The address of memory for the call's work. The device must be selected.
+    fn take(&self, context: &Context, bytes: usize) -> Result<u64>;
+}
 
 /// What stands behind a `Queue`.
 pub struct Visit<'a> {
     pub context: &'a Arc<Context>,
     pub stream: hipStream_t,
-    pub loans: Loans,
+    pub loans: &'a dyn Lender,
 }
 
 impl Visit<'_> {
@@ -79,10 +84,10 @@ fn in_current_context(call: &Call, stream: CUstream, mut work: Work) -> Result {
     if stream.context().device.hip != context.device.hip {
         return Err(Error::new(CUDA_ERROR_INVALID_HANDLE, "the stream is on another GPU than the library's handle"));
     }
-    if capture::is_any_active() && capture::intercept(stream.hip())?.is_some() {
-        return capture::refuse(&stream, "a call of AMD's library cannot be captured");
+    if capture::is_any_active() && capture::intercept(stream.hip())?.is_some() && let Some(member) = graph::capture::member(stream.hip()) {
+        return captured::run(&member, &mut work);
     }
-    Visit { context: stream.context(), stream: stream.hip(), loans: Loans::in_stream(&stream) }.run(&mut work);
+    Visit { context: stream.context(), stream: stream.hip(), loans: &Loans::in_stream(&stream) }.run(&mut work);
     context.check()
 }
 

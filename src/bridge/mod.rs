@@ -1,5 +1,6 @@
 //! Serves the bridge, through which our other libraries reach all that the driver holds.
 
+mod captured;
 mod gpu;
 mod scratch;
 

@@ -8,13 +8,14 @@ use std::cell::RefCell;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
+use super::gpu::Lender;
 use crate::allocation::Scratch;
 use crate::capture;
 use crate::prelude::*;
 use crate::stream::{HipStream, Resolved};
 
 /// Blocks of this size are kept until their context ends. Larger loans come from HIP's pool, in stream order.
-const BLOCK_BYTES: usize = 32 << 20;
+pub const BLOCK_BYTES: usize = 32 << 20;
 
 /// What keeps a stream alive. The legacy one needs nothing.
 type Owner = Option<Arc<HipStream>>;
@@ -45,9 +46,10 @@ impl Loans {
     pub fn in_stream(stream: &Resolved) -> Self {
         Self { stream: stream.owner(), blocks: RefCell::default(), large: RefCell::default() }
     }
+}
 
-    /// The device must be selected.
-    pub fn take(&self, context: &Context, bytes: usize) -> Result<u64> {
+impl Lender for Loans {
+    fn take(&self, context: &Context, bytes: usize) -> Result<u64> {
         let stream = raw(&self.stream);
         if bytes > BLOCK_BYTES {
             let mut start = std::ptr::null_mut();

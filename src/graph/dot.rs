@@ -11,6 +11,7 @@ fn label(work: &Work) -> String {
     match work {
         Work::Kernel(kernel) => return kernel.function.name().to_string_lossy().into_owned(),
         Work::Empty | Work::Child(_) => "empty",
+        Work::Foreign(_) => "library",
         Work::Copy(_) => "copy",
         Work::Fill(_) | Work::FillByKernel(_) => "fill",
         Work::Host(_) => "host function",

@@ -12,6 +12,7 @@ pub mod dot;
 pub mod edges;
 pub mod executable;
 mod fill;
+pub mod foreign;
 mod kernel;
 pub mod memory;
 pub mod node;

@@ -3,6 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::description::shared_fields;
+use super::foreign::Foreign;
 use super::kernel::Kernel;
 use super::memory::{Freed, GraphMemory};
 use super::{Owned, get};
@@ -14,6 +15,8 @@ use crate::prelude::*;
 pub enum Work {
     Empty,
     Kernel(Kernel),
+    /// From a call of one of AMD's libraries.
+    Foreign(Foreign),
     Copy(Box<Transfer>),
     Fill(Filling),
     /// Only in executables.
@@ -84,7 +87,7 @@ impl Work {
     pub fn kind(&self) -> CUgraphNodeType {
         match self {
             Self::Empty => CU_GRAPH_NODE_TYPE_EMPTY,
-            Self::Kernel(_) => CU_GRAPH_NODE_TYPE_KERNEL,
+            Self::Kernel(_) | Self::Foreign(_) => CU_GRAPH_NODE_TYPE_KERNEL,
             Self::Copy(_) => CU_GRAPH_NODE_TYPE_MEMCPY,
             Self::Fill(_) | Self::FillByKernel(_) => CU_GRAPH_NODE_TYPE_MEMSET,
             Self::Host(_) => CU_GRAPH_NODE_TYPE_HOST,

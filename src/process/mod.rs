@@ -1,6 +1,7 @@
 //! The life of the driver in a process: `cuInit`, `fork` and exit.
 
 mod environment;
+mod backends;
 mod exit;
 mod faults;
 mod hooks;
@@ -69,6 +70,7 @@ fn start() -> Result {
 fn start_hip() -> Result<Version> {
     let opened = cuhip_rocm::open_hip().map_err(|error| no_device(error.to_string()))?;
     let path = opened.path.display();
+    backends::load_early();
     hip::install(Functions::load(&opened.library));
 
     let (mut number, mut count) = (0, 0);

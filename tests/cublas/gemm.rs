@@ -24,6 +24,15 @@ impl Operands {
         Self { first: turn % 3, second: turn / 2 % 3, alpha, beta, a, b, c }
     }
 
+    /// With the scalars where a pointer mode has them.
+    pub fn for_mode(kinds: [Kind; 3], mode: u32) -> Self {
+        let all = Self::new(kinds, 1);
+        match mode {
+            CUBLAS_POINTER_MODE_HOST => all,
+            _ => Self { alpha: Array::some(kinds[1], 1), beta: Array::some(kinds[1], 1), ..all },
+        }
+    }
+
     fn lists(&self) -> [Array; 3] {
         [&self.a, &self.b, &self.c].map(|array| array.list([STRIDE, 0]))
     }
@@ -100,14 +109,8 @@ fn mixtures_with_scalars_on_either_side() {
     let (blas, [m, n, k]) = (blas(), SIZES);
     for (mode, wide) in [(CUBLAS_POINTER_MODE_HOST, ""), (CUBLAS_POINTER_MODE_DEVICE, "_64")] {
         ok!(cublasSetPointerMode_v2(blas.handle, mode));
-        for (kinds @ [input, scale, output], compute) in MIXTURES {
-            let new = || {
-                let mut all = Operands::new(kinds, 1);
-                if mode == CUBLAS_POINTER_MODE_DEVICE {
-                    (all.alpha, all.beta) = (Array::some(scale, 1), Array::some(scale, 1));
-                }
-                all
-            };
+        for (kinds @ [input, _, output], compute) in MIXTURES {
+            let new = || Operands::for_mode(kinds, mode);
             let all @ Operands { first, second, alpha, beta, a, b, c } = &new();
             run!(blas, "GemmEx{wide}", *first, *second, m, n, k, *alpha, *a, input, LEADING, *b, input, LEADING, *beta, *c, output, LEADING, compute, ANY);
             all.expect(1);

@@ -3,6 +3,7 @@
 #[macro_use]
 mod support;
 
+mod arguments;
 mod gemm;
 #[rustfmt::skip]
 mod generated;
@@ -11,4 +12,6 @@ mod lapack;
 mod level1;
 mod level2;
 mod level3;
+mod process;
 mod shapes;
+mod streams;

@@ -3,7 +3,7 @@
 use cuhip_bridge::Place;
 use parking_lot::Mutex;
 
-use crate::common::session::{Choices, Rocblas, Session};
+use crate::common::session::{self, Choices, Rocblas, Session};
 use crate::prelude::*;
 use crate::settings::Settings;
 
@@ -23,14 +23,8 @@ cuhip_boundary::passed_as_it_is!(rocblas_handle);
 
 pub fn create(_: &Call, out: Out<cublasHandle_t>) -> Result {
     out.check()?;
-    let not_started = |error: Error| match error.code {
-        CUBLAS_STATUS_ALLOC_FAILED => error,
-        _ => error.with_code(CUBLAS_STATUS_NOT_INITIALIZED),
-    };
-    // It loads far more quickly before HIP starts.
-    ROCBLAS.load().map_err(not_started)?;
-    let place = Place::current().map_err(|failure| not_started(failure.into()))?;
-    let rocblas = Mutex::new(Some(Rocblas::new(&place).map_err(not_started)?));
+    let (place, rocblas) = session::start()?;
+    let rocblas = Mutex::new(Some(rocblas));
     out.write(HANDLES.insert(|own| Handle { own, place, settings: Mutex::default(), rocblas })?.own)
 }
 

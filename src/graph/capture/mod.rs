@@ -133,6 +133,11 @@ impl Member {
         Ok(())
     }
 
+    /// Invalidates the capture, and fails.
+    pub fn refuse_because(&self, reason: &'static str) -> Result {
+        Err(self.capture.spoil(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, reason))
+    }
+
     fn follow(&self, nodes: &[CUgraphNode]) {
         let mut tail = self.tail.lock();
         nodes.iter().for_each(|node| {

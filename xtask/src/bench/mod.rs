@@ -1,5 +1,6 @@
 //! `cargo xtask bench`: each speed target, as a ratio of two things measured side by side in one run.
 
+mod blas;
 mod calls;
 mod kernels;
 mod modules;
@@ -21,6 +22,7 @@ type Measure = fn(&Bench) -> Result<Vec<Row>>;
 
 const GROUPS: &[(&str, Measure)] = &[
     ("calls", calls::measure),
+    ("blas", blas::measure),
     ("loading", modules::loading),
     ("compiling", modules::compiling),
     ("kernels", kernels::measure),

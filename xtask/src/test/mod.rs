@@ -35,7 +35,7 @@ const RECORDER_FILE: &str = "libcuhip_recording_hip.so";
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Run these suites, with commas between: a folder of tests/, maths, unit, generated, inventory, oracle/api, oracle/ptx, images, clients, compile,
+    /// Run these suites, with commas between: a folder of tests/, maths, unit, generated, inventory, oracle/api, oracle/ptx, oracle/libraries, images, clients, compile,
     /// numba, openmp
     suite: Option<String>,
     /// For that suite's program, such as a filter on test names. Put -- before any that start with a dash

@@ -12,6 +12,8 @@ use crate::workspace;
 /// Each set's folder, and the mock devices that a whole run uses.
 const SETS: [(&str, &[&str]); 4] =
     [("oracle/api", &[ARCHES[0]]), ("oracle/ptx", &ARCHES), ("images", &ARCHES), ("clients", &ARCHES)];
+/// It has an area for each of the libraries that it has probes for.
+const PROBES: &str = "oracle/libraries";
 /// No emulator runs these, so modules are only compiled for them.
 const COMPILED_ARCHES: [&str; 4] = ["gfx906", "gfx90a", "gfx1030", "gfx1201"];
 
@@ -29,6 +31,9 @@ pub fn run(session: &mut Session) -> Result<()> {
             session.record(name, arch, |session| run_set(session, name, &folder, arch))?;
         }
     }
+    if options.wants(PROBES) {
+        run_probes(session, &shared.join(PROBES))?;
+    }
     if options.wants("clients") && shared.join("clients").is_dir() {
         for arch in options.arches(&ARCHES) {
             session.record("clients/routes", arch, |session| other_routes(session, &shared.join("clients"), arch))?;
@@ -43,6 +48,28 @@ pub fn run(session: &mut Session) -> Result<()> {
                 session.record("compile", Some(arch), |session| compile(session, files, arch))?;
             }
         }
+    }
+    Ok(())
+}
+
+fn run_probes(session: &mut Session, folder: &Path) -> Result<()> {
+    let has_probes = |library: &&cuhip_catalog::Library| folder.join(format!("probes/{}.py", library.name)).is_file();
+    let libraries: Vec<_> = cuhip_catalog::LIBRARIES.iter().copied().filter(has_probes).collect();
+    if libraries.is_empty() || !session.rocm.add_backends(libraries.iter().copied())? {
+        session.tally.lines.push(format!("{PROBES} was not run, since it needs ../shared/{PROBES} and --rocm 7"));
+        return Ok(());
+    }
+    for arch in session.options.arches(&ARCHES) {
+        session.record(PROBES, arch, |session| {
+            let mut command = session.on_device(arch, 1, "python3");
+            command.arg("-u").arg(folder.join("run.py")).args(["--timeout", "600", "-j"]);
+            command.arg(std::thread::available_parallelism()?.to_string());
+            // Arguments may choose areas of their own.
+            if session.options.arguments.iter().all(|argument| !argument.starts_with("--area")) {
+                command.args(libraries.iter().flat_map(|library| ["--area", library.name]));
+            }
+            suite::run(command.args(&session.options.arguments))
+        })?;
     }
     Ok(())
 }

@@ -65,6 +65,21 @@ pub fn hip() -> Link {
     }
 }
 
+/// Most programs need none of these, so a missing one is no fault.
+pub fn maths() -> Link {
+    let Ok(hip) = cuhip_rocm::locate(Component::Hip) else { return Link::skipped("maths", "there is no ROCm") };
+    let (mut lines, mut has_all) = (Vec::new(), true);
+    for library in cuhip_catalog::LIBRARIES {
+        for backend in library.backends {
+            let found = backend.sonames.iter().find(|soname| hip.path.with_file_name(soname).is_file());
+            let missing = || format!("no {} (package {})", backend.sonames.join(" or "), backend.packages.join(" or "));
+            has_all &= found.is_some();
+            lines.push(format!("{}: {}", library.title, found.map_or_else(missing, ToString::to_string)));
+        }
+    }
+    if has_all { Link::ok("maths", lines.join("\n")) } else { Link::skipped("maths", &lines.join("\n")) }
+}
+
 pub fn compiler() -> Link {
     let describe = || {
         let (comgr, llvm) = (Comgr::get()?, cuhip_jit::llvm_version()?);

@@ -70,7 +70,7 @@ impl Doctor {
         };
         let mut checks = vec![links::installation(), links::kernel_driver(&device), links::hip(), links::compiler()];
         checks.extend(after(&checks, "gpu", &|| links::gpus(&device)));
-        checks.extend([links::cache(), links::other_libcuda()]);
+        checks.extend([links::maths(), links::cache(), links::other_libcuda()]);
         checks.extend(after(&checks, "kernel", &|| vec![links::kernel(&device)]));
         let report = Report { ok: holds(&checks), checks };
         self.format.print(&report)?;

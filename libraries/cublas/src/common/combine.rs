@@ -36,6 +36,11 @@ pub enum Factor {
 }
 
 impl Factor {
+    /// Whether it is known to be 0, as a value of this type.
+    pub fn is_zero(self, element: Element) -> bool {
+        matches!(self, Self::Known(value) if element.is_zero(value))
+    }
+
     /// # Safety
     /// Unless it is on the device, the pointer must be null or lead to such a scalar.
     pub unsafe fn new(element: Element, pointer: *const c_void, is_on_device: bool) -> Result<Self> {

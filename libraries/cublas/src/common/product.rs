@@ -69,12 +69,15 @@ impl Product {
         if self.sizes.contains(&0) {
             return Ok(());
         }
+        let has_products = self.inner != 0 && !self.alpha.is_zero(self.scale);
+        let needed = [(self.a, has_products), (self.b, has_products), (self.c, !self.beta.is_zero(self.scale)), (self.d, true)];
+        require(needed.iter().all(|(matrices, is_needed)| matrices.address != 0 || !is_needed), "a matrix is null")?;
         let (sum, Epilogue { bias, auxiliary, activation }) = (self.a.element.widened(), self.epilogue);
         let (Factor::Known(alpha), Factor::Known(beta)) = (self.alpha, self.beta) else {
             // SAFETY: the caller's promise.
             return unsafe { self.in_two_steps(session) };
         };
-        let has_c = !self.scale.is_zero(beta);
+        let has_c = !self.beta.is_zero(self.scale);
         // The result is rounded once either way, since ReLU can follow the rounding.
         let is_direct = sum == self.scale.widened()
             && self.d.element != I8
@@ -110,7 +113,8 @@ impl Product {
         // SAFETY: the caller's promise, and the scratch memory has these sizes.
         unsafe {
             let target = if self.a.is_listed { super::list_of(session.queue, products, count)? } else { products };
-            self.multiply(session, sum.one(), [0; 2], target, target)?;
+            let factor = if self.alpha.is_zero(self.scale) { [0; 2] } else { sum.one() };
+            self.multiply(session, factor, [0; 2], target, target)?;
             Combination { arithmetic, terms, epilogue, out: self.d, sizes }.run(session.queue)
         }
     }

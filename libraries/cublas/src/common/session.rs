@@ -33,6 +33,15 @@ pub struct Choices {
     pub allows_atomics: bool,
 }
 
+/// What a new handle of either library starts with.
+pub fn start() -> Result<(Place, Rocblas)> {
+    let started = Place::current().map_err(Error::from).and_then(|place| Rocblas::new(&place).map(|it| (place, it)));
+    started.map_err(|error| match error.code {
+        CUBLAS_STATUS_ALLOC_FAILED => error,
+        _ => error.with_code(CUBLAS_STATUS_NOT_INITIALIZED),
+    })
+}
+
 impl Rocblas {
     pub fn new(place: &Place) -> Result<Self> {
         let mut raw = rocblas_handle::NULL;
@@ -76,6 +85,7 @@ fn change<T: Copy + PartialEq>(known: &Cell<T>, wanted: T, tell: impl FnOnce(T) 
 
 pub struct Session<'a> {
     pub queue: &'a Queue,
+    #[allow(dead_code, reason = "only cuBLAS has rows that ask")]
     pub choices: Choices,
     rocblas: &'a Rocblas,
     workspace: Cell<Option<Workspace>>,

@@ -280,6 +280,7 @@ pub fn enum_constants(name: &str) -> cuhip_boundary::trace::Constants {
         "CUdevSmResourceSplit_flags" => CUdevSmResourceSplit_flags_NAMES,
         "CUdevResourceType" => CUdevResourceType_NAMES,
         "CUlogLevel" => CUlogLevel_NAMES,
+        "CUoutput_mode" => CUoutput_mode_NAMES,
         _ => &[],
     }
 }
