@@ -55,7 +55,7 @@ pub extern "C" fn current_context(home: &mut Home, why: Reply) -> CUresult {
 }
 
 pub extern "C" fn on_device(context: CUcontext, work: Work, why: Reply) -> CUresult {
-    served(Needs::Init, why, |call| context::activate(call, context).map(|()| run_without_stream(work)))
+    served(Needs::Init, why, |call| context::named(call, context).map(|_| run_without_stream(work)))
 }
 
 pub extern "C" fn at_end(home: Home, work: Work, why: Reply) -> CUresult {

@@ -92,7 +92,10 @@ fn a_child_of_fork_is_refused_and_the_parent_goes_on() {
 
 #[test]
 fn exit_is_clean_with_a_late_load_or_work_in_flight() {
-    isolated(&[NO_RECORDER], || std::mem::forget(blas()));
+    isolated(&[NO_RECORDER], || {
+        ok!(cuInit(0));
+        std::mem::forget(blas());
+    });
     isolated(&[NO_RECORDER], || {
         let handle = get!(cublasCreate_v2(_));
         ok!(Operands::new([S; 3], 0).start(handle));

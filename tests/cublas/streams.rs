@@ -108,7 +108,7 @@ fn an_executable_is_updated_from_a_new_capture() {
             let handle = get!(cublasCreate_v2(_));
             ok!(cublasSetStream_v2(handle, stream));
             ok!(all.start(handle));
-            run!(blas, "Sscal", 3, Array::of(S, &[2.0]), x, 1);
+            run!(blas, "Sscal", 3, Array::of(S, &[2.0]), *x, 1);
         });
         match executable {
             Some(executable) => ok!(cuGraphExecUpdate_v2(executable, graph, &mut Default::default())),

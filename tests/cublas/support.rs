@@ -16,6 +16,8 @@ pub struct Blas {
 }
 
 pub fn blas() -> Blas {
+    // As in a program that links it, it is there before the driver starts.
+    library_symbol("cublas", 13, "cublasCreate_v2");
     let gpu = gpu();
     Blas { handle: get!(cublasCreate_v2(_)), gpu }
 }

@@ -30,6 +30,8 @@ const ARCHES: [&str; 2] = ["gfx1100", "gfx942"];
 const MATHS: &str = "maths";
 const DRIVER_SUITES: [&str; 9] =
     ["core", "graph", "images", "memory", "module", "oracle/api", "oracle/ptx", "ptx", "robust"];
+/// It checks whole code objects, which takes seconds for each of AMD's maths libraries' own.
+const STRICT: &str = "CUHIP_MOCK_STRICT";
 const RECORDER_PACKAGE: &str = "cuhip-recording-hip";
 const RECORDER_FILE: &str = "libcuhip_recording_hip.so";
 
@@ -203,7 +205,7 @@ impl Session<'_> {
         let is_whole = self.options.suite.is_none();
         let cache = if is_whole { self.scratch.path().join("cache") } else { workspace::target().join("test/cache") };
         let mut command = self.rocm.command(&program.into());
-        command.current_dir(workspace::root()).env("CUHIP_CACHE_DIR", cache).env("CUHIP_MOCK_STRICT", "1");
+        command.current_dir(workspace::root()).env("CUHIP_CACHE_DIR", cache).env(STRICT, "1");
         command.envs(self.options.full.then_some(("CUHIP_TEST_FULL", "1"))).env("PYTHONDONTWRITEBYTECODE", "1");
         command.env_remove("CUHIP_MOCK_DEVICES");
         command

@@ -92,6 +92,9 @@ pub fn run(session: &mut Session, programs: &[Program]) -> Result<()> {
                 command.env("CUHIP_TEST_DIST", &session.tree.root).env("CUHIP_TEST_PACKAGES", &packages);
                 command.env("CUHIP_TEST_RECORDER", &session.recorder).env("CUHIP_TEST_CALLS", &calls);
                 command.envs(wheels.iter().map(|folder| ("CUHIP_TEST_WHEELS", folder)));
+                if cuhip_catalog::named(&program.suite).is_some_and(|library| !library.backends.is_empty()) {
+                    command.env_remove(super::STRICT);
+                }
                 if let Some(jitter) = &session.jitter {
                     jitter.apply(&mut command);
                 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::suite::{self, Outcome};
-use super::{ARCHES, Arch, Session, python};
+use super::{ARCHES, Arch, STRICT, Session, python};
 use crate::workspace;
 
 /// Each set's folder, and the mock devices that a whole run uses.
@@ -62,7 +62,7 @@ fn run_probes(session: &mut Session, folder: &Path) -> Result<()> {
     for arch in session.options.arches(&ARCHES) {
         session.record(PROBES, arch, |session| {
             let mut command = session.on_device(arch, 1, "python3");
-            command.arg("-u").arg(folder.join("run.py")).args(["--timeout", "600", "-j"]);
+            command.env_remove(STRICT).arg("-u").arg(folder.join("run.py")).args(["--timeout", "600", "-j"]);
             command.arg(std::thread::available_parallelism()?.to_string());
             // Arguments may choose areas of their own.
             if session.options.arguments.iter().all(|argument| !argument.starts_with("--area")) {

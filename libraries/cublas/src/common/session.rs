@@ -29,6 +29,7 @@ pub struct Rocblas {
 #[derive(Clone, Copy, Default)]
 pub struct Choices {
     pub workspace: Option<Workspace>,
+    #[allow(dead_code, reason = "cuBLASLt has pointer modes of its own")]
     pub has_device_scalars: bool,
     pub allows_atomics: bool,
 }

@@ -62,6 +62,18 @@ enumeration! { cublasStatus_t, cublasStatus_t_NAMES: u32 {
     CUBLAS_STATUS_NOT_SUPPORTED = 15,
     CUBLAS_STATUS_LICENSE_ERROR = 16,
 } }
+enumeration! { cublasFillMode_t, cublasFillMode_t_NAMES: u32 {
+    CUBLAS_FILL_MODE_LOWER = 0,
+    CUBLAS_FILL_MODE_UPPER = 1,
+    CUBLAS_FILL_MODE_FULL = 2,
+} }
+enumeration! { cublasOperation_t, cublasOperation_t_NAMES: u32 {
+    CUBLAS_OP_N = 0,
+    CUBLAS_OP_T = 1,
+    CUBLAS_OP_C = 2,
+    CUBLAS_OP_HERMITAN = 2,
+    CUBLAS_OP_CONJG = 3,
+} }
 enumeration! { cublasComputeType_t, cublasComputeType_t_NAMES: u32 {
     CUBLAS_COMPUTE_16F = 64,
     CUBLAS_COMPUTE_16F_PEDANTIC = 65,
@@ -1048,6 +1060,8 @@ pub fn enum_constants(name: &str) -> cuhip_boundary::trace::Constants {
         "cudaDataType" => cudaDataType_NAMES,
         "libraryPropertyType" => libraryPropertyType_NAMES,
         "cublasStatus_t" => cublasStatus_t_NAMES,
+        "cublasFillMode_t" => cublasFillMode_t_NAMES,
+        "cublasOperation_t" => cublasOperation_t_NAMES,
         "cublasComputeType_t" => cublasComputeType_t_NAMES,
         "cublasLtMatmulTile_t" => cublasLtMatmulTile_t_NAMES,
         "cublasLtMatmulStages_t" => cublasLtMatmulStages_t_NAMES,
