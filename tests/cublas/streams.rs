@@ -60,11 +60,9 @@ fn busy_streams_have_their_own_workspace_and_idle_ones_pass_it_on() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_result_larger_than_a_workspace_is_borrowed_in_stream_order() {
     const ORDER: usize = 1500;
-    if !is_full() {
-        return;
-    }
     let blas = blas();
     ok!(cublasSetPointerMode_v2(blas.handle, CUBLAS_POINTER_MODE_DEVICE));
     let (x, one, c) = (Array::some(Z, ORDER), Array::device(Z, &[Number::ONE]), Array::some(Z, ORDER * ORDER));

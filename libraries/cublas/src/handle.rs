@@ -3,7 +3,7 @@
 use cuhip_bridge::Place;
 use parking_lot::Mutex;
 
-use crate::common::session::{self, Choices, Rocblas, Session};
+use crate::common::session::{Choices, Rocblas, Session, not_started};
 use crate::prelude::*;
 use crate::settings::Settings;
 
@@ -23,8 +23,8 @@ cuhip_boundary::passed_as_it_is!(rocblas_handle);
 
 pub fn create(_: &Call, out: Out<cublasHandle_t>) -> Result {
     out.check()?;
-    let (place, rocblas) = session::start()?;
-    let rocblas = Mutex::new(Some(rocblas));
+    let place = Place::current().map_err(not_started)?;
+    let rocblas = Mutex::new(Some(Rocblas::new(&place).map_err(not_started)?));
     out.write(HANDLES.insert(|own| Handle { own, place, settings: Mutex::default(), rocblas })?.own)
 }
 

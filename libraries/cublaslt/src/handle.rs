@@ -4,7 +4,7 @@ use cuhip_bridge::Place;
 use parking_lot::Mutex;
 
 use crate::common::CUBLAS_HANDLE_TAG;
-use crate::common::session::{self, Choices, Rocblas, Session};
+use crate::common::session::{Choices, Rocblas, Session, not_started};
 use crate::prelude::*;
 
 static HANDLES: Table<cublasLtHandle_t, cublasLtHandle_t> = Table::new(Kind::Handle);
@@ -13,13 +13,10 @@ static IDLE: Mutex<Vec<(i32, Rocblas)>> = Mutex::new(Vec::new());
 
 pub fn create(_: &Call, out: Out<cublasLtHandle_t>) -> Result {
     out.check()?;
-    let (place, rocblas) = session::start()?;
-    let mut idle = IDLE.lock();
-    if idle.iter().any(|(device, _)| *device == place.device()) {
-        drop(idle);
-        rocblas.destroy(&place)?;
-    } else {
-        idle.push((place.device(), rocblas));
+    let place = Place::current().map_err(not_started)?;
+    if !IDLE.lock().iter().any(|(device, _)| *device == place.device()) {
+        let rocblas = Rocblas::new(&place).map_err(not_started)?;
+        IDLE.lock().push((place.device(), rocblas));
     }
     out.write(*HANDLES.insert(|handle| handle)?)
 }

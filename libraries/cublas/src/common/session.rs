@@ -34,13 +34,10 @@ pub struct Choices {
     pub allows_atomics: bool,
 }
 
-/// What a new handle of either library starts with.
-pub fn start() -> Result<(Place, Rocblas)> {
-    let started = Place::current().map_err(Error::from).and_then(|place| Rocblas::new(&place).map(|it| (place, it)));
-    started.map_err(|error| match error.code {
-        CUBLAS_STATUS_ALLOC_FAILED => error,
-        _ => error.with_code(CUBLAS_STATUS_NOT_INITIALIZED),
-    })
+/// Making a handle of either library fails in only two ways.
+pub fn not_started(error: impl Into<Error>) -> Error {
+    let error = error.into();
+    if error.code == CUBLAS_STATUS_ALLOC_FAILED { error } else { error.with_code(CUBLAS_STATUS_NOT_INITIALIZED) }
 }
 
 impl Rocblas {
