@@ -84,7 +84,10 @@ fn in_current_context(call: &Call, stream: CUstream, mut work: Work) -> Result {
     if stream.context().device.hip != context.device.hip {
         return Err(Error::new(CUDA_ERROR_INVALID_HANDLE, "the stream is on another GPU than the library's handle"));
     }
-    if capture::is_any_active() && capture::intercept(stream.hip())?.is_some() && let Some(member) = graph::capture::member(stream.hip()) {
+    if capture::is_any_active()
+        && capture::intercept(stream.hip())?.is_some()
+        && let Some(member) = graph::capture::member(stream.hip())
+    {
         return captured::run(&member, &mut work);
     }
     Visit { context: stream.context(), stream: stream.hip(), loans: &Loans::in_stream(&stream) }.run(&mut work);
@@ -105,7 +108,8 @@ pub unsafe extern "C" fn launch(queue: &Queue, launch: &table::Launch, why: Repl
         let (visit, parameters) = (Visit::of(queue)?, launch.parameters.get());
         let function = module::builtin(visit.context, launch.ptx.text(), launch.name.text())?;
         let shape = Shape { grid: launch.grid, block: launch.block, shared_bytes: 0 };
-        let arguments = Arguments::Buffer { data: parameters.as_ptr().cast_mut().cast(), size: size_of_val(parameters) };
+        let arguments =
+            Arguments::Buffer { data: parameters.as_ptr().cast_mut().cast(), size: size_of_val(parameters) };
         // SAFETY: the caller's promise, and the buffer outlives the launch.
         unsafe { Launch::new(function, shape, arguments) }?.enqueue(visit.stream)
     })

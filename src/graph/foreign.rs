@@ -58,7 +58,9 @@ impl Side {
     fn discard(&self) {
         let stream = std::mem::take(&mut *self.0.lock());
         // SAFETY: the stream is live and ours, and has no work.
-        if stream != hipStream_t::NULL && let Err(error) = unsafe { hipStreamDestroy(stream) } {
+        if stream != hipStream_t::NULL
+            && let Err(error) = unsafe { hipStreamDestroy(stream) }
+        {
             log::debug!("a stream could not be destroyed: {error}");
         }
     }
@@ -99,7 +101,9 @@ pub fn capture(member: &Member, job: Job) -> Result {
 /// Kernels become nodes of their own, which an executable can change in place.
 fn add(member: &Member, recording: Arc<Recording>) -> Result {
     let kernels = kernels_of(recording.graph)?.map_or(vec![None], |kernels| kernels.into_iter().map(Some).collect());
-    kernels.into_iter().try_for_each(|kernel| member.add(Work::Foreign(Foreign { recording: recording.clone(), kernel })))
+    kernels
+        .into_iter()
+        .try_for_each(|kernel| member.add(Work::Foreign(Foreign { recording: recording.clone(), kernel })))
 }
 
 /// In the order of their launches, unless the graph has other nodes too.
@@ -115,7 +119,9 @@ fn kernels_of(graph: hipGraph_t) -> Result<Option<Vec<hipKernelNodeParams>>> {
         let kernel = |node| {
             let (mut kind, mut parameters) = Default::default();
             hipGraphNodeGetType(node, &mut kind)?;
-            (kind == hipGraphNodeTypeKernel).then(|| hipGraphKernelNodeGetParams(node, &mut parameters).map(|()| parameters)).transpose()
+            (kind == hipGraphNodeTypeKernel)
+                .then(|| hipGraphKernelNodeGetParams(node, &mut parameters).map(|()| parameters))
+                .transpose()
         };
         nodes.into_iter().map(kernel).collect()
     }

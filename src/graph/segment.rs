@@ -50,9 +50,11 @@ impl Segment {
         let changed = unsafe {
             match (&**old, &**work, old.kernel().and(work.kernel())) {
                 (.., Some(kernel)) => hipGraphExecKernelNodeSetParams(executable, *node, &kernel.to_hip()),
-                (Work::Foreign(Foreign { kernel: Some(_), .. }), Work::Foreign(Foreign { kernel: Some(kernel), .. }), _) => {
-                    hipGraphExecKernelNodeSetParams(executable, *node, kernel)
-                }
+                (
+                    Work::Foreign(Foreign { kernel: Some(_), .. }),
+                    Work::Foreign(Foreign { kernel: Some(kernel), .. }),
+                    _,
+                ) => hipGraphExecKernelNodeSetParams(executable, *node, kernel),
                 (Work::Copy(_), Work::Copy(copy), _) => {
                     hipGraphExecMemcpyNodeSetParams(executable, *node, &mut copy.checked.to_hip())
                 }
@@ -95,7 +97,9 @@ fn add(graph: hipGraph_t, work: &Work, after: &[hipGraphNode_t]) -> Result<hipGr
             Work::Kernel(kernel) | Work::Batch(kernel, _) | Work::FillByKernel(kernel) => {
                 hipGraphAddKernelNode(out, graph, after, count, &kernel.to_hip())
             }
-            Work::Foreign(Foreign { kernel: Some(kernel), .. }) => hipGraphAddKernelNode(out, graph, after, count, kernel),
+            Work::Foreign(Foreign { kernel: Some(kernel), .. }) => {
+                hipGraphAddKernelNode(out, graph, after, count, kernel)
+            }
             Work::Foreign(whole) => hipGraphAddChildGraphNode(out, graph, after, count, whole.graph()),
             Work::Copy(copy) => hipGraphAddMemcpyNode(out, graph, after, count, &copy.checked.to_hip()),
             Work::Fill(fill) => hipGraphAddMemsetNode(out, graph, after, count, &fill.to_hip()),

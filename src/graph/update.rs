@@ -94,8 +94,10 @@ pub fn child(call: &Call, handle: CUgraphExec, node: CUgraphNode, child: CUgraph
 fn switchable(handle: CUgraphExec, node: CUgraphNode) -> Result<usize> {
     let executable = executable::get(handle)?;
     let index = executable.index_of(node)?;
-    let is_switchable =
-        matches!(*executable.state.lock().steps[index].work, Work::Kernel(_) | Work::Foreign(_) | Work::Copy(_) | Work::Fill(_));
+    let is_switchable = matches!(
+        *executable.state.lock().steps[index].work,
+        Work::Kernel(_) | Work::Foreign(_) | Work::Copy(_) | Work::Fill(_)
+    );
     require(is_switchable, "only kernels, copies and fills can be disabled").map(|()| index)
 }
 

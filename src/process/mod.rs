@@ -1,7 +1,7 @@
 //! The life of the driver in a process: `cuInit`, `fork` and exit.
 
-mod environment;
 mod backends;
+mod environment;
 mod exit;
 mod faults;
 mod hooks;

@@ -25,8 +25,11 @@ fn they_are_refused_even_where_there_is_no_work() {
         attempt!(blas, "Stpttr", UPPER, 3, a, a, 2),
     ];
     assert_eq!(statuses, [CUBLAS_STATUS_INVALID_VALUE; _]);
-    for ([input, output], compute) in [([S, H], CUBLAS_COMPUTE_32F), ([T, T], CUBLAS_COMPUTE_16F), ([D, D], CUBLAS_COMPUTE_32F)] {
-        let status = attempt!(blas, "GemmEx", N, N, 2, 2, 2, one, a, input, 2, a, input, 2, one, a, output, 2, compute, -1);
+    for ([input, output], compute) in
+        [([S, H], CUBLAS_COMPUTE_32F), ([T, T], CUBLAS_COMPUTE_16F), ([D, D], CUBLAS_COMPUTE_32F)]
+    {
+        let status =
+            attempt!(blas, "GemmEx", N, N, 2, 2, 2, one, a, input, 2, a, input, 2, one, a, output, 2, compute, -1);
         assert_eq!(status, CUBLAS_STATUS_NOT_SUPPORTED);
     }
     a.expect_changes([]);

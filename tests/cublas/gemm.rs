@@ -20,7 +20,8 @@ pub struct Operands {
 
 impl Operands {
     pub fn new([input, scale, output]: [Kind; 3], turn: u32) -> Self {
-        let ([a, b, c], [alpha, beta]) = ([input, input, output].map(|kind| Array::some(kind, 2 * STRIDE)), [scale; 2].map(Array::scalar));
+        let ([a, b, c], [alpha, beta]) =
+            ([input, input, output].map(|kind| Array::some(kind, 2 * STRIDE)), [scale; 2].map(Array::scalar));
         Self { first: turn % 3, second: turn / 2 % 3, alpha, beta, a, b, c }
     }
 
@@ -41,7 +42,11 @@ impl Operands {
     pub fn start(&self, handle: cublasHandle_t) -> u32 {
         let (Self { first, second, alpha, beta, a, b, c }, [m, n, k]) = (self, SIZES);
         let symbol = symbol_for(&format!("{}gemm", a.kind));
-        call("cublas", &symbol, &[&handle.0, first, second, &m, &n, &k, alpha, a, &LEADING, b, &LEADING, beta, c, &LEADING])
+        call(
+            "cublas",
+            &symbol,
+            &[&handle.0, first, second, &m, &n, &k, alpha, a, &LEADING, b, &LEADING, beta, c, &LEADING],
+        )
     }
 
     #[track_caller]
@@ -53,7 +58,10 @@ impl Operands {
                 Matrix::stored(&array.values[start..], rows, columns, LEADING).operated(operation)
             };
             let product = operand(&self.a, self.first, m, k).times(&operand(&self.b, self.second, k, n));
-            product.scaled(self.alpha.values[0]).plus(&operand(&self.c, N, m, n).scaled(self.beta.values[0])).positions(start, LEADING)
+            product
+                .scaled(self.alpha.values[0])
+                .plus(&operand(&self.c, N, m, n).scaled(self.beta.values[0]))
+                .positions(start, LEADING)
         }));
     }
 }
@@ -64,17 +72,70 @@ fn named_after_a_type() {
     let plain = forms(&[S, D, C, Z, H]).into_iter().map(|form| (form, "gemm"));
     for ((kind, wide, turn), name) in plain.chain(forms(&[C, Z]).into_iter().map(|form| (form, "gemm3m"))) {
         let all @ Operands { first, second, alpha, beta, a, b, c } = &Operands::new([kind; 3], turn);
-        run!(blas, "{kind}{name}{wide}", *first, *second, m, n, k, *alpha, *a, LEADING, *b, LEADING, *beta, *c, LEADING);
+        run!(
+            blas,
+            "{kind}{name}{wide}",
+            *first,
+            *second,
+            m,
+            n,
+            k,
+            *alpha,
+            *a,
+            LEADING,
+            *b,
+            LEADING,
+            *beta,
+            *c,
+            LEADING
+        );
         all.expect(1);
         if (kind, name) == (Z, "gemm3m") {
             continue;
         }
         let all @ Operands { alpha, beta, a, b, c, .. } = &Operands::new([kind; 3], turn);
-        run!(blas, "{kind}{name}StridedBatched{wide}", *first, *second, m, n, k, *alpha, *a, LEADING, STRIDE, *b, LEADING, STRIDE, *beta, *c, LEADING, STRIDE, 2);
+        run!(
+            blas,
+            "{kind}{name}StridedBatched{wide}",
+            *first,
+            *second,
+            m,
+            n,
+            k,
+            *alpha,
+            *a,
+            LEADING,
+            STRIDE,
+            *b,
+            LEADING,
+            STRIDE,
+            *beta,
+            *c,
+            LEADING,
+            STRIDE,
+            2
+        );
         all.expect(2);
         let all = Operands::new([kind; 3], turn);
         let [a, b, c] = all.lists();
-        run!(blas, "{kind}{name}Batched{wide}", *first, *second, m, n, k, all.alpha, a, LEADING, b, LEADING, all.beta, c, LEADING, 2);
+        run!(
+            blas,
+            "{kind}{name}Batched{wide}",
+            *first,
+            *second,
+            m,
+            n,
+            k,
+            all.alpha,
+            a,
+            LEADING,
+            b,
+            LEADING,
+            all.beta,
+            c,
+            LEADING,
+            2
+        );
         all.expect(2);
     }
 }
@@ -85,7 +146,26 @@ fn named_after_the_scalars() {
     for (name, kinds @ [input, _, output]) in [("SgemmEx", [H, S, H]), ("CgemmEx", [C; 3]), ("Cgemm3mEx", [C; 3])] {
         for wide in ["", "_64"] {
             let all @ Operands { first, second, alpha, beta, a, b, c } = &Operands::new(kinds, 1);
-            run!(blas, "{name}{wide}", *first, *second, m, n, k, *alpha, *a, input, LEADING, *b, input, LEADING, *beta, *c, output, LEADING);
+            run!(
+                blas,
+                "{name}{wide}",
+                *first,
+                *second,
+                m,
+                n,
+                k,
+                *alpha,
+                *a,
+                input,
+                LEADING,
+                *b,
+                input,
+                LEADING,
+                *beta,
+                *c,
+                output,
+                LEADING
+            );
             all.expect(1);
         }
     }
@@ -112,15 +192,83 @@ fn mixtures_with_scalars_on_either_side() {
         for (kinds @ [input, _, output], compute) in MIXTURES {
             let new = || Operands::for_mode(kinds, mode);
             let all @ Operands { first, second, alpha, beta, a, b, c } = &new();
-            run!(blas, "GemmEx{wide}", *first, *second, m, n, k, *alpha, *a, input, LEADING, *b, input, LEADING, *beta, *c, output, LEADING, compute, ANY);
+            run!(
+                blas,
+                "GemmEx{wide}",
+                *first,
+                *second,
+                m,
+                n,
+                k,
+                *alpha,
+                *a,
+                input,
+                LEADING,
+                *b,
+                input,
+                LEADING,
+                *beta,
+                *c,
+                output,
+                LEADING,
+                compute,
+                ANY
+            );
             all.expect(1);
             let all @ Operands { alpha, beta, a, b, c, .. } = &new();
-            run!(blas, "GemmStridedBatchedEx{wide}", *first, *second, m, n, k, *alpha, *a, input, LEADING, STRIDE, *b, input, LEADING, STRIDE, *beta, *c, output, LEADING, STRIDE, 2, compute, ANY);
+            run!(
+                blas,
+                "GemmStridedBatchedEx{wide}",
+                *first,
+                *second,
+                m,
+                n,
+                k,
+                *alpha,
+                *a,
+                input,
+                LEADING,
+                STRIDE,
+                *b,
+                input,
+                LEADING,
+                STRIDE,
+                *beta,
+                *c,
+                output,
+                LEADING,
+                STRIDE,
+                2,
+                compute,
+                ANY
+            );
             all.expect(2);
             if output == S || mode == CUBLAS_POINTER_MODE_HOST {
                 let all = new();
                 let [a, b, c] = all.lists();
-                run!(blas, "GemmBatchedEx{wide}", *first, *second, m, n, k, all.alpha, a, input, LEADING, b, input, LEADING, all.beta, c, output, LEADING, 2, compute, ANY);
+                run!(
+                    blas,
+                    "GemmBatchedEx{wide}",
+                    *first,
+                    *second,
+                    m,
+                    n,
+                    k,
+                    all.alpha,
+                    a,
+                    input,
+                    LEADING,
+                    b,
+                    input,
+                    LEADING,
+                    all.beta,
+                    c,
+                    output,
+                    LEADING,
+                    2,
+                    compute,
+                    ANY
+                );
                 all.expect(2);
             }
         }
@@ -155,13 +303,55 @@ fn groups_have_their_own_sizes_and_scalars() {
         let numbers = |values: [f64; 2]| Array::of(if wide.is_empty() { I32 } else { I64 }, &values);
         let (operations, orders, counts) = (Array::of(I32, &[0.0; 2]), numbers([2.0, 3.0]), numbers([2.0, 1.0]));
         let (scale, [a, b, c]) = (if kind == H { S } else { kind }, [kind; 3].map(|kind| Array::some(kind, 27)));
-        let (alpha, beta, [x, y, z]) = (Array::of(scale, &[2.0, 3.0]), Array::of(scale, &[-1.0, 1.0]), [&a, &b, &c].map(|it| it.list([0, 9, 18])));
+        let (alpha, beta, [x, y, z]) =
+            (Array::of(scale, &[2.0, 3.0]), Array::of(scale, &[-1.0, 1.0]), [&a, &b, &c].map(|it| it.list([0, 9, 18])));
         match kind {
-            H => run!(blas, "GemmGroupedBatchedEx{wide}", operations, operations, orders, orders, orders, alpha, x, H, orders, y, H, orders, beta, z, H, orders, 2, counts, CUBLAS_COMPUTE_32F),
-            _ => run!(blas, "{kind}gemmGroupedBatched{wide}", operations, operations, orders, orders, orders, alpha, x, orders, y, orders, beta, z, orders, 2, counts),
+            H => run!(
+                blas,
+                "GemmGroupedBatchedEx{wide}",
+                operations,
+                operations,
+                orders,
+                orders,
+                orders,
+                alpha,
+                x,
+                H,
+                orders,
+                y,
+                H,
+                orders,
+                beta,
+                z,
+                H,
+                orders,
+                2,
+                counts,
+                CUBLAS_COMPUTE_32F
+            ),
+            _ => run!(
+                blas,
+                "{kind}gemmGroupedBatched{wide}",
+                operations,
+                operations,
+                orders,
+                orders,
+                orders,
+                alpha,
+                x,
+                orders,
+                y,
+                orders,
+                beta,
+                z,
+                orders,
+                2,
+                counts
+            ),
         }
         c.expect_changes([(0, 0), (9, 0), (18, 1)].into_iter().flat_map(|(start, group)| {
-            let [a, b, c] = [&a, &b, &c].map(|array| Matrix::stored(&array.values[start..], 2 + group, 2 + group, 2 + group));
+            let [a, b, c] =
+                [&a, &b, &c].map(|array| Matrix::stored(&array.values[start..], 2 + group, 2 + group, 2 + group));
             a.times(&b).scaled(alpha.values[group]).plus(&c.scaled(beta.values[group])).positions(start, 2 + group)
         }));
     }

@@ -21,7 +21,9 @@ fn settings_read_back() {
         run!(blas, "Get{name}", value);
         value.expect([f64::from(first)]);
         run!(blas, "Set{name}", valid);
-        invalid.into_iter().for_each(|invalid| assert_eq!(attempt!(blas, "Set{name}", invalid), CUBLAS_STATUS_INVALID_VALUE));
+        invalid
+            .into_iter()
+            .for_each(|invalid| assert_eq!(attempt!(blas, "Set{name}", invalid), CUBLAS_STATUS_INVALID_VALUE));
         run!(blas, "Get{name}", value);
         value.expect([f64::from(valid)]);
     }
@@ -31,7 +33,10 @@ fn settings_read_back() {
 fn each_major_has_its_version() {
     let _gpu = gpu();
     let parts = [MAJOR_VERSION, MINOR_VERSION, PATCH_LEVEL].map(|kind| get!(cublasGetProperty(kind, _)));
-    assert_eq!((parts, get!(cublasGetVersion_v2(cublasHandle_t::NULL, _)), status!(cublasGetCudartVersion())), ([13, 1, 0], 130_100, 13_000));
+    assert_eq!(
+        (parts, get!(cublasGetVersion_v2(cublasHandle_t::NULL, _)), status!(cublasGetCudartVersion())),
+        ([13, 1, 0], 130_100, 13_000)
+    );
     fails!(cublasGetProperty(3, &mut 0), CUBLAS_STATUS_INVALID_VALUE);
     let (older, mut version) = (library_symbol("cublas", 12, "cublasGetVersion_v2"), 0);
     ok!(std::mem::transmute::<*mut c_void, unsafe extern "C" fn(u64, &mut i32) -> u32>(older)(0, &mut version));
@@ -67,7 +72,9 @@ fn a_small_workspace_is_made_up_for() {
 fn vectors_and_matrices_are_copied() {
     let gpu = gpu();
     let stream = get!(cuStreamCreate(_, 0));
-    for (form, is_to_device) in ["", "_64", "Async", "Async_64"].into_iter().flat_map(|form| [(form, true), (form, false)]) {
+    for (form, is_to_device) in
+        ["", "_64", "Async", "Async_64"].into_iter().flat_map(|form| [(form, true), (form, false)])
+    {
         let copy = |name: &str, sizes: &[&dyn Passed], steps: [usize; 2], moved: &[(usize, usize)]| {
             let (host, device) = (Array::host(D, &D.samples(12)), Array::some(D, 12));
             let (verb, from, to) = if is_to_device { ("Set", host, device) } else { ("Get", device, host) };

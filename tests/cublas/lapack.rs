@@ -29,8 +29,13 @@ fn expect_inverses(a: &Array, inverses: &Array) {
 fn lu_factors_solve_and_invert() {
     let blas = blas();
     for (kind, has_pivots) in ALL.map(|kind| (kind, true)).into_iter().chain([(S, false)]) {
-        let (a, b, inverses) = (regular(kind, if has_pivots { [2, 0, 1] } else { [0, 1, 2] }), Array::some(kind, 24), Array::some(kind, 24));
-        let (list, found, statuses, verdict) = (a.list(STARTS), Array::some(I32, 6), Array::some(I32, 2), Array::scalar(I32));
+        let (a, b, inverses) = (
+            regular(kind, if has_pivots { [2, 0, 1] } else { [0, 1, 2] }),
+            Array::some(kind, 24),
+            Array::some(kind, 24),
+        );
+        let (list, found, statuses, verdict) =
+            (a.list(STARTS), Array::some(I32, 6), Array::some(I32, 2), Array::scalar(I32));
         let pivots = if has_pivots { found.address } else { 0 };
         run!(blas, "{kind}getrfBatched", 3, list, LEADING, pivots, statuses, 2);
         statuses.expect([0.0; 2]);
@@ -67,10 +72,17 @@ fn reflectors_give_the_matrix_back() {
     for kind in ALL {
         let (a, scalars, verdict) = (regular(kind, [0, 1, 2]), Array::some(kind, 6), Array::scalar(I32));
         run!(blas, "{kind}geqrfBatched", 3, 2, a.list(STARTS), LEADING, scalars.list([0, 3]), verdict, 2);
-        for ((given, factors), scalars) in both(&a.values, 2).iter().zip(both(&a.read(), 2)).zip(scalars.read().chunks(3)) {
-            let triangle = Matrix::new(3, 2, |row, column| if row <= column { factors.at(row, column) } else { Number::ZERO });
+        for ((given, factors), scalars) in
+            both(&a.values, 2).iter().zip(both(&a.read(), 2)).zip(scalars.read().chunks(3))
+        {
+            let triangle =
+                Matrix::new(3, 2, |row, column| if row <= column { factors.at(row, column) } else { Number::ZERO });
             let product = (0..2).rfold(triangle, |product, at| {
-                let v = Matrix::new(3, 1, |row, _| if row > at { factors.at(row, at) } else { f64::from(row == at).into() });
+                let v = Matrix::new(
+                    3,
+                    1,
+                    |row, _| if row > at { factors.at(row, at) } else { f64::from(row == at).into() },
+                );
                 product.plus(&v.times(&v.operated(CUBLAS_OP_C)).times(&product).scaled(-scalars[at]))
             });
             kind.assert_close(&product.values, &given.values);

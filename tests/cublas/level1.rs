@@ -54,13 +54,15 @@ fn reductions() {
         run!(blas, "{letters}nrm2{wide}", LENGTH, x.array, x.step, result);
         result.expect([x.column().operated(CUBLAS_OP_C).times(&x.column()).values[0].sqrt()]);
 
-        let (letter, index) = (kind.to_string().to_lowercase(), Array::of(if wide.is_empty() { I32 } else { I64 }, &[-1.0; 2]));
+        let (letter, index) =
+            (kind.to_string().to_lowercase(), Array::of(if wide.is_empty() { I32 } else { I64 }, &[-1.0; 2]));
         for (name, pick) in [("amax", f64::max as fn(f64, f64) -> f64), ("amin", f64::min)] {
             run!(blas, "I{letter}{name}{wide}", LENGTH, x.array, x.step, index);
             let extreme = magnitudes(&x).into_iter().reduce(pick);
             index.expect([1.0 + magnitudes(&x).into_iter().position(|it| Some(it) == extreme).unwrap() as f64, -1.0]);
         }
-        let dots: &[_] = if kind.is_complex() { &[("dotu", CUBLAS_OP_T), ("dotc", CUBLAS_OP_C)] } else { &[("dot", CUBLAS_OP_T)] };
+        let dots: &[_] =
+            if kind.is_complex() { &[("dotu", CUBLAS_OP_T), ("dotc", CUBLAS_OP_C)] } else { &[("dot", CUBLAS_OP_T)] };
         for &(name, operation) in dots {
             let result = Array::scalar(kind);
             run!(blas, "{kind}{name}{wide}", LENGTH, x.array, x.step, y.array, y.step, result);
@@ -86,7 +88,16 @@ fn rotations_are_applied() {
         }
         if !kind.is_complex() {
             let both = pair(kind);
-            run!(blas, "{kind}rotm{wide}", LENGTH, both.0.array, 2, both.1.array, -1, Array::of(kind, &[-1.0, 1.0, 2.0, 3.0, 4.0]));
+            run!(
+                blas,
+                "{kind}rotm{wide}",
+                LENGTH,
+                both.0.array,
+                2,
+                both.1.array,
+                -1,
+                Array::of(kind, &[-1.0, 1.0, 2.0, 3.0, 4.0])
+            );
             expect_turned(&both, [1.0, 2.0, 3.0, 4.0].map(Number::from));
         }
     }
@@ -96,12 +107,14 @@ fn rotations_are_applied() {
 fn rotations_are_found() {
     let blas = blas();
     for kind in ALL {
-        let (a, b, c, s) = (Array::of(kind, &[3.0]), Array::of(kind, &[4.0]), Array::scalar(kind.real()), Array::scalar(kind));
+        let (a, b, c, s) =
+            (Array::of(kind, &[3.0]), Array::of(kind, &[4.0]), Array::scalar(kind.real()), Array::scalar(kind));
         run!(blas, "{kind}rotg", a, b, c, s);
         [(a, 5.0), (c, 0.6), (s, 0.8)].iter().for_each(|(array, value)| array.expect([*value]));
     }
     for kind in [S, D] {
-        let ([d1, d2, x, y], found) = ([1.0, 1.0, 4.0, 2.0].map(|value| Array::of(kind, &[value])), Array::of(kind, &[9.0; 5]));
+        let ([d1, d2, x, y], found) =
+            ([1.0, 1.0, 4.0, 2.0].map(|value| Array::of(kind, &[value])), Array::of(kind, &[9.0; 5]));
         run!(blas, "{kind}rotmg", d1, d2, x, y, found);
         [(d1, 0.8), (d2, 0.8), (x, 5.0)].iter().for_each(|(array, value)| array.expect([*value]));
         found.expect([0.0, 9.0, -0.5, 0.5, 9.0]);

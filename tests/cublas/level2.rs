@@ -35,8 +35,38 @@ fn general_products() {
             let dense = a.dense().operated(operation);
             let all @ Operands { alpha, x, beta, y } = &Operands::new(kind, &dense);
             match storage {
-                Full => run!(blas, "{kind}gemv{wide}", operation, 3, ORDER, *alpha, a.array, a.leading, x.array, 2, *beta, y.array, -1),
-                _ => run!(blas, "{kind}gbmv{wide}", operation, 3, ORDER, 1, 2, *alpha, a.array, a.leading, x.array, 2, *beta, y.array, -1),
+                Full => run!(
+                    blas,
+                    "{kind}gemv{wide}",
+                    operation,
+                    3,
+                    ORDER,
+                    *alpha,
+                    a.array,
+                    a.leading,
+                    x.array,
+                    2,
+                    *beta,
+                    y.array,
+                    -1
+                ),
+                _ => run!(
+                    blas,
+                    "{kind}gbmv{wide}",
+                    operation,
+                    3,
+                    ORDER,
+                    1,
+                    2,
+                    *alpha,
+                    a.array,
+                    a.leading,
+                    x.array,
+                    2,
+                    *beta,
+                    y.array,
+                    -1
+                ),
             }
             all.expect(&dense);
         }
@@ -46,17 +76,37 @@ fn general_products() {
 #[test]
 fn batches_of_products() {
     let blas = blas();
-    let mixed = [("HSH", H, S, H), ("HSS", H, S, S), ("TST", T, S, T), ("TSS", T, S, S)].map(|(name, a, b, c)| (name.to_owned(), a, b, c));
-    for (letters, input, scale, output) in ALL.map(|kind| (kind.to_string(), kind, kind, kind)).into_iter().chain(mixed) {
+    let mixed = [("HSH", H, S, H), ("HSS", H, S, S), ("TST", T, S, T), ("TSS", T, S, S)]
+        .map(|(name, a, b, c)| (name.to_owned(), a, b, c));
+    for (letters, input, scale, output) in ALL.map(|kind| (kind.to_string(), kind, kind, kind)).into_iter().chain(mixed)
+    {
         for (is_listed, wide) in [(false, ""), (false, "_64"), (true, ""), (true, "_64")] {
             let (a, x, y) = (Array::some(input, 14), Array::some(input, 8), Array::some(output, 6));
             let (alpha, beta) = (Array::scalar(scale), Array::scalar(scale));
             match is_listed {
-                true => run!(blas, "{letters}gemvBatched{wide}", N, 2, 3, alpha, a.list([7, 0]), 2, x.list([4, 0]), 1, beta, y.list([3, 0]), 1, 2),
-                false => run!(blas, "{letters}gemvStridedBatched{wide}", N, 2, 3, alpha, a, 2, 7, x, 1, 4, beta, y, 1, 3, 2),
+                true => run!(
+                    blas,
+                    "{letters}gemvBatched{wide}",
+                    N,
+                    2,
+                    3,
+                    alpha,
+                    a.list([7, 0]),
+                    2,
+                    x.list([4, 0]),
+                    1,
+                    beta,
+                    y.list([3, 0]),
+                    1,
+                    2
+                ),
+                false => {
+                    run!(blas, "{letters}gemvStridedBatched{wide}", N, 2, 3, alpha, a, 2, 7, x, 1, 4, beta, y, 1, 3, 2)
+                }
             }
             y.expect_changes((0..2).flat_map(|at| {
-                let product = Matrix::stored(&a.values[7 * at..], 2, 3, 2).times(&Matrix::stored(&x.values[4 * at..], 3, 1, 3));
+                let product =
+                    Matrix::stored(&a.values[7 * at..], 2, 3, 2).times(&Matrix::stored(&x.values[4 * at..], 3, 1, 3));
                 let old = Matrix::stored(&y.values[3 * at..], 2, 1, 2);
                 product.scaled(alpha.values[0]).plus(&old.scaled(beta.values[0])).positions(3 * at, 2)
             }));
@@ -78,9 +128,38 @@ fn symmetric_and_hermitian_products() {
             let all @ Operands { alpha, x, beta, y } = &Operands::new(kind, &a.dense());
             let reach = a.reach[0] + a.reach[1];
             match storage {
-                Full => run!(blas, "{kind}{name}mv{wide}", a.fill, ORDER, *alpha, a.array, a.leading, x.array, 2, *beta, y.array, -1),
-                Band => run!(blas, "{kind}{name}mv{wide}", a.fill, ORDER, reach, *alpha, a.array, a.leading, x.array, 2, *beta, y.array, -1),
-                Packed => run!(blas, "{kind}{name}mv{wide}", a.fill, ORDER, *alpha, a.array, x.array, 2, *beta, y.array, -1),
+                Full => run!(
+                    blas,
+                    "{kind}{name}mv{wide}",
+                    a.fill,
+                    ORDER,
+                    *alpha,
+                    a.array,
+                    a.leading,
+                    x.array,
+                    2,
+                    *beta,
+                    y.array,
+                    -1
+                ),
+                Band => run!(
+                    blas,
+                    "{kind}{name}mv{wide}",
+                    a.fill,
+                    ORDER,
+                    reach,
+                    *alpha,
+                    a.array,
+                    a.leading,
+                    x.array,
+                    2,
+                    *beta,
+                    y.array,
+                    -1
+                ),
+                Packed => {
+                    run!(blas, "{kind}{name}mv{wide}", a.fill, ORDER, *alpha, a.array, x.array, 2, *beta, y.array, -1)
+                }
             }
             all.expect(&a.dense());
         }
@@ -96,9 +175,34 @@ fn triangular_products_and_solutions() {
             let a = Stored::new(kind, [ORDER; 2], storage, [Triangular, Unit][diagonal as usize], turn % 2);
             let (x, name, reach) = (Vector::some(kind, ORDER, -2), letters(Unit, storage), a.reach[0] + a.reach[1]);
             match storage {
-                Full => run!(blas, "{kind}{name}{verb}{wide}", a.fill, operation, diagonal, ORDER, a.array, a.leading, x.array, -2),
-                Band => run!(blas, "{kind}{name}{verb}{wide}", a.fill, operation, diagonal, ORDER, reach, a.array, a.leading, x.array, -2),
-                Packed => run!(blas, "{kind}{name}{verb}{wide}", a.fill, operation, diagonal, ORDER, a.array, x.array, -2),
+                Full => run!(
+                    blas,
+                    "{kind}{name}{verb}{wide}",
+                    a.fill,
+                    operation,
+                    diagonal,
+                    ORDER,
+                    a.array,
+                    a.leading,
+                    x.array,
+                    -2
+                ),
+                Band => run!(
+                    blas,
+                    "{kind}{name}{verb}{wide}",
+                    a.fill,
+                    operation,
+                    diagonal,
+                    ORDER,
+                    reach,
+                    a.array,
+                    a.leading,
+                    x.array,
+                    -2
+                ),
+                Packed => {
+                    run!(blas, "{kind}{name}{verb}{wide}", a.fill, operation, diagonal, ORDER, a.array, x.array, -2)
+                }
             }
             let dense = a.dense().operated(operation);
             match verb {
@@ -113,7 +217,8 @@ fn triangular_products_and_solutions() {
 fn general_updates() {
     let blas = blas();
     for (kind, wide, _) in forms(&ALL) {
-        let names: &[_] = if kind.is_complex() { &[("geru", CUBLAS_OP_T), ("gerc", CUBLAS_OP_C)] } else { &[("ger", CUBLAS_OP_T)] };
+        let names: &[_] =
+            if kind.is_complex() { &[("geru", CUBLAS_OP_T), ("gerc", CUBLAS_OP_C)] } else { &[("ger", CUBLAS_OP_T)] };
         for &(name, operation) in names {
             let (a, alpha) = (Stored::general(kind, 3, ORDER), Array::scalar(kind));
             let (x, y) = (Vector::some(kind, 3, 2), Vector::some(kind, ORDER, -1));
@@ -128,7 +233,8 @@ fn symmetric_and_hermitian_updates() {
     let blas = blas();
     for (kind, wide, turn, structure, mirror) in mirrored() {
         for &storage in storages(kind, structure).iter().filter(|&&storage| storage != Band) {
-            let (name, new) = (letters(structure, storage), || Stored::new(kind, [ORDER; 2], storage, structure, turn % 2));
+            let (name, new) =
+                (letters(structure, storage), || Stored::new(kind, [ORDER; 2], storage, structure, turn % 2));
             let (x, y) = (Vector::some(kind, ORDER, 2), Vector::some(kind, ORDER, -1));
             // A packed matrix's function does not read the last argument.
             let (a, alpha) = (new(), Array::scalar(if structure == Hermitian { kind.real() } else { kind }));

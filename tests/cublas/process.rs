@@ -52,7 +52,8 @@ fn threads_share_a_stream_and_perhaps_a_handle() {
         for index in 0..4 {
             scope.spawn(move || {
                 ok!(cuCtxSetCurrent(context));
-                let (handle, x) = (if index < 2 { shared } else { get!(cublasCreate_v2(_)) }, Array::some(S, 3000 + index));
+                let (handle, x) =
+                    (if index < 2 { shared } else { get!(cublasCreate_v2(_)) }, Array::some(S, 3000 + index));
                 for _ in 0..10 {
                     let sum = get!(cublasSasum_v2(handle, x.values.len() as i32, x.address as _, 1, _));
                     assert_eq!(f64::from(sum), x.values.iter().map(|value| value.re.abs()).sum::<f64>());
@@ -82,7 +83,8 @@ fn a_child_of_fork_is_refused_and_the_parent_goes_on() {
         multiply(blas.handle);
         let (child, mut status) = (status!(libc::fork()), -1);
         if child == 0 {
-            let is_right = [all.start(blas.handle), status!(cublasDestroy_v2(blas.handle))] == [CUBLAS_STATUS_NOT_INITIALIZED, 0];
+            let is_right =
+                [all.start(blas.handle), status!(cublasDestroy_v2(blas.handle))] == [CUBLAS_STATUS_NOT_INITIALIZED, 0];
             std::process::exit(i32::from(!is_right));
         }
         assert_eq!((status!(libc::waitpid(child, &mut status, 0)), status), (child, 0));
@@ -104,7 +106,9 @@ fn exit_is_clean_with_a_late_load_or_work_in_flight() {
 
 #[test]
 fn amds_libraries_load_early_and_only_as_needed() {
-    let loaded = || ["librocblas", "librocsolver"].map(|name| std::fs::read_to_string("/proc/self/maps").unwrap().contains(name));
+    let loaded = || {
+        ["librocblas", "librocsolver"].map(|name| std::fs::read_to_string("/proc/self/maps").unwrap().contains(name))
+    };
     isolated(&[NO_RECORDER], || {
         ok!(cuInit(0));
         assert_eq!(loaded(), [false; 2]);

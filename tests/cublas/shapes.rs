@@ -93,7 +93,9 @@ impl Stored {
     #[track_caller]
     pub fn expect(&self, expected: &Matrix) {
         let cells = (0..self.sizes[1]).flat_map(|column| (0..self.sizes[0]).map(move |row| (row, column)));
-        self.array.expect_changes(cells.filter_map(|(row, column)| Some((self.position(row, column)?, expected.at(row, column)))));
+        self.array.expect_changes(
+            cells.filter_map(|(row, column)| Some((self.position(row, column)?, expected.at(row, column)))),
+        );
     }
 }
 

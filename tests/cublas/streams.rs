@@ -138,7 +138,8 @@ fn a_result_on_the_host_spoils_a_capture_and_no_more() {
 fn a_capture_and_another_threads_waits_leave_each_other_alone() {
     const CALLS: usize = 200;
     let blas = blas();
-    let (stream, x, y, context) = (blas.gpu.stream(), Array::some(S, 2), Array::some(S, 2), get!(cuCtxCreate_v2(_, 0, 0)));
+    let (stream, x, y, context) =
+        (blas.gpu.stream(), Array::some(S, 2), Array::some(S, 2), get!(cuCtxCreate_v2(_, 0, 0)));
     get!(cuCtxPopCurrent_v2(_));
     ok!(cublasSetStream_v2(blas.handle, stream));
     let is_done = std::sync::atomic::AtomicBool::new(false);
@@ -153,7 +154,8 @@ fn a_capture_and_another_threads_waits_leave_each_other_alone() {
             }
         });
         ok!(cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
-        let statuses: Vec<_> = (0..CALLS).map(|_| attempt!(blas, "Saxpy", 2, Array::of(S, &[1.0]), x, 1, y, 1)).collect();
+        let statuses: Vec<_> =
+            (0..CALLS).map(|_| attempt!(blas, "Saxpy", 2, Array::of(S, &[1.0]), x, 1, y, 1)).collect();
         is_done.store(true, std::sync::atomic::Ordering::Relaxed);
         assert_eq!(statuses, [0; CALLS]);
         get!(cuStreamEndCapture(stream, _))

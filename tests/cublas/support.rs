@@ -83,6 +83,7 @@ impl Vector {
 
     #[track_caller]
     pub fn expect(&self, column: &Matrix) {
-        self.array.expect_changes(column.values.iter().enumerate().map(|(index, &value)| (self.position(index), value)));
+        self.array
+            .expect_changes(column.values.iter().enumerate().map(|(index, &value)| (self.position(index), value)));
     }
 }

@@ -13,8 +13,10 @@ fn attributes_read_back_on_the_heap_and_in_place() {
         ("EmulationDesc", &[], CUBLASLT_EMULATION_DESC_STRATEGY, I32, 0.0),
     ];
     for (family, given, attribute, kind, first) in cases {
-        let with = |verb: &str, arguments: &[&dyn Passed]| call("cublaslt", &format!("cublasLt{family}{verb}"), arguments);
-        let (made, own, written, size) = (Array::of(I64, &[0.0]), Array::of(I64, &[0.0; 32]), Array::of(I64, &[0.0]), kind.bytes());
+        let with =
+            |verb: &str, arguments: &[&dyn Passed]| call("cublaslt", &format!("cublasLt{family}{verb}"), arguments);
+        let (made, own, written, size) =
+            (Array::of(I64, &[0.0]), Array::of(I64, &[0.0; 32]), Array::of(I64, &[0.0]), kind.bytes());
         fails!(with("GetAttribute", &[&own, &attribute, &0, &0, &written]), CUBLAS_STATUS_INVALID_VALUE);
         fails!(with("Init_internal", &[&[&own as &dyn Passed, &4], given].concat()), CUBLAS_STATUS_ALLOC_FAILED);
         ok!(with("Init_internal", &[&[&own as &dyn Passed, &256], given].concat()));

@@ -29,7 +29,9 @@ fn bytes_are_clamped() {
         matmul.alpha = Array::of(scale, &[20.0]);
         ok!(matmul.start());
         assert!(matmul.sum(0).values.iter().any(|value| value.re.abs() > 128.0));
-        matmul.matrices[3].expect(|index| Matrix::new(3, 5, |row, column| matmul.sum(index).at(row, column).re.clamp(-128.0, 127.0).into()));
+        matmul.matrices[3].expect(|index| {
+            Matrix::new(3, 5, |row, column| matmul.sum(index).at(row, column).re.clamp(-128.0, 127.0).into())
+        });
     }
 }
 
@@ -59,8 +61,11 @@ fn epilogues() {
         matmul.set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_BATCH_STRIDE, STRIDE);
         ok!(matmul.start());
         let biased = |index| matmul.sum(index).plus(&Matrix::new(3, 5, |row, _| bias.values[4 * index + row]));
-        matmul.matrices[3].expect(|index| Matrix::new(3, 5, |row, column| activation(biased(index).at(row, column).re).into()));
-        auxiliary.expect(|index| if epilogue == CUBLASLT_EPILOGUE_GELU_AUX_BIAS { biased(index) } else { auxiliary.dense(index) });
+        matmul.matrices[3]
+            .expect(|index| Matrix::new(3, 5, |row, column| activation(biased(index).at(row, column).re).into()));
+        auxiliary.expect(|index| {
+            if epilogue == CUBLASLT_EPILOGUE_GELU_AUX_BIAS { biased(index) } else { auxiliary.dense(index) }
+        });
     }
 }
 
@@ -117,7 +122,10 @@ fn what_would_change_the_result_is_refused() {
     refused(&|it| it.set(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_BGRADB), CUBLAS_STATUS_NOT_SUPPORTED);
     refused(&|it| it.set(CUBLASLT_MATMUL_DESC_FILL_MODE, CUBLAS_FILL_MODE_LOWER), CUBLAS_STATUS_NOT_SUPPORTED);
     refused(&|it| it.set(CUBLASLT_MATMUL_DESC_SCALE_TYPE, CUDA_R_64F), CUBLAS_STATUS_NOT_SUPPORTED);
-    refused(&|it| set("MatrixLayout", layout(it), CUBLASLT_MATRIX_LAYOUT_ORDER, CUBLASLT_ORDER_COL32), CUBLAS_STATUS_NOT_SUPPORTED);
+    refused(
+        &|it| set("MatrixLayout", layout(it), CUBLASLT_MATRIX_LAYOUT_ORDER, CUBLASLT_ORDER_COL32),
+        CUBLAS_STATUS_NOT_SUPPORTED,
+    );
     refused(&|it| set("MatrixLayout", layout(it), CUBLASLT_MATRIX_LAYOUT_ROWS, 5_u64), CUBLAS_STATUS_INVALID_VALUE);
     refused(&|it| set("MatrixLayout", layout(it), CUBLASLT_MATRIX_LAYOUT_LD, 3_i64), CUBLAS_STATUS_INVALID_VALUE);
     refused(&|it| set("MatrixLayout", layout(it), CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, 3), CUBLAS_STATUS_INVALID_VALUE);
@@ -133,15 +141,29 @@ fn a_product_with_an_epilogue_goes_into_a_graph() {
     let executable = get!(cuGraphInstantiateWithFlags(_, get!(cuStreamEndCapture(matmul.stream, _)), 0));
     matmul.matrices[3].array.expect_changes([]);
     ok!(cuGraphLaunch(executable, matmul.stream));
-    matmul.matrices[3].expect(|index| Matrix::new(3, 5, |row, column| gelu(matmul.sum(index).at(row, column).re).into()));
+    matmul.matrices[3]
+        .expect(|index| Matrix::new(3, 5, |row, column| gelu(matmul.sum(index).at(row, column).re).into()));
 }
 
 #[test]
 fn the_algorithm_is_found_by_each_route() {
     let (_gpu, matmul) = (gpu(), Matmul::of(S));
-    let (handle, [a, b, c, d], compute) = (matmul.handle, matmul.matrices.each_ref().map(|it| it.layout), CUBLAS_COMPUTE_32F);
-    let (preference, mut found) = (get!(cublasLtMatmulPreferenceCreate(_)), [cublasLtMatmulHeuristicResult_t::default(); 2]);
-    let count = get!(cublasLtMatmulAlgoGetHeuristic(handle, matmul.description, a, b, c, d, preference, 2, found.as_mut_ptr(), _));
+    let (handle, [a, b, c, d], compute) =
+        (matmul.handle, matmul.matrices.each_ref().map(|it| it.layout), CUBLAS_COMPUTE_32F);
+    let (preference, mut found) =
+        (get!(cublasLtMatmulPreferenceCreate(_)), [cublasLtMatmulHeuristicResult_t::default(); 2]);
+    let count = get!(cublasLtMatmulAlgoGetHeuristic(
+        handle,
+        matmul.description,
+        a,
+        b,
+        c,
+        d,
+        preference,
+        2,
+        found.as_mut_ptr(),
+        _
+    ));
     assert_eq!((count, found.map(|it| it.state), found[0].workspaceSize), (1, [0, CUBLAS_STATUS_NOT_INITIALIZED], 0));
     ok!(matmul.start_with(matmul.addresses(), &found[0].algo));
     matmul.expect_sum();
@@ -154,8 +176,14 @@ fn the_algorithm_is_found_by_each_route() {
     assert_eq!(get!(cublasLtMatmulAlgoCheck(handle, matmul.description, a, b, c, d, &algorithm, _)).wavesCount, 1.0);
     let mut values = [0_u32; 2];
     let [splits, modes] = values.each_mut().map(|value| std::ptr::from_mut(value).cast());
-    assert_eq!(get!(cublasLtMatmulAlgoConfigGetAttribute(&algorithm, CUBLASLT_ALGO_CONFIG_SPLITK_NUM, splits, 4, _)), 4);
-    assert_eq!(get!(cublasLtMatmulAlgoCapGetAttribute(&algorithm, CUBLASLT_ALGO_CAP_POINTER_MODE_MASK, modes, 4, _)), 4);
+    assert_eq!(
+        get!(cublasLtMatmulAlgoConfigGetAttribute(&algorithm, CUBLASLT_ALGO_CONFIG_SPLITK_NUM, splits, 4, _)),
+        4
+    );
+    assert_eq!(
+        get!(cublasLtMatmulAlgoCapGetAttribute(&algorithm, CUBLASLT_ALGO_CAP_POINTER_MODE_MASK, modes, 4, _)),
+        4
+    );
     assert_eq!(values, [3, 31]);
     ok!(cublasLtMatmulPreferenceDestroy(preference));
 }

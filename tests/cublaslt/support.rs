@@ -40,7 +40,9 @@ impl Laid {
     /// What one matrix held at first.
     pub fn dense(&self, index: usize) -> Matrix {
         let [row_step, column_step] = if self.order == ROWS { [LEADING, 1] } else { [1, LEADING] };
-        Matrix::new(self.sizes[0], self.sizes[1], |row, column| self.array.values[index * STRIDE + row * row_step + column * column_step])
+        Matrix::new(self.sizes[0], self.sizes[1], |row, column| {
+            self.array.values[index * STRIDE + row * row_step + column * column_step]
+        })
     }
 
     #[track_caller]
@@ -94,9 +96,27 @@ impl Matmul {
     }
 
     pub fn start_with(&self, addresses: [u64; 4], algorithm: *const cublasLtMatmulAlgo_t) -> u32 {
-        let ([a, b, c, d], [la, lb, lc, ld]) = (addresses.map(|it| it as *mut c_void), self.matrices.each_ref().map(|it| it.layout));
+        let ([a, b, c, d], [la, lb, lc, ld]) =
+            (addresses.map(|it| it as *mut c_void), self.matrices.each_ref().map(|it| it.layout));
         let (alpha, beta) = (self.alpha.address as _, self.beta.address as _);
-        status!(cublasLtMatmul(self.handle, self.description, alpha, a, la, b, lb, beta, c, lc, d, ld, algorithm, null_mut(), 0, self.stream))
+        status!(cublasLtMatmul(
+            self.handle,
+            self.description,
+            alpha,
+            a,
+            la,
+            b,
+            lb,
+            beta,
+            c,
+            lc,
+            d,
+            ld,
+            algorithm,
+            null_mut(),
+            0,
+            self.stream
+        ))
     }
 
     pub fn addresses(&self) -> [u64; 4] {
@@ -112,7 +132,9 @@ impl Matmul {
         let [a, b, c, _] = self.matrices.each_ref().map(|it| it.dense(index));
         let product = a.operated(self.operations[0]).times(&b.operated(self.operations[1]));
         let factor = |array: &Array, row: usize| array.values[row % array.values.len()];
-        Matrix::new(c.rows, c.columns, |row, column| factor(&self.alpha, row) * product.at(row, column) + factor(&self.beta, row) * c.at(row, column))
+        Matrix::new(c.rows, c.columns, |row, column| {
+            factor(&self.alpha, row) * product.at(row, column) + factor(&self.beta, row) * c.at(row, column)
+        })
     }
 
     #[track_caller]

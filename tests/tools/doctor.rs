@@ -12,7 +12,10 @@ fn link<'report>(report: &'report Value, name: &str) -> &'report Value {
 fn a_sound_chain_ends_in_a_kernel() {
     let user = User::new();
     let text = user.cuhip(&["doctor"]).args(device()).succeeds().out;
-    assert_has(&text, &["libamdhip64", "comgr", "gfx", "cuBLAS: ", "librocblas.so", "gave the right result", "cuhip is ready."]);
+    assert_has(
+        &text,
+        &["libamdhip64", "comgr", "gfx", "cuBLAS: ", "librocblas.so", "gave the right result", "cuhip is ready."],
+    );
     assert!(!text.contains('\u{1b}'), "there is colour in a pipe");
 }
 

@@ -54,7 +54,10 @@ type Job<'a, S> = &'a mut dyn FnMut(&Queue) -> Result<(), Error<S>>;
 
 /// Has the driver run a job, whose panic must not pass through it.
 #[inline]
-fn hand_over<S: Converts<Failure>>(job: Job<S>, to: impl FnOnce(&Table, Work, Reply) -> CUresult) -> Result<(), Error<S>> {
+fn hand_over<S: Converts<Failure>>(
+    job: Job<S>,
+    to: impl FnOnce(&Table, Work, Reply) -> CUresult,
+) -> Result<(), Error<S>> {
     let mut outcome = Ok(Ok(()));
     let mut guarded = |queue: &Queue| {
         outcome = catch_unwind(AssertUnwindSafe(|| job(queue)));
@@ -138,7 +141,8 @@ impl Queue {
         block: [u32; 3],
         parameters: &[u64],
     ) -> Result<(), Failure> {
-        let launch = Launch { ptx: Bytes::of(ptx), name: Bytes::of(name), grid, block, parameters: Slice::new(parameters) };
+        let launch =
+            Launch { ptx: Bytes::of(ptx), name: Bytes::of(name), grid, block, parameters: Slice::new(parameters) };
         // SAFETY: the caller's promise.
         ask(|table, why| unsafe { (table.launch)(self, &launch, why) })
     }

@@ -40,5 +40,9 @@ pub fn band<S: Size>(call: &Call, columns: S, below: S, above: S, given: S) -> R
 }
 
 pub fn complex(_: &Call, input: cudaDataType, output: cudaDataType) -> Result {
-    if [input, output] == [CUDA_C_32F; 2] { Ok(()) } else { Err(Error::unsupported("rocBLAS takes only CUDA_C_32F here")) }
+    if [input, output] == [CUDA_C_32F; 2] {
+        Ok(())
+    } else {
+        Err(Error::unsupported("rocBLAS takes only CUDA_C_32F here"))
+    }
 }

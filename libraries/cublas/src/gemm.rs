@@ -178,5 +178,9 @@ forms! {
 /// The compute type for scalars of `T`, which must be complex if the result is, and only then.
 fn scaling<T: Typed>(result: cudaDataType) -> Result<cublasComputeType_t> {
     let fits = (T::KIND == CUDA_C_32F) == (result == CUDA_C_32F);
-    if fits { Ok(T::COMPUTE) } else { Err(product::mismatch("the scalars and the result differ in being complex".into())) }
+    if fits {
+        Ok(T::COMPUTE)
+    } else {
+        Err(product::mismatch("the scalars and the result differ in being complex".into()))
+    }
 }

@@ -4,7 +4,15 @@ use crate::generated::cublasFillMode_t_MAP;
 use crate::prelude::*;
 use crate::{check, common, handle};
 
-unsafe fn copy<T>(handle: cublasHandle_t, fill: u32, n: i32, full: *const T, leading: i32, packed: *const T, packs: bool) -> Result {
+unsafe fn copy<T>(
+    handle: cublasHandle_t,
+    fill: u32,
+    n: i32,
+    full: *const T,
+    leading: i32,
+    packed: *const T,
+    packs: bool,
+) -> Result {
     handle::enter(handle, &mut |session| {
         let is_upper = cublasFillMode_t_MAP.to_backend(fill)? == rocblas_fill_upper;
         check::matrix(&Call, n, n, leading)?;
@@ -21,14 +29,30 @@ unsafe fn copy<T>(handle: cublasHandle_t, fill: u32, n: i32, full: *const T, lea
 
 /// # Safety
 /// The matrices must be of order `n`.
-pub unsafe fn pack<T: Copy>(_: &Call, handle: cublasHandle_t, fill: u32, n: i32, full: In<T>, leading: i32, packed: Out<T>) -> Result {
+pub unsafe fn pack<T: Copy>(
+    _: &Call,
+    handle: cublasHandle_t,
+    fill: u32,
+    n: i32,
+    full: In<T>,
+    leading: i32,
+    packed: Out<T>,
+) -> Result {
     // SAFETY: the caller's promise.
     unsafe { copy(handle, fill, n, full.as_ptr(), leading, packed.as_ptr(), true) }
 }
 
 /// # Safety
 /// The matrices must be of order `n`.
-pub unsafe fn unpack<T: Copy>(_: &Call, handle: cublasHandle_t, fill: u32, n: i32, packed: In<T>, full: Out<T>, leading: i32) -> Result {
+pub unsafe fn unpack<T: Copy>(
+    _: &Call,
+    handle: cublasHandle_t,
+    fill: u32,
+    n: i32,
+    packed: In<T>,
+    full: Out<T>,
+    leading: i32,
+) -> Result {
     // SAFETY: the caller's promise.
     unsafe { copy(handle, fill, n, full.as_ptr(), leading, packed.as_ptr(), false) }
 }

@@ -76,18 +76,38 @@ pub fn init(
     if id == ID { out.write(algorithm()?) } else { Err(Error::unsupported("the only algorithm has the number 0")) }
 }
 
-pub unsafe fn set(call: &Call, algorithm: Out<cublasLtMatmulAlgo_t>, which: u32, buffer: *const c_void, bytes: usize) -> Result {
+pub unsafe fn set(
+    call: &Call,
+    algorithm: Out<cublasLtMatmulAlgo_t>,
+    which: u32,
+    buffer: *const c_void,
+    bytes: usize,
+) -> Result {
     require(which != CUBLASLT_ALGO_CONFIG_ID, "an algorithm's number cannot be set")?;
     // SAFETY: the caller's promise.
     unsafe { attributes::set(call, algorithm.as_ptr(), which, buffer, bytes) }
 }
 
-pub unsafe fn get(call: &Call, algorithm: In<cublasLtMatmulAlgo_t>, which: u32, buffer: *mut c_void, bytes: usize, written: Out<usize>) -> Result {
+pub unsafe fn get(
+    call: &Call,
+    algorithm: In<cublasLtMatmulAlgo_t>,
+    which: u32,
+    buffer: *mut c_void,
+    bytes: usize,
+    written: Out<usize>,
+) -> Result {
     // SAFETY: the caller's promise. The algorithm is only read.
     unsafe { attributes::get(call, algorithm.as_ptr().cast_mut(), which, buffer, bytes, written) }
 }
 
-pub unsafe fn capability(_: &Call, algorithm: In<cublasLtMatmulAlgo_t>, which: u32, buffer: *mut c_void, bytes: usize, written: Out<usize>) -> Result {
+pub unsafe fn capability(
+    _: &Call,
+    algorithm: In<cublasLtMatmulAlgo_t>,
+    which: u32,
+    buffer: *mut c_void,
+    bytes: usize,
+    written: Out<usize>,
+) -> Result {
     let words: &[u32] = match which {
         CUBLASLT_ALGO_CAP_TILE_IDS | CUBLASLT_ALGO_CAP_STAGES_IDS => &[],
         CUBLASLT_ALGO_CAP_NUMERICAL_IMPL_FLAGS => &[0; 2],

@@ -105,7 +105,14 @@ pub unsafe fn set<O: Opaque>(_: &Call, descriptor: *mut O, which: u32, buffer: *
     }
 }
 
-pub unsafe fn get<O: Opaque>(_: &Call, descriptor: *mut O, which: u32, buffer: *mut c_void, bytes: usize, written: Out<usize>) -> Result {
+pub unsafe fn get<O: Opaque>(
+    _: &Call,
+    descriptor: *mut O,
+    which: u32,
+    buffer: *mut c_void,
+    bytes: usize,
+    written: Out<usize>,
+) -> Result {
     // SAFETY: the caller's promise.
     unsafe { hand_out(read(descriptor)?.attribute(which).ok_or_else(unknown)?, buffer, bytes, written) }
 }

@@ -51,12 +51,15 @@ fn epilogue(description: &Matmul, scale: Element, result: Element, rows: i64) ->
         let misfit = || product::mismatch(format!("an epilogue's {element:?} does not go with scalars of {scale:?}"));
         fits.then(|| Matrices::strided(element, address, leading, stride)).ok_or_else(misfit)
     };
-    let Matmul { bias, bias_kind, bias_stride, auxiliary, auxiliary_kind, auxiliary_leading, auxiliary_stride, .. } = *description;
+    let Matmul { bias, bias_kind, bias_stride, auxiliary, auxiliary_kind, auxiliary_leading, auxiliary_stride, .. } =
+        *description;
     let has_auxiliary = which & CUBLASLT_EPILOGUE_GELU_AUX == CUBLASLT_EPILOGUE_GELU_AUX;
     require(!has_auxiliary || auxiliary_leading >= rows, "the auxiliary matrix's leading dimension is too small")?;
     Ok(Epilogue {
         bias: (which & CUBLASLT_EPILOGUE_BIAS != 0).then(|| operand(bias, bias_kind, 0, bias_stride)).transpose()?,
-        auxiliary: has_auxiliary.then(|| operand(auxiliary, auxiliary_kind, auxiliary_leading, auxiliary_stride)).transpose()?,
+        auxiliary: has_auxiliary
+            .then(|| operand(auxiliary, auxiliary_kind, auxiliary_leading, auxiliary_stride))
+            .transpose()?,
         activation,
     })
 }
@@ -79,13 +82,17 @@ impl Problem {
     pub unsafe fn new(description: cublasLtMatmulDesc_t, [a, b, c, d]: [cublasLtMatrixLayout_t; 4]) -> Result<Self> {
         // SAFETY: the caller's promise.
         let (description, layouts) = unsafe { (read(description)?, [read(a)?, read(b)?, read(c)?, read(d)?]) };
-        let Matmul { operation_a, operation_b, operation_c, a_scale, b_scale, c_scale, d_scale, out_scale, .. } = description;
+        let Matmul { operation_a, operation_b, operation_c, a_scale, b_scale, c_scale, d_scale, out_scale, .. } =
+            description;
         let (operations, count) = ([operation_a, operation_b, operation_c, CUBLAS_OP_N], layouts[3].count);
         let view = |index: usize| layouts[index].view(0, operations[index], count);
         let [(a, [m, k]), (b, [inner, n]), (c, c_sizes), (d, sizes)] = [view(0)?, view(1)?, view(2)?, view(3)?];
         require(k == inner && sizes == [m, n] && c_sizes == sizes, "the matrices' sizes do not fit together")?;
         require([a, b, c].iter().all(|it| it.is_listed == d.is_listed), "the batch modes differ")?;
-        require(description.pointer_mode <= CUBLASLT_POINTER_MODE_ALPHA_DEVICE_VECTOR_BETA_HOST, "there is no such pointer mode")?;
+        require(
+            description.pointer_mode <= CUBLASLT_POINTER_MODE_ALPHA_DEVICE_VECTOR_BETA_HOST,
+            "there is no such pointer mode",
+        )?;
         let scale = check_types(description.compute, description.scale, [a, b, c, d].map(|it| it.element))?;
         let others = [description.auxiliary_scale, description.maximum, description.auxiliary_maximum];
         if [a_scale, b_scale, c_scale, d_scale, out_scale] != [0; 5] || others != [0; 3] {
@@ -115,7 +122,11 @@ impl Problem {
             b,
             c: turned(c),
             d: turned(d),
-            epilogue: Epilogue { bias: epilogue.bias.map(turned), auxiliary: epilogue.auxiliary.map(turned), ..epilogue },
+            epilogue: Epilogue {
+                bias: epilogue.bias.map(turned),
+                auxiliary: epilogue.auxiliary.map(turned),
+                ..epilogue
+            },
         };
         Ok(Self { description, product, is_transposed })
     }

@@ -9,7 +9,9 @@ use crate::prelude::*;
 
 fn check_type(arithmetic: Element, element: Element) -> Result {
     match (arithmetic, element) {
-        (F32, F16 | BF16 | F32 | F64 | I8 | I32) | (F64, F32 | F64) | (I32, I8 | I32) | (C32 | C64, C32 | C64) => Ok(()),
+        (F32, F16 | BF16 | F32 | F64 | I8 | I32) | (F64, F32 | F64) | (I32, I8 | I32) | (C32 | C64, C32 | C64) => {
+            Ok(())
+        }
         _ => Err(mismatch(format!("scalars of {arithmetic:?} do not go with a matrix of {element:?}"))),
     }
 }

@@ -2,6 +2,8 @@
 
 use crate::*;
 
+mod cublas;
+mod cublaslt;
 mod cuda;
 mod cudart;
 mod nvjitlink;
@@ -9,6 +11,8 @@ mod nvrtc;
 
 /// Every library, by name.
 pub static LIBRARIES: &[&Library] = &[
+    &cublas::LIBRARY,
+    &cublaslt::LIBRARY,
     &cuda::LIBRARY,
     &cudart::LIBRARY,
     &nvjitlink::LIBRARY,

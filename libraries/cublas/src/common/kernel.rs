@@ -138,7 +138,10 @@ impl Writer {
         self.load("f", factor);
         if factor != Source::One {
             let last = self.parts - 1;
-            line!(self, "setp.eq.{ty} %is, %f0, %zero; setp.eq.and.{ty} %is, %f{last}, %zero, %is; @%is bra AFTER{index}");
+            line!(
+                self,
+                "setp.eq.{ty} %is, %f0, %zero; setp.eq.and.{ty} %is, %f{last}, %zero, %is; @%is bra AFTER{index}"
+            );
         }
         self.load("x", matrices);
         if is_complex && is_conjugated {

@@ -70,7 +70,8 @@ impl Product {
             return Ok(());
         }
         let has_products = self.inner != 0 && !self.alpha.is_zero(self.scale);
-        let needed = [(self.a, has_products), (self.b, has_products), (self.c, !self.beta.is_zero(self.scale)), (self.d, true)];
+        let needed =
+            [(self.a, has_products), (self.b, has_products), (self.c, !self.beta.is_zero(self.scale)), (self.d, true)];
         require(needed.iter().all(|(matrices, is_needed)| matrices.address != 0 || !is_needed), "a matrix is null")?;
         let (sum, Epilogue { bias, auxiliary, activation }) = (self.a.element.widened(), self.epilogue);
         let (Factor::Known(alpha), Factor::Known(beta)) = (self.alpha, self.beta) else {

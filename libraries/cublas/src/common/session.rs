@@ -98,7 +98,9 @@ impl Session<'_> {
         let raw = self.rocblas.raw;
         let mode = if has_device_scalars { rocblas_pointer_mode_device } else { rocblas_pointer_mode_host };
         // SAFETY: the handle is live.
-        change(&self.rocblas.has_device_scalars, has_device_scalars, |_| unsafe { rocblas_set_pointer_mode(raw, mode) })?;
+        change(&self.rocblas.has_device_scalars, has_device_scalars, |_| unsafe {
+            rocblas_set_pointer_mode(raw, mode)
+        })?;
         let workspace = self.workspace.get().map_or_else(|| self.borrow(USUAL_WORKSPACE), Ok)?;
         match self.attempt(workspace, step) {
             // It finds that out before it queues anything.
@@ -119,7 +121,9 @@ impl Session<'_> {
     fn attempt(&self, workspace: Workspace, step: Step) -> Result {
         let raw = self.rocblas.raw;
         // SAFETY: the handle is live, and the memory is the program's or the driver's loan.
-        change(&self.rocblas.workspace, workspace, |(start, size)| unsafe { rocblas_set_workspace(raw, start as _, size) })?;
+        change(&self.rocblas.workspace, workspace, |(start, size)| unsafe {
+            rocblas_set_workspace(raw, start as _, size)
+        })?;
         forgiving(step(raw))
     }
 

@@ -85,8 +85,17 @@ impl Kind {
     /// Asserts that both hold the same values, within the tolerance.
     #[track_caller]
     pub fn assert_close(self, got: &[Number], expected: &[Number]) {
-        let is_close = |(got, expected): (&Number, &Number)| (got - expected).norm() <= self.tolerance() * expected.norm().max(1.0);
-        let show = |values: &[Number]| values.iter().take(64).map(|it| if self.is_complex() { it.to_string() } else { it.re.to_string() }).collect::<Vec<_>>().join(" ");
+        let is_close = |(got, expected): (&Number, &Number)| {
+            (got - expected).norm() <= self.tolerance() * expected.norm().max(1.0)
+        };
+        let show = |values: &[Number]| {
+            values
+                .iter()
+                .take(64)
+                .map(|it| if self.is_complex() { it.to_string() } else { it.re.to_string() })
+                .collect::<Vec<_>>()
+                .join(" ")
+        };
         let is_right = got.len() == expected.len() && got.iter().zip(expected).all(is_close);
         assert!(is_right, "{self} values differ\n     got {}\nexpected {}", show(got), show(expected));
     }

@@ -68,7 +68,8 @@ impl Kind {
 
     /// As memory holds these values.
     pub fn pack(self, values: &[Number]) -> Vec<u8> {
-        let parts = values.iter().flat_map(|value| [value.re, value.im].into_iter().take(1 + usize::from(self.is_complex())));
+        let parts =
+            values.iter().flat_map(|value| [value.re, value.im].into_iter().take(1 + usize::from(self.is_complex())));
         let bytes = |part: f64| match self {
             S | C => (part as f32).to_le_bytes().to_vec(),
             D | Z => part.to_le_bytes().to_vec(),

@@ -47,7 +47,9 @@ impl Matrix {
     /// The product.
     pub fn times(&self, other: &Self) -> Self {
         assert_eq!(self.columns, other.rows);
-        Self::new(self.rows, other.columns, |row, column| (0..self.columns).map(|at| self.at(row, at) * other.at(at, column)).sum())
+        Self::new(self.rows, other.columns, |row, column| {
+            (0..self.columns).map(|at| self.at(row, at) * other.at(at, column)).sum()
+        })
     }
 
     /// With each value multiplied.

@@ -62,11 +62,21 @@ pub fn call(library: &str, symbol: &str, arguments: &[&dyn Passed]) -> u32 {
 
     let known = cuhip_catalog::named(library).unwrap();
     let symbol = known.symbol(symbol).unwrap_or_else(|| panic!("there is no {symbol}")).name;
-    let (address, word) = (library_symbol(library, known.majors[0].number, symbol), |at: usize| arguments.get(at).map_or(0, |it| it.bits()));
+    let (address, word) = (library_symbol(library, known.majors[0].number, symbol), |at: usize| {
+        arguments.get(at).map_or(0, |it| it.bits())
+    });
     let rest = OnStack(std::array::from_fn(|at| word(6 + at)));
     // SAFETY: the test's promise.
     let status = unsafe {
-        std::mem::transmute::<*mut std::ffi::c_void, Function>(address)(word(0), word(1), word(2), word(3), word(4), word(5), rest)
+        std::mem::transmute::<*mut std::ffi::c_void, Function>(address)(
+            word(0),
+            word(1),
+            word(2),
+            word(3),
+            word(4),
+            word(5),
+            rest,
+        )
     };
     if status == 0 {
         note("succeeded", symbol);
