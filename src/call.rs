@@ -54,7 +54,7 @@ impl Library for Api {
     #[inline(always)]
     fn run(Symbol { per_thread, needs, .. }: Symbol<Needs>, body: impl FnOnce(&Call) -> Result) -> Result {
         thread::with(move |thread| {
-            thread.activity.inside(move || {
+            thread.visit(move || {
                 let call = Call { thread, per_thread };
                 if needs != Needs::Nothing {
                     thread.admit()?;
@@ -83,10 +83,10 @@ impl Library for Api {
     }
 }
 
-/// Frees things outside any exported call, as safely as inside one. Once HIP may be gone, they are leaked instead.
+/// Frees things outside any exported call, as safely as inside one. After a fork or at exit, they are leaked instead.
 pub fn tidy_up(work: impl FnOnce()) {
     thread::with(|thread| {
-        thread.activity.inside(|| match thread.admit() {
+        thread.visit(|| match thread.admit() {
             // The panic hook has printed the message and its place.
             Ok(()) => drop(catch_unwind(AssertUnwindSafe(work))),
             Err(_) => std::mem::forget(work),

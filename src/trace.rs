@@ -38,7 +38,7 @@ pub static MAY_BE_ON: AtomicBool = AtomicBool::new(true);
 static FILE: Lazy<Option<TraceFile>> = Lazy::new(|| {
     let path = environment::variable("CUHIP_TRACE")?;
     cuhip_host::environment::start_logging();
-    let opened = TraceFile::create(path.clone().into());
+    let opened = cuhip_host::guest::with_room(|| TraceFile::create(path.clone().into()));
     opened.inspect_err(|error| log::warn!("cannot write the trace to {path:?}: {error}")).ok()
 });
 

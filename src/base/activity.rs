@@ -1,15 +1,16 @@
 //! Which threads are inside the driver. HIP frees some things without regard to calls in other threads.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicUsize, compiler_fence};
+use std::time::Duration;
 
 use parking_lot::Mutex;
+use rustix::thread::{MembarrierCommand, membarrier};
 
 use crate::prelude::Context;
 use crate::thread;
 
-/// At exit. What takes longer may be waiting for work that never ends.
-pub const LONGEST_WAIT: Duration = Duration::from_millis(500);
+const PAUSE: Duration = Duration::from_millis(1);
 const OUTSIDE: usize = 0;
 const INSIDE: usize = 1;
 
@@ -48,6 +49,7 @@ impl Activity {
     #[inline]
     pub fn uses(&self, context: &Context) {
         self.0.store(std::ptr::from_ref(context) as usize, Relaxed);
+        compiler_fence(SeqCst);
     }
 
     /// # Safety
@@ -76,21 +78,17 @@ pub fn is_alone() -> bool {
 ///
 /// There is no time limit: a call that waits for ever does so for work that the context's end would wait for too.
 pub fn wait_for_users(context: &Context) {
-    wait_while(|state| state == std::ptr::from_ref(context) as usize, Duration::MAX);
-}
-
-/// The same for all calls, at exit. Returns whether none is left, even one that a signal interrupted on this thread.
-pub fn wait_for_all() -> bool {
-    wait_while(|state| state != OUTSIDE, LONGEST_WAIT);
-    THREADS.lock().iter().all(|activity| activity.0.load(Relaxed) == OUTSIDE)
-}
-
-fn wait_while(is_awaited: impl Fn(usize) -> bool, limit: Duration) {
-    let (start, mut waits) = (Instant::now(), !is_alone());
-    while waits && start.elapsed() < limit {
-        // Sleeping first stands in for the fence that calls do without.
-        std::thread::sleep(Duration::from_millis(1));
-        waits = any_other(&is_awaited);
+    if is_alone() {
+        return;
+    }
+    // This is the fence that calls do without. Where the kernel has none, a sleep lets their stores arrive.
+    let fenced = membarrier(MembarrierCommand::RegisterPrivateExpedited)
+        .and_then(|()| membarrier(MembarrierCommand::PrivateExpedited));
+    if fenced.is_err() {
+        std::thread::sleep(PAUSE);
+    }
+    while any_other(|state| state == std::ptr::from_ref(context) as usize) {
+        std::thread::sleep(PAUSE);
     }
 }
 

@@ -35,3 +35,6 @@ pub type Release = fn(&Call, &Context);
 pub static COLLECTORS: Hook<&[Collect]> = Hook::new();
 /// These run in order when a context ends.
 pub static RELEASES: Hook<&[Release]> = Hook::new();
+
+/// This runs on each thread, in its first call after `cuInit`.
+pub static NEW_THREAD: Hook<fn()> = Hook::new();

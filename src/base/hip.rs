@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
+use cuhip_host::guest;
 use parking_lot::{Mutex, ReentrantMutex};
 
 pub use cuhip_rocm::hip::*;
@@ -12,16 +13,11 @@ use crate::generated::hipError_t_MAP;
 use crate::prelude::{CUDA_ERROR_UNKNOWN, Error, Result, c_char, c_void};
 use crate::{readiness, trace};
 
-/// Null before HIP is loaded, and once it may be gone.
+/// Null before HIP is loaded.
 static FUNCTIONS: AtomicPtr<Functions> = AtomicPtr::new(std::ptr::null_mut());
 
 pub fn install(functions: Functions) {
     FUNCTIONS.store(Box::leak(Box::new(functions)), Ordering::Release);
-}
-
-/// Makes every later call fail, even from a thread that exit has stopped waiting for.
-pub fn withdraw() {
-    FUNCTIONS.store(std::ptr::null_mut(), Ordering::SeqCst);
 }
 
 #[inline(always)]
@@ -78,6 +74,30 @@ fn again_after_recording(call: impl FnOnce() -> hipError_t) -> hipError_t {
     call()
 }
 
+/// Whether a function may open a file, or needs much stack.
+#[inline(always)]
+fn needs_room(function: &str) -> bool {
+    matches!(
+        function,
+        "hipIpcGetEventHandle"
+            | "hipIpcGetMemHandle"
+            | "hipIpcOpenEventHandle"
+            | "hipIpcOpenMemHandle"
+            | "hipMemCreate"
+            | "hipMemExportToShareableHandle"
+            | "hipMemGetHandleForAddressRange"
+            | "hipMemImportFromShareableHandle"
+            | "hipMemMap"
+            | "hipMemPoolCreate"
+            | "hipMemPoolExportPointer"
+            | "hipMemPoolExportToShareableHandle"
+            | "hipMemPoolImportFromShareableHandle"
+            | "hipMemPoolImportPointer"
+            | "hipMemSetAccess"
+            | "hipModuleLoadData"
+    )
+}
+
 macro_rules! wrappers {
     ($(fn $name:ident($($parameter:ident: $ty:ty),*);)*) => {
         /// What a capture makes of each HIP call in its stream. `None` lets HIP answer.
@@ -107,7 +127,7 @@ macro_rules! wrappers {
             let _turn = lock_for(stringify!($name)).map(Mutex::lock);
             // SAFETY: the caller vouches for the arguments.
             let call = move || unsafe { function($($parameter),*) };
-            let status = call();
+            let status = if needs_room(stringify!($name)) { guest::with_room(call) } else { call() };
             let status = if is_refused_for_recording(status) { again_after_recording(call) } else { status };
             if trace::is_on() {
                 trace::hip_call(stringify!($name), trace::arguments!($($parameter: $ty),*), status);

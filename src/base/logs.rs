@@ -4,12 +4,14 @@ use std::collections::{HashSet, VecDeque};
 use std::ffi::{CString, OsStr};
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use cuhip_host::environment;
 use once_cell::sync::Lazy;
 use parking_lot::Mutex;
 
 use crate::prelude::*;
+use crate::readiness;
 
 /// CUDA documents both limits.
 const KEPT_MESSAGES: usize = 100;
@@ -45,6 +47,14 @@ pub fn report(symbol: &str, error: &Error) -> CUresult {
 
 #[cold]
 pub fn record(message: String, is_loud: bool) {
+    if readiness::is_forked() {
+        // Another thread of the parent may have held any of the locks below.
+        static HAS_WARNED: AtomicBool = AtomicBool::new(false);
+        if is_loud && log::log_enabled!(log::Level::Warn) && !HAS_WARNED.swap(true, Relaxed) {
+            let _ = rustix::io::write(rustix::stdio::stderr(), format!("cuhip: {message}\n").as_bytes());
+        }
+        return;
+    }
     environment::start_logging();
     let is_new = {
         let mut history = HISTORY.lock();
@@ -96,7 +106,7 @@ pub fn dump_to_file(_: &Call, iterator: Out<CUlogIterator>, path: In<c_char>, fl
     let path = OsStr::from_bytes(path.text()?.to_bytes());
     let failed = |error| Error::new(CUDA_ERROR_OPERATING_SYSTEM, format!("cannot write {path:?}: {error}"));
     require(flags == 0, "the flags must be 0")?;
-    let mut file = std::fs::File::create(path).map_err(failed)?;
+    let mut file = cuhip_host::guest::with_room(|| std::fs::File::create(path)).map_err(failed)?;
     file.write_all(take_since(iterator, flags, usize::MAX)?.as_bytes()).map_err(failed)
 }
 

@@ -7,7 +7,7 @@
 //! A thread that holds one of these takes only later ones:
 //!
 //! 1. the start of the driver (`process`)
-//! 2. a device's primary context, which is held while that context is torn down
+//! 2. a device's primary context, which is held while that context is made or torn down, then its first use
 //! 3. an area's own locks, those of higher floors first
 //! 4. the grants of peer access
 //! 5. the abandoned streams, then the existing ones (`stream::queues`)
@@ -24,6 +24,7 @@ pub mod background;
 pub mod capture;
 pub mod context;
 pub mod device;
+pub mod environment;
 pub mod error_text;
 pub mod event;
 pub mod export_table;

@@ -25,7 +25,7 @@ pub fn check() -> Result {
 #[cold]
 fn not_ready(stage: u8) -> Error {
     if stage == Stage::Exiting as u8 {
-        Error::new(CUDA_ERROR_DEINITIALIZED, "the process is exiting")
+        exiting()
     } else if stage == Stage::Forked as u8 {
         Error::new(CUDA_ERROR_NOT_INITIALIZED, "a child that was forked after cuInit cannot use the GPU").loud()
     } else {
@@ -33,9 +33,16 @@ fn not_ready(stage: u8) -> Error {
     }
 }
 
-/// Returns whether the driver was ready until now.
-pub fn enter(stage: Stage) -> bool {
-    STAGE.swap(stage as u8, Ordering::SeqCst) == Stage::Ready as u8
+pub fn exiting() -> Error {
+    Error::new(CUDA_ERROR_DEINITIALIZED, "the process is exiting")
+}
+
+pub fn is_forked() -> bool {
+    STAGE.load(Ordering::Acquire) == Stage::Forked as u8
+}
+
+pub fn enter(stage: Stage) {
+    STAGE.store(stage as u8, Ordering::SeqCst);
 }
 
 pub fn set_hip_version(version: Version) {

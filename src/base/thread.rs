@@ -6,7 +6,8 @@ use std::mem::ManuallyDrop;
 use once_cell::sync::Lazy;
 
 use crate::activity::Activity;
-use crate::device::Device;
+use crate::areas::NEW_THREAD;
+use crate::device::{self, Device};
 use crate::event::Event;
 use crate::handle::Recent;
 use crate::prelude::*;
@@ -15,8 +16,10 @@ use crate::{call, readiness};
 
 pub struct Thread {
     stack: RefCell<Vec<Arc<Context>>>,
-    /// Negative until one is selected.
-    hip_device: Cell<i32>,
+    /// The device that is known to be selected in HIP. Among several, the program may select another between calls.
+    hip_device: Cell<Option<i32>>,
+    /// The device that the program had selected when this call first needed one.
+    programs_device: Cell<Option<i32>>,
     pub capture_mode: Cell<CUstreamCaptureMode>,
     pub activity: Activity,
     /// Functions have none: freeing one unloads its module, which waits, and that must not befall a later launch.
@@ -31,7 +34,8 @@ thread_local! {
     static THREAD: ManuallyDrop<Thread> = const {
         ManuallyDrop::new(Thread {
             stack: RefCell::new(Vec::new()),
-            hip_device: Cell::new(-1),
+            hip_device: Cell::new(None),
+            programs_device: Cell::new(None),
             capture_mode: Cell::new(CU_STREAM_CAPTURE_MODE_GLOBAL),
             activity: Activity::new(),
             recent_stream: Recent::new(),
@@ -80,7 +84,7 @@ impl Thread {
         self.recent_stream.clear();
     }
 
-    /// Checks that the driver is ready. If so, exit will wait for what the thread does while it is inside.
+    /// Checks that the driver is ready. If so, other threads can now see what this one does.
     #[inline(always)]
     pub fn admit(&self) -> Result {
         readiness::check()?;
@@ -98,8 +102,8 @@ impl Thread {
                 self.activity.register();
             }
         }
-        // Exit may have begun before it could see this thread.
-        readiness::check()
+        NEW_THREAD();
+        Ok(())
     }
 
     pub fn change_stack<R>(&self, change: impl FnOnce(&mut Vec<Arc<Context>>) -> R) -> Result<R> {
@@ -115,14 +119,50 @@ impl Thread {
 
     #[inline]
     pub fn select_ordinal(&self, hip: i32) -> Result {
-        if self.hip_device.get() == hip { Ok(()) } else { self.switch(hip) }
+        if self.hip_device.get() == Some(hip) { Ok(()) } else { self.switch(hip) }
     }
 
     #[cold]
     fn switch(&self, hip: i32) -> Result {
-        // SAFETY: the call takes no pointer.
-        unsafe { hipSetDevice(hip)? };
-        self.hip_device.set(hip);
+        if self.hip_device.get().is_none() && device::hip_has_several() {
+            let mut found = 0;
+            // SAFETY: the output is valid to write. If HIP will not say, the program is left with its first device.
+            let known = unsafe { hipGetDevice(&mut found) }.ok().map(|()| found);
+            self.programs_device.set(Some(found));
+            self.hip_device.set(known);
+        }
+        if self.hip_device.get() != Some(hip) {
+            // SAFETY: the call takes no pointer.
+            unsafe { hipSetDevice(hip)? };
+            self.hip_device.set(Some(hip));
+        }
         Ok(())
+    }
+
+    /// Runs one exported call, which may be inside another. HIP's device is afterwards what it was before.
+    #[inline(always)]
+    pub fn visit<R>(&self, body: impl FnOnce() -> R) -> R {
+        struct Leaving<'a>(&'a Thread, Option<i32>);
+
+        impl Drop for Leaving<'_> {
+            #[inline(always)]
+            fn drop(&mut self) {
+                if self.0.programs_device.get().is_some() {
+                    self.0.give_device_back(self.1);
+                }
+            }
+        }
+
+        let _leaving = Leaving(self, self.hip_device.get());
+        self.activity.inside(body)
+    }
+
+    /// `outer` is the device of the call that this one was inside, if that had selected one.
+    #[cold]
+    fn give_device_back(&self, outer: Option<i32>) {
+        if let Some(Err(error)) = outer.or_else(|| self.programs_device.take()).map(|device| self.switch(device)) {
+            log::debug!("HIP's device could not be put back: {error}");
+        }
+        self.hip_device.set(outer);
     }
 }

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use super::table::{self, Allocation};
 use super::{batch, location, range};
 use crate::prelude::*;
-use crate::stream::Resolved;
+use crate::stream::{self, Resolved};
 
 /// Hints apply to whole pages.
 const PAGE: u64 = 4096;
@@ -128,11 +128,22 @@ pub fn advise(_: &Call, start: CUdeviceptr, size: usize, advice: CUmem_advise, p
     Ok(())
 }
 
-/// HIP would run the prefetch at once instead of capturing it.
 fn check_prefetch(start: CUdeviceptr, size: usize, flags: u32, stream: &Resolved) -> Result {
     require(flags == 0, "the flags must be 0")?;
     pages(start, size)?;
     crate::capture::refuse(stream, "a prefetch cannot be captured")
+}
+
+/// Where pages can move, HIP waits in the call for the stream and then for the move. That would never end behind work
+/// which the caller is yet to release. So pages move only for an idle stream, and through a stream of our own.
+fn move_pages(call: &Call, start: CUdeviceptr, size: usize, place: impl Whereabouts, stream: &Resolved) -> Result {
+    let device = hip_device(place)?;
+    if stream.is_idle(call)? {
+        // SAFETY: the range was checked, and the stream lives as long as the context.
+        unsafe { hipMemPrefetchAsync(start as _, size, device, stream::private(stream.context())?)? };
+    }
+    change(pages(start, size)?, |hints| hints.last_prefetch = Some(place.key()));
+    Ok(())
 }
 
 pub fn prefetch(
@@ -143,16 +154,10 @@ pub fn prefetch(
     flags: u32,
     stream: CUstream,
 ) -> Result {
-    let (device, stream) = (hip_device(place)?, crate::stream::resolve(call, stream)?);
+    hip_device(place)?;
+    let stream = stream::resolve(call, stream)?;
     check_prefetch(start, size, flags, &stream)?;
-    // SAFETY: the range was checked and the stream is pinned.
-    unsafe { hipMemPrefetchAsync(start as _, size, device, stream.hip())? };
-    note_prefetch(start, size, place)
-}
-
-fn note_prefetch(start: CUdeviceptr, size: usize, place: impl Whereabouts) -> Result {
-    change(pages(start, size)?, |hints| hints.last_prefetch = Some(place.key()));
-    Ok(())
+    move_pages(call, start, size, place, &stream)
 }
 
 /// The checked ranges of a batch.
@@ -189,13 +194,8 @@ pub unsafe fn prefetch_batch(
     let (ranges, places) = unsafe {
         (batch_ranges(starts, sizes, count, flags, &stream)?, batch::spread(places, place_starts, place_count, count)?)
     };
-    let devices: Vec<_> = places.iter().map(|&place| hip_device(place)).collect::<Result<_>>()?;
-    for (((start, size), place), device) in ranges.into_iter().zip(places).zip(devices) {
-        // SAFETY: the range was checked and the stream is pinned.
-        unsafe { hipMemPrefetchAsync(start as _, size, device, stream.hip())? };
-        note_prefetch(start, size, place)?;
-    }
-    Ok(())
+    places.iter().try_for_each(|&place| hip_device(place).map(drop))?;
+    ranges.into_iter().zip(places).try_for_each(|((start, size), place)| move_pages(call, start, size, place, &stream))
 }
 
 /// What all pages of the range have in common.

@@ -253,7 +253,7 @@ pub unsafe fn descriptor(_: &Call, out: *mut c_void) -> Result<impl Argument<Bac
 
         fn finish(self, _: &Call) -> Result {
             // SAFETY: the call takes no pointer.
-            match unsafe { libc::fcntl(self.0, libc::F_DUPFD_CLOEXEC, 0) } {
+            match unsafe { libc::fcntl(self.0, libc::F_DUPFD_CLOEXEC, libc::STDERR_FILENO + 1) } {
                 -1 => Err(Error::new(CUDA_ERROR_OPERATING_SYSTEM, std::io::Error::last_os_error().to_string())),
                 copy => self.1.write(copy),
             }

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use std::ffi::CString;
 
 use cuhip_host::environment;
+use cuhip_host::guest::with_room;
 use cuhip_image::amd::{self, CodeObject};
 use cuhip_jit::ptx::{self, LaunchNeeds, Parameter, Variant};
 use cuhip_jit::{CompiledKernel, ErrorKind, Native, Options, Part, Target};
@@ -115,13 +116,13 @@ impl Code {
     pub fn load<'a>(image: &'a Image, target: &Target, jit: &mut JitOptions) -> Result<(Self, Objects<'a>)> {
         let (mut code, objects) = Self::load_lazily(image, target, jit)?;
         if is_eager() {
-            code.compile_all(jit);
+            with_room(|| code.compile_all(jit));
         }
         Ok((code, objects))
     }
 
     pub fn load_lazily<'a>(image: &'a Image, target: &Target, jit: &mut JitOptions) -> Result<(Self, Objects<'a>)> {
-        let program = cuhip_jit::load(&image.name, &image.bytes, target)?;
+        let program = with_room(|| cuhip_jit::load(&image.name, &image.bytes, target))?;
         let mut objects = Vec::new();
         let units = program.parts.into_iter().map(|part| match part {
             Part::Ptx(module) => Unit::Ptx(module),
@@ -223,7 +224,7 @@ impl Code {
             Unit::Ptx(module) => {
                 let kernel = &module.kernels()[id.index];
                 variant.heeds_faults |= module.may_fault();
-                let compiled = cuhip_jit::compile_variant(module, kernel, &self.target, self.options, variant)
+                let compiled = with_room(|| cuhip_jit::compile_variant(module, kernel, &self.target, self.options, variant))
                     .map_err(ptx_failure)?;
                 let (metadata, needs) = (compiled.metadata.clone(), compiled.needs());
                 (Some(compiled), metadata, needs, kernel.bounds.required_block, module.sm())

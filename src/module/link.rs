@@ -1,5 +1,6 @@
 //! `cuLink*`.
 
+use cuhip_host::guest::with_room;
 use cuhip_image::Format;
 use cuhip_jit::Linker;
 use parking_lot::Mutex;
@@ -95,7 +96,7 @@ impl Link {
             if kind == CU_JIT_INPUT_NVVM && !matches!(cuhip_image::identify(&image.bytes), Ok(Format::Ptx)) {
                 return Err(Error::unsupported("NVVM IR is for NVIDIA's compiler only; compile to PTX without -dlto"));
             }
-            Ok(linker.add(&image.name, &image.bytes)?)
+            Ok(with_room(|| linker.add(&image.name, &image.bytes))?)
         };
         jit.record(|jit| {
             own.record(&mut add)?;
@@ -114,7 +115,7 @@ pub fn complete(_: &Call, link: CUlinkState, image: Out<*mut c_void>, size: Out<
     if result.is_some() {
         return Err(Error::new(CUDA_ERROR_INVALID_HANDLE, "the link is complete"));
     }
-    let linked = jit.record(|jit| Ok(linker.finish().inspect(|linked| jit.inform(&linked.log))?))?.bytes;
+    let linked = jit.record(|jit| Ok(with_room(|| linker.finish()).inspect(|linked| jit.inform(&linked.log))?))?.bytes;
     let word = |bytes: &[u8]| u64::from_ne_bytes(std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0)));
     size.write_if_given(linked.len());
     image.write(result.insert(linked.chunks(8).map(word).collect()).as_mut_ptr().cast())

@@ -1,83 +1,67 @@
-//! Brings HIP to rest before its own exit handlers, which free its devices without regard to any other thread.
+//! Exit.
+//!
+//! AMD's libraries are never torn down (`cuhip_rocm::resident`), so whatever another thread, a later exit handler or the
+//! GPU is doing stays valid until the kernel ends the process. Nothing is waited for, and unfinished work is dropped.
+//! As in CUDA, exit handlers from after `cuInit` can use the driver, and earlier ones are told that it has shut down.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+#![allow(unsafe_code, reason = "exit handlers and constructors are C's")]
 
-use super::{HSA_SUCCESS, loaded_hsa, teardown};
-use crate::prelude::*;
-use crate::{activity, hip, stream};
+use std::sync::OnceLock;
 
-const SIGNAL_EQUALS: u32 = 0;
+use rustix::thread::{Pid, gettid};
 
-type Handler = extern "C" fn(i64, &'static AtomicBool) -> bool;
-type CreateSignal = unsafe extern "C" fn(i64, u32, *const c_void, *mut u64) -> u32;
-type AddHandler = unsafe extern "C" fn(u64, u32, i64, Handler, &'static AtomicBool) -> u32;
+use super::STARTING;
+use crate::readiness::{self, Stage};
 
-/// New calls must be refused already.
-pub fn prepare() {
-    let rest = settle().and_then(|()| follow_completion_handlers(leave));
-    hip::withdraw();
-    let Err(error) = rest else { return };
-    log::debug!("HIP is not at rest at exit: {error}");
-    // If ours does not run in time, it still keeps its place in the queue.
-    let _ = follow_completion_handlers(if teardown::can_skip() { stay } else { leave });
-    if let Err(error) = teardown::skip() {
-        log::debug!("HIP's exit handlers could not be skipped: {error}");
-    }
-}
+/// The thread that runs the exit handlers, once that is known.
+static EXITING_THREAD: OnceLock<Pid> = OnceLock::new();
 
-fn unfinished(what: &'static str) -> Error {
-    Error::new(CUDA_ERROR_NOT_READY, what)
-}
+/// A thread's own destructors are all that `exit` runs ahead of the handlers of a library that was loaded after `cuInit`.
+struct Lookout;
 
-fn settle() -> Result {
-    let calls_have_ended = activity::wait_for_all();
-    // HIP 6 crashes at a contended lock on a thread that has never called it, and the exiting one may be such.
-    // HIP 7 fails here after a fault, and then waits for nothing.
-    // SAFETY: the output is valid to write.
-    unsafe { hipGetDeviceCount(&mut 0)? };
-    // A call that is stuck may hold a lock that asking about its stream would need.
-    if calls_have_ended { stream::settle_before_exit() } else { Err(unfinished("a call has not ended")) }
-}
-
-extern "C" fn leave(_: i64, has_run: &AtomicBool) -> bool {
-    has_run.store(true, Ordering::Release);
-    false
-}
-
-/// Keeps the thread from the handlers of work that ends later, when HIP's tables are gone.
-extern "C" fn stay(_: i64, has_run: &AtomicBool) -> bool {
-    has_run.store(true, Ordering::Release);
-    loop {
-        std::thread::sleep(Duration::MAX);
-    }
-}
-
-/// A wait in HIP can end before the handler of that work does. One thread runs all handlers, so ours comes after.
-fn follow_completion_handlers(handler: Handler) -> Result {
-    let (has_run, start) = (&*Box::leak(Box::default()), Instant::now());
-    match queue(handler, has_run) {
-        Ok(HSA_SUCCESS) => {}
-        refusal => return Err(Error::unsupported(format!("the HSA runtime took no handler: {refusal:?}"))),
-    }
-    while !has_run.load(Ordering::Acquire) {
-        if start.elapsed() > activity::LONGEST_WAIT {
-            return Err(unfinished("a completion handler has not ended"));
+impl Drop for Lookout {
+    fn drop(&mut self) {
+        // The first thread runs its destructors only in `exit`.
+        if gettid() == rustix::process::getpid() {
+            let_start_finish();
         }
-        std::thread::sleep(Duration::from_micros(100));
+        if readiness::check().is_ok() {
+            cuhip_host::guest::with_room(cuhip_rocm::resident::spare_from_exit);
+        }
     }
-    Ok(())
 }
 
-fn queue(handler: Handler, has_run: &'static AtomicBool) -> std::result::Result<u32, libloading::Error> {
-    let (hsa, mut signal) = (loaded_hsa()?, 0);
-    // SAFETY: the signatures are those of hsa.h and hsa_ext_amd.h, and the handler never unloads.
-    unsafe {
-        let create = hsa.get::<CreateSignal>(b"hsa_signal_create\0")?;
-        let add = hsa.get::<AddHandler>(b"hsa_amd_signal_async_handler\0")?;
-        Ok(match create(0, 0, std::ptr::null(), &mut signal) {
-            HSA_SUCCESS => add(signal, SIGNAL_EQUALS, 0, handler, has_run),
-            refusal => refusal,
-        })
+/// For each thread that may be the one to call `exit`.
+pub fn watch_thread() {
+    thread_local!(static LOOKOUT: Lookout = const { Lookout });
+    let _ = LOOKOUT.try_with(|_| ());
+}
+
+#[ctor::ctor]
+fn on_load() {
+    watch_thread();
+}
+
+/// HIP has exit handlers for a moment while it is being loaded.
+fn let_start_finish() {
+    // After a fork the other threads are gone, perhaps with the lock.
+    if !readiness::is_forked() {
+        EXITING_THREAD.get_or_init(gettid);
+        drop(STARTING.lock());
     }
+}
+
+pub fn has_begun_elsewhere() -> bool {
+    EXITING_THREAD.get().is_some_and(|&thread| thread != gettid())
+}
+
+pub fn shut_down_at_exit() {
+    extern "C" fn shut_down() {
+        let_start_finish();
+        if !readiness::is_forked() {
+            readiness::enter(Stage::Exiting);
+        }
+    }
+    // SAFETY: the handler cannot unwind, and the library is never unloaded.
+    unsafe { libc::atexit(shut_down) };
 }

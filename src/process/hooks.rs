@@ -1,9 +1,10 @@
 //! Tells the lower floors what to call in the higher ones.
 
-use crate::areas::{COLLECTORS, RELEASES};
+use crate::areas::{COLLECTORS, NEW_THREAD, RELEASES};
 use crate::{array, context, event, graph, kernel_services, launch, memory, module, stream};
 
 pub fn connect() {
+    NEW_THREAD.set(super::exit::watch_thread);
     COLLECTORS.set(&[kernel_services::collect, launch::timing::collect]);
     // Those that refer to others go first.
     RELEASES.set(&[

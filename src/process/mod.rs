@@ -1,28 +1,33 @@
 //! The life of the driver in a process: `cuInit`, `fork` and exit.
 
 mod backends;
-mod environment;
 mod exit;
 mod faults;
+mod fork;
 mod hooks;
-mod teardown;
+mod hsa;
+mod waits;
 
-use cuhip_rocm::{Component, Origin};
-use libloading::os::unix::Library;
+use cuhip_host::guest;
+use cuhip_rocm::{Component, Origin, resident};
 use once_cell::sync::OnceCell;
+use parking_lot::ReentrantMutex;
 
 use crate::device::{self, Visibility};
 use crate::prelude::*;
 use crate::readiness::{self, Stage};
-use crate::{hip, stream};
-
-const HSA_SUCCESS: u32 = 0;
+use crate::{environment, hip, stream};
 
 static STARTED: OnceCell<Result> = OnceCell::new();
+/// Held while the driver starts, which a signal's handler may interrupt to exit.
+static STARTING: ReentrantMutex<()> = ReentrantMutex::new(());
 
 pub fn init(_: &Call, flags: u32) -> Result {
     require(flags == 0, "the flags must be 0")?;
-    STARTED.get_or_init(start).clone()?;
+    if !readiness::is_forked() {
+        fork::refuse_children();
+        STARTED.get_or_try_init(start_unless_exiting)?.clone()?;
+    }
     readiness::check()
 }
 
@@ -34,35 +39,26 @@ fn no_device(reason: String) -> Error {
     Error::new(CUDA_ERROR_NO_DEVICE, reason).loud()
 }
 
+fn start_unless_exiting() -> Result<Result> {
+    let _starting = STARTING.lock();
+    if exit::has_begun_elsewhere() { Err(readiness::exiting()) } else { Ok(guest::with_room(start)) }
+}
+
 fn start() -> Result {
     cuhip_host::environment::start_logging();
+    exit::watch_thread();
+    exit::shut_down_at_exit();
     let started_by_program = cuhip_rocm::locate(Component::Hip).is_ok_and(|hip| matches!(hip.origin, Origin::Process));
     let visibility = Visibility::from_environment(started_by_program);
-    if !started_by_program {
-        teardown::mark_start_of_hip();
-    }
     // HIP reads its variables when it starts, and never again.
-    let version = environment::with_changes(visibility.hidden_from_hip(), stream::hip_settings(), start_hip)?;
+    let version = environment::with_changes(visibility.hidden_from_hip(), stream::hip_settings(), start_hip);
+    // Some releases load comgr as they start.
+    resident::spare_from_exit();
+    let version = version?;
     readiness::set_hip_version(version);
     hooks::connect();
     device::discover(&visibility)?;
-    faults::listen();
-
-    extern "C" fn forked() {
-        readiness::enter(Stage::Forked);
-    }
-    extern "C" fn exiting() {
-        // After a fork the other threads are gone, perhaps with a lock.
-        if readiness::enter(Stage::Exiting) {
-            exit::prepare();
-        }
-    }
-    // SAFETY: neither handler can unwind, and the library is never unloaded. Exit handlers run last first, so
-    // ours runs before those that HIP has just registered.
-    unsafe {
-        libc::pthread_atfork(None, None, Some(forked));
-        libc::atexit(exiting);
-    }
+    faults::listen(version, started_by_program);
     readiness::enter(Stage::Ready);
     Ok(())
 }
@@ -71,6 +67,7 @@ fn start_hip() -> Result<Version> {
     let opened = cuhip_rocm::open_hip().map_err(|error| no_device(error.to_string()))?;
     let path = opened.path.display();
     backends::load_early();
+    resident::spare_from_exit();
     hip::install(Functions::load(&opened.library));
 
     let (mut number, mut count) = (0, 0);
@@ -96,10 +93,4 @@ fn start_hip() -> Result<Version> {
         log::warn!("{path} is HIP {version}, which is newer than this cuhip knows. Update cuhip if anything fails.");
     }
     Ok(version)
-}
-
-/// The HSA runtime beneath HIP.
-fn loaded_hsa() -> std::result::Result<Library, libloading::Error> {
-    // SAFETY: RTLD_NOLOAD runs no initialiser.
-    unsafe { Library::open(Some("libhsa-runtime64.so.1"), libc::RTLD_NOW | libc::RTLD_NOLOAD) }
 }

@@ -31,6 +31,7 @@ fn may_fail_quietly(function: &str) -> bool {
         "hipDeviceSynchronize",
         "hipEventQuery",
         "hipEventSynchronize",
+        "hipGetDevice",
         "hipMemUnmap",
         "hipStreamQuery",
         "hipUserObjectRelease",

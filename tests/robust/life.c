@@ -137,7 +137,7 @@ static void exit_now(int signal) { exit(0); }
 
 static void *interrupt(void *thread) { return usleep(50000), pthread_kill(*(pthread_t *)thread, SIGINT), NULL; }
 
-/* An exit handler from before cuInit, so it runs after HIP's. */
+/* An exit handler from before cuInit, so it runs after the driver has shut down. */
 static void finish(void) {
     if (getpid() == program) puts("done");
 }
@@ -180,6 +180,47 @@ static void *set_key_and_work(void *key) { return OK(work()), pthread_setspecifi
 static void *work_for_ever(void *unused) {
     while (work() == CUDA_SUCCESS) {}
     return NULL;
+}
+
+static void *start_and_end(void *unused) { return start(), new_stream(), NULL; }
+
+/* Its first calls, which exit may cut short. */
+static void *start_slowly(void *unused) {
+    if (!CU(cuInit)(0) && !CU(cuDevicePrimaryCtxRetain)(&context, 0) && !CU(cuCtxSetCurrent)(context))
+        CU(cuModuleLoadData)(&module, PTX);
+    return NULL;
+}
+
+/* Returns once the thread has ended or used this much processor time. */
+static void let_run(pthread_t thread, long milliseconds) {
+    clockid_t clock;
+    struct timespec used;
+    if (pthread_getcpuclockid(thread, &clock) != 0) return;
+    while (clock_gettime(clock, &used) == 0 && used.tv_sec * 1000 + used.tv_nsec / 1000000 < milliseconds) usleep(200);
+}
+
+static void answer_init(void) {
+    EXPECT(freopen("/dev/null", "w", stderr) != NULL && getenv("CUDA_VISIBLE_DEVICES") != NULL);
+    CUresult result = CU(cuInit)(0);
+    _exit(result != CUDA_SUCCESS && result != CUDA_ERROR_NOT_INITIALIZED);
+}
+
+static void *exit_here(void *unused) { OK(CU(cuCtxSetCurrent)(context)), exit(0); }
+
+static void *hip;
+
+static void use_hip(void) {
+    void *block;
+    EXPECT(((int (*)(void **, size_t))dlsym(hip, "hipMalloc"))(&block, 4) == 0);
+}
+
+static void open_other(void) { EXPECT((hip = dlopen(getenv("LIFE_LIBRARY"), RTLD_NOW)) != NULL); }
+
+static void print_hip(void) {
+    char line[4096];
+    FILE *maps = fopen("/proc/self/maps", "r");
+    while (fgets(line, sizeof line, maps) && !strstr(line, "libamdhip64")) {}
+    fputs(strchr(line, '/'), stderr);
 }
 
 int main(int count, char **arguments) {
@@ -251,6 +292,28 @@ int main(int count, char **arguments) {
         pthread_join(thread, NULL);
         *gate = 1;
         OK(CU(cuCtxSynchronize)());
+    } else if (strcmp(scene, "started-elsewhere") == 0) {
+        pthread_create(&thread, NULL, start_and_end, NULL);
+        pthread_join(thread, NULL);
+        OK(CU(cuDevicePrimaryCtxRelease)(0));
+    } else if (strcmp(scene, "exit-starting") == 0) {
+        pthread_create(&thread, NULL, start_slowly, NULL);
+        let_run(thread, atoi(getenv("LIFE_MILLISECONDS")));
+    } else if (strcmp(scene, "fork-starting") == 0) {
+        pthread_create(&thread, NULL, start_slowly, NULL);
+        for (int milliseconds = 1; milliseconds < 200; milliseconds *= 2) let_run(thread, milliseconds), in_child(answer_init);
+    } else if (strcmp(scene, "exit-elsewhere") == 0) {
+        start(), stall();
+        pthread_create(&thread, NULL, exit_here, NULL);
+        pthread_join(thread, NULL);
+    } else if (strcmp(scene, "library-before") == 0) {
+        open_other(), start(), stall();
+    } else if (strcmp(scene, "library-after") == 0) {
+        start(), open_other(), stall();
+    } else if (strcmp(scene, "hip-first") == 0) {
+        atexit(use_hip), open_other(), use_hip(), start(), stall();
+    } else if (strcmp(scene, "print-hip") == 0) {
+        OK(CU(cuInit)(0)), print_hip();
     } else {
         EXPECT(strcmp(scene, "exit-busy") == 0);
         start_and_work();

@@ -25,11 +25,15 @@ const STREAMS: [&str; 3] = ["legacy", "per-thread", "created"];
 
 /// The program checks each step, prints `done` from its last exit handler, and must end well. Gives its error stream.
 fn play(scene: &str, stream: &str) -> String {
+    play_with(scene, stream, &[])
+}
+
+fn play_with(scene: &str, stream: &str, variables: &[(&str, &str)]) -> String {
     let preloaded = std::env::var("LD_PRELOAD").unwrap_or_default();
     let others: Vec<_> = preloaded.split([':', ' ']).filter(|path| !path.contains("libcuda")).collect();
     let mut command = program(&*PROGRAM);
     command.arg(scene).arg(dist().join("lib/libcuda.so.1")).arg(stream).env("LD_PRELOAD", others.join(":"));
-    let Finished { stdout, stderr } = Finished::run(&mut command);
+    let Finished { stdout, stderr } = Finished::run(command.envs(variables.iter().copied()));
     assert_eq!(stdout, "done\n", "{scene} with a {stream} stream");
     stderr
 }
@@ -115,4 +119,52 @@ fn work_can_end_during_exit_after_a_fault() {
 #[test]
 fn exit_is_clean_while_other_threads_launch() {
     (0..if is_full() { 50 } else { 5 }).for_each(|_| run("exit-busy"));
+}
+
+#[test]
+fn exit_is_clean_when_the_thread_that_started_the_driver_has_ended() {
+    run("started-elsewhere");
+}
+
+#[test]
+fn exit_is_clean_while_another_thread_starts_the_driver() {
+    for milliseconds in ["0", "2", "5", "10", "20", "40", "80", "160"] {
+        assert_eq!(play_with("exit-starting", "legacy", &[("LIFE_MILLISECONDS", milliseconds)]), "");
+    }
+}
+
+#[test]
+fn any_thread_can_exit() {
+    run("exit-elsewhere");
+}
+
+#[test]
+fn a_child_forked_during_init_gets_an_answer_and_the_programs_environment() {
+    assert_eq!(play_with("fork-starting", "legacy", &[("CUDA_VISIBLE_DEVICES", "0")]), "");
+}
+
+#[test]
+fn a_program_that_loaded_hip_exits_with_unfinished_work_and_can_use_hip_to_the_end() {
+    let hip = play("print-hip", "legacy");
+    assert_eq!(play_with("hip-first", "created", &[("LIFE_LIBRARY", hip.trim_end())]), "");
+}
+
+#[test]
+fn only_amds_libraries_lose_their_exit_handlers() {
+    const SOURCE: &str = r#"
+        #include <stdio.h>
+        #include <stdlib.h>
+        static void handler(void) { fputs("handler ", stderr); }
+        __attribute__((constructor)) static void start(void) { for (int i = 0; i < 40; i++) atexit(handler); }
+        __attribute__((destructor)) static void end(void) { fputs("destructor", stderr); }"#;
+    let folder = tempfile::tempdir().unwrap();
+    let source = folder.path().join("library.c");
+    std::fs::write(&source, SOURCE).unwrap();
+    for (name, printed) in [("librocblas.so.5", String::new()), ("libother.so", "handler ".repeat(40) + "destructor")] {
+        let library = folder.path().join(name);
+        Finished::run(Command::new("cc").args(["-shared", "-fPIC", "-o"]).args([&library, &source]));
+        for scene in ["library-before", "library-after"] {
+            assert_eq!(play_with(scene, "legacy", &[("LIFE_LIBRARY", library.to_str().unwrap())]), printed, "{scene}");
+        }
+    }
 }

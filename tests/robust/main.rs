@@ -2,8 +2,10 @@
 
 mod faults;
 mod floors;
+mod hardware;
 mod leaks;
 mod life;
 mod objects;
+mod surroundings;
 mod sweep;
 mod threads;

@@ -4,6 +4,7 @@ pub mod comgr;
 pub mod disassembler;
 pub mod hip;
 pub mod hiprtc;
+pub mod resident;
 mod search;
 
 use std::path::{Path, PathBuf};

@@ -7,8 +7,7 @@ pub mod settings;
 pub mod stack;
 
 use std::any::Any;
-use std::collections::BTreeSet;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 use parking_lot::Mutex;
@@ -35,11 +34,12 @@ pub struct Context {
 }
 
 static CONTEXTS: Table<CUcontext, Context> = Table::new(Kind::Context);
+static FINAL_FAULT: AtomicU32 = AtomicU32::new(CUDA_SUCCESS);
 
 impl Context {
     fn create(device: &'static Device, is_primary: bool, flags: u32) -> Result<Arc<Self>> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
-        CONTEXTS.insert(|handle| Self {
+        let context = CONTEXTS.insert(|handle| Self {
             handle,
             device,
             expects_reports: AtomicBool::new(false),
@@ -49,7 +49,15 @@ impl Context {
             status: AtomicU32::new(CUDA_SUCCESS),
             hip_device: device.hip,
             states: Mutex::default(),
-        })
+        })?;
+        context.begin_life();
+        Ok(context)
+    }
+
+    /// A fault may have come since `prepare_for` looked.
+    fn begin_life(&self) {
+        self.status.store(CUDA_SUCCESS, SeqCst);
+        self.fail(FINAL_FAULT.load(SeqCst));
     }
 
     /// Checks that the context is usable, and selects its device in HIP.
@@ -139,6 +147,16 @@ impl PartialEq for Context {
     }
 }
 
+/// Call before a context on this device begins its life.
+fn prepare_for(call: &Call, device: &Device) -> Result {
+    match FINAL_FAULT.load(SeqCst) {
+        CUDA_SUCCESS => device.prepare(call),
+        fault => {
+            Err(Error::new(fault, "a kernel's fault has stopped the GPU for this process, which must start again"))
+        }
+    }
+}
+
 /// The context of a handle, whatever its state.
 pub fn get(handle: CUcontext) -> Result<Pinned<Context>> {
     CONTEXTS.find(handle).ok_or_else(|| CONTEXTS.invalid(handle, CUDA_ERROR_INVALID_CONTEXT))
@@ -159,12 +177,9 @@ pub fn hip_device(_: &Call, handle: CUcontext) -> Result<i32> {
     context.check().map(|()| context.device.hip)
 }
 
-/// HIP's ordinals of the devices on which a context may have work.
-pub fn devices_in_use() -> BTreeSet<i32> {
-    CONTEXTS.iter().filter(|context| !context.is_destroyed()).map(|context| context.device.hip).collect()
-}
-
+/// For a fault after which the GPU runs nothing more of this process, in any context.
 pub fn fail_all(code: CUresult) {
+    let _ = FINAL_FAULT.compare_exchange(CUDA_SUCCESS, code, SeqCst, SeqCst);
     CONTEXTS.iter().for_each(|context| context.fail(code));
 }
 

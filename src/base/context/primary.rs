@@ -1,6 +1,6 @@
 //! Each device's primary context, which keeps one handle through any number of lives.
 
-use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 
@@ -22,14 +22,16 @@ struct State {
 pub fn retain(call: &Call, out: Out<CUcontext>, ordinal: CUdevice) -> Result {
     let device = device::get(ordinal)?;
     out.check()?;
-    call.thread.select(device)?;
     let mut state = device.primary.0.lock();
+    if state.context.as_ref().is_none_or(|context| context.is_destroyed()) {
+        super::prepare_for(call, device)?;
+    }
     let context = match state.context.clone() {
         Some(context) => context,
         None => Context::create(device, true, state.flags)?,
     };
     if context.is_destroyed() {
-        context.status.store(CUDA_SUCCESS, Release);
+        context.begin_life();
     }
     state.references += 1;
     out.write(state.context.insert(context).handle)

@@ -8,7 +8,7 @@ use crate::{context, device};
 pub fn create(call: &Call, out: Out<CUcontext>, flags: u32, ordinal: CUdevice) -> Result {
     out.check()?;
     let device = device::get(ordinal)?;
-    call.thread.select(device)?;
+    super::prepare_for(call, device)?;
     settings::apply_flags(flags)?;
     call.thread.change_stack(|stack| {
         let context = Context::create(device, false, flags)?;

@@ -1,8 +1,10 @@
 //! The GPUs, numbered as CUDA numbers them.
 
+mod first_use;
 mod visibility;
 
 use std::ffi::CStr;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use once_cell::sync::OnceCell;
 
@@ -29,6 +31,7 @@ pub struct Device {
 }
 
 static DEVICES: OnceCell<Vec<Device>> = OnceCell::new();
+static HIP_HAS_SEVERAL: AtomicBool = AtomicBool::new(false);
 
 impl Device {
     fn query(hip: i32) -> Result<Self> {
@@ -56,6 +59,7 @@ pub fn discover(visibility: &Visibility) -> Result {
     let mut count = 0;
     // SAFETY: the output is valid to write.
     unsafe { hipGetDeviceCount(&mut count)? };
+    HIP_HAS_SEVERAL.store(count > 1, Relaxed);
     let mut devices = visibility.arrange((0..count).map(Device::query).collect::<Result<_>>()?)?;
     for (ordinal, device) in (0..).zip(&mut devices) {
         device.ordinal = ordinal;
@@ -63,6 +67,11 @@ pub fn discover(visibility: &Visibility) -> Result {
     }
     DEVICES.get_or_init(|| devices);
     Ok(())
+}
+
+/// Whether HIP has more than one, even if we hide some.
+pub fn hip_has_several() -> bool {
+    HIP_HAS_SEVERAL.load(Relaxed)
 }
 
 pub fn all() -> &'static [Device] {
@@ -103,4 +112,12 @@ pub fn by_pci_address(_: &Call, out: Out<CUdevice>, address: In<c_char>) -> Resu
     };
     let missing = || Error::new(CUDA_ERROR_INVALID_DEVICE, format!("no device is at {text}"));
     out.write(all().iter().find(|device| device.pci == pci).ok_or_else(missing)?.ordinal)
+}
+
+/// None, whatever the link carries. HIP's device memory is coarse-grained, so atomics on it are atomic for one GPU only.
+pub fn peer_atomics(_: &Call, out: Out<i32>, source: CUdevice, target: CUdevice) -> Result {
+    if get(source)?.hip == get(target)?.hip {
+        return Err(Error::new(CUDA_ERROR_INVALID_DEVICE, "a device is not its own peer"));
+    }
+    out.write(0)
 }

@@ -16,7 +16,7 @@ use crate::capture;
 use crate::prelude::*;
 
 pub use per_thread::PerThread;
-pub use queues::{HipStream, hip_settings, settle_before_exit, warn_if_queues_are_shared};
+pub use queues::{HipStream, hip_settings, warn_if_queues_are_shared};
 
 /// From most to least urgent. HIP also has 1, but in CUDA the default is the least urgent.
 pub const PRIORITIES: RangeInclusive<i32> = -1..=0;
@@ -83,6 +83,15 @@ impl Resolved<'_> {
 
     pub fn is_capturing(&self) -> bool {
         capture::includes(self.hip())
+    }
+
+    /// Whether all its work has ended, and all that it would wait for.
+    pub fn is_idle(&self, call: &Call) -> Result<bool> {
+        // SAFETY: the stream is live.
+        match check_not_held_up(call, self).and_then(|()| unsafe { hipStreamQuery(self.hip()) }) {
+            Err(error) if error.code == CUDA_ERROR_NOT_READY => Ok(false),
+            answer => answer.map(|()| true),
+        }
     }
 
     /// Waits for the stream's work, and reports what its kernels left.

@@ -4,14 +4,13 @@
 //! So while other threads use the driver, finished streams are kept and given out again.
 
 use std::sync::Once;
-use std::time::{Duration, Instant};
 
 use once_cell::sync::Lazy;
 use parking_lot::Mutex;
 
 use crate::device::Device;
 use crate::prelude::*;
-use crate::{activity, context, readiness, thread};
+use crate::{activity, readiness};
 
 const QUEUES_VARIABLE: &str = "GPU_MAX_HW_QUEUES";
 /// How many streams on one device each get a hardware queue of their own.
@@ -59,7 +58,7 @@ impl HipStream {
     }
 
     /// A stream of the default priority. The device must be selected.
-    pub(super) fn new(device: &Device, flags: u32) -> Result<Self> {
+    pub fn new(device: &Device, flags: u32) -> Result<Self> {
         Self::with_priority(device, flags, 0)
     }
 
@@ -133,20 +132,4 @@ fn destroy_if_idle(raw: hipStream_t) -> bool {
 unsafe fn is_busy(raw: hipStream_t) -> bool {
     // SAFETY: the caller's promise.
     unsafe { hipStreamQuery(raw) }.is_err_and(|error| error.code == CUDA_ERROR_NOT_READY)
-}
-
-/// Gives work that is about to end the time to. It fails if some has not, or if HIP refuses to tell, as after a fault.
-pub fn settle_before_exit() -> Result {
-    let (existing, start) = (EXISTING.lock(), Instant::now());
-    let legacy = context::devices_in_use().into_iter().map(|device| (hipStream_t::NULL, device));
-    existing.iter().copied().chain(legacy).try_for_each(|(raw, device)| {
-        thread::with(|thread| thread.select_ordinal(device))?;
-        // SAFETY: the stream is live while the list is locked.
-        unsafe {
-            while is_busy(raw) && start.elapsed() < activity::LONGEST_WAIT {
-                std::thread::sleep(Duration::from_millis(1));
-            }
-            hipStreamQuery(raw).and_then(|()| hipStreamSynchronize(raw))
-        }
-    })
 }

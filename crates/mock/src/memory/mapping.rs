@@ -21,6 +21,8 @@ pub fn memory_file(len: u64) -> Option<File> {
     let descriptor = unsafe { libc::memfd_create(c"cuhip-mock".as_ptr(), libc::MFD_CLOEXEC) };
     // SAFETY: the descriptor is new, so nothing else owns it.
     let file = (descriptor >= 0).then(|| unsafe { File::from_raw_fd(descriptor) })?;
+    // The copy's number is above 2. A program that has closed a standard stream must not print into device memory.
+    let file = if descriptor > libc::STDERR_FILENO { file } else { file.try_clone().ok()? };
     file.set_len(len).ok().map(|()| file)
 }
 

@@ -55,6 +55,11 @@ impl Version {
         Self { major, minor }
     }
 
+    /// Whether it reports a queue's error from later calls. Earlier releases abort the process.
+    pub fn survives_queue_errors(self) -> bool {
+        self.major >= 7
+    }
+
     /// Decodes the answer of `hipRuntimeGetVersion`.
     pub fn from_number(number: i32) -> Self {
         let number = number.unsigned_abs();
