@@ -10,7 +10,7 @@ const HARSH: &[(&str, &str)] = &[("CUHIP_MOCK_HARSH", "stop,apertures")];
 /// More launches than HIP's queue holds.
 const FLOOD: usize = 20_000;
 
-fn stray(gpu: &Gpu, stream: CUstream, address: u64) -> impl Fn() -> CUresult {
+fn adder(gpu: &Gpu, stream: CUstream, address: u64) -> impl Fn() -> CUresult {
     let add = gpu.kernel(PTX.to_str().unwrap(), "add");
     move || gpu.try_launch(add, 1, 1, 0, stream, params![address])
 }
@@ -52,7 +52,7 @@ fn every_kind_of_wait_ends_after_a_fault() {
         isolated(HARSH, || {
             let gpu = gpu();
             let (stream, word) = (get!(cuStreamCreate(_, 0)), get!(cuMemAlloc_v2(_, 4)));
-            let (launch, gate) = (stray(&gpu, stream, address), get!(cuMemAllocHost_v2(_, 4)) as usize);
+            let (launch, gate) = (adder(&gpu, stream, address), get!(cuMemAllocHost_v2(_, 4)) as usize);
             // SAFETY: the word is page-locked memory that is never freed before the kernel has started.
             let set_gate = move |value| unsafe { (gate as *mut u32).write_volatile(value) };
             set_gate(0);
@@ -73,7 +73,7 @@ fn after_a_fault_no_new_context_pretends_to_work() {
     for (address, cause) in [(UNMAPPED, "not mapped"), (BEYOND_THE_APERTURES, "no memory can have")] {
         let child = isolated(HARSH, || {
             let gpu = gpu();
-            stray(&gpu, CUstream::NULL, address)();
+            adder(&gpu, CUstream::NULL, address)();
             fails!(cuCtxSynchronize(), CUDA_ERROR_ILLEGAL_ADDRESS);
             ok!(cuCtxDestroy_v2(gpu.context));
             fails!(cuCtxCreate_v2(&mut CUcontext::default(), 0, 0), CUDA_ERROR_ILLEGAL_ADDRESS);
@@ -93,10 +93,35 @@ fn a_prefetch_does_not_wait_behind_a_wait_for_a_value() {
             ok!(cuMemPrefetchAsync(managed, 4096, 0, stream));
             let gate = gpu.block(stream);
             ok!(cuMemPrefetchAsync(managed, 4096, CU_DEVICE_CPU, stream));
-            assert_eq!(stray(&gpu, stream, managed)(), CUDA_SUCCESS);
+            assert_eq!(adder(&gpu, stream, managed)(), CUDA_SUCCESS);
             drop(gate);
             ok!(cuStreamSynchronize(stream));
         }
         assert_eq!(gpu.read::<u32>(managed, 1), [12]);
+    });
+}
+
+#[test]
+fn only_streams_that_exist_take_hardware_queues() {
+    let child = isolated(&[("CUHIP_MOCK_HARSH", "queues")], || {
+        let gpu = gpu();
+        let word = gpu.zeros(4);
+        for _ in 0..10 {
+            let streams = [0; 5].map(|flags| get!(cuStreamCreate(_, flags)));
+            streams.iter().for_each(|&stream| assert_eq!(adder(&gpu, stream, word)(), CUDA_SUCCESS));
+            gpu.synchronize();
+            streams.iter().for_each(|&stream| ok!(cuStreamDestroy_v2(stream)));
+        }
+    });
+    assert_eq!(child.stderr, "");
+}
+
+#[test]
+fn peers_claim_no_native_atomics() {
+    isolated(&[("CUHIP_MOCK_DEVICES", "gfx942,gfx942")], || {
+        ok!(cuInit(0));
+        for peer in 1..get!(cuDeviceGetCount(_)) {
+            assert_eq!(get!(cuDeviceGetP2PAttribute(_, CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED, 0, peer)), 0);
+        }
     });
 }
