@@ -57,6 +57,9 @@ pub struct Options {
     /// Pause the conformance tests' threads at random, to bring out races
     #[arg(long)]
     jitter: bool,
+    /// Run the Rust suites this many times
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    loops: u32,
     /// Test the optimised build that `cargo xtask dist` makes [default for a whole run]
     #[arg(long)]
     release: bool,
@@ -175,7 +178,7 @@ pub fn run(options: Options) -> Result<()> {
             let mut doctor = session.command(tree.cuhip().get_program());
             workspace::run(doctor.arg("doctor")).context("--device gpu needs a GPU that works")?;
         }
-        rust::run(&mut session, &programs)?;
+        (0..options.loops).try_for_each(|_| rust::run(&mut session, &programs))?;
         if pass == 0 {
             session.check_sources();
         }
