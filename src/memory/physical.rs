@@ -148,7 +148,7 @@ impl Argument for Descriptor {
     type Backend = *mut c_void;
 
     fn pass(&mut self) -> *mut c_void {
-        if readiness::hip_version() < Version::new(7, 1) { (&raw mut self.0).cast() } else { self.0 as _ }
+        if readiness::hip_version().takes_descriptors_by_pointer() { (&raw mut self.0).cast() } else { self.0 as _ }
     }
 }
 

@@ -128,7 +128,7 @@ pub fn properties(_: &Call, properties: In<CUmemPoolProps>) -> Result<ByPointer<
     let properties = properties.read()?;
     require(properties.win32SecurityAttributes.is_null(), "security attributes exist only on Windows")?;
     require(properties.usage == 0, "AMD GPUs have no decompression engine")?;
-    if properties.maxSize != 0 && readiness::hip_version() < Version::new(6, 2) {
+    if properties.maxSize != 0 && !readiness::hip_version().has_sound_pools() {
         return Err(Error::unsupported("HIP limits the size of a pool only from ROCm 6.2"));
     }
     Ok(ByPointer(hipMemPoolProps {
@@ -223,12 +223,19 @@ pub(super) fn is_stream_ordered(origin: Origin) -> bool {
 }
 
 pub fn free(call: &Call, start: CUdeviceptr, stream: &Resolved) -> Result {
-    // For memory of no pool HIP waits for the whole device.
-    if background::expects_hold_ups()
-        && let Some(change) = table::withdraw(start, |allocation| allocation.origin == Origin::Device)
+    // Freeing any other way waits for the whole device, as HIP does for memory of no pool.
+    let (avoids_hip, must_not_wait) = (!readiness::hip_version().has_sound_pools(), background::expects_hold_ups());
+    let is_ours =
+        |origin| origin == Origin::Device && (must_not_wait || avoids_hip) || is_stream_ordered(origin) && avoids_hip;
+    if (avoids_hip || must_not_wait)
+        && let Some(change) = table::withdraw(start, |allocation| is_ours(allocation.origin))
     {
         let memory = Scratch::adopt(change.commit().start as _);
-        background::run(move || drop(memory));
+        if must_not_wait {
+            background::run(move || drop(memory))
+        } else {
+            drop(memory)
+        }
         return Ok(());
     }
     let mut start = withdrawn(start, |origin| origin == Origin::Device || is_stream_ordered(origin))?;

@@ -35,7 +35,7 @@ pub fn one_at_a_time() -> MutexGuard<'static, ()> {
 }
 
 pub fn is_supported() -> bool {
-    readiness::hip_version() >= Version::new(6, 2)
+    readiness::hip_version().has_virtual_memory()
 }
 
 pub fn holding(address: u64) -> Option<Range<u64>> {

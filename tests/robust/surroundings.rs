@@ -21,7 +21,7 @@ fn closed_standard_streams_stay_closed() {
         // SAFETY: nothing else in this process uses the standard streams meanwhile.
         (0..3).for_each(|descriptor| _ = unsafe { libc::close(descriptor) });
         use_every_object();
-        let _kept: Vec<_> = (0..2).map(|_| gpu()).collect();
+        let _gpu = gpu();
         let _handles: Vec<_> = objects().iter().map(|object| (object.create)()).collect();
         let taken: Vec<_> =
             (0..3).filter_map(|number| std::fs::read_link(format!("/proc/self/fd/{number}")).ok()).collect();

@@ -57,3 +57,28 @@ fn destroying_a_handle_that_another_thread_uses_is_safe() {
         });
     }
 }
+
+#[test]
+fn threads_share_a_pool() {
+    isolated(&[], || {
+        let gpu = gpu();
+        let context = gpu.context;
+        std::thread::scope(|scope| {
+            for (value, stream) in
+                (0..8).map(|index| (index, if index % 2 == 0 { CUstream::NULL } else { gpu.stream() }))
+            {
+                scope.spawn(move || {
+                    ok!(cuCtxSetCurrent(context));
+                    for _ in 0..50 {
+                        let (word, mut found) = (get!(cuMemAllocAsync(_, 64, stream)), u32::MAX);
+                        ok!(cuMemsetD32Async(word, value, 16, stream));
+                        ok!(cuMemcpyDtoHAsync_v2((&raw mut found).cast(), word, 4, stream));
+                        ok!(cuMemFreeAsync(word, stream));
+                        ok!(cuStreamSynchronize(stream));
+                        assert_eq!(found, value);
+                    }
+                });
+            }
+        });
+    });
+}

@@ -55,6 +55,21 @@ impl Version {
         Self { major, minor }
     }
 
+    /// Earlier pools ignore a size limit, and `hipFreeAsync` can deadlock with another thread's use of a stream.
+    pub fn has_sound_pools(self) -> bool {
+        self >= Self::new(6, 2)
+    }
+
+    /// Whether its virtual memory can be used.
+    pub fn has_virtual_memory(self) -> bool {
+        self >= Self::new(6, 2)
+    }
+
+    /// Whether importing physical memory takes the address of a descriptor, and not its number.
+    pub fn takes_descriptors_by_pointer(self) -> bool {
+        self < Self::new(7, 1)
+    }
+
     /// Whether it reports a queue's error from later calls. Earlier releases abort the process.
     pub fn survives_queue_errors(self) -> bool {
         self.major >= 7
