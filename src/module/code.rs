@@ -224,8 +224,9 @@ impl Code {
             Unit::Ptx(module) => {
                 let kernel = &module.kernels()[id.index];
                 variant.heeds_faults |= module.may_fault();
-                let compiled = with_room(|| cuhip_jit::compile_variant(module, kernel, &self.target, self.options, variant))
-                    .map_err(ptx_failure)?;
+                let compiled =
+                    with_room(|| cuhip_jit::compile_variant(module, kernel, &self.target, self.options, variant))
+                        .map_err(ptx_failure)?;
                 let (metadata, needs) = (compiled.metadata.clone(), compiled.needs());
                 (Some(compiled), metadata, needs, kernel.bounds.required_block, module.sm())
             }

@@ -12,7 +12,7 @@ pub const ROWS: &[Row] = &[
     Row::new(&["cuDeviceTotalMem_v2"], "hipDeviceTotalMem", false, &[Parameter(0), Converted]),
     Row::new(&["cuDeviceGetPCIBusId"], "hipDeviceGetPCIBusId", false, &[Parameter(0), Parameter(1), Converted]),
     Row::new(&["cuDeviceCanAccessPeer"], "hipDeviceCanAccessPeer", false, &[Parameter(0), Converted, Converted]),
-    Row::new(&["cuDeviceGetP2PAttribute"], "hipDeviceGetP2PAttribute", false, &[Parameter(0), Value(1, &[(2, 1), (4, 1), (3, 2), (1, 0)]), Converted, Converted]),
+    Row::new(&["cuDeviceGetP2PAttribute"], "hipDeviceGetP2PAttribute", true, &[Parameter(0), Value(1, &[(2, 1), (4, 1), (1, 0)]), Converted, Converted]),
     Row::new(&["cuMemAlloc_v2"], "hipMalloc", false, &[Converted, Parameter(1)]),
     Row::new(&["cuMemAllocManaged"], "hipMallocManaged", false, &[Converted, Parameter(1), Value(2, &[(1, 1), (2, 2)])]),
     Row::new(&["cuMemAllocHost_v2"], "hipHostMalloc", false, &[Converted, Parameter(1), Constant(2)]),
