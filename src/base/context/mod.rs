@@ -128,7 +128,10 @@ impl Context {
             return Ok(());
         }
         crate::activity::wait_for_users(self);
-        call.thread.select(self.device)?;
+        // After a fault HIP 7 refuses even this.
+        call.thread
+            .select(self.device)
+            .or_else(|error| if FINAL_FAULT.load(SeqCst) == CUDA_SUCCESS { Err(error) } else { Ok(()) })?;
         // SAFETY: the call takes no pointer. If it fails the device has stopped, which serves as well.
         let _ = unsafe { hipDeviceSynchronize() };
         let _ = self.after_wait();

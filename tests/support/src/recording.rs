@@ -72,11 +72,12 @@ extern "C" fn observe(call: &Call) -> hipError_t {
     seen.result
 }
 
-/// The HIP calls that `body` causes on this thread.
+/// The HIP calls that `body` causes on this thread, but for asking which device is selected.
 pub fn record_hip(body: impl FnOnce()) -> Vec<HipCall> {
     WATCH.with(|watch| watch.borrow_mut().recordings.push(Vec::new()));
     body();
-    WATCH.with(|watch| watch.borrow_mut().recordings.pop()).unwrap()
+    let calls = WATCH.with(|watch| watch.borrow_mut().recordings.pop()).unwrap();
+    calls.into_iter().filter(|call| call.name != "hipGetDevice").collect()
 }
 
 /// Runs `body` while `fault` sees each of this thread's HIP calls first. If it gives a result, HIP is not called.
