@@ -91,6 +91,10 @@ extern "C" fn open(soname: Bytes, why: Reply) -> *mut c_void {
         let opened =
             cuhip_rocm::open_beside_hip(soname.text()).map_err(|error| Error::unsupported(error.to_string()))?;
         handle = libloading::os::unix::Library::from(opened).into_raw();
+        // Before `cuInit`, that call does this.
+        if crate::readiness::check().is_ok() {
+            cuhip_host::guest::with_room(cuhip_rocm::resident::spare_from_exit);
+        }
         Ok(())
     });
     handle
