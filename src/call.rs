@@ -73,8 +73,8 @@ impl Library for Api {
     }
 
     #[inline(always)]
-    fn begin_trace(_symbol: &'static str) -> bool {
-        trace::begin()
+    fn begin_trace(symbol: &'static str) -> bool {
+        trace::begin(symbol)
     }
 
     #[cold]

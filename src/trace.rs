@@ -42,6 +42,9 @@ static FILE: Lazy<Option<TraceFile>> = Lazy::new(|| {
     opened.inspect_err(|error| log::warn!("cannot write the trace to {path:?}: {error}")).ok()
 });
 
+/// `cuhip trace` also wants a line when a call begins, to tell where a program hangs.
+static WRITES_STARTS: Lazy<bool> = Lazy::new(|| environment::flag("CUHIP_TRACE_STARTS"));
+
 #[inline]
 pub fn is_on() -> bool {
     MAY_BE_ON.load(Relaxed)
@@ -49,17 +52,21 @@ pub fn is_on() -> bool {
 
 /// Whether this call is traced, in which case `end` must follow.
 #[inline]
-pub fn begin() -> bool {
-    is_on() && open()
+pub fn begin(symbol: &str) -> bool {
+    is_on() && open(symbol)
 }
 
 #[cold]
-fn open() -> bool {
+fn open(symbol: &str) -> bool {
     if FILE.is_none() {
         MAY_BE_ON.store(false, Relaxed);
         return false;
     }
-    OPEN.with(|open| open.borrow_mut().push(Open { start: now(), hip_calls: Vec::new(), kernel: Value::Null }));
+    let start = now();
+    if *WRITES_STARTS {
+        write(&json!({ "pid": std::process::id(), "tid": thread(), "start_ns": start, "started": symbol }));
+    }
+    OPEN.with(|open| open.borrow_mut().push(Open { start, hip_calls: Vec::new(), kernel: Value::Null }));
     true
 }
 
@@ -93,10 +100,8 @@ pub fn end(symbol: &str, arguments: &[Described], result: &str) {
         call
     });
     let Some(call) = call else { return };
-    // SAFETY: the call has no preconditions.
-    let thread = unsafe { libc::gettid() };
     write(&json!({
-        "pid": std::process::id(), "tid": thread, "start_ns": call.start, "duration_ns": end - call.start,
+        "pid": std::process::id(), "tid": thread(), "start_ns": call.start, "duration_ns": end - call.start,
         "name": symbol, "args": arguments, "result": result,
         "hip": call.hip_calls, "kernel": call.kernel,
     }));
@@ -115,6 +120,11 @@ pub fn write(line: &Value) {
         log::warn!("the trace stops here: {error}");
         MAY_BE_ON.store(false, Relaxed);
     }
+}
+
+fn thread() -> libc::pid_t {
+    // SAFETY: the call has no preconditions.
+    unsafe { libc::gettid() }
 }
 
 pub fn now() -> u64 {

@@ -16,7 +16,7 @@ use crate::readiness;
 /// CUDA documents both limits.
 const KEPT_MESSAGES: usize = 100;
 const MOST_DUMPED_BYTES: usize = 25_600;
-/// Bounds the memory that "print once" takes when reasons hold addresses.
+/// Bounds the memory that "print once" takes when reasons hold addresses. Past it, old ones may be printed again.
 const MOST_REMEMBERED: usize = 4096;
 
 #[derive(Default)]
@@ -63,7 +63,10 @@ pub fn record(message: String, is_loud: bool) {
         }
         history.recent.push_back(format!("{message}\n"));
         history.total = history.total.wrapping_add(1);
-        is_loud && history.printed.len() < MOST_REMEMBERED && history.printed.insert(message.clone())
+        if history.printed.len() == MOST_REMEMBERED {
+            history.printed.clear();
+        }
+        is_loud && history.printed.insert(message.clone())
     };
     log::log!(if is_new { log::Level::Warn } else { log::Level::Info }, "{message}");
     let Ok(text) = CString::new(message) else { return };

@@ -65,8 +65,8 @@ extern "C" fn report(message: Bytes, is_loud: bool) {
     guarded(|| logs::record(message.text().to_owned(), is_loud));
 }
 
-extern "C" fn begin_trace(_symbol: Bytes) -> bool {
-    guarded(trace::begin)
+extern "C" fn begin_trace(symbol: Bytes) -> bool {
+    guarded(|| trace::begin(symbol.text()))
 }
 
 fn arguments<'a>(call: &Traced<'a>) -> Vec<trace::Described<'a>> {

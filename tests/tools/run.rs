@@ -131,3 +131,11 @@ fn pycuda_compiles_and_launches() {
     let path = format!("{}:{}", user.path("conda/bin").display(), std::env::var("PATH").unwrap());
     user.start(&["run"], "python").arg(repository("tests/tools/pycuda_kernels.py")).env("PATH", path).says_ok();
 }
+
+#[test]
+fn a_new_error_is_printed_however_many_came_before() {
+    let loads = "import ctypes; cuda, handle = ctypes.CDLL('libcuda.so.1'), ctypes.byref(ctypes.c_void_p())
+cuda.cuInit(0); cuda.cuCtxCreate_v2(handle, 0, 0)
+for index in range(4200): cuda.cuModuleLoadData(handle, b'.version 7.0\\n.target sm_75\\n.address_size 64\\njunk%d' % index)";
+    assert_has(&User::new().start(&["run"], "python3").args(["-c", loads]).succeeds().err, &["junk4199"]);
+}

@@ -165,6 +165,21 @@ fn an_earlier_trace_is_replaced_only_if_the_program_starts() {
 }
 
 #[test]
+fn the_call_that_a_program_hangs_in_is_named() {
+    let user = User::new();
+    let hangs = "import signal; signal.alarm(120)
+cuda.cuLaunchHostFunc(None, ctypes.CDLL(None).pause, None); cuda.cuCtxSynchronize()";
+    let mut trace = user.start(&["trace", "-o", "trace.txt"], "python3");
+    let mut trace = trace.args(["-c", &script(&[ON_A_GPU, hangs].concat())]).stderr(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(trace.stderr.take().unwrap()).lines().map(Result::unwrap);
+    assert!(lines.any(|line| line.contains("has been waiting in cuCtxSynchronize")));
+    user.command("sh").args(["-c", "kill $0", &trace.id().to_string()]).succeeds();
+    assert_has(&lines.last().unwrap(), &["was in cuCtxSynchronize"]);
+    assert_eq!(trace.wait().unwrap().code(), Some(128 + libc::SIGTERM));
+    assert_has(&user.read("trace.txt"), &["cuCtxSynchronize did not return"]);
+}
+
+#[test]
 fn records_stay_out_of_the_files_of_a_child_that_closes_what_it_inherited() {
     let user = User::new();
     let calls = "cuda.cuCtxSynchronize()
