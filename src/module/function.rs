@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, CString};
 use std::ops::Deref;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use once_cell::sync::OnceCell;
 
@@ -22,6 +23,8 @@ pub struct Function {
     settings: Settings,
     loaded: OnceCell<(hipFunction_t, Description)>,
     variants: Variants,
+    /// The handle of its library's kernel, once that has led to it.
+    kernel: AtomicU64,
 }
 
 /// A function that HIP has loaded. It stays so while this exists.
@@ -40,6 +43,7 @@ impl Function {
             id,
             settings,
             loaded: OnceCell::new(),
+            kernel: AtomicU64::new(0),
         }
     }
 
@@ -119,13 +123,24 @@ pub fn resolve(handle: CUfunction, context: &Arc<Context>) -> Result<Launchable>
 /// The same lookup, but a function need not be one of `context`.
 #[inline(always)]
 pub(super) fn in_any_context(handle: CUfunction, context: &Arc<Context>) -> Result<Pinned<Function>> {
-    match FUNCTIONS.find(handle) {
-        Some(function) => Ok(function),
-        None => {
-            let kernel = KERNELS.find(CUkernel::from_bits(handle.bits()));
-            kernel.ok_or_else(|| FUNCTIONS.invalid(handle, CUDA_ERROR_INVALID_HANDLE))?.function_in(context)
-        }
+    FUNCTIONS.find(handle).map_or_else(|| of_kernel(handle, context), Ok)
+}
+
+/// The runtime launches kernels. A hint spares it pinning one, which costs as much as the rest of the lookup.
+#[inline]
+fn of_kernel(handle: CUfunction, context: &Arc<Context>) -> Result<Pinned<Function>> {
+    static HINTS: [AtomicU64; 4096] = [const { AtomicU64::new(0) }; _];
+    let hint = &HINTS[(handle.bits().wrapping_add(context.handle.bits() << 9) >> 4) as usize % HINTS.len()];
+    let is_right =
+        |function: &Pinned<Function>| function.kernel.load(Relaxed) == handle.bits() && function.belongs_to(context);
+    if let Some(function) = FUNCTIONS.find(CUfunction::from_bits(hint.load(Relaxed))).filter(is_right) {
+        return Ok(function);
     }
+    let kernel = KERNELS.find(CUkernel::from_bits(handle.bits()));
+    let function = kernel.ok_or_else(|| FUNCTIONS.invalid(handle, CUDA_ERROR_INVALID_HANDLE))?.function_in(context)?;
+    function.kernel.store(handle.bits(), Relaxed);
+    hint.store(function.handle.bits(), Relaxed);
+    Ok(function)
 }
 
 /// The context of a function, or null for anything else.

@@ -29,6 +29,18 @@ fn every_form_of_launch_keeps_its_shape() {
 }
 
 #[test]
+fn a_launch_brings_back_a_context_that_is_gone() {
+    let (_runtime, add_up) = (runtime(), kernel(c"add_up"));
+    for lose_context in [(|| ok!(cudaDeviceReset())) as fn(), || ok!(cuCtxSetCurrent(CUcontext::NULL))] {
+        ok!(launch(add_up, DEFAULT, &[]));
+        lose_context();
+        ok!(launch(add_up, DEFAULT, &[]));
+        assert_eq!(state(), (true, true));
+    }
+    ok!(cudaGetLastError());
+}
+
+#[test]
 fn a_stub_a_kernel_and_a_function_are_the_same_code() {
     let (_runtime, stub) = (runtime(), kernel(c"append"));
     let (handle, function): (cudaKernel_t, cudaFunction_t) =

@@ -117,6 +117,18 @@ pub fn bind(call: &Call) -> Result {
     if known != 0 && current_id().is_ok_and(|id| id == known) { Ok(()) } else { bind_anew(call) }
 }
 
+/// The same for a quick call that does nothing without a usable context, so that it can be tried first.
+#[inline(always)]
+pub fn bound(call: &Call, work: impl Fn() -> Result) -> Result {
+    if call.thread.context_id.get() != 0 {
+        match work() {
+            Err(error) if matches!(error.code, cudaErrorDeviceUninitialized | cudaErrorContextIsDestroyed) => {}
+            result => return result,
+        }
+    }
+    bind_anew(call).and_then(|()| work())
+}
+
 #[cold]
 fn bind_anew(call: &Call) -> Result {
     start()?;

@@ -97,11 +97,13 @@ pub unsafe fn plain(
     shared_bytes: usize,
     stream: CUstream,
 ) -> Result {
-    let (function, shared, stream) = (launchable(call, kernel)?, clamped(shared_bytes), call.stream(stream));
-    let (dim3 { x, y, z }, arguments) = (grid, arguments.as_ptr());
-    // SAFETY: the caller's promise.
-    unsafe { cuLaunchKernel(function, x, y, z, block.x, block.y, block.z, shared, stream, arguments, null_mut()) }
-        .map_err(|error| explained(call, error, grid, block))
+    let (dim3 { x, y, z }, shared, stream) = (grid, clamped(shared_bytes), call.stream(stream));
+    let launch = || {
+        let (function, arguments) = (launchable(call, kernel)?, arguments.as_ptr());
+        // SAFETY: the caller's promise.
+        unsafe { cuLaunchKernel(function, x, y, z, block.x, block.y, block.z, shared, stream, arguments, null_mut()) }
+    };
+    context::bound(call, launch).map_err(|error| explained(call, error, grid, block))
 }
 
 /// # Safety

@@ -86,7 +86,7 @@ export! {
 export! {
     [__cudaLaunchKernel, __cudaLaunchKernel_ptsz]
     (kernel: cudaKernel_t, grid: dim3, block: dim3, args: Out<*mut c_void>, sharedMem: usize, stream: cudaStream_t)
-    Needs::Context, |call| {
+    Needs::Nothing, |call| {
         crate::launch::by_handle(call, kernel, grid, block, args, sharedMem, stream)
     }
 }

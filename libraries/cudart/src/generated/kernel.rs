@@ -6,7 +6,7 @@ use super::*;
 export! {
     [cudaLaunchKernel, cudaLaunchKernel_ptsz]
     (func: *const c_void, gridDim: dim3, blockDim: dim3, args: Out<*mut c_void>, sharedMem: usize, stream: cudaStream_t)
-    Needs::Context, |call| {
+    Needs::Nothing, |call| {
         crate::launch::plain(call, func, gridDim, blockDim, args, sharedMem, stream)
     }
 }
