@@ -69,6 +69,19 @@ fn a_forked_child_gets_errors_and_unregisters_in_silence() {
 }
 
 #[test]
+fn a_trace_has_the_drivers_calls_below_the_runtimes() {
+    let script =
+        "import ctypes as c; r = c.CDLL('libcudart.so.13'); r.cudaFree(None); r.cudaMalloc(c.byref(c.c_void_p()), 64)";
+    let Finished { stderr, .. } =
+        Finished::run(cuhip().arg("trace").args(is_mock().then_some("--mock")).args(["--", "python3", "-c", script]));
+    let below = stderr.split_once("size: 64) = cudaSuccess").expect(&stderr).1.lines().skip(1);
+    let below: Vec<_> = below.map_while(|line| line.strip_prefix(&" ".repeat(13))?.split('(').next()).collect();
+    assert!(below.contains(&"cuMemAlloc_v2") && below.contains(&"  hipMalloc"), "{stderr}");
+    let row = stderr.lines().find(|line| line.ends_with(" cudaMalloc")).expect(&stderr);
+    assert_eq!(row.split_whitespace().count(), 4, "it counts no error: {row}");
+}
+
+#[test]
 fn exit_handlers_can_call_until_the_driver_is_gone() {
     extern "C" fn allocate() {
         println!("{}", status!(cudaMalloc(&mut null_mut(), 4)));

@@ -56,12 +56,12 @@ impl Follower {
         self.open_calls.report_slow(now, &mut io::stderr())
     }
 
-    fn render(&mut self, record: Record) -> io::Result<()> {
+    fn render(&mut self, mut record: Record) -> io::Result<()> {
         if matches!(record.event, Event::Start { .. }) {
             self.open_calls.begin(record);
             return Ok(());
         }
-        self.open_calls.end(&record);
+        self.open_calls.end(&mut record);
         self.summary.add(&record);
         self.renderer.write(&mut self.out, &record)
     }

@@ -13,6 +13,9 @@ pub struct Record {
     pub start_ns: u64,
     #[serde(default)]
     pub duration_ns: u64,
+    /// How many calls on its thread are open around a call that has ended.
+    #[serde(skip)]
+    pub depth: usize,
     #[serde(flatten)]
     pub event: Event,
 }

@@ -33,11 +33,13 @@ impl OpenCalls {
         }
     }
 
-    pub fn end(&mut self, record: &Record) {
+    /// Also sets the record's depth.
+    pub fn end(&mut self, record: &mut Record) {
         if let Event::Call { tid, .. } = record.event
             && let Some(open) = self.0.get_mut(&(record.pid, tid))
         {
             open.pop_if(|open| open.record.start_ns == record.start_ns);
+            record.depth = open.len();
             if open.is_empty() {
                 self.0.remove(&(record.pid, tid));
             }
