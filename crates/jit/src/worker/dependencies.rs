@@ -20,9 +20,10 @@ pub enum Read {
     Unknown,
 }
 
-/// The options that make clang write the list of files, in Make's syntax.
-pub fn options(list: &Path) -> [String; 5] {
-    ["-MD", "-MT", TARGET, "-MF", &list.to_string_lossy()].map(String::from)
+/// The options that make clang write the list of files, in Make's syntax. Its driver may drop `-MD` for a GPU.
+pub fn options(list: &Path) -> Vec<String> {
+    let options = ["-dependency-file", &list.to_string_lossy(), "-MT", TARGET, "-sys-header-deps"];
+    options.into_iter().flat_map(|option| ["-Xclang", option]).map(String::from).collect()
 }
 
 /// Reads and removes the list. The job's own inputs lie below `scratch`.
