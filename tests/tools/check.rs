@@ -68,13 +68,12 @@ fn an_unsupported_instruction_is_given_with_its_line() {
 #[test]
 fn a_library_is_checked_for_imports_and_kernels() {
     let user = User::new();
-    let calls = "int cuInit(), cuTensorMapEncodeTiled(), cudaMalloc(), cublasCreate_v2();\n\
-                 int f(void) { return cuInit() + cuTensorMapEncodeTiled() + cudaMalloc() + cublasCreate_v2(); }";
+    let calls = "int cuInit(), cuTensorMapEncodeTiled(), cudaMalloc(), cutensorCreate();\n\
+                 int f(void) { return cuInit() + cuTensorMapEncodeTiled() + cudaMalloc() + cutensorCreate(); }";
     library(&user, calls, &fat_binary(1, HOPPER.as_bytes()));
     let expected = [
         "refused-function cuTensorMapEncodeTiled",
-        "nvidia-library libcudart",
-        "nvidia-library libcublas",
+        "nvidia-library libcutensor",
         "unsupported hopper",
     ];
     assert_eq!(summarise(&findings(&user, "libuser.so", 1)), expected);

@@ -7,6 +7,7 @@ mod doctor;
 mod examples;
 mod install;
 mod libraries;
+mod nvcc;
 mod run;
 mod static_runtime;
 mod trace;

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use object::LittleEndian as Le;
-use object::elf::{DT_NEEDED, FileHeader64, SHT_DYNSYM, SHT_SYMTAB};
-use object::read::elf::{Dyn, FileHeader, SectionHeader, Sym};
+use object::elf::{DT_NEEDED, FileHeader64, PT_INTERP, SHT_DYNSYM, SHT_SYMTAB};
+use object::read::elf::{Dyn, FileHeader, ProgramHeader, SectionHeader, Sym};
 
 /// The sonames that a file needs.
 pub fn libraries(file: &[u8]) -> Result<Vec<String>> {
@@ -31,4 +31,10 @@ pub fn constants(file: &[u8]) -> Result<Vec<&[u8]>> {
     let sections = FileHeader64::<Le>::parse(file)?.sections(Le, file)?;
     let is_constant = |section: &&_| sections.section_name(Le, section).is_ok_and(|name| name.starts_with(b".rodata"));
     sections.iter().filter(is_constant).map(|section| Ok(section.data(Le, file)?)).collect()
+}
+
+/// Whether it names a loader, which a library does not.
+pub fn is_program(file: &[u8]) -> bool {
+    let segments = FileHeader64::<Le>::parse(file).and_then(|header| header.program_headers(Le, file));
+    segments.unwrap_or_default().iter().any(|segment| segment.p_type(Le) == PT_INTERP)
 }

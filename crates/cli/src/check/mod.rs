@@ -64,14 +64,15 @@ struct Job {
 impl Check {
     pub fn run(self) -> Result<ExitCode> {
         self.arch.iter().for_each(cuhip_jit::warn_if_untested);
-        let (inputs, checker) = (inputs::expand(&self.files)?, Checker::new(&self.arch)?);
+        let (mut inputs, checker) = (inputs::expand(&self.files)?, Checker::new(&self.arch)?);
+        inputs.retain(|input| input.is_named || !host::is_replaced(&input.path));
         let progress = parallel::progress_bar(inputs.iter().map(|input| input.bytes).sum(), "{bytes}/{total_bytes}")?;
         let collector = Mutex::new(Collector::new(inputs.iter().map(Input::name), self.all || self.format.json));
         let jobs = inputs.iter().enumerate().flat_map(|(index, input)| jobs(index, input, &collector));
         parallel::for_each(jobs, |Job { file, place, image, bytes }| {
             let findings = match image {
                 Some(image) => checker.check(&file.contents, image, &file.inventory),
-                None => host::check(&file.contents),
+                None => host::check(&file.contents, &inputs[place.file].path),
             };
             file.contents.release();
             locked(&collector).add(place, findings);

@@ -43,7 +43,7 @@ fn advice(severity: Severity, kind: Kind, count: usize) -> String {
         (Kind::Unreadable, _) => ("file", "could not be read. Mend the permissions and check again"),
         (Kind::Invalid, _) => ("module", "cannot be loaded. Install or build the file again"),
         (Kind::NvidiaLibrary, Severity::Error) => {
-            ("NVIDIA runtime", "cannot start. Use a build that calls the driver API")
+            ("NVIDIA component", "cannot start. Use a build for CUDA 12 or 13 that is not stripped")
         }
         (Kind::NvidiaLibrary, _) => ("NVIDIA component", "will fail if called. Turn off the features that need them"),
         (Kind::NoPtx, _) => (
@@ -61,7 +61,7 @@ fn advice(severity: Severity, kind: Kind, count: usize) -> String {
             ("driver function", "cannot be linked. Use a build for CUDA 12 or 13")
         }
         (Kind::RefusedFunction, _) => {
-            ("driver function", "will return an error if called. `cuhip trace` shows what is called")
+            ("function", "will return an error if called. `cuhip trace` shows what is called")
         }
         (Kind::Lockstep, _) => ("kernel", "could hang, where threads of one warp wait for each other"),
         (Kind::NotChecked, _) => ("file", "with source or bitcode can be judged only by `cuhip compile`"),
