@@ -20,8 +20,9 @@ fn refusal(reason: &str) -> Error {
     let caller = caller().unwrap_or_else(|| "a library".into());
     let name = Path::new(&caller).file_name().unwrap_or_default().to_string_lossy();
     let message = format!(
-        "{caller} needs NVIDIA's CUDA runtime (libcudart), but cuhip covers the driver API only. {reason} \
-         See \"What does not run\" in cuhip's README."
+        "{caller} has NVIDIA's own CUDA runtime, which cannot run here. {reason} `cuhip run` puts ours in its place, \
+         but for a stripped file it needs the libcudart_static.a that was linked: install that, or name it in \
+         CUHIP_CUDART_ARCHIVE. `cuhip check` says more."
     );
     Error { is_loud: !HARMLESS.iter().any(|start| name.starts_with(start)), ..Error::unsupported(message) }
 }

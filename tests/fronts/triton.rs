@@ -40,7 +40,7 @@ fn a_request_for_an_export_table_names_its_library_once_unless_that_is_nvrtc() {
         assert!(
             stderr
                 .lines()
-                .all(|line| line.contains(name) && line.contains("driver API only") && line.contains("README")),
+                .all(|line| line.contains(name) && line.contains("libcudart_static.a") && line.contains("cuhip check")),
             "{stderr}"
         );
     }

@@ -11,7 +11,7 @@ const CLIENT: &str = "#include <stdio.h>\n\
     __attribute__((noinline)) int cudaOfTheProgram(void) { return 5; }\n\
     __attribute__((constructor)) static void report(void) { int version, status = cudaRuntimeGetVersion(&version);\n\
         printf(\"%d %d\\n\", status ? status : version / 1000, cudaOfTheProgram()); }\n\
-    int main(int count, char **words) { return count > 1 && cudaFromALaterRelease() != 801; }";
+    int main(int count, char **words) { return words[count - 1][0] == 'l' && cudaFromALaterRelease() != 801; }";
 const UNTOUCHED: &str = "77 5\n";
 
 /// Makes `FOLDER/libcudart_static.a`. Each release has other code.
@@ -59,7 +59,7 @@ fn a_library_is_redirected_each_time_that_it_is_opened() {
         link(&user, &format!("plugin{major}.so"), "toolkit", &["-shared"]);
     }
     let opens =
-        "#include <dlfcn.h>\nint main(int count, char **words) { while (*++words) dlclose(dlopen(*words, RTLD_NOW)); }";
+        "#include <dlfcn.h>\nint main(int count, char **words) { while (--count) dlclose(dlopen(*++words, RTLD_NOW)); }";
     user.cc().arg(user.write("opens.c", opens)).args(["-o", "opens"]).succeeds();
     let plugins = ["./plugin13.so", "./plugin12.so", "./plugin13.so"];
     assert_eq!(user.start(&["run"], "./opens").args(plugins).succeeds().out, "13 5\n12 5\n13 5\n");

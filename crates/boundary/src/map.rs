@@ -12,25 +12,18 @@ pub struct Map<S> {
     /// Valid in CUDA, but with no counterpart.
     unsupported: &'static [u32],
     of_bits: bool,
-    otherwise: u32,
     status: PhantomData<S>,
 }
 
 impl<S: Status> Map<S> {
     /// `what` names the parameter or type in messages.
     pub const fn values(what: &'static str, pairs: &'static [(u32, u32)]) -> Self {
-        Self { what, pairs, unsupported: &[], of_bits: false, otherwise: S::INVALID_VALUE, status: PhantomData }
+        Self { what, pairs, unsupported: &[], of_bits: false, status: PhantomData }
     }
 
     /// The same for flags, which may be combined.
     pub const fn bits(what: &'static str, pairs: &'static [(u32, u32)]) -> Self {
         Self { of_bits: true, ..Self::values(what, pairs) }
-    }
-
-    /// Sets the result for what is not listed.
-    #[must_use]
-    pub const fn otherwise(self, otherwise: u32) -> Self {
-        Self { otherwise, ..self }
     }
 
     /// Adds the constants that are refused as not supported, where others are invalid.
@@ -72,8 +65,7 @@ impl<S: Status> Map<S> {
             let name = crate::trace::constant_name::<S>(self.what, value as i64);
             return Error::unsupported(format!("{name} is not supported"));
         }
-        let error = Error::new(self.otherwise, format!("{} cannot be {value:#x}", self.what));
-        if self.otherwise == S::NOT_SUPPORTED { error.loud() } else { error }
+        Error::invalid_value(format!("{} cannot be {value:#x}", self.what))
     }
 }
 

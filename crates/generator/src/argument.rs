@@ -6,39 +6,30 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::enums::{self, Map};
 use crate::expression::Expression;
-use crate::inventory::{Inventory, Parameter};
+use crate::inventory::{Inventory, Parameter, Type};
 use crate::layout::{self, Side};
 use crate::library::{Library, Symbol};
-use crate::table::{EnumTarget, Row};
+use crate::table::Row;
 use crate::write::rust_types::identifier;
-
-/// What the backend receives for one argument. The recording tests assert this.
-#[derive(PartialEq)]
-pub enum Passed {
-    /// The CUDA parameter at this position, unchanged.
-    Parameter(usize),
-    Constant(i64),
-    /// The CUDA parameter at this position, with each enum value or bit replaced.
-    Mapped {
-        parameter: usize,
-        bits: bool,
-        pairs: Vec<(i64, i64)>,
-    },
-    /// Whatever a conversion function gives.
-    Converted,
-}
 
 /// One argument of a backend's function, as Rust.
 pub struct Argument {
     pub prepare: Option<String>,
     pub pass: String,
     pub finish: Option<String>,
-    pub passed: Passed,
 }
 
 impl Argument {
-    fn direct(pass: String, passed: Passed) -> Self {
-        Self { prepare: None, pass, finish: None, passed }
+    fn direct(pass: String) -> Self {
+        Self { prepare: None, pass, finish: None }
+    }
+
+    /// Goes through a `Map`: backwards if the backend writes it.
+    fn translated(local: &str, map: &str, word: &str, ty: &Type) -> Self {
+        if ty.pointers > 0 {
+            return Self::converted(local, &format!("translated_back({map}, {word})"));
+        }
+        Self { prepare: Some(format!("let {local} = {map}.to_backend({word})?;")), ..Self::direct(format!("{local} as _")) }
     }
 
     /// Goes through a value that implements the library's `Argument` trait.
@@ -47,7 +38,6 @@ impl Argument {
             prepare: Some(format!("let mut {local} = {conversion}?;")),
             pass: format!("{local}.pass()"),
             finish: Some(format!("{local}.finish(call)?;")),
-            passed: Passed::Converted,
         }
     }
 }
@@ -107,14 +97,9 @@ impl<'a> Scope<'a> {
         self.parameters.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ")
     }
 
-    fn constant(&self, word: &str) -> Option<i64> {
-        match word {
-            "NULL" | "false" => Some(0),
-            "true" => Some(1),
-            "u32::MAX" => Some(u32::MAX.into()),
-            "u64::MAX" => Some(-1),
-            _ => word.parse().ok().or(self.front().value(word)).or(self.library.backend.value(word)),
-        }
+    fn is_constant(&self, word: &str) -> bool {
+        ["NULL", "false", "true", "u32::MAX", "u64::MAX"].contains(&word)
+            || word.parse().ok().or(self.front().value(word)).or(self.library.backend.value(word)).is_some()
     }
 
     /// A parameter, a constant, or a function of the backend.
@@ -126,7 +111,7 @@ impl<'a> Scope<'a> {
         if let Some(function) = self.backend_function(word) {
             return Ok(function);
         }
-        let known = self.constant(word).is_some();
+        let known = self.is_constant(word);
         ensure!(known, "`{word}` is neither a constant nor a parameter ({})", self.parameter_list());
         Ok(if word == "NULL" { "Default::default()" } else { word }.to_owned())
     }
@@ -158,7 +143,7 @@ impl<'a> Scope<'a> {
 
     pub fn check_parameters(&self) -> Result<()> {
         let row = self.row;
-        for name in row.enums.keys().chain(row.bits.keys()).chain(&row.optional).chain(&row.ignore) {
+        for name in row.enums.keys().chain(row.bits.keys()).chain(&row.ignore) {
             ensure!(self.position(name).is_some(), "`{name}` is not a parameter ({})", self.parameter_list());
         }
         match self.parameters.iter().find(|(name, _)| !self.used.contains(name) && !row.ignore.contains(name)) {
@@ -179,14 +164,14 @@ impl<'a> Scope<'a> {
         }
         let (name, word) = (given.head.as_str(), self.word(&given.head)?);
         let Some(position) = self.position(name) else {
-            return Ok(Argument::direct(word, Passed::Constant(self.constant(name).unwrap_or_default())));
+            return Ok(Argument::direct(word));
         };
         let ty = &self.parameters[position].1;
         if self.entered == Some(name) {
-            return Ok(Argument::direct(format!("{word}.pass()"), Passed::Converted));
+            return Ok(Argument::direct(format!("{word}.pass()")));
         }
-        if let Some((bits, pairs)) = self.row_map(name)? {
-            return self.mapped(position, &local, bits, &pairs);
+        if let Some(map) = self.row_map(name)? {
+            return Ok(Argument::translated(&local, &map, &word, ty));
         }
         if let Some((_, function)) = self.library.table.conversions.iter().find(|(converted, _)| converted == ty) {
             self.converted.insert(name.to_owned(), local.clone());
@@ -195,64 +180,34 @@ impl<'a> Scope<'a> {
             return Ok(if ty.pointers == 0 { Argument { finish: None, ..argument } } else { argument });
         }
         let enumeration = self.front().enumeration(&ty.name).map(|(name, _)| name);
-        match self.maps.iter().find(|map| map.front.is_some() && map.front == enumeration) {
-            Some(map) if ty.pointers == 0 => {
-                let prepare = Some(format!("let {local} = {}_MAP.to_backend({word})?;", map.name));
-                return Ok(Argument { prepare, ..Argument::direct(format!("{local} as _"), Passed::Converted) });
-            }
-            Some(map) if ty.pointers == 1 && !ty.constant && map.identical_to.is_none() => {
-                return Ok(Argument::converted(&local, &format!("translated_back({}_MAP, {word})", map.name)));
-            }
-            _ => {}
+        let is_translated = |map: &&Map| ty.pointers == 0 || ty.pointers == 1 && !ty.constant && map.identical_to.is_none();
+        if let Some(map) = self.maps.iter().find(|map| map.front.is_some() && map.front == enumeration).filter(is_translated) {
+            return Ok(Argument::translated(&local, &format!("{}_MAP", map.name), &word, ty));
         }
         let holds_flags = name.to_lowercase().contains("flags") && !same_flags;
         ensure!(!holds_flags, "`{name}` holds flags: translate them with `bits` or `enum`");
         let (front, backend) = (self.front(), &self.library.backend);
         if self.symbol.wide.is_some() && layout::is_narrower(&front.resolve(ty), &backend.resolve(wanted)) {
-            return Ok(Argument::direct(format!("narrowed({word})?"), Passed::Parameter(position)));
+            return Ok(Argument::direct(format!("narrowed({word})?")));
         }
         let sides = (Side { api: front, maps: Some(self.maps) }, Side { api: backend, maps: None });
         let pass = layout::unchanged(&word, (sides.0, ty), (sides.1, wanted))
             .with_context(|| format!("`{name}` is a {ty}, which has no conversion to {wanted}"))?;
         let is_checked = ty.pointers > 0 && !ty.is_untyped_pointer() && !self.library.manifest.device_pointers;
-        let prepare = (is_checked && !self.row.optional.iter().any(|o| o == name)).then(|| format!("{word}.check()?;"));
-        Ok(Argument { prepare, ..Argument::direct(pass, Passed::Parameter(position)) })
+        let prepare = is_checked.then(|| format!("{word}.check()?;"));
+        Ok(Argument { prepare, ..Argument::direct(pass) })
     }
 
-    /// The row's own translation of a parameter, and whether it is one of bits.
-    #[expect(clippy::type_complexity)]
-    fn row_map(&self, name: &str) -> Result<Option<(bool, Vec<(String, String)>)>> {
-        let pair = |cuda, backend| enums::pair(self.library, cuda, backend);
-        let (bits, pairs): (_, Result<_>) = match (self.row.bits.get(name), self.row.enums.get(name)) {
-            (Some(bits), None) => (true, bits.iter().map(|(cuda, backend)| pair(cuda, backend)).collect()),
-            (None, Some(values)) => {
-                let forwarded = values.iter().filter_map(|(cuda, target)| match target {
-                    EnumTarget::Constant(backend) => Some(pair(cuda, backend)),
-                    EnumTarget::Manual { .. } => None,
-                });
-                (false, forwarded.collect())
-            }
+    /// The row's own translation of a parameter, as a `Map` in Rust.
+    fn row_map(&self, name: &str) -> Result<Option<String>> {
+        let (constructor, listed) = match (self.row.bits.get(name), self.row.enums.get(name)) {
+            (Some(bits), None) => ("bits", bits),
+            (None, Some(values)) => ("values", values),
             (None, None) => return Ok(None),
             (Some(_), Some(_)) => bail!("`{name}` has both `bits` and `enum`"),
         };
-        Ok(Some((bits, pairs?)))
-    }
-
-    fn mapped(&self, parameter: usize, local: &str, bits: bool, pairs: &[(String, String)]) -> Result<Argument> {
-        let (name, ty) = &self.parameters[parameter];
-        let constructor = if bits { "bits" } else { "values" };
-        let mut map = format!("Map::{constructor}(\"{name}\", {})", pair_list(self.library, pairs));
-        if let Some(code) = &self.row.otherwise {
-            ensure!(self.constant(code).is_some(), "CUDA has no error {code}");
-            map += &format!(".otherwise({code})");
-        }
-        if ty.pointers > 0 {
-            return Ok(Argument::converted(local, &format!("translated_back({map}, {})", identifier(name))));
-        }
-        let number = |word| self.constant(word).unwrap_or_default();
-        let pairs = pairs.iter().map(|(cuda, backend)| (number(cuda), number(backend))).collect();
-        let prepare = Some(format!("let {local} = {map}.to_backend({})?;", identifier(name)));
-        Ok(Argument { prepare, ..Argument::direct(format!("{local} as _"), Passed::Mapped { parameter, bits, pairs }) })
+        let pairs = listed.iter().map(|(cuda, backend)| enums::pair(self.library, cuda, backend));
+        Ok(Some(format!("Map::{constructor}(\"{name}\", {})", pair_list(self.library, &pairs.collect::<Result<Vec<_>>>()?))))
     }
 }
 

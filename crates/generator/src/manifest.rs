@@ -18,6 +18,8 @@ pub struct Manifest {
     pub prefixes: Vec<String>,
     #[serde(default)]
     pub device_pointers: bool,
+    #[serde(default)]
+    pub watched: bool,
     pub spoils_capture: Option<Expression>,
     pub status: Status,
     /// Newest first.
@@ -101,7 +103,6 @@ pub struct Paths {
     pub types: Option<Elsewhere>,
     pub backend: Option<Elsewhere>,
     pub bindings: Option<String>,
-    pub wiring: Option<String>,
     pub coverage: Option<String>,
     pub header: Option<String>,
 }

@@ -4,33 +4,24 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::argument::{Passed, Scope};
+use crate::argument::Scope;
 use crate::enums::{self, Map};
 use crate::expression::Expression;
 use crate::inventory::{Parameter, Type};
 use crate::library::{Library, Signature, Symbol};
-use crate::table::{Area, EnumTarget, Hooks, Row, Section};
+use crate::table::{Area, Hooks, Row, Section};
 use crate::write::rust_types::identifier;
 
 /// What a refused symbol needs, and a row that runs outside the function of `[around]`.
 pub const NOTHING: &str = "nothing";
 
-/// A call of the backend, as data.
-#[derive(PartialEq)]
-pub struct Forward {
-    pub function: String,
-    pub arguments: Vec<Passed>,
-    /// Whether some inputs are answered without it.
-    pub conditional: bool,
-}
-
 #[derive(PartialEq)]
 pub enum Body {
-    /// With its Rust.
-    Forward(Forward, String),
+    /// The backend's function, and the Rust that calls it.
+    Forward(String, String),
     Manual(String),
-    /// The reason, and the function that makes the error from it.
-    Refused(String, Option<String>),
+    /// With the reason.
+    Refused(String),
 }
 
 /// All that decides a symbol's code. The types that an older major lays out differently are named by their path.
@@ -102,9 +93,8 @@ impl Plan<'_> {
     /// The keys that may hold other keys for this symbol, the most particular last.
     fn variants(&self, symbol: &Symbol) -> Vec<String> {
         let (version, major) = (symbol.version, self.library.manifest.majors[symbol.major].number);
-        let forms = [symbol.wide.as_ref().map(|_| "wide"), symbol.per_thread.as_ref().map(|_| "per_thread")];
-        let versions = [format!("v{version}"), format!("v{version}_in_{major}")];
-        versions.into_iter().chain(forms.into_iter().flatten().map(str::to_owned)).collect()
+        let wide = symbol.wide.as_ref().map(|_| "wide".to_owned());
+        [format!("v{version}"), format!("v{version}_in_{major}")].into_iter().chain(wide).collect()
     }
 
     fn function(&self, area: &Area, section: &Section) -> Result<Function> {
@@ -169,7 +159,7 @@ impl Plan<'_> {
             (&symbol.per_thread, &body, &manifest.stream, stream)
         {
             let names_stream = row.args.iter().flatten().any(|argument| argument.head == rule.default);
-            let is_fit = names_stream || forward.function.ends_with(suffix) || section.keys.contains_key("per_thread");
+            let is_fit = names_stream || forward.ends_with(suffix);
             ensure!(is_fit, "it takes no stream: pass `{}()`", rule.default);
         }
         let (parameters, needs) =
@@ -187,8 +177,8 @@ impl Plan<'_> {
 fn body(scope: &mut Scope, needs: &str) -> Result<Body> {
     let (row, library) = (scope.row, scope.library);
     let has_hooks = row.before.is_some() || row.check.is_some() || row.after.is_some();
-    let shapes_a_forward = row.args.is_some() || row.shortcut.is_some() || has_hooks;
-    let translates = !row.enums.is_empty() || !row.bits.is_empty() || !row.optional.is_empty();
+    let shapes_a_forward = row.args.is_some() || has_hooks;
+    let translates = !row.enums.is_empty() || !row.bits.is_empty();
     ensure!(row.call.is_some() || !(shapes_a_forward || translates), "its keys describe a call, but it has no `call`");
 
     let mut around = scope.parameters.iter().filter(|_| needs != NOTHING).filter_map(|(name, ty)| {
@@ -199,7 +189,7 @@ fn body(scope: &mut Scope, needs: &str) -> Result<Body> {
     let (forward, mut rust) = match (&row.call, &row.manual, &row.unsupported) {
         (Some(function), None, None) => forward(scope, function).map(|(forward, rust)| (Some(forward), rust))?,
         (None, Some(function), None) => (None, scope.call(function)?),
-        (None, None, Some(reason)) => return Ok(Body::Refused(reason.clone(), row.refusal.clone())),
+        (None, None, Some(reason)) => return Ok(Body::Refused(reason.clone())),
         _ => bail!("a row needs exactly one of `call`, `manual` and `unsupported`"),
     };
     if let Some((name, function)) = around {
@@ -222,7 +212,7 @@ fn hooks(hooks: &Option<Hooks>) -> &[Expression] {
     }
 }
 
-fn forward(scope: &mut Scope, name: &str) -> Result<(Forward, String)> {
+fn forward(scope: &mut Scope, name: &str) -> Result<(String, String)> {
     let (row, library) = (scope.row, scope.library);
     let function = scope.backend_function(name).with_context(|| format!("the backend has no function {name}"))?;
     if let Some(reason) = library.table.stubs.get(&function) {
@@ -237,21 +227,8 @@ fn forward(scope: &mut Scope, name: &str) -> Result<(Forward, String)> {
     ensure!(given.len() == wanted.len(), "{function} takes {} arguments ({names}), not {}", wanted.len(), given.len());
 
     let mut statements = Vec::new();
-    if let Some(shortcut) = &row.shortcut {
-        statements.push(format!("if {}? {{ return Ok(()); }}", scope.call(shortcut)?));
-    }
     for hook in hooks(&row.before) {
         statements.push(format!("let _held = {}?;", scope.call(hook)?));
-    }
-    let mut conditional = row.shortcut.is_some();
-    for (parameter, values) in &row.enums {
-        for (constant, target) in values {
-            if let EnumTarget::Manual { manual } = target {
-                let (value, constant) = (scope.word(parameter)?, scope.word(constant)?);
-                statements.push(format!("if {value} == {constant} {{ return {}; }}", scope.call(manual)?));
-                conditional = true;
-            }
-        }
     }
     let same_flags = library.backend_of(&function).is_some_and(|backend| backend.same_flags);
     let arguments = given.iter().zip(wanted).map(|(given, wanted)| scope.argument(given, wanted, same_flags));
@@ -266,6 +243,5 @@ fn forward(scope: &mut Scope, name: &str) -> Result<(Forward, String)> {
     for hook in hooks(&row.after) {
         statements.push(format!("{}?;", scope.call_on_converted(hook)?));
     }
-    let arguments = arguments.into_iter().map(|argument| argument.passed).collect();
-    Ok((Forward { function, arguments, conditional }, statements.join("\n") + "\nOk(())"))
+    Ok((function, statements.join("\n") + "\nOk(())"))
 }

@@ -12,13 +12,6 @@ use crate::inventory::Type;
 
 #[derive(Clone, Deserialize)]
 #[serde(untagged)]
-pub enum EnumTarget {
-    Constant(String),
-    Manual { manual: Expression },
-}
-
-#[derive(Clone, Deserialize)]
-#[serde(untagged)]
 pub enum Hooks {
     One(Expression),
     Several(Vec<Expression>),
@@ -31,19 +24,15 @@ pub struct Row {
     pub call: Option<String>,
     pub manual: Option<Expression>,
     pub unsupported: Option<String>,
-    pub refusal: Option<String>,
     pub needs: Option<String>,
     pub spoils_capture: bool,
     pub args: Option<Vec<Expression>>,
     #[serde(rename = "enum")]
-    pub enums: BTreeMap<String, BTreeMap<String, EnumTarget>>,
+    pub enums: BTreeMap<String, BTreeMap<String, String>>,
     pub bits: BTreeMap<String, BTreeMap<String, String>>,
-    pub otherwise: Option<String>,
-    pub shortcut: Option<Expression>,
     pub before: Option<Hooks>,
     pub check: Option<Hooks>,
     pub after: Option<Hooks>,
-    pub optional: Vec<String>,
     pub ignore: Vec<String>,
     pub differs: Option<String>,
 }
@@ -59,7 +48,7 @@ impl Section {
     /// The keys that hold other keys for some of the function's symbols.
     pub fn variants(&self) -> impl Iterator<Item = &str> {
         let is_version = |key: &str| key.strip_prefix('v').is_some_and(|rest| rest.starts_with(char::is_numeric));
-        self.keys.keys().map(String::as_str).filter(move |key| is_version(key) || ["wide", "per_thread"].contains(key))
+        self.keys.keys().map(String::as_str).filter(move |key| is_version(key) || *key == "wide")
     }
 
     /// The row with the keys of each of `variants` laid over it.

@@ -10,19 +10,18 @@
 //! fails!(cuMemFree_v2(data + 4), CUDA_ERROR_INVALID_VALUE);
 //! ```
 //!
-//! Beneath the driver is the recording HIP, and beneath that AMD's. Each call of a forwarding row is compared with
-//! what HIP received, and each symbol that succeeds is noted for `cargo xtask test`, which holds the coverage page to it.
+//! Beneath the driver is the recording HIP, and beneath that AMD's. What HIP receives from a forwarding row is
+//! compared with `expected`, and each symbol that succeeds is noted for `cargo xtask test`, which holds the coverage page to it.
 
 // A test vouches for the arguments of the call that it writes.
 #![allow(clippy::macro_metavars_in_unsafe)]
 
 extern crate self as cuhip_testkit;
 
+mod expected;
 mod fixture;
 #[rustfmt::skip]
 mod generated;
-#[rustfmt::skip]
-mod generated_wiring;
 mod library;
 mod macros;
 pub mod maths;

@@ -38,7 +38,7 @@ pub fn library(root: &Path, plan: &Plan) -> Result<String> {
     let mut symbols = BTreeMap::<_, Vec<_>>::new();
     for function in plan.functions() {
         for export in &function.exports {
-            let refusal = if let Body::Refused(reason, _) = &export.code.body { Some(reason) } else { None };
+            let refusal = if let Body::Refused(reason) = &export.code.body { Some(reason) } else { None };
             for symbol in &export.symbols {
                 let key = (&symbol.name, code_name(plan, function, symbol), refusal);
                 symbols.entry(key).or_default().push(manifest.majors[symbol.major].number);

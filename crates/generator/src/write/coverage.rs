@@ -68,8 +68,8 @@ pub fn page(plan: &Plan) -> String {
         for function in functions {
             let differs = function.differs.as_deref().unwrap_or_default();
             let (how, note) = match newest(function) {
-                Some(Body::Forward(forward, _)) => (format!("`{}`", forward.function), differs),
-                Some(Body::Refused(reason, _)) => ("unsupported".to_owned(), reason.as_str()),
+                Some(Body::Forward(forward, _)) => (format!("`{forward}`"), differs),
+                Some(Body::Refused(reason)) => ("unsupported".to_owned(), reason.as_str()),
                 _ => ("hand-written".to_owned(), differs),
             };
             let lacks_wide = wide_works(function) == Some(false) && how != "unsupported";
@@ -84,7 +84,7 @@ pub fn page(plan: &Plan) -> String {
 }
 
 pub fn check_tested(plan: &Plan, succeeded: &HashSet<String>, recorded: &HashSet<String>) -> Result<()> {
-    let (is_watched, mut problems) = (plan.library.manifest.paths.wiring.is_some(), Vec::new());
+    let (is_watched, mut problems) = (plan.library.manifest.watched, Vec::new());
     for function in plan.functions() {
         let (name, symbols) = (&function.name, || function.exports.iter().flat_map(|export| &export.symbols));
         let is_in =

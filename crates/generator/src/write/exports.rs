@@ -53,11 +53,10 @@ fn export(plan: &Plan, function: &Function, Export { symbols, code }: &Export) -
 
 fn declaration(symbols: &str, Code { parameters, returns, needs, body }: &Code) -> String {
     let body = match body {
-        Body::Refused(reason, None) if returns.is_none() => {
+        Body::Refused(reason) if returns.is_none() => {
             return format!("\nrefuse! {{\n    [{symbols}]\n    {reason:?}\n}}\n");
         }
-        Body::Refused(reason, None) => &format!("Err(Error::unsupported({reason:?}))"),
-        Body::Refused(reason, Some(refusal)) => &format!("Err(crate::{refusal}({reason:?}))"),
+        Body::Refused(reason) => &format!("Err(Error::unsupported({reason:?}))"),
         Body::Forward(_, rust) | Body::Manual(rust) => rust,
     };
     let returns = returns.as_ref().map(|ty| format!(" -> {},", return_type(ty))).unwrap_or_default();

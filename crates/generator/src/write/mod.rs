@@ -53,7 +53,6 @@ fn files_of(root: &Path, plan: &Plan) -> Result<Vec<(String, String)>> {
         (coverage::path(plan.library), coverage::page(plan)),
         (format!("{CATALOG}/{name}.rs"), catalog::library(root, plan)?),
     ]);
-    files.extend(manifest.paths.wiring.clone().map(|path| (path, test_bindings::wiring(plan))));
     if let Some(path) = &manifest.paths.header {
         let template = fs::read_to_string(root.join(format!("mapping/{name}/header.h")))?;
         files.push((path.clone(), header::fill(&template, plan.library.front())));

@@ -1,10 +1,9 @@
-//! Writes what the conformance tests need: a binding for each symbol, and what the backend must receive from each row.
+//! Writes a binding of each symbol for the conformance tests.
 
 use super::NOTICE;
 use super::rust_types::{parameter_list, return_type, rust_type};
-use crate::argument::Passed;
 use crate::library::Symbol;
-use crate::plan::{Body, Plan};
+use crate::plan::Plan;
 
 /// The file at `path`, which takes the library's types from the file at `types`.
 pub fn bindings(plan: &Plan, path: &str, types: &str) -> String {
@@ -47,30 +46,4 @@ fn binding(plan: &Plan, base: &str, symbol: &Symbol) -> String {
     let returns =
         returns.map(|ty| format!(" -> {}", return_type(&plan.in_major(symbol.major, ty)))).unwrap_or_default();
     format!("    fn {}({parameters}){returns};\n", symbol.name)
-}
-
-pub fn wiring(plan: &Plan) -> String {
-    let mut rows = String::new();
-    for export in plan.functions().flat_map(|function| &function.exports) {
-        let Body::Forward(forward, _) = &export.code.body else { continue };
-        let symbols: Vec<_> = export.symbols.iter().map(|symbol| &symbol.name).collect();
-        let arguments = forward.arguments.iter().map(passed).collect::<Vec<_>>().join(", ");
-        let (function, conditional) = (&forward.function, forward.conditional);
-        rows += &format!("    Row::new(&{symbols:?}, {function:?}, {conditional}, &[{arguments}]),\n");
-    }
-    format!(
-        "//! The backend's call of every forwarding row.\n//! {NOTICE}\n\n\
-         use crate::wiring::Passed::*;\nuse crate::wiring::Row;\n\npub const ROWS: &[Row] = &[\n{rows}];\n"
-    )
-}
-
-fn passed(argument: &Passed) -> String {
-    match argument {
-        Passed::Parameter(position) => format!("Parameter({position})"),
-        Passed::Constant(value) => format!("Constant({value})"),
-        Passed::Mapped { parameter, bits, pairs } => {
-            format!("{}({parameter}, &{pairs:?})", if *bits { "Bits" } else { "Value" })
-        }
-        Passed::Converted => "Converted".to_owned(),
-    }
 }
