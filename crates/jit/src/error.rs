@@ -60,7 +60,7 @@ impl From<cuhip_ptx::Diagnostic> for Error {
         let kind = match diagnostic.kind {
             cuhip_ptx::Kind::Invalid => ErrorKind::InvalidPtx,
             cuhip_ptx::Kind::TooNew => ErrorKind::PtxTooNew,
-            cuhip_ptx::Kind::Unsupported | cuhip_ptx::Kind::Hazard => ErrorKind::Unsupported,
+            cuhip_ptx::Kind::Unsupported => ErrorKind::Unsupported,
         };
         Self::new(kind, diagnostic)
     }

@@ -14,8 +14,6 @@ pub enum Kind {
     TooNew,
     /// The PTX is valid but uses something that we lack. Only the kernels that reach it fail.
     Unsupported,
-    /// A warning: the kernel compiles, but relies on threads advancing independently.
-    Hazard,
 }
 
 /// A message about a place in PTX text. `Display` prints it the way a compiler does.
@@ -41,8 +39,7 @@ pub struct Diagnostic {
 
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let severity = if self.kind == Kind::Hazard { "warning" } else { "error" };
-        write!(f, "{}:{}:{}: {severity}: ", self.file, self.line, self.column)?;
+        write!(f, "{}:{}:{}: error: ", self.file, self.line, self.column)?;
         if let Some(function) = &self.function {
             write!(f, "in `{function}`: ")?;
         }

@@ -17,8 +17,6 @@ pub enum Kind {
     Unsupported,
     /// It imports a function that the driver refuses or lacks.
     RefusedFunction,
-    /// A kernel could hang when a warp's threads run in lockstep.
-    Lockstep,
     /// Source, bitcode and their kin.
     NotChecked,
 }
@@ -46,7 +44,7 @@ pub struct Finding {
 impl Finding {
     pub fn new(kind: Kind, subject: Option<&str>, message: impl ToString) -> Self {
         let severity =
-            if matches!(kind, Kind::Lockstep | Kind::NotChecked) { Severity::Warning } else { Severity::Error };
+            if kind == Kind::NotChecked { Severity::Warning } else { Severity::Error };
         let subject = subject.map(Into::into);
         Self { severity, kind, subject, line: None, column: None, source: None, message: message.to_string() }
     }
@@ -67,7 +65,6 @@ impl From<Diagnostic> for Finding {
         let kind = match diagnostic.kind {
             ptx::Kind::Invalid => Kind::Invalid,
             ptx::Kind::TooNew | ptx::Kind::Unsupported => Kind::Unsupported,
-            ptx::Kind::Hazard => Kind::Lockstep,
         };
         Self {
             line: Some(diagnostic.line),

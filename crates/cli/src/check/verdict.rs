@@ -63,7 +63,6 @@ fn advice(severity: Severity, kind: Kind, count: usize) -> String {
         (Kind::RefusedFunction, _) => {
             ("function", "will return an error if called. `cuhip trace` shows what is called")
         }
-        (Kind::Lockstep, _) => ("kernel", "could hang, where threads of one warp wait for each other"),
         (Kind::NotChecked, _) => ("file", "with source or bitcode can be judged only by `cuhip compile`"),
     };
     format!("{} {text}.", counted(count, noun))
