@@ -138,17 +138,7 @@ export! {
     [cuDeviceGetP2PAttribute]
     (value: Out<i32>, attrib: CUdevice_P2PAttribute, srcDevice: CUdevice, dstDevice: CUdevice)
     Needs::Init, |call| {
-        if attrib == CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED { return crate::device::peer_atomics(call, value, srcDevice, dstDevice); }
-        value.check()?;
-        let to_attr = Map::values("attrib", &[
-            (CU_DEVICE_P2P_ATTRIBUTE_ACCESS_SUPPORTED, hipDevP2PAttrAccessSupported),
-            (CU_DEVICE_P2P_ATTRIBUTE_CUDA_ARRAY_ACCESS_SUPPORTED, hipDevP2PAttrAccessSupported),
-            (CU_DEVICE_P2P_ATTRIBUTE_PERFORMANCE_RANK, hipDevP2PAttrPerformanceRank),
-        ]).to_backend(attrib)?;
-        let mut to_srcDevice = crate::device::to_hip(call, srcDevice)?;
-        let mut to_dstDevice = crate::device::to_hip(call, dstDevice)?;
-        hipDeviceGetP2PAttribute(value.as_ptr() as _, to_attr as _, to_srcDevice.pass(), to_dstDevice.pass())?;
-        Ok(())
+        crate::device::link_attribute(call, value, attrib, srcDevice, dstDevice)
     }
 }
 

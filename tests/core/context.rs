@@ -129,9 +129,7 @@ fn a_context_has_every_multiprocessor() {
 #[test]
 fn peer_access_lets_a_kernel_reach_another_device() {
     let gpu = gpu();
-    if device::count() < 2 || get!(cuDeviceCanAccessPeer(_, 0, 1)) == 0 {
-        return;
-    }
+    only_if!(device::count() >= 2 && get!(cuDeviceCanAccessPeer(_, 0, 1)) == 1, "two devices that are peers");
     let peer = get!(cuCtxCreate_v2(_, 0, 1));
     let word = gpu.upload(&[4_u32]);
     get!(cuCtxPopCurrent_v2(_));

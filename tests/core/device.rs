@@ -104,9 +104,7 @@ fn describe_devices() {
 
 #[test]
 fn variables_choose_and_order_the_devices() {
-    if !is_mock() {
-        return;
-    }
+    only_if!(is_mock(), "the mock device");
     let seen = |variables: &[(&str, &str)]| {
         let devices = [("CUHIP_MOCK_DEVICES", "gfx1100:integrated,gfx942,gfx1100")];
         let child = isolated(&[&devices, variables].concat(), || {

@@ -68,9 +68,7 @@ fn without_a_disk_the_memory_still_serves() {
 
 #[test]
 fn gpus_of_one_kind_share_their_code() {
-    if !is_mock() {
-        return;
-    }
+    only_if!(is_mock(), "the mock device");
     let home = Home::new();
     let mut command = home.command();
     let mut client =

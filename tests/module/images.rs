@@ -72,9 +72,7 @@ fn a_bundle_gives_the_entry_for_the_gpu_packed_or_not() {
 
 #[test]
 fn of_two_gpus_the_one_without_code_fails_alone() {
-    if !is_mock() {
-        return;
-    }
+    only_if!(is_mock(), "the mock device");
     let (home, _gpu) = (Home::new(), gpu());
     let by_xnack = [("gfx942:xnack+", 1), ("gfx942:xnack-", 2)].map(|(id, value)| (id, amd::answer_object(id, value)));
     let image = bundle(&by_xnack.each_ref().map(|(id, object)| (*id, &object[..])));
@@ -87,9 +85,7 @@ fn of_two_gpus_the_one_without_code_fails_alone() {
 
 #[test]
 fn a_library_serves_the_gpus_that_it_has_code_for() {
-    if !is_mock() {
-        return;
-    }
+    only_if!(is_mock(), "the mock device");
     isolated(&[("CUHIP_MOCK_DEVICES", "gfx1100,gfx942")], || {
         let gpu = gpu();
         let library = library(bundle(&[("gfx942", &amd::answer_object("gfx942", 4))]));

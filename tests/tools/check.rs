@@ -71,11 +71,7 @@ fn a_library_is_checked_for_imports_and_kernels() {
     let calls = "int cuInit(), cuTensorMapEncodeTiled(), cudaMalloc(), cutensorCreate();\n\
                  int f(void) { return cuInit() + cuTensorMapEncodeTiled() + cudaMalloc() + cutensorCreate(); }";
     library(&user, calls, &fat_binary(1, HOPPER.as_bytes()));
-    let expected = [
-        "refused-function cuTensorMapEncodeTiled",
-        "nvidia-library libcutensor",
-        "unsupported hopper",
-    ];
+    let expected = ["refused-function cuTensorMapEncodeTiled", "nvidia-library libcutensor", "unsupported hopper"];
     assert_eq!(summarise(&findings(&user, "libuser.so", 1)), expected);
 }
 

@@ -30,7 +30,10 @@ fn a_default_build_runs_and_a_stripped_one_says_what_it_needs() {
             user.start(&["run"], name).says_ok();
             continue;
         }
-        assert_has(&user.cuhip(&["check", name]).exits_with(1).out, &["stripped", "libcudart_static.a", "will not run"]);
+        assert_has(
+            &user.cuhip(&["check", name]).exits_with(1).out,
+            &["stripped", "libcudart_static.a", "will not run"],
+        );
         let said = user.start(&["run"], name).exits_with(1).err;
         assert!(said.lines().count() == 1 && said.contains("libcudart_static.a"), "{said}");
         user.cuhip(&["check", name]).env("CUDA_HOME", toolkit("")).succeeds();
@@ -41,7 +44,10 @@ fn a_default_build_runs_and_a_stripped_one_says_what_it_needs() {
 #[test]
 fn one_setting_makes_nvcc_and_cmake_link_our_runtime() {
     let user = User::new();
-    user.write("CMakeLists.txt", "cmake_minimum_required(VERSION 3.18)\nproject(example CUDA)\nadd_executable(saxpy $ENV{SOURCE})");
+    user.write(
+        "CMakeLists.txt",
+        "cmake_minimum_required(VERSION 3.18)\nproject(example CUDA)\nadd_executable(saxpy $ENV{SOURCE})",
+    );
     let script = r#"eval "$("$CUHIP" env --link)"; "$NVCC" "$SOURCE" -o direct
         "$CMAKE" -B build -DCMAKE_CUDA_COMPILER="$NVCC" -DCMAKE_CUDA_ARCHITECTURES=86; "$CMAKE" --build build
         strip direct build/saxpy"#;

@@ -58,8 +58,7 @@ fn a_library_is_redirected_each_time_that_it_is_opened() {
         archive(&user, "toolkit", major, 0);
         link(&user, &format!("plugin{major}.so"), "toolkit", &["-shared"]);
     }
-    let opens =
-        "#include <dlfcn.h>\nint main(int count, char **words) { while (--count) dlclose(dlopen(*++words, RTLD_NOW)); }";
+    let opens = "#include <dlfcn.h>\nint main(int count, char **words) { while (--count) dlclose(dlopen(*++words, RTLD_NOW)); }";
     user.cc().arg(user.write("opens.c", opens)).args(["-o", "opens"]).succeeds();
     let plugins = ["./plugin13.so", "./plugin12.so", "./plugin13.so"];
     assert_eq!(user.start(&["run"], "./opens").args(plugins).succeeds().out, "13 5\n12 5\n13 5\n");

@@ -29,7 +29,10 @@ impl Argument {
         if ty.pointers > 0 {
             return Self::converted(local, &format!("translated_back({map}, {word})"));
         }
-        Self { prepare: Some(format!("let {local} = {map}.to_backend({word})?;")), ..Self::direct(format!("{local} as _")) }
+        Self {
+            prepare: Some(format!("let {local} = {map}.to_backend({word})?;")),
+            ..Self::direct(format!("{local} as _"))
+        }
     }
 
     /// Goes through a value that implements the library's `Argument` trait.
@@ -180,8 +183,11 @@ impl<'a> Scope<'a> {
             return Ok(if ty.pointers == 0 { Argument { finish: None, ..argument } } else { argument });
         }
         let enumeration = self.front().enumeration(&ty.name).map(|(name, _)| name);
-        let is_translated = |map: &&Map| ty.pointers == 0 || ty.pointers == 1 && !ty.constant && map.identical_to.is_none();
-        if let Some(map) = self.maps.iter().find(|map| map.front.is_some() && map.front == enumeration).filter(is_translated) {
+        let is_translated =
+            |map: &&Map| ty.pointers == 0 || ty.pointers == 1 && !ty.constant && map.identical_to.is_none();
+        if let Some(map) =
+            self.maps.iter().find(|map| map.front.is_some() && map.front == enumeration).filter(is_translated)
+        {
             return Ok(Argument::translated(&local, &format!("{}_MAP", map.name), &word, ty));
         }
         let holds_flags = name.to_lowercase().contains("flags") && !same_flags;
@@ -207,7 +213,10 @@ impl<'a> Scope<'a> {
             (Some(_), Some(_)) => bail!("`{name}` has both `bits` and `enum`"),
         };
         let pairs = listed.iter().map(|(cuda, backend)| enums::pair(self.library, cuda, backend));
-        Ok(Some(format!("Map::{constructor}(\"{name}\", {})", pair_list(self.library, &pairs.collect::<Result<Vec<_>>>()?))))
+        Ok(Some(format!(
+            "Map::{constructor}(\"{name}\", {})",
+            pair_list(self.library, &pairs.collect::<Result<Vec<_>>>()?)
+        )))
     }
 }
 

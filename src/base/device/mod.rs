@@ -114,10 +114,28 @@ pub fn by_pci_address(_: &Call, out: Out<CUdevice>, address: In<c_char>) -> Resu
     out.write(all().iter().find(|device| device.pci == pci).ok_or_else(missing)?.ordinal)
 }
 
-/// None, whatever the link carries. HIP's device memory is coarse-grained, so atomics on it are atomic for one GPU only.
-pub fn peer_atomics(_: &Call, out: Out<i32>, source: CUdevice, target: CUdevice) -> Result {
-    if get(source)?.hip == get(target)?.hip {
+pub fn link_attribute(
+    _: &Call,
+    out: Out<i32>,
+    attribute: CUdevice_P2PAttribute,
+    source: CUdevice,
+    target: CUdevice,
+) -> Result {
+    let (source, target) = (get(source)?.hip, get(target)?.hip);
+    out.check()?;
+    if source == target {
         return Err(Error::new(CUDA_ERROR_INVALID_DEVICE, "a device is not its own peer"));
     }
-    out.write(0)
+    let attribute = match attribute {
+        CU_DEVICE_P2P_ATTRIBUTE_PERFORMANCE_RANK => hipDevP2PAttrPerformanceRank,
+        // Our arrays are plain memory.
+        CU_DEVICE_P2P_ATTRIBUTE_ACCESS_SUPPORTED | CU_DEVICE_P2P_ATTRIBUTE_CUDA_ARRAY_ACCESS_SUPPORTED => {
+            hipDevP2PAttrAccessSupported
+        }
+        // HIP's device memory is coarse-grained, so atomics on it are atomic for one GPU only, whatever the link carries.
+        CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED => return out.write(0),
+        _ => return Err(Error::invalid_value("CUDA has no such attribute of a link")),
+    };
+    // SAFETY: the output was checked.
+    unsafe { hipDeviceGetP2PAttribute(out.as_ptr(), attribute, source, target) }
 }

@@ -49,7 +49,9 @@ pub fn of(symbol: &str) -> Option<(&'static str, &'static [Passed])> {
         "cuMemAlloc" => ("hipMalloc", &[Own, Same(1)]),
         "cuMemAllocManaged" => ("hipMallocManaged", &[Own, Same(1), Value(2, ATTACHMENTS)]),
         "cuMemAllocHost" => ("hipHostMalloc", &[Own, Same(1), Is(hipHostMallocMapped)]),
-        "cuMemHostAlloc" => ("hipHostMalloc", &[Own, Same(1), Bits(2, &[(CU_MEMHOSTALLOC_DEVICEMAP, hipHostMallocMapped)])]),
+        "cuMemHostAlloc" => {
+            ("hipHostMalloc", &[Own, Same(1), Bits(2, &[(CU_MEMHOSTALLOC_DEVICEMAP, hipHostMallocMapped)])])
+        }
         "cuMemFreeHost" => ("hipHostFree", &[Same(0)]),
         "cuMemHostRegister" => ("hipHostRegister", &[Same(0), Same(1), Bits(2, REGISTRATION)]),
         "cuMemHostUnregister" => ("hipHostUnregister", &[Same(0)]),
@@ -69,16 +71,24 @@ pub fn of(symbol: &str) -> Option<(&'static str, &'static [Passed])> {
         "cuMemPoolSetAttribute" => ("hipMemPoolSetAttribute", &[Handle(0), Value(1, POOL_ATTRIBUTES), Same(2)]),
         "cuMemPoolGetAccess" => ("hipMemPoolGetAccess", &[Own, Handle(1), Own]),
         "cuMemPoolSetAccess" => ("hipMemPoolSetAccess", &[Handle(0), Own, Same(2)]),
-        "cuMemPoolExportToShareableHandle" => ("hipMemPoolExportToShareableHandle", &[Own, Handle(1), Value(2, SHARING), Is(0)]),
-        "cuMemPoolImportFromShareableHandle" => ("hipMemPoolImportFromShareableHandle", &[Own, Same(1), Value(2, SHARING), Is(0)]),
+        "cuMemPoolExportToShareableHandle" => {
+            ("hipMemPoolExportToShareableHandle", &[Own, Handle(1), Value(2, SHARING), Is(0)])
+        }
+        "cuMemPoolImportFromShareableHandle" => {
+            ("hipMemPoolImportFromShareableHandle", &[Own, Same(1), Value(2, SHARING), Is(0)])
+        }
         "cuMemPoolExportPointer" => ("hipMemPoolExportPointer", &[Same(0), Same(1)]),
         "cuMemPoolImportPointer" => ("hipMemPoolImportPointer", &[Own, Handle(1), Same(2)]),
 
         "cuMemGetAllocationGranularity" => ("hipMemGetAllocationGranularity", &[Same(0), Own, Value(2, GRANULARITIES)]),
         "cuMemCreate" => ("hipMemCreate", &[Own, Same(1), Own, Is(0)]),
         "cuMemGetAccess" => ("hipMemGetAccess", &[Own, Own, StartOf(2)]),
-        "cuMemExportToShareableHandle" => ("hipMemExportToShareableHandle", &[Same(0), Handle(1), Value(2, SHARING), Is(0)]),
-        "cuMemImportFromShareableHandle" => ("hipMemImportFromShareableHandle", &[Own, Descriptor(1), Value(2, SHARING)]),
+        "cuMemExportToShareableHandle" => {
+            ("hipMemExportToShareableHandle", &[Same(0), Handle(1), Value(2, SHARING), Is(0)])
+        }
+        "cuMemImportFromShareableHandle" => {
+            ("hipMemImportFromShareableHandle", &[Own, Descriptor(1), Value(2, SHARING)])
+        }
         _ => return None,
     })
 }

@@ -51,13 +51,18 @@ impl Passed {
                 let set = pairs.iter().filter(|&&(cuda, _)| bits(position) as u32 & cuda != 0);
                 received.bits == set.fold(0, |all, &(_, hip)| all | u64::from(hip))
             }
-            Self::Value(position, pairs) => pairs.iter().any(|&(cuda, hip)| (bits(position), received.bits) == (cuda.into(), hip.into())),
+            Self::Value(position, pairs) => {
+                pairs.iter().any(|&(cuda, hip)| (bits(position), received.bits) == (cuda.into(), hip.into()))
+            }
             Self::Device(position) => is_device(bits(position)),
             // SAFETY: the call has succeeded, so the pointer leads to a location.
             Self::DeviceAt(position) => is_device(unsafe { (*(bits(position) as *const CUmemLocation)).id } as u64),
-            Self::Handle(position) if bits(position) <= LAST_DEFAULT_HANDLE => received.bits == 0 || received.bits > LAST_DEFAULT_HANDLE,
+            Self::Handle(position) if bits(position) <= LAST_DEFAULT_HANDLE => {
+                received.bits == 0 || received.bits > LAST_DEFAULT_HANDLE
+            }
             Self::Handle(position) => {
-                ![0, bits(position)].contains(&received.bits) && *OBJECTS.lock().entry(bits(position)).or_insert(received.bits) == received.bits
+                ![0, bits(position)].contains(&received.bits)
+                    && *OBJECTS.lock().entry(bits(position)).or_insert(received.bits) == received.bits
             }
             Self::StartOf(position) => bits(position).wrapping_sub(received.bits) < LARGEST_ALLOCATION,
             Self::Descriptor(position) => received.bits == bits(position) || Self::Own.accepts(given, received),
@@ -68,7 +73,8 @@ impl Passed {
 
 fn is_reordered() -> bool {
     let variable = |name| std::env::var(name).ok();
-    variable("CUDA_VISIBLE_DEVICES").is_some() || variable("CUHIP_MOCK_DEVICES").is_none_or(|list| list.contains("integrated"))
+    variable("CUDA_VISIBLE_DEVICES").is_some()
+        || variable("CUHIP_MOCK_DEVICES").is_none_or(|list| list.contains("integrated"))
 }
 
 fn describes((function, arguments): (&str, &[Passed]), given: &[Word], call: &HipCall) -> bool {
@@ -111,7 +117,8 @@ mod tests {
     #[test]
     fn each_kind_of_wrong_argument_is_noticed() {
         use Passed::*;
-        let row = ("hipCall", &[Same(0), Is(7), Bits(1, &[(1, 4), (2, 8)]), Value(1, &[(3, 9)]), Handle(0), StartOf(0)][..]);
+        let row =
+            ("hipCall", &[Same(0), Is(7), Bits(1, &[(1, 4), (2, 8)]), Value(1, &[(3, 9)]), Handle(0), StartOf(0)][..]);
         let given = [Word::of(&5_u64), Word::of(&3_u32)];
         let call = |name, bits: [u64; 6]| HipCall { name, result: 0, words: bits.iter().map(Word::of).collect() };
         let right = [5, 7, 12, 9, 0x100, 4];

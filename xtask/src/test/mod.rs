@@ -3,6 +3,7 @@
 mod jitter;
 mod known_failures;
 mod outside;
+mod programs;
 pub mod python;
 pub mod rocm;
 mod rust;
@@ -183,6 +184,7 @@ pub fn run(options: Options) -> Result<()> {
             session.check_sources();
         }
         shared::run(&mut session)?;
+        programs::run(&mut session)?;
         outside::run(&mut session)?;
     }
     conclude(&tally, &options)

@@ -43,8 +43,7 @@ pub struct Finding {
 
 impl Finding {
     pub fn new(kind: Kind, subject: Option<&str>, message: impl ToString) -> Self {
-        let severity =
-            if kind == Kind::NotChecked { Severity::Warning } else { Severity::Error };
+        let severity = if kind == Kind::NotChecked { Severity::Warning } else { Severity::Error };
         let subject = subject.map(Into::into);
         Self { severity, kind, subject, line: None, column: None, source: None, message: message.to_string() }
     }

@@ -31,7 +31,9 @@ pub fn check(file: &[u8], path: &Path) -> Vec<Finding> {
     let mut findings: Vec<Finding> = imports.iter().filter_map(|name| refusal(name)).collect();
     findings.extend(libraries.iter().filter_map(|name| other_major(name)));
     findings.extend(static_runtime(file, path));
-    for (library, prefix) in NVIDIA_LIBRARIES.iter().filter(|(stem, _)| LIBRARIES.iter().all(|ours| ours.stem() != *stem)) {
+    for (library, prefix) in
+        NVIDIA_LIBRARIES.iter().filter(|(stem, _)| LIBRARIES.iter().all(|ours| ours.stem() != *stem))
+    {
         let needed = libraries.iter().find(|name| name.starts_with(library)).map(String::as_str);
         if let Some(name) = needed.or(imports.iter().any(|name| is_function_of(prefix, name)).then_some(library)) {
             let why = "cuhip has no counterpart of this NVIDIA library, which has no PTX for most kernels";
@@ -49,7 +51,9 @@ pub fn is_replaced(path: &Path) -> bool {
 }
 
 fn other_major(soname: &str) -> Option<Finding> {
-    let library = LIBRARIES.iter().find(|library| soname.strip_prefix(library.stem()).is_some_and(|rest| rest.starts_with(".so.")))?;
+    let library = LIBRARIES
+        .iter()
+        .find(|library| soname.strip_prefix(library.stem()).is_some_and(|rest| rest.starts_with(".so.")))?;
     let ours: Vec<_> = library.majors.iter().map(|major| major.soname).collect();
     let why = format!("cuhip has only {}", ours.join(" and "));
     (!is_replaced(soname.as_ref())).then(|| Finding::new(Kind::NvidiaLibrary, Some(soname), why))
