@@ -98,7 +98,7 @@ fn a_graph_outlives_the_handle_and_its_clone_runs() {
 #[test]
 fn an_executable_is_updated_from_a_new_capture() {
     let blas = blas();
-    let (stream, rounds) = (own_stream(&blas), [(); 3].map(|()| (Operands::new([H; 3], 1), Array::some(S, 3))));
+    let (stream, rounds) = (own_stream(&blas), [H, H, S].map(|kind| (Operands::new([kind; 3], 1), Array::some(S, 3))));
     let mut executable = None;
     for (all, x) in &rounds {
         let graph = captured(stream, || {
@@ -119,6 +119,26 @@ fn an_executable_is_updated_from_a_new_capture() {
         all.expect(1);
         x.expect(x.values.iter().map(|value| value * 2.0));
     }
+}
+
+#[test]
+fn solvers_go_into_a_graph() {
+    let blas = blas();
+    let (stream, one) = (own_stream(&blas), Array::of(S, &[1.0]));
+    let [a, x, y, z] = [&[2.0, 4.0, 1.0, 3.0][..], &[4.0, 10.0], &[4.0, 10.0], &[4.0, 10.0]]
+        .map(|values| Array::device(S, &values.iter().map(Number::from).collect::<Vec<_>>()));
+    let ([matrices, ys, zs], pivots, verdict) = ([&a, &y, &z].map(|it| it.list([0])), Array::some(I32, 2), Array::scalar(I32));
+    let graph = captured(stream, || {
+        run!(blas, "Strsv", UPPER, N, CUBLAS_DIAG_UNIT, 2, a, 2, x, 1);
+        run!(blas, "StrsmBatched", CUBLAS_SIDE_LEFT, LOWER, N, CUBLAS_DIAG_UNIT, 2, 1, one, matrices, 2, ys, 2, 1);
+        run!(blas, "SgetrfBatched", 2, matrices, 2, pivots, 0, 1);
+        run!(blas, "SgetrsBatched", N, 2, 1, matrices, 2, pivots, zs, 2, verdict, 1);
+    });
+    a.expect_changes([]);
+    ok!(cuGraphLaunch(get!(cuGraphInstantiateWithFlags(_, graph, 0)), stream));
+    x.expect([-6.0, 10.0]);
+    y.expect([4.0, -6.0]);
+    z.expect([1.0, 2.0]);
 }
 
 #[test]

@@ -10,7 +10,10 @@ const METHOD: &str = "The median of 100 products of order 32 into a stalled stre
                       Both launch the same kernels.";
 
 pub fn measure(bench: &Bench) -> Result<Vec<Row>> {
-    let (rocm, cublas) = (Rocm::debian()?, cuhip_catalog::named("cublas").context("there is no cuBLAS")?);
+    let Ok(rocm) = Rocm::debian().inspect_err(|error| eprintln!("cuBLAS is left out, since it needs Debian's ROCm 7: {error}")) else {
+        return Ok(Vec::new());
+    };
+    let cublas = cuhip_catalog::named("cublas").context("there is no cuBLAS")?;
     rocm.add_backends([cublas].into_iter())?;
     let program = bench.compile_c("blas", include_str!("blas.c"), &["-lcuda", "-ldl"])?;
     let command = |repeats: usize| {

@@ -84,7 +84,7 @@ impl Product {
             && self.d.element != I8
             && (auxiliary.is_none() && activation != Activation::Gelu)
             && bias.is_none_or(|bias| !has_c && bias.element == self.d.element)
-            && (!has_c || self.c.element == self.d.element && self.c.steps[0] == 1);
+            && (!has_c || self.c.element == self.d.element && self.c.steps[0] == 1 && self.c.steps[1] >= self.sizes[0]);
         // SAFETY: the caller's promise.
         unsafe {
             if !is_direct {

@@ -54,6 +54,7 @@ impl Rocblas {
         Ok(Self { raw, stream, workspace: Cell::new(NO_WORKSPACE), has_device_scalars, allows_atomics })
     }
 
+    #[allow(dead_code, reason = "cuBLASLt keeps its own for good")]
     pub fn destroy(self, place: &Place) -> Result {
         // SAFETY: the handle is live, and this was its owner.
         place.dispose(&mut || unsafe { rocblas_destroy_handle(self.raw) })
