@@ -24,14 +24,17 @@ fn raw(stream: &Owner) -> hipStream_t {
     stream.as_ref().map_or(hipStream_t::NULL, |stream| stream.raw())
 }
 
-/// A context's blocks that no running call has, each with the stream that used it last.
+/// With the stream that used it last.
+type Block = (Scratch, Owner);
+
+/// A context's blocks that no running call has.
 #[derive(Default)]
-struct Blocks(Mutex<Vec<(Scratch, Owner)>>);
+struct Blocks(Mutex<Vec<Block>>);
 
 /// What one call has borrowed. Dropping it gives all back, for use after the work that the call has queued.
-pub struct Loans {
-    stream: Owner,
-    blocks: RefCell<SmallVec<[(Scratch, Arc<Blocks>); 2]>>,
+pub struct Loans<'a> {
+    stream: &'a Resolved<'a>,
+    blocks: RefCell<SmallVec<[(Block, Arc<Blocks>); 1]>>,
     large: RefCell<Vec<*mut c_void>>,
 }
 
@@ -42,15 +45,15 @@ fn is_idle(stream: hipStream_t) -> bool {
     !is_barred && unsafe { hipStreamQuery(stream) }.is_ok()
 }
 
-impl Loans {
-    pub fn in_stream(stream: &Resolved) -> Self {
-        Self { stream: stream.owner(), blocks: RefCell::default(), large: RefCell::default() }
+impl<'a> Loans<'a> {
+    pub fn in_stream(stream: &'a Resolved<'a>) -> Self {
+        Self { stream, blocks: RefCell::default(), large: RefCell::default() }
     }
 }
 
-impl Lender for Loans {
+impl Lender for Loans<'_> {
     fn take(&self, context: &Context, bytes: usize) -> Result<u64> {
-        let stream = raw(&self.stream);
+        let stream = self.stream.hip();
         if bytes > BLOCK_BYTES {
             let mut start = std::ptr::null_mut();
             // SAFETY: the stream is live and the output is valid to write.
@@ -60,24 +63,28 @@ impl Lender for Loans {
         }
         let pool = context.state::<Blocks>();
         let mut free = pool.0.lock();
-        let own = free.iter().rposition(|(_, last)| raw(last) == stream);
-        let found = own.or_else(|| free.iter().position(|(_, last)| is_idle(raw(last)))).map(|at| free.remove(at));
+        let block = match free.iter().rposition(|(_, last)| raw(last) == stream) {
+            Some(own) => free.swap_remove(own),
+            None => {
+                let idle = free.extract_if(.., |(_, last)| is_idle(raw(last))).next();
+                (idle.map_or_else(|| Scratch::new(BLOCK_BYTES), |(memory, _)| Ok(memory))?, self.stream.owner())
+            }
+        };
         drop(free);
-        let block = found.map_or_else(|| Scratch::new(BLOCK_BYTES), |(block, _)| Ok(block))?;
-        let address = block.address();
+        let address = block.0.address();
         self.blocks.borrow_mut().push((block, pool));
         Ok(address)
     }
 }
 
-impl Drop for Loans {
+impl Drop for Loans<'_> {
     fn drop(&mut self) {
         for (block, pool) in self.blocks.get_mut().drain(..) {
-            pool.0.lock().push((block, self.stream.clone()));
+            pool.0.lock().push(block);
         }
         for start in self.large.get_mut().drain(..) {
             // SAFETY: the memory came from this stream, which is live.
-            if let Err(error) = unsafe { hipFreeAsync(start, raw(&self.stream)) } {
+            if let Err(error) = unsafe { hipFreeAsync(start, self.stream.hip()) } {
                 log::debug!("{start:p} could not be freed: {error}");
             }
         }

@@ -175,6 +175,34 @@ forms! {
     }
 }
 
+/// The commonest call goes straight to rocBLAS's function of its name, unless its scalars are on the device.
+#[rustfmt::skip]
+#[expect(clippy::type_complexity, reason = "it is rocBLAS's")]
+pub unsafe fn direct<S: Size, T: Typed, R>(
+    call: &Call, handle: cublasHandle_t, first: cublasOperation_t, second: cublasOperation_t, m: S, n: S, k: S,
+    alpha: In<T>, a: In<T>, lda: S, b: In<T>, ldb: S, beta: In<T>, c: Out<T>, ldc: S,
+    gemm: unsafe fn(rocblas_handle, u32, u32, S, S, S, *const R, *const R, S, *const R, S, *const R, *mut R, S) -> Result,
+) -> Result {
+    let mut has_device_scalars = false;
+    handle::enter(handle, &mut |session| {
+        has_device_scalars = session.choices.has_device_scalars;
+        if has_device_scalars {
+            return Ok(());
+        }
+        let operations = [cublasOperation_t_MAP.to_backend(first)?, cublasOperation_t_MAP.to_backend(second)?];
+        check::operand(call, first, m, k, lda)?;
+        check::operand(call, second, k, n, ldb)?;
+        check::matrix(call, m, n, ldc)?;
+        let (alpha, a, b, beta) = (alpha.as_ptr().cast(), a.as_ptr().cast(), b.as_ptr().cast(), beta.as_ptr().cast());
+        // SAFETY: the caller's promise.
+        session.call(false, &mut |raw| unsafe {
+            gemm(raw, operations[0], operations[1], m, n, k, alpha, a, lda, b, ldb, beta, c.as_ptr().cast(), ldc)
+        })
+    })?;
+    // SAFETY: the caller's promise.
+    if has_device_scalars { unsafe { typed(call, handle, first, second, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc) } } else { Ok(()) }
+}
+
 /// The compute type for scalars of `T`, which must be complex if the result is, and only then.
 fn scaling<T: Typed>(result: cudaDataType) -> Result<cublasComputeType_t> {
     let fits = (T::KIND == CUDA_C_32F) == (result == CUDA_C_32F);

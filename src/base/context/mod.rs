@@ -115,7 +115,7 @@ impl Context {
     /// This context's `T`, made at first use and dropped when the context is destroyed or reset.
     pub fn state<T: Any + Default + Send + Sync>(&self) -> Arc<T> {
         let mut states = self.states.lock();
-        states.iter().find_map(|state| state.clone().downcast().ok()).unwrap_or_else(|| {
+        states.iter().filter(|state| state.is::<T>()).find_map(|state| state.clone().downcast().ok()).unwrap_or_else(|| {
             let state = Arc::<T>::default();
             states.push(state.clone());
             state

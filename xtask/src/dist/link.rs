@@ -37,7 +37,9 @@ fn script(library: &Library, major: &Major) -> String {
 pub fn link(library: &Library, major: &Major, archive: &Path) -> Result<PathBuf> {
     let folder = archive.with_file_name("linked");
     let (file, script_file) = (folder.join(major.soname), folder.join(format!("{}.ld", major.soname)));
-    let script = format!("/* {OPTIONS} */\n{}", script(library, major));
+    // The names of private functions would be a sixth of a large library.
+    let strip = archive.parent().is_some_and(|folder| folder.ends_with("release")).then_some("-s");
+    let script = format!("/* {OPTIONS} {strip:?} */\n{}", script(library, major));
     let changed = |path: &Path| path.metadata().and_then(|it| it.modified()).ok();
     if changed(&file) > changed(archive) && fs::read_to_string(&script_file).is_ok_and(|old| old == script) {
         return Ok(file);
@@ -47,6 +49,6 @@ pub fn link(library: &Library, major: &Major, archive: &Path) -> Result<PathBuf>
     fs::write(&script_file, script)?;
     let mut cc = Command::new("cc");
     cc.args(["-shared", OPTIONS, &format!("-Wl,-soname,{}", major.soname), "-o"]).args([&file, &script_file]);
-    workspace::run(cc.arg(archive).args(["-Wl,--as-needed", "-lm", "-ldl", "-lpthread"]))?;
+    workspace::run(cc.arg(archive).args(strip).args(["-Wl,--as-needed", "-lm", "-ldl", "-lpthread"]))?;
     Ok(file)
 }

@@ -7,7 +7,7 @@ export! {
     [cublasSgemm_v2_64]
     (handle: cublasHandle_t, transa: cublasOperation_t, transb: cublasOperation_t, m: i64, n: i64, k: i64, alpha: In<f32>, A: In<f32>, lda: i64, B: In<f32>, ldb: i64, beta: In<f32>, C: Out<f32>, ldc: i64)
     Needs::Nothing, |call| {
-        crate::gemm::typed(call, handle, transa, transb, m, n, k, alpha, A, lda, B, ldb, beta, C, ldc)
+        crate::gemm::direct(call, handle, transa, transb, m, n, k, alpha, A, lda, B, ldb, beta, C, ldc, rocblas_sgemm_64)
     }
 }
 
@@ -20,7 +20,7 @@ export! {
     [cublasSgemm_v2]
     (handle: cublasHandle_t, transa: cublasOperation_t, transb: cublasOperation_t, m: i32, n: i32, k: i32, alpha: In<f32>, A: In<f32>, lda: i32, B: In<f32>, ldb: i32, beta: In<f32>, C: Out<f32>, ldc: i32)
     Needs::Nothing, |call| {
-        crate::gemm::typed(call, handle, transa, transb, m, n, k, alpha, A, lda, B, ldb, beta, C, ldc)
+        crate::gemm::direct(call, handle, transa, transb, m, n, k, alpha, A, lda, B, ldb, beta, C, ldc, rocblas_sgemm)
     }
 }
 
@@ -28,7 +28,7 @@ export! {
     [cublasDgemm_v2_64]
     (handle: cublasHandle_t, transa: cublasOperation_t, transb: cublasOperation_t, m: i64, n: i64, k: i64, alpha: In<f64>, A: In<f64>, lda: i64, B: In<f64>, ldb: i64, beta: In<f64>, C: Out<f64>, ldc: i64)
     Needs::Nothing, |call| {
-        crate::gemm::typed(call, handle, transa, transb, m, n, k, alpha, A, lda, B, ldb, beta, C, ldc)
+        crate::gemm::direct(call, handle, transa, transb, m, n, k, alpha, A, lda, B, ldb, beta, C, ldc, rocblas_dgemm_64)
     }
 }
 
@@ -41,7 +41,7 @@ export! {
     [cublasDgemm_v2]
     (handle: cublasHandle_t, transa: cublasOperation_t, transb: cublasOperation_t, m: i32, n: i32, k: i32, alpha: In<f64>, A: In<f64>, lda: i32, B: In<f64>, ldb: i32, beta: In<f64>, C: Out<f64>, ldc: i32)
     Needs::Nothing, |call| {
-        crate::gemm::typed(call, handle, transa, transb, m, n, k, alpha, A, lda, B, ldb, beta, C, ldc)
+        crate::gemm::direct(call, handle, transa, transb, m, n, k, alpha, A, lda, B, ldb, beta, C, ldc, rocblas_dgemm)
     }
 }
 
@@ -49,7 +49,7 @@ export! {
     [cublasCgemm_v2_64]
     (handle: cublasHandle_t, transa: cublasOperation_t, transb: cublasOperation_t, m: i64, n: i64, k: i64, alpha: In<cuComplex>, A: In<cuComplex>, lda: i64, B: In<cuComplex>, ldb: i64, beta: In<cuComplex>, C: Out<cuComplex>, ldc: i64)
     Needs::Nothing, |call| {
-        crate::gemm::typed(call, handle, transa, transb, m, n, k, alpha, A, lda, B, ldb, beta, C, ldc)
+        crate::gemm::direct(call, handle, transa, transb, m, n, k, alpha, A, lda, B, ldb, beta, C, ldc, rocblas_cgemm_64)
     }
 }
 
@@ -62,7 +62,7 @@ export! {
     [cublasCgemm_v2]
     (handle: cublasHandle_t, transa: cublasOperation_t, transb: cublasOperation_t, m: i32, n: i32, k: i32, alpha: In<cuComplex>, A: In<cuComplex>, lda: i32, B: In<cuComplex>, ldb: i32, beta: In<cuComplex>, C: Out<cuComplex>, ldc: i32)
     Needs::Nothing, |call| {
-        crate::gemm::typed(call, handle, transa, transb, m, n, k, alpha, A, lda, B, ldb, beta, C, ldc)
+        crate::gemm::direct(call, handle, transa, transb, m, n, k, alpha, A, lda, B, ldb, beta, C, ldc, rocblas_cgemm)
     }
 }
 
@@ -70,7 +70,7 @@ export! {
     [cublasZgemm_v2_64]
     (handle: cublasHandle_t, transa: cublasOperation_t, transb: cublasOperation_t, m: i64, n: i64, k: i64, alpha: In<cuDoubleComplex>, A: In<cuDoubleComplex>, lda: i64, B: In<cuDoubleComplex>, ldb: i64, beta: In<cuDoubleComplex>, C: Out<cuDoubleComplex>, ldc: i64)
     Needs::Nothing, |call| {
-        crate::gemm::typed(call, handle, transa, transb, m, n, k, alpha, A, lda, B, ldb, beta, C, ldc)
+        crate::gemm::direct(call, handle, transa, transb, m, n, k, alpha, A, lda, B, ldb, beta, C, ldc, rocblas_zgemm_64)
     }
 }
 
@@ -83,7 +83,7 @@ export! {
     [cublasZgemm_v2]
     (handle: cublasHandle_t, transa: cublasOperation_t, transb: cublasOperation_t, m: i32, n: i32, k: i32, alpha: In<cuDoubleComplex>, A: In<cuDoubleComplex>, lda: i32, B: In<cuDoubleComplex>, ldb: i32, beta: In<cuDoubleComplex>, C: Out<cuDoubleComplex>, ldc: i32)
     Needs::Nothing, |call| {
-        crate::gemm::typed(call, handle, transa, transb, m, n, k, alpha, A, lda, B, ldb, beta, C, ldc)
+        crate::gemm::direct(call, handle, transa, transb, m, n, k, alpha, A, lda, B, ldb, beta, C, ldc, rocblas_zgemm)
     }
 }
 
