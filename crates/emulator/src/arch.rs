@@ -1,17 +1,23 @@
 //! The GPUs that can be emulated.
 
-/// An instruction set.
+/// An instruction set. On a Radeon, each kernel chooses waves of 32 or 64 lanes. The others have 64.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Arch {
-    /// RDNA3. Each kernel chooses waves of 32 or 64 lanes.
+    /// RDNA3.
     Gfx1100,
-    /// CDNA3, with waves of 64 lanes.
+    /// CDNA3.
     Gfx942,
+    /// RDNA4.
+    Gfx1201,
+    /// RDNA2.
+    Gfx1030,
+    /// CDNA2.
+    Gfx90a,
 }
 
 impl Arch {
     /// Every instruction set that the emulator executes.
-    pub const ALL: [Self; 2] = [Self::Gfx1100, Self::Gfx942];
+    pub const ALL: [Self; 5] = [Self::Gfx1100, Self::Gfx942, Self::Gfx1201, Self::Gfx1030, Self::Gfx90a];
 
     /// Finds a processor by name, ignoring features such as `:xnack-`.
     pub fn from_name(name: &str) -> Option<Self> {
@@ -24,26 +30,29 @@ impl Arch {
         match self {
             Self::Gfx1100 => "gfx1100",
             Self::Gfx942 => "gfx942",
+            Self::Gfx1201 => "gfx1201",
+            Self::Gfx1030 => "gfx1030",
+            Self::Gfx90a => "gfx90a",
         }
     }
 
     /// The wave size that the device reports, and that compilers use by default.
     pub fn wave_size(self) -> u32 {
-        match self {
-            Self::Gfx1100 => 32,
-            Self::Gfx942 => 64,
-        }
+        if self.is_cdna() { 64 } else { 32 }
     }
 
     /// Whether it is a data-centre GPU, and not a Radeon.
     pub fn is_cdna(self) -> bool {
-        self == Self::Gfx942
+        matches!(self, Self::Gfx942 | Self::Gfx90a)
     }
 
     pub(crate) fn from_elf_flags(flags: u32) -> Option<Self> {
         match flags & 0xff {
             0x41 => Some(Self::Gfx1100),
             0x4c => Some(Self::Gfx942),
+            0x4e => Some(Self::Gfx1201),
+            0x36 => Some(Self::Gfx1030),
+            0x3f => Some(Self::Gfx90a),
             _ => None,
         }
     }

@@ -6,10 +6,12 @@ use std::sync::OnceLock;
 use cuhip_rocm::disassembler::Disassembler;
 use parking_lot::Mutex;
 
-use crate::instruction::{self, Instruction, Step};
+use crate::instruction::{self, Instruction, LaneFault, Step};
 use crate::scalar::Transfer;
 use crate::syntax::Decoded;
-use crate::{Arch, Class, Counts, FaultKind};
+use crate::waits::{Effects, InFlight, MissingWait, States};
+use crate::wave::Context;
+use crate::{Arch, Counts, FaultKind};
 
 /// Instructions that run one after the other, up to a transfer of control.
 pub struct Block {
@@ -21,6 +23,10 @@ pub struct Block {
     pub transfer_address: u64,
     /// The address after the transfer.
     pub next: u64,
+    effects: Effects,
+    context: Context,
+    /// The same instructions in another context.
+    other: OnceLock<Box<Block>>,
 }
 
 /// One executable segment.
@@ -32,13 +38,14 @@ pub struct Code {
     bytes: Vec<u8>,
     /// The block that starts at each word. It is made at the first launch, since much code is loaded and never run.
     blocks: OnceLock<Vec<OnceLock<Box<Block>>>>,
+    loads: States,
 }
 
 /// An instruction at some address.
 struct Fetched {
     text: String,
     next: u64,
-    decoded: Decoded<(Class, Instruction)>,
+    decoded: Decoded<Instruction>,
 }
 
 impl Code {
@@ -47,28 +54,41 @@ impl Code {
             [const { OnceLock::new() }; Arch::ALL.len()];
         let disassembler = DISASSEMBLERS[arch as usize].get_or_init(|| Disassembler::new(arch.name()).map(Mutex::new));
         let disassembler = disassembler.as_ref().map_err(Clone::clone)?;
-        Ok(Self { arch, disassembler, start, bytes, blocks: OnceLock::new() })
+        Ok(Self { arch, disassembler, start, bytes, blocks: OnceLock::new(), loads: States::default() })
     }
 
     /// The block that starts at `address`, if that is within the code.
     #[inline(always)]
-    pub fn block(&self, address: u64) -> Option<&Block> {
+    pub fn block(&self, address: u64, context: Context) -> Option<&Block> {
         let blocks = self.blocks.get_or_init(|| (0..self.bytes.len() / 4).map(|_| OnceLock::new()).collect());
         // The rotation puts a misaligned address out of range.
-        let slot = blocks.get(address.wrapping_sub(self.start).rotate_right(2) as usize)?;
-        Some(slot.get_or_init(|| Box::new(self.decode_block(address))))
+        let mut slot = blocks.get(address.wrapping_sub(self.start).rotate_right(2) as usize)?;
+        loop {
+            let block = slot.get_or_init(|| Box::new(self.decode_block(address, context)));
+            if block.context == context {
+                return Some(block);
+            }
+            slot = &block.other;
+        }
+    }
+
+    /// The loads that are in flight after a block. A fault comes with the address of its instruction.
+    #[inline(always)]
+    pub fn follow_loads(&self, block: &Block, before: InFlight) -> Result<InFlight, (Box<LaneFault>, u64)> {
+        let fault = |MissingWait { user, load }| (LaneFault::new(FaultKind::MissingWait(self.text(load)), None), user);
+        self.loads.after(self.arch, &block.effects, before).map_err(fault)
     }
 
     /// The instruction at `address` as the disassembler writes it.
     pub fn text(&self, address: u64) -> String {
-        self.fetch(address).map(|fetched| fetched.text).unwrap_or_default()
+        self.fetch(address, Context::USUAL).map(|fetched| fetched.text).unwrap_or_default()
     }
 
     /// The first instruction of each mnemonic that cannot be executed, with the reason.
     pub fn unknown_instructions(&self) -> Vec<String> {
         let mut unknown = BTreeMap::new();
         let mut address = self.start;
-        while let Some(Fetched { text, next, decoded }) = self.fetch(address) {
+        while let Some(Fetched { text, next, decoded }) = self.fetch(address, Context::USUAL) {
             // HIP 7 always loads its image kernels, but never runs them on a GPU that reports no images.
             if let (Err(reason), false) = (decoded, text.starts_with("image_")) {
                 let mnemonic = text.split(' ').next().unwrap_or_default().to_owned();
@@ -79,7 +99,7 @@ impl Code {
         unknown.into_values().collect()
     }
 
-    fn fetch(&self, address: u64) -> Option<Fetched> {
+    fn fetch(&self, address: u64, context: Context) -> Option<Fetched> {
         let bytes = self.bytes.get(address.wrapping_sub(self.start) as usize..)?;
         let word = u32::from_le_bytes(*bytes.first_chunk()?);
         let Some((text, size)) = self.disassembler.lock().instruction(bytes) else {
@@ -87,31 +107,31 @@ impl Code {
             return Some(Fetched { text: format!(".long {word:#010x}"), next: address + 4, decoded });
         };
         let next = address + size as u64;
-        Some(Fetched { decoded: instruction::decode(self.arch, &text, word, next), text, next })
+        Some(Fetched { decoded: instruction::decode(self.arch, context, &text, word, next), text, next })
     }
 
     #[cold]
-    fn decode_block(&self, mut address: u64) -> Block {
+    fn decode_block(&self, mut address: u64, context: Context) -> Block {
         let (mut steps, mut addresses, mut counts) = (Vec::new(), Vec::new(), Counts::default());
+        let mut effects = Effects::default();
         let (transfer, next) = loop {
-            let Some(Fetched { next, decoded, .. }) = self.fetch(address) else {
+            let Some(Fetched { next, decoded, .. }) = self.fetch(address, context) else {
                 break (Transfer::Fault(FaultKind::WildJump(address)), address);
             };
-            let (class, instruction) = match decoded {
-                Ok(decoded) => decoded,
+            let instruction = match decoded {
+                Ok(instruction) => instruction,
                 Err(reason) => break (Transfer::Fault(FaultKind::UnknownInstruction(reason)), next),
             };
-            counts.0[class as usize] += 1;
-            match instruction {
-                Instruction::Nothing => {}
-                Instruction::Step(step) => {
-                    steps.push(step);
-                    addresses.push(address);
-                }
-                Instruction::Transfer(transfer) => break (transfer, next),
+            counts.0[instruction.class as usize] += 1;
+            effects.by_address.push((address, instruction.effect));
+            steps.extend(instruction.steps);
+            addresses.resize(steps.len(), address);
+            match instruction.transfer {
+                Some(transfer) => break (transfer, next),
+                None => address = next,
             }
-            address = next;
         };
-        Block { steps, addresses, counts, transfer, transfer_address: address, next }
+        let other = OnceLock::new();
+        Block { steps, addresses, counts, transfer, transfer_address: address, next, effects, context, other }
     }
 }

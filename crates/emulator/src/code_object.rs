@@ -4,8 +4,8 @@ use object::read::elf::{ElfFile64, FileHeader, ProgramHeader};
 use object::{Object, ObjectSymbol};
 
 use crate::code::Code;
-use crate::scheduler::{self, Stop};
-use crate::{Arch, Counts, Device, Dispatch, Fault, simd};
+use crate::group::Stop;
+use crate::{Arch, Counts, Device, Dispatch, Fault, scheduler, simd};
 
 /// Why bytes cannot be executed.
 #[derive(Debug, thiserror::Error)]
@@ -83,7 +83,7 @@ impl CodeObject {
         self.code.unknown_instructions()
     }
 
-    /// Runs a whole grid on the calling thread.
+    /// Runs a whole grid, on the calling thread and on others if it takes long.
     pub fn run(&self, dispatch: &Dispatch, device: &dyn Device) -> Result<Counts, Box<Fault>> {
         scheduler::run(self.arch, &self.code, dispatch, device).map_err(|stop| {
             let Stop { kind, block, thread, address } = *stop;

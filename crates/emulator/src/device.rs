@@ -65,13 +65,29 @@ pub enum Reach {
     BusWithoutAtomics,
 }
 
+/// The size of a GPU, and choices about how it is emulated.
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    /// They bound the workgroups that are alive together. A Radeon has an even number.
+    pub compute_units: u32,
+    /// The most host threads that one dispatch uses.
+    pub threads: usize,
+    /// Decides the order in which the waves of a workgroup run.
+    pub seed: u64,
+    /// Whether RDNA3's WMMA on 16-bit floats loses what its adder does. Otherwise it rounds once.
+    pub has_inexact_wmma: bool,
+}
+
 /// The memory and interrupt lines that a kernel sees.
 ///
 /// # Safety
 ///
 /// A returned [`Region`] must be readable, and writable if it says so, until the emulator drops it. That is at the
 /// latest when the dispatch ends.
-pub unsafe trait Device {
+pub unsafe trait Device: Sync {
+    /// How to run kernels.
+    fn settings(&self) -> Settings;
+
     /// The region that holds `address`. The emulator caches the answers, so this may take a lock.
     fn region(&self, address: u64) -> Option<Region>;
 

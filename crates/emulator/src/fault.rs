@@ -58,6 +58,9 @@ pub enum FaultKind {
         /// The address.
         address: u64,
     },
+    /// The instruction uses a register that this earlier one loads, and no wait between them covers it.
+    #[error("missing wait for `{0}`")]
+    MissingWait(String),
     /// The kernel executed `s_trap`.
     #[error("trap {0}")]
     Trap(u32),

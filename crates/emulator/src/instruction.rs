@@ -1,9 +1,12 @@
 //! A decoded instruction, and the choice of the family that decodes it.
 
+use smallvec::SmallVec;
+
 use crate::memory::{self, Bus};
 use crate::scalar::{self, Transfer};
-use crate::syntax::{Decoded, Statement};
-use crate::wave::Wave;
+use crate::syntax::{Decoded, Statement, unsupported};
+use crate::waits::Effect;
+use crate::wave::{Context, Wave};
 use crate::{Arch, Class, FaultKind, vector};
 
 /// A fault as the instruction sees it.
@@ -48,50 +51,68 @@ pub fn register_step(body: impl Fn(&mut Wave) + Send + Sync + 'static) -> Step {
     )
 }
 
-pub enum Instruction {
-    /// It only affects timing.
-    Nothing,
-    Step(Step),
-    /// It ends a block.
-    Transfer(Transfer),
+/// What an instruction does. One that only affects timing has no steps.
+pub struct Instruction {
+    pub class: Class,
+    pub steps: Vec<Step>,
+    /// `Some` if it ends a block.
+    pub transfer: Option<Transfer>,
+    pub effect: Effect,
 }
 
 /// Decodes the disassembler's `text` for the instruction that starts with `word` and ends at address `next`.
-pub fn decode(arch: Arch, text: &str, word: u32, next: u64) -> Decoded<(Class, Instruction)> {
-    if let Some((x, y)) = text.split_once("::") {
-        let step = vector::decode_dual([x, y].map(|half| Statement::parse(arch, half, word)))?;
-        return Ok((Class::Vector, Instruction::Step(step)));
-    }
-    let mut statement = Statement::parse(arch, text, word);
-    if only_affects_timing(statement.name) {
-        return Ok((Class::Wait, Instruction::Nothing));
-    }
-    if let Some(step) = memory::decode_cache_control(&statement) {
-        return Ok((Class::Wait, Instruction::Step(step)));
-    }
-    if let Some((class, transfer)) = scalar::decode_transfer(&statement, next)? {
-        return Ok((class, Instruction::Transfer(transfer)));
-    }
-    let (class, step) = match statement.name.split_once('_').unwrap_or_default() {
-        ("s", rest) if rest.starts_with("load_") => (Class::ScalarMemory, memory::decode_scalar_load(&mut statement)?),
-        ("s", _) => scalar::decode(&statement, next)?,
-        ("v", _) => vector::decode(&mut statement)?,
-        ("ds", _) => (Class::Lds, memory::decode_lds(&mut statement)?),
-        ("buffer", _) => (Class::Global, memory::decode_buffer_access(&mut statement)?),
-        _ => memory::decode_vector_access(&mut statement)?,
+pub fn decode(arch: Arch, context: Context, text: &str, word: u32, next: u64) -> Decoded<Instruction> {
+    let parse = |text| {
+        let mut statement = Statement::parse(arch, text, word);
+        statement.context = context;
+        statement
     };
-    statement.finish()?;
-    Ok((class, Instruction::Step(step)))
+    let mut statements: SmallVec<[_; 2]> = text.split("::").map(parse).collect();
+    let effect = Effect::of(&statements);
+    let mut transfer = None;
+    let (class, steps) = match &mut statements[..] {
+        [x, y] => (Class::Vector, vector::decode_dual([x, y])?),
+        [statement] if only_affects_timing(statement.name) => (Class::Wait, Vec::new()),
+        [statement] => match scalar::decode_transfer(statement, next)? {
+            Some((class, found)) => {
+                transfer = Some(found);
+                (class, Vec::new())
+            }
+            None => {
+                let (class, steps) = decode_steps(statement, next)?;
+                let changes_context = class == Class::Mode || statement.name.starts_with("s_set_gpr_idx");
+                transfer = changes_context.then_some(Transfer::Next);
+                (class, steps)
+            }
+        },
+        _ => return unsupported(text),
+    };
+    Ok(Instruction { class, steps, transfer, effect })
+}
+
+fn decode_steps(statement: &mut Statement, next: u64) -> Decoded<(Class, Vec<Step>)> {
+    let one = |(class, step)| (class, vec![step]);
+    if let Some(step) = memory::decode_cache_control(statement) {
+        return Ok(one((Class::Wait, step)));
+    }
+    let decoded = match statement.name.split_once('_').unwrap_or_default() {
+        (family, _) if family == "v" || vector::runs_scalar_instruction(statement.name) => vector::decode(statement)?,
+        ("s", rest) if rest.starts_with("load_") => one((Class::ScalarMemory, memory::decode_scalar_load(statement)?)),
+        ("s", _) => one(scalar::decode(statement, next)?),
+        ("ds", _) => one((Class::Lds, memory::decode_lds(statement)?)),
+        ("buffer", _) => one((Class::Global, memory::decode_buffer_access(statement)?)),
+        _ => one(memory::decode_vector_access(statement)?),
+    };
+    statement.finish().map(|()| decoded)
 }
 
 fn only_affects_timing(name: &str) -> bool {
-    const NAMES: [&str; 19] = [
+    const NAMES: [&str; 18] = [
         "s_nop",
         "s_delay_alu",
         "s_clause",
         "s_setprio",
         "s_set_inst_prefetch_distance",
-        "s_wait_idle",
         "s_wakeup",
         "s_version",
         "s_incperflevel",
@@ -106,5 +127,6 @@ fn only_affects_timing(name: &str) -> bool {
         "v_pipeflush",
         "ds_nop",
     ];
-    NAMES.contains(&name) || name.starts_with("s_waitcnt")
+    // A split barrier is met at its wait.
+    NAMES.contains(&name) || name == "s_barrier_signal" || name.starts_with("s_wait") || name.starts_with("s_prefetch")
 }

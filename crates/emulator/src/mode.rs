@@ -20,7 +20,7 @@ pub enum Precision {
 }
 
 /// A wave's floating-point controls.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Mode(pub u32);
 
 impl Mode {
@@ -28,10 +28,7 @@ impl Mode {
     pub const EMULATED_BITS: u32 = 0x3ff;
 
     /// Round to nearest and keep denormals, as the host does.
-    #[inline(always)]
-    pub fn is_default(self) -> bool {
-        self.0 & 0xff == 0xf0
-    }
+    pub const USUAL: Self = Self(0x3f0);
 
     #[inline(always)]
     pub fn rounding(self, precision: Precision) -> Rounding {

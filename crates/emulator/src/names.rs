@@ -1,15 +1,23 @@
-//! One spelling for each operation. RDNA3 renamed many instructions without changing them.
+//! One spelling for each operation. RDNA3 and RDNA4 renamed many instructions without changing them.
 
-/// RDNA3's name for a mnemonic of either GPU, without its encoding suffix.
+use crate::Arch;
+
+/// RDNA3's name for a mnemonic of any GPU, without its encoding suffix.
 ///
 /// Memory instructions are spelt from parts, and their decoders accept both spellings of each part.
-pub fn canonical(mnemonic: &str) -> &str {
+pub fn canonical(arch: Arch, mnemonic: &str) -> &str {
     let name = ["_dpp", "_sdwa", "_e32", "_e64"].iter().fold(mnemonic, |name, end| name.trim_end_matches(end));
     match name {
         "s_andn2_b32" => "s_and_not1_b32",
         "s_andn2_b64" => "s_and_not1_b64",
         "s_orn2_b32" => "s_or_not1_b32",
         "s_orn2_b64" => "s_or_not1_b64",
+        "s_andn1_saveexec_b32" => "s_and_not0_saveexec_b32",
+        "s_andn2_saveexec_b32" => "s_and_not1_saveexec_b32",
+        "s_orn1_saveexec_b32" => "s_or_not0_saveexec_b32",
+        "s_orn2_saveexec_b32" => "s_or_not1_saveexec_b32",
+        "s_andn1_wrexec_b32" => "s_and_not0_wrexec_b32",
+        "s_andn2_wrexec_b32" => "s_and_not1_wrexec_b32",
         "s_andn1_saveexec_b64" => "s_and_not0_saveexec_b64",
         "s_andn2_saveexec_b64" => "s_and_not1_saveexec_b64",
         "s_orn1_saveexec_b64" => "s_or_not0_saveexec_b64",
@@ -22,6 +30,17 @@ pub fn canonical(mnemonic: &str) -> &str {
         "s_flbit_i32_b64" => "s_clz_i32_u64",
         "s_flbit_i32" => "s_cls_i32",
         "s_flbit_i32_i64" => "s_cls_i32_i64",
+        "s_add_co_u32" => "s_add_u32",
+        "s_sub_co_u32" => "s_sub_u32",
+        "s_add_co_i32" => "s_add_i32",
+        "s_sub_co_i32" => "s_sub_i32",
+        "s_add_co_ci_u32" => "s_addc_u32",
+        "s_sub_co_ci_u32" => "s_subb_u32",
+        "s_addk_co_i32" => "s_addk_i32",
+        "s_inst_prefetch" => "s_set_inst_prefetch_distance",
+        "v_mad_co_u64_u32" => "v_mad_u64_u32",
+        "v_mad_co_i64_i32" => "v_mad_i64_i32",
+        "v_fma_legacy_f32" | "v_fmac_legacy_f32" if arch == Arch::Gfx1030 => "v_fma_dx9_zero_f32",
         "v_add_u32" => "v_add_nc_u32",
         "v_sub_u32" => "v_sub_nc_u32",
         "v_subrev_u32" => "v_subrev_nc_u32",

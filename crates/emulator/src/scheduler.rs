@@ -1,195 +1,197 @@
-//! Runs a grid on one host thread, sharing it among waves and workgroups so that none can starve another.
+//! Runs a grid on host threads, sharing them among workgroups so that none that is resident can starve another.
 //!
-//! A workgroup usually runs to its end before the next starts. Others become resident only when it waits or runs long.
+//! A thread usually runs one workgroup to its end before it starts the next. It takes on more only when that waits or
+//! runs long. The calling thread begins alone, since most grids end sooner than a thread would start.
 
-use std::cell::RefCell;
 use std::collections::VecDeque;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::thread::Scope;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
+
 use crate::code::Code;
-use crate::instruction::LaneFault;
-use crate::launch::{Launch, Position};
-use crate::memory::{Bus, VectorCache};
-use crate::scalar::Transfer;
-use crate::wave::{Activity, POISON_PAIR, Wave};
+use crate::group::{Group, Stop, Waves};
+use crate::launch::{Launch, Position, ThreadIds};
+use crate::memory::{Bus, ScalarCache, VectorCache};
+use crate::wave::{Activity, POISON_PAIR};
 use crate::{Arch, Counts, Device, Dispatch, FaultKind, mode};
 
-/// The workgroups that can be alive together, which bounds a cooperative grid.
-const MAX_RESIDENT_GROUPS: usize = 256;
-/// The basic blocks that a wave runs before the next wave has its turn.
-const WAVE_SLICE: usize = 256;
 /// The times that each wave runs before the next workgroup has its turn.
 const GROUP_SLICE: usize = 1024;
-/// The waves that a thread keeps for its next dispatch.
+/// How long a thread works before it starts another.
+const RECRUITING_INTERVAL: Duration = Duration::from_micros(400);
+/// The rounds between two looks at the clock.
+const ROUNDS_PER_LOOK: usize = 8;
+/// The waves that a thread leaves for a later one.
 const MAX_SPARE_WAVES: usize = 32;
 
-/// Boxed, because a wave is large and moves between lists.
-type SpareWaves = Vec<Box<Wave>>;
+static SPARE_WAVES: Mutex<Vec<Waves>> = Mutex::new(Vec::new());
 
-thread_local! {
-    static SPARE_WAVES: RefCell<SpareWaves> = const { RefCell::new(Vec::new()) };
-}
-
-/// Why a grid stopped, and where.
-pub struct Stop {
-    pub kind: FaultKind,
-    pub block: [u32; 3],
-    pub thread: [u32; 3],
-    /// The instruction's device address, if one was running.
-    pub address: Option<u64>,
-}
-
-impl Stop {
-    fn outside_code(kind: FaultKind) -> Box<Self> {
-        Box::new(Self { kind, block: [0; 3], thread: [0; 3], address: None })
-    }
-}
-
-/// Why a wave gave up its turn.
-enum Pause {
-    Yielded,
-    AtBarrier,
-    Ended,
-}
-
-struct Group {
-    position: Position,
-    lds: Vec<u64>,
-    cache: VectorCache,
-    ready: VecDeque<Box<Wave>>,
-    at_barrier: VecDeque<Box<Wave>>,
-}
-
-struct Scheduler<'a> {
+/// What the threads of one dispatch share.
+struct Grid<'a> {
     code: &'a Code,
     launch: Launch,
-    bus: Bus<'a>,
+    device: &'a dyn Device,
+    /// As it was when the dispatch began.
+    scalar_cache: ScalarCache,
+    progress: Mutex<Progress>,
+    has_stopped: AtomicBool,
+    threads_left: AtomicUsize,
+}
+
+struct Progress {
+    started_groups: u64,
+    free_seats: VecDeque<u32>,
     counts: Counts,
-    spare_waves: SpareWaves,
+    /// That of the first workgroup that has one, so that the report does not depend on the threads' speed.
+    stop: Option<(u64, Box<Stop>)>,
 }
 
 pub fn run(arch: Arch, code: &Code, dispatch: &Dispatch, device: &dyn Device) -> Result<Counts, Box<Stop>> {
-    mode::reset_host_mode();
-    let mut bus = Bus::new(device);
+    let mut bus = Bus::new(device, ScalarCache::default());
     let launch =
         Launch::new(arch, dispatch, &mut bus).map_err(|why| Stop::outside_code(FaultKind::InvalidDispatch(why)))?;
-    let mut scheduler = Scheduler { code, launch, bus, counts: Counts::default(), spare_waves: SPARE_WAVES.take() };
-    scheduler.run_grid()?;
-    scheduler.spare_waves.truncate(MAX_SPARE_WAVES);
-    SPARE_WAVES.set(scheduler.spare_waves);
-    Ok(scheduler.counts)
+    let free_seats = (0..u64::from(launch.residency.seats()).min(launch.groups) as u32).collect();
+    let grid = Grid {
+        code,
+        launch,
+        device,
+        scalar_cache: bus.scalar_cache.clone(),
+        progress: Mutex::new(Progress { started_groups: 0, free_seats, counts: Counts::default(), stop: None }),
+        has_stopped: AtomicBool::new(false),
+        threads_left: AtomicUsize::new(device.settings().threads.saturating_sub(1)),
+    };
+    std::thread::scope(|scope| grid.work(bus, scope));
+    let Progress { counts, stop, .. } = grid.progress.into_inner();
+    stop.map_or(Ok(counts), |(_, stop)| Err(stop))
 }
 
-impl Scheduler<'_> {
-    fn run_grid(&mut self) -> Result<(), Box<Stop>> {
-        let mut positions = self.launch.positions();
-        let mut resident = VecDeque::new();
-        let mut idle = Idle::default();
-        loop {
-            if resident.len() < MAX_RESIDENT_GROUPS
-                && let Some(position) = positions.next()
+impl Grid<'_> {
+    fn work<'scope>(&'scope self, bus: Bus<'scope>, scope: &'scope Scope<'scope, '_>) {
+        mode::reset_host_mode();
+        let mut worker = Worker {
+            bus,
+            counts: Counts::default(),
+            spare_waves: SPARE_WAVES.lock().pop().unwrap_or_default(),
+            spare_group: None,
+            thread_ids: ThreadIds::default(),
+        };
+        let (mut rounds, mut since) = (0, Instant::now());
+        let outcome = worker.run(self, &mut || {
+            rounds += 1;
+            if rounds % ROUNDS_PER_LOOK == 1
+                && self.threads_left.load(Relaxed) != 0
+                && since.elapsed() > RECRUITING_INTERVAL
             {
-                resident.push_back(self.start_group(position));
+                self.recruit(scope);
+                since = Instant::now();
+            }
+        });
+        worker.spare_waves.truncate(MAX_SPARE_WAVES);
+        SPARE_WAVES.lock().push(worker.spare_waves);
+
+        let mut progress = self.progress.lock();
+        progress.counts += worker.counts;
+        if let Err(stop) = outcome {
+            self.has_stopped.store(true, Relaxed);
+            progress.stop = progress.stop.take().into_iter().chain([stop]).min_by_key(|(index, _)| *index);
+        }
+    }
+
+    fn recruit<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) {
+        let has_work =
+            |progress: &Progress| progress.started_groups < self.launch.groups && !progress.free_seats.is_empty();
+        if has_work(&self.progress.lock())
+            && self.threads_left.try_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok()
+        {
+            let work = move || self.work(Bus::new(self.device, self.scalar_cache.clone()), scope);
+            // Without it, the threads that there are do the work.
+            let _ = std::thread::Builder::new().name("mock-kernel".into()).spawn_scoped(scope, work);
+        }
+    }
+
+    /// Gives back a seat, if any, and takes the next workgroup if there is room for it.
+    fn next_group(&self, vacated: Option<u32>) -> Option<(Position, u32)> {
+        let mut progress = self.progress.lock();
+        progress.free_seats.extend(vacated);
+        let index = Some(progress.started_groups).filter(|index| *index < self.launch.groups)?;
+        let seat = progress.free_seats.pop_front()?;
+        progress.started_groups += 1;
+        drop(progress);
+        Some((self.launch.position(index), seat))
+    }
+}
+
+/// One thread's part of a dispatch.
+struct Worker<'a> {
+    bus: Bus<'a>,
+    counts: Counts,
+    spare_waves: Waves,
+    /// The last that ended. Its lists and its LDS serve the next.
+    spare_group: Option<Box<Group>>,
+    thread_ids: ThreadIds,
+}
+
+impl Worker<'_> {
+    /// Calls `tick` after each round of work. An error comes with the index of its workgroup.
+    fn run(&mut self, grid: &Grid, tick: &mut dyn FnMut()) -> Result<(), (u64, Box<Stop>)> {
+        let (mut resident, mut idle, mut vacated) = (VecDeque::new(), Idle::default(), None);
+        while !grid.has_stopped.load(Relaxed) {
+            if let Some((position, seat)) = grid.next_group(vacated.take()) {
+                resident.push_back(self.start_group(grid, position, seat));
                 idle = Idle::default();
             }
-            let Some(mut group) = resident.pop_front() else { return Ok(()) };
-            if self.bus.device.should_stop() {
-                return Err(Stop::outside_code(FaultKind::Stopped));
+            let Some(mut group) = resident.pop_front() else { break };
+            if grid.device.should_stop() {
+                return Err((u64::MAX, Stop::outside_code(FaultKind::Stopped)));
             }
-            std::mem::swap(&mut self.bus.lds, &mut group.lds);
-            std::mem::swap(&mut self.bus.vector_cache, &mut group.cache);
-            let activity = self.run_group(&mut group)?;
-            std::mem::swap(&mut self.bus.vector_cache, &mut group.cache);
-            std::mem::swap(&mut self.bus.lds, &mut group.lds);
-            if !group.ready.is_empty() {
+            group.swap_memory(&mut self.bus);
+            let activity = self.run_turn(grid, &mut group, tick).map_err(|stop| (group.position.index, stop))?;
+            group.swap_memory(&mut self.bus);
+            if group.has_ended() {
+                vacated = Some(group.seat);
+                self.spare_waves.append(&mut group.ended);
+                self.spare_group = Some(group);
+            } else {
                 resident.push_back(group);
             }
             if activity.is_waiting() { idle.note_turn(resident.len()) } else { idle = Idle::default() }
         }
+        Ok(())
     }
 
-    fn start_group(&mut self, position: Position) -> Group {
-        let waves = (0..position.threads().div_ceil(self.launch.wave_size)).map(|index| {
-            let mut wave = self.spare_waves.pop().unwrap_or_default();
-            self.launch.start(&mut wave, &position, index);
-            wave
-        });
-        let ready = waves.collect();
-        Group {
-            position,
-            lds: vec![POISON_PAIR; self.launch.lds_len],
-            cache: VectorCache::default(),
-            ready,
-            at_barrier: VecDeque::new(),
+    fn start_group(&mut self, grid: &Grid, position: Position, seat: u32) -> Box<Group> {
+        let mut group = self.spare_group.take().unwrap_or_default();
+        (group.position, group.seat, group.cache) = (position, seat, VectorCache::default());
+        group.random.seed(grid.device.settings().seed.rotate_left(32) ^ position.index);
+        group.lds.clear();
+        group.lds.resize(grid.launch.lds_len, POISON_PAIR);
+        let ids = self.thread_ids.of(&position);
+        for (index, ids) in ids.chunks(grid.launch.wave_size).enumerate() {
+            let mut wave = self.spare_waves.pop_back().unwrap_or_default();
+            grid.launch.start(&mut wave, &position, seat, index, ids);
+            group.at_barrier.push_back(wave);
         }
+        group
     }
 
     /// Runs a workgroup until it ends, waits, or has had its share. Returns what it did, if it is still alive.
-    fn run_group(&mut self, group: &mut Group) -> Result<Activity, Box<Stop>> {
+    fn run_turn(&mut self, grid: &Grid, group: &mut Group, tick: &mut dyn FnMut()) -> Result<Activity, Box<Stop>> {
         let mut turn = Activity::default();
         for _ in 0..GROUP_SLICE {
-            let mut round = Activity::default();
-            for _ in 0..group.ready.len() {
-                let Some(mut wave) = group.ready.pop_front() else { break };
-                let pause = self.run_wave(&mut wave).map_err(|(fault, address)| {
-                    let lane = fault.lane.unwrap_or(wave.scalars.exec().trailing_zeros() as usize % 64);
-                    let thread = group.position.thread(wave.index as usize * self.launch.wave_size + lane);
-                    Box::new(Stop { kind: fault.kind, block: group.position.id, thread, address: Some(address) })
-                })?;
-                round |= std::mem::take(&mut wave.activity);
-                match pause {
-                    Pause::Yielded => group.ready.push_back(wave),
-                    Pause::AtBarrier => group.at_barrier.push_back(wave),
-                    Pause::Ended => self.spare_waves.push(wave),
-                }
-            }
-            // Waves that have ended do not hold up a barrier.
-            if group.ready.is_empty() {
-                if group.at_barrier.is_empty() {
-                    return Ok(Activity::default());
-                }
-                std::mem::swap(&mut group.ready, &mut group.at_barrier);
-            }
+            let round = group.run_round(grid.code, &mut self.bus, &mut self.counts)?;
             turn |= round;
-            if round.is_waiting() {
+            if round.is_waiting() && !group.has_ended() {
                 break;
+            }
+            tick();
+            if group.has_ended() {
+                return Ok(Activity::default());
             }
         }
         Ok(turn)
-    }
-
-    /// A fault comes with the address of its instruction.
-    fn run_wave(&mut self, wave: &mut Wave) -> Result<Pause, (Box<LaneFault>, u64)> {
-        let mut came_from = wave.pc;
-        for _ in 0..WAVE_SLICE {
-            let Some(block) = self.code.block(wave.pc) else {
-                return Err((LaneFault::new(FaultKind::WildJump(wave.pc), None), came_from));
-            };
-            for (index, step) in block.steps.iter().enumerate() {
-                step(wave, &mut self.bus).map_err(|fault| (fault, block.addresses[index]))?;
-            }
-            self.counts += block.counts;
-            (came_from, wave.pc) = (block.transfer_address, block.next);
-            match &block.transfer {
-                Transfer::Branch { condition, target } => {
-                    if condition.holds(&wave.scalars) {
-                        wave.pc = *target;
-                    }
-                }
-                Transfer::Jump { target, link } => {
-                    wave.pc = wave.scalars.pair(*target);
-                    wave.scalars.set_pair(*link, block.next);
-                }
-                Transfer::Barrier => return Ok(Pause::AtBarrier),
-                Transfer::Sleep => {
-                    wave.activity.polled = true;
-                    break;
-                }
-                Transfer::End => return Ok(Pause::Ended),
-                Transfer::Fault(kind) => return Err((LaneFault::new(kind.clone(), None), came_from)),
-            }
-        }
-        Ok(Pause::Yielded)
     }
 }
 

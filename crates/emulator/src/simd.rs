@@ -10,7 +10,7 @@ pub const LANES: usize = 32;
 
 /// One register of 32 lanes.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-#[repr(align(64))]
+#[repr(align(32))]
 pub struct Row(pub [u32; LANES]);
 
 impl Deref for Row {
@@ -30,6 +30,16 @@ impl DerefMut for Row {
 }
 
 impl Row {
+    /// Each lane's bit in a lane mask.
+    pub const LANE_BITS: Self = {
+        let (mut bits, mut lane) = ([0; LANES], 0);
+        while lane < LANES {
+            bits[lane] = 1 << lane;
+            lane += 1;
+        }
+        Self(bits)
+    };
+
     #[inline(always)]
     pub fn splat(value: u32) -> Self {
         Self([value; LANES])
@@ -58,7 +68,7 @@ impl Row {
             *self = *new;
         } else {
             for lane in 0..LANES {
-                let take = (active >> lane & 1).wrapping_neg();
+                let take = u32::from(active & Self::LANE_BITS[lane] != 0).wrapping_neg();
                 self[lane] = new[lane] & take | self[lane] & !take;
             }
         }
@@ -80,6 +90,24 @@ impl Row {
             signs |= (eight as u32) << (8 * index);
         }
         signs
+    }
+
+    /// For each lane, the element of `table` that the lane's low six bits choose.
+    #[inline(always)]
+    pub fn look_up(mut self, table: &[u32]) -> Self {
+        assert!(table.len() >= 64);
+        for lanes in self.as_chunks_mut::<8>().0 {
+            // SAFETY: `host_is_supported` was checked, the indices are within `table`, and the rest covers `lanes`.
+            unsafe {
+                let indices =
+                    x86::_mm256_and_si256(x86::_mm256_loadu_si256(lanes.as_ptr().cast()), x86::_mm256_set1_epi32(63));
+                x86::_mm256_storeu_si256(
+                    lanes.as_mut_ptr().cast(),
+                    x86::_mm256_i32gather_epi32::<4>(table.as_ptr().cast(), indices),
+                );
+            }
+        }
+        self
     }
 
     /// Rounds each lane from f32 to f16.

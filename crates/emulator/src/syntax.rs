@@ -1,7 +1,9 @@
 //! Reads the disassembler's text: a mnemonic, operands and modifiers.
 
+use std::ops::Range;
+
 use crate::value::Type;
-use crate::wave::{Scalar, sgpr, vgpr};
+use crate::wave::{Context, Scalar, sgpr, vgpr};
 use crate::{Arch, PRIVATE_APERTURE, SHARED_APERTURE, names};
 
 /// A decoded thing, or the reason why the emulator cannot execute the instruction.
@@ -160,6 +162,7 @@ fn parse_integer(text: &str) -> Option<i64> {
 /// One instruction. Decoders take modifiers out of it, and any that is left over makes it unknown.
 pub struct Statement<'a> {
     pub arch: Arch,
+    pub context: Context,
     /// The mnemonic in RDNA3's spelling, without its encoding suffix.
     pub name: &'a str,
     /// The instruction's first word, for immediates that are printed in many symbolic forms.
@@ -171,8 +174,9 @@ pub struct Statement<'a> {
 impl<'a> Statement<'a> {
     pub fn parse(arch: Arch, text: &'a str, word: u32) -> Self {
         let (mnemonic, rest) = text.trim().split_once(' ').unwrap_or((text.trim(), ""));
-        let name = names::canonical(mnemonic);
-        let mut statement = Self { arch, name, word, operands: Vec::new(), modifiers: Vec::new() };
+        let name = names::canonical(arch, mnemonic);
+        let mut statement =
+            Self { arch, context: Context::USUAL, name, word, operands: Vec::new(), modifiers: Vec::new() };
         let mut depth = 0;
         let tokens = rest.split(|c| {
             depth += i32::from(c == '(' || c == '[') - i32::from(c == ')' || c == ']');
@@ -204,6 +208,20 @@ impl<'a> Statement<'a> {
 
     pub fn operands(&self) -> Decoded<Vec<Operand>> {
         self.operands.iter().map(|text| Operand::parse(text)).collect()
+    }
+
+    /// For each operand, the numbered registers that it names. Scalar ones come after all vector ones.
+    pub fn register_ranges(&self) -> impl Iterator<Item = Range<u16>> {
+        self.operands.iter().map(|text| {
+            let first = match Operand::parse(text).map(|operand| operand.place) {
+                Ok(Place::Vector(register)) => register,
+                Ok(Place::Scalar(register)) => vgpr::COUNT as u16 + u16::from(register),
+                _ => return 0..0,
+            };
+            let bounds = text.split_once('[').and_then(|(_, rest)| rest.split_once(']')?.0.split_once(':'));
+            let more = bounds.and_then(|(low, high)| high.parse::<u16>().ok()?.checked_sub(low.parse().ok()?));
+            first..first + 1 + more.unwrap_or((*text == "vcc").into())
+        })
     }
 
     /// Takes `name:value`, or a bare `name` with an empty value.
@@ -241,12 +259,13 @@ impl<'a> Statement<'a> {
     /// Takes the cache controls, and says whether they make a load see other threads' writes.
     pub fn take_cache_policy(&mut self) -> bool {
         let [glc, sc0, sc1, ..] = ["glc", "sc0", "sc1", "slc", "dlc", "nt"].map(|name| self.take_flag(name));
-        glc || sc0 || sc1
+        self.take("th");
+        glc || sc0 || sc1 || self.take("scope").is_some_and(|scope| scope != "SCOPE_CU")
     }
 
-    /// For a `buffer_` atomic, whose operands do not show it.
+    /// For an atomic.
     pub fn returns_old_value(&self) -> bool {
-        self.has("glc") || self.has("sc0")
+        self.has("glc") || self.has("sc0") || self.modifiers.iter().any(|modifier| modifier.1.ends_with("_RETURN"))
     }
 
     pub fn finish(&self) -> Decoded<()> {

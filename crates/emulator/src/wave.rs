@@ -4,6 +4,7 @@ use std::ops::BitOrAssign;
 
 use crate::mode::Mode;
 use crate::simd::{LANES, Row};
+use crate::waits::InFlight;
 
 /// What registers and memory hold before they are written: a NaN in every float format, and a wild address.
 pub const POISON: u32 = 0xfff7_fff7;
@@ -21,6 +22,8 @@ pub mod sgpr {
     /// A pair that is never read.
     pub const DISCARD: u8 = 130;
     pub const SCC: u8 = 132;
+    /// A pair that stands in for EXEC while an instruction runs on other lanes.
+    pub const ENABLED: u8 = 134;
 }
 
 /// Indices into a [`RegisterFile`], beyond the 256 VGPRs.
@@ -34,7 +37,9 @@ pub mod vgpr {
     pub const RESULTS: [u16; 2] = [522, 524];
     /// A pair that is never read.
     pub const DISCARD: u16 = 526;
-    pub const COUNT: usize = 528;
+    /// A pair that is never written.
+    pub const ZERO: u16 = 528;
+    pub const COUNT: usize = 530;
 }
 
 /// The vector registers of 32 lanes.
@@ -57,12 +62,22 @@ impl Scalar {
     }
 }
 
-/// The state that a wave's lanes share.
-pub struct Scalars {
-    pub registers: [u32; 257],
+/// What changes the meaning of instructions. Code is decoded once for each that it meets.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Context {
     pub mode: Mode,
     /// The operands that M0 indexes: bits 0 to 2 for the sources, and bit 3 for the destination.
     pub indexed_operands: u8,
+}
+
+impl Context {
+    pub const USUAL: Self = Self { mode: Mode::USUAL, indexed_operands: 0 };
+}
+
+/// The state that a wave's lanes share.
+pub struct Scalars {
+    pub registers: [u32; 257],
+    pub context: Context,
     /// 32 or 64.
     pub wave_size: usize,
 }
@@ -87,7 +102,7 @@ impl Scalars {
     /// The low (0) or high (1) word of an operand.
     #[inline(always)]
     pub fn word(&self, operand: Scalar, word: usize) -> u32 {
-        self.registers[usize::from(operand.register) + word] | (operand.constant >> (32 * word)) as u32
+        self.registers[usize::from(operand.register) + word] ^ (operand.constant >> (32 * word)) as u32
     }
 
     #[inline(always)]
@@ -159,18 +174,22 @@ pub struct Wave {
     pub pc: u64,
     /// The wave's position in its workgroup.
     pub index: u32,
+    pub hardware_id: u32,
+    pub in_flight: InFlight,
     pub activity: Activity,
 }
 
 impl Default for Wave {
     fn default() -> Self {
         Self {
-            scalars: Scalars { registers: [0; 257], mode: Mode::default(), indexed_operands: 0, wave_size: LANES },
+            scalars: Scalars { registers: [0; 257], context: Context::USUAL, wave_size: LANES },
             files: Vec::new(),
             scratch: Vec::new(),
             scratch_bytes: 0,
             pc: 0,
             index: 0,
+            hardware_id: 0,
+            in_flight: InFlight::default(),
             activity: Activity::default(),
         }
     }

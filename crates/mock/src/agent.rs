@@ -9,7 +9,7 @@ use crate::config::{self, Gpu};
 use crate::pool;
 
 /// Programs size their grids by this, and every thread costs emulation.
-const COMPUTE_UNITS: u32 = 4;
+pub const COMPUTE_UNITS: u32 = 4;
 
 /// `hsa_agent_t`. It also serves as the `hsa_isa_t` of its instruction set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,22 +53,16 @@ pub struct Model {
 
 impl Model {
     pub fn of(arch: Arch) -> Self {
-        match arch {
-            Arch::Gfx1100 => Self {
-                target: "gfx1100",
-                pci_device: 0x744c,
-                simds_per_unit: 2,
-                hardware_queues: 8,
-                has_all_bus_atomics: false,
-            },
-            Arch::Gfx942 => Self {
-                target: "gfx942:sramecc+:xnack-",
-                pci_device: 0x74a1,
-                simds_per_unit: 4,
-                hardware_queues: 24,
-                has_all_bus_atomics: true,
-            },
-        }
+        let (target, pci_device) = match arch {
+            Arch::Gfx1100 => ("gfx1100", 0x744c),
+            Arch::Gfx942 => ("gfx942:sramecc+:xnack-", 0x74a1),
+            Arch::Gfx1201 => ("gfx1201", 0x7550),
+            Arch::Gfx1030 => ("gfx1030", 0x73bf),
+            Arch::Gfx90a => ("gfx90a:sramecc+:xnack-", 0x740f),
+        };
+        let (simds_per_unit, hardware_queues) = if arch.is_cdna() { (4, 24) } else { (2, 8) };
+        let has_all_bus_atomics = matches!(arch, Arch::Gfx942 | Arch::Gfx1201);
+        Self { target, pci_device, simds_per_unit, hardware_queues, has_all_bus_atomics }
     }
 }
 

@@ -3,10 +3,14 @@
 use std::fs::File;
 use std::sync::LazyLock;
 
-use cuhip_emulator::Arch;
+use cuhip_emulator::{Arch, Settings};
+
+use crate::agent::COMPUTE_UNITS;
 
 /// Agents are kept in 64-bit sets, and the CPU is one of them.
 const MAX_GPUS: usize = 63;
+
+const EMULATOR: Settings = Settings { compute_units: COMPUTE_UNITS, threads: 1, seed: 0, has_inexact_wmma: false };
 
 /// One emulated GPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,6 +38,7 @@ impl Machine {
 pub struct Config {
     pub gpus: Vec<Gpu>,
     pub machine: Machine,
+    pub emulator: Settings,
     harsh: String,
     /// Refuse code that holds an unknown instruction, even on a path that is never taken.
     pub strict: bool,
@@ -56,8 +61,14 @@ pub fn load() -> Result<&'static Config, &'static str> {
 
 /// The settings. With bad ones `hsa_init` fails, and there is no GPU.
 pub fn get() -> &'static Config {
-    static NOTHING: Config =
-        Config { gpus: Vec::new(), machine: Machine::USUAL, harsh: String::new(), strict: false, counts: None };
+    static NOTHING: Config = Config {
+        gpus: Vec::new(),
+        machine: Machine::USUAL,
+        emulator: EMULATOR,
+        harsh: String::new(),
+        strict: false,
+        counts: None,
+    };
     load().unwrap_or(&NOTHING)
 }
 
@@ -68,7 +79,23 @@ fn read() -> Result<Config, String> {
         let file = File::options().create(true).append(true).open(&path);
         file.map_err(|error| format!("cannot open {path:?}, which CUHIP_MOCK_COUNTS names: {error}"))
     });
+    let number = |name| {
+        let parse = |text: std::ffi::OsString| {
+            text.to_string_lossy()
+                .trim()
+                .parse::<u64>()
+                .map_err(|_| format!("{name} is {text:?}, which is not a whole number"))
+        };
+        variable(name).map(parse).transpose()
+    };
+    let cores = || std::thread::available_parallelism().map_or(1, usize::from);
     Ok(Config {
+        emulator: Settings {
+            threads: number("CUHIP_MOCK_THREADS")?.map_or_else(cores, |threads| threads as usize),
+            seed: number("CUHIP_MOCK_SEED")?.unwrap_or(0),
+            has_inexact_wmma: variable("CUHIP_MOCK_INEXACT_WMMA").is_some_and(|value| value != "0"),
+            ..EMULATOR
+        },
         gpus: parse_devices(&devices.to_string_lossy())?,
         machine: parse_machine(&variable("CUHIP_MOCK_MACHINE").unwrap_or_default().to_string_lossy())?,
         harsh: variable("CUHIP_MOCK_HARSH").unwrap_or_default().to_string_lossy().into(),
@@ -81,7 +108,7 @@ fn parse_devices(list: &str) -> Result<Vec<Gpu>, String> {
     let parse = |entry: &str| {
         let (name, integrated) = entry.strip_suffix(":integrated").map_or((entry, false), |name| (name, true));
         let arch = Arch::ALL.into_iter().find(|arch| arch.name() == name).ok_or_else(|| {
-            format!("CUHIP_MOCK_DEVICES names {entry:?}; the choices are {}", Arch::ALL.map(Arch::name).join(" and "))
+            format!("CUHIP_MOCK_DEVICES names {entry:?}; the choices are {}", Arch::ALL.map(Arch::name).join(", "))
         })?;
         Ok(Gpu { arch, integrated })
     };
@@ -129,7 +156,7 @@ mod tests {
 
     #[test]
     fn a_bad_list_is_explained() {
-        assert!(parse_devices("gfx1100,sm_86").unwrap_err().contains("\"sm_86\"; the choices are gfx1100 and gfx942"));
+        assert!(parse_devices("gfx1100,sm_86").unwrap_err().contains("\"sm_86\"; the choices are gfx1100, gfx942"));
         assert!(parse_devices(&["gfx942"; 64].join(",")).unwrap_err().contains("the most is 63"));
     }
 }

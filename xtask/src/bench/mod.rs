@@ -2,6 +2,7 @@
 
 mod blas;
 mod calls;
+mod emulator;
 mod kernels;
 mod modules;
 mod oracle;
@@ -26,6 +27,7 @@ const GROUPS: &[(&str, Measure)] = &[
     ("loading", modules::loading),
     ("compiling", modules::compiling),
     ("kernels", kernels::measure),
+    ("emulator", emulator::measure),
 ];
 
 #[derive(clap::Args)]

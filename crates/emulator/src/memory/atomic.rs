@@ -36,7 +36,11 @@ fn add_halves(a: u64, b: u64, widen: fn(u32) -> f32, narrow: fn(f32) -> u16) -> 
 impl Atomic {
     /// Reads an operation and its type, such as `max` and `i32`. CDNA3 writes that one as `smax` alone.
     pub fn parse(words: &[&str]) -> Option<Self> {
-        let (operation, ty) = match *words {
+        let words: Vec<_> = words.iter().copied().filter(|word| *word != "num").collect();
+        let (operation, ty) = match words[..] {
+            [operation @ ("fmin" | "fmax")] => (&operation[1..], "f32"),
+            [operation @ ("fmin" | "fmax"), "x2"] => (&operation[1..], "f64"),
+            ["sub", "clamp", ty] => ("csub", ty),
             [operation] => (operation, "b32"),
             [operation, "x2"] => (operation, "b64"),
             [operation, ty] | ["pk", operation, ty] => (operation, ty),

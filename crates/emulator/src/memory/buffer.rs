@@ -1,4 +1,5 @@
 //! `buffer_` instructions in their raw form: a descriptor in four scalar registers gives a base and a size.
+//! RDNA2 and CDNA2 also reach scratch with them.
 
 use super::bus::Bus;
 use super::format::Format;
@@ -10,8 +11,10 @@ use crate::value::Type;
 use crate::wave::{Scalar, Wave};
 use crate::{FaultKind, Space};
 
-/// In the descriptor's second word: the stride, and the bits that turn swizzling on.
-const STRUCTURED: u32 = 0xffff_0000;
+/// The top of a descriptor's first two words, which hold the stride, for scratch.
+const SWIZZLED: u64 = 0x8000;
+/// The first two words of the descriptor through which older GPUs reach scratch.
+pub const SCRATCH_BUFFER: u64 = SWIZZLED << 48;
 
 pub fn decode_buffer_access(statement: &mut Statement) -> Decoded<Step> {
     let [data, vector, descriptor, scalar_offset] = statement.operands()?[..] else {
@@ -26,19 +29,22 @@ pub fn decode_buffer_access(statement: &mut Statement) -> Decoded<Step> {
         #[inline(always)]
         move |wave, bus| {
             let scalars = &wave.scalars;
-            if scalars.get(descriptor + 1) & STRUCTURED != 0 {
-                return Err(LaneFault::new(FaultKind::UnknownInstruction("the buffer is not raw".into()), None));
-            }
-            // The scalar offset counts against the size, and does not wrap.
-            let skipped = scalars.word(scalar_offset, 0);
-            let base = scalars.pair(Scalar::register(descriptor)).wrapping_add(skipped.into());
-            let len = scalars.get(descriptor + 2).saturating_sub(skipped);
+            let (start, skipped) = (scalars.pair(Scalar::register(descriptor)), scalars.word(scalar_offset, 0));
+            let (space, base, len) = match start >> 48 {
+                // The scalar offset counts against the size, and does not wrap.
+                0 => (Space::Global, start + u64::from(skipped), scalars.get(descriptor + 2).saturating_sub(skipped)),
+                // Here it counts the bytes of all lanes.
+                SWIZZLED => {
+                    (Space::Scratch, u64::from(skipped.wrapping_add(start as u32)) / scalars.wave_size as u64, u32::MAX)
+                }
+                _ => return Err(LaneFault::new(FaultKind::UnknownInstruction("the buffer is not raw".into()), None)),
+            };
             for (half, active) in scalars.active_halves() {
                 let mut low = register.map(|register| wave.files[half][register]).unwrap_or_default();
                 low.update(|vector_offset| vector_offset.wrapping_add(offset));
-                let inside = active & lanes_within(&low, action.size(), len);
-                let addresses =
-                    Addresses { space: Some(Space::Global), base, low: &low, high: None, half, active: inside };
+                let inside =
+                    if space == Space::Scratch { active } else { active & lanes_within(&low, action.size(), len) };
+                let addresses = Addresses { space: Some(space), base, low: &low, high: None, half, active: inside };
                 transfer(wave, bus, &action, &addresses)?;
                 if inside != active {
                     clip(wave, bus, &action, &Addresses { active: active & !inside, ..addresses }, len)?;

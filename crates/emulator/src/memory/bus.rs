@@ -1,7 +1,8 @@
 //! Finds the host memory behind an address. No access reaches the host by another way.
 
 use super::cache::{ScalarCache, VectorCache};
-use crate::{Device, Reach, Region};
+use crate::vector::Workspace;
+use crate::{Device, Reach, Region, Settings};
 
 /// What a wave reaches outside itself.
 pub struct Bus<'a> {
@@ -10,7 +11,9 @@ pub struct Bus<'a> {
     pub lds: Vec<u64>,
     /// The cache of the running workgroup.
     pub vector_cache: VectorCache,
-    pub(super) scalar_cache: ScalarCache,
+    pub scalar_cache: ScalarCache,
+    pub settings: Settings,
+    pub matrices: Option<Box<Workspace>>,
     /// Every region that this dispatch has touched, by address.
     regions: Vec<Region>,
     pub(super) adds_offset_first: bool,
@@ -46,12 +49,14 @@ impl Window {
 }
 
 impl<'a> Bus<'a> {
-    pub fn new(device: &'a dyn Device) -> Self {
+    pub fn new(device: &'a dyn Device, scalar_cache: ScalarCache) -> Self {
         Self {
             device,
             lds: Vec::new(),
             vector_cache: VectorCache::default(),
-            scalar_cache: ScalarCache::default(),
+            scalar_cache,
+            settings: device.settings(),
+            matrices: None,
             regions: Vec::new(),
             adds_offset_first: !device.is_harsh("flat"),
             has_caches: device.is_harsh("caches"),

@@ -11,9 +11,9 @@ mod lds;
 mod scalar;
 mod transfer;
 
-pub use buffer::decode_buffer_access;
+pub use buffer::{SCRATCH_BUFFER, decode_buffer_access};
 pub use bus::Bus;
-pub use cache::{VectorCache, decode_cache_control};
+pub use cache::{ScalarCache, VectorCache, decode_cache_control};
 pub use flat::decode_vector_access;
 pub use lds::decode_lds;
 pub use scalar::decode_scalar_load;

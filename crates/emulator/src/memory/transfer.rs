@@ -251,7 +251,7 @@ impl Batch<'_> {
             let data = data.map(|register| u64::from(wave.lane(register, lane)) | high(register));
             let pointer = host.wrapping_add(offsets[index] as usize);
             // SAFETY: the offset was checked against the window, which is writable, and the address is aligned.
-            let (old, new) = unsafe { atomic.apply(pointer, data, self.space, wave.scalars.mode) };
+            let (old, new) = unsafe { atomic.apply(pointer, data, self.space, wave.scalars.context.mode) };
             wave.activity.wrote |= old != new;
             if let Some(register) = destination {
                 wave.set_lane(register, lane, old as u32);

@@ -5,10 +5,21 @@ use crate::mode::Mode;
 use crate::syntax::{Decoded, Statement, unsupported};
 use crate::value::Type;
 use crate::wave::{Scalar, Scalars, Wave, sgpr};
-use crate::{Class, FaultKind};
+use crate::{Arch, Class, FaultKind};
 
 /// The shader clock runs at 1 GHz.
 const CYCLES_PER_TICK: u64 = 1_000_000_000 / crate::TIMESTAMP_HZ;
+
+// The numbers of hardware registers. Their names differ between versions of the disassembler.
+const MODE: u32 = 1;
+const HW_ID: u32 = 4;
+const FLAT_SCRATCH_LOW: u32 = 20;
+const FLAT_SCRATCH_HIGH: u32 = 21;
+const XCC_ID: u32 = 20;
+const HW_ID1: u32 = 23;
+const HW_ID2: u32 = 24;
+const SHADER_CYCLES: u32 = 29;
+const SHADER_CYCLES_HIGH: u32 = 30;
 
 pub fn decode(statement: &Statement, next: u64) -> Decoded<Option<(Class, Step)>> {
     let name = statement.name;
@@ -19,9 +30,13 @@ pub fn decode(statement: &Statement, next: u64) -> Decoded<Option<(Class, Step)>
         "s_round_mode" => return Ok(Some((Class::Mode, set_mode(BitField { offset: 0, width: 4 }, immediate)))),
         "s_denorm_mode" => return Ok(Some((Class::Mode, set_mode(BitField { offset: 4, width: 4 }, immediate)))),
         "s_setreg_b32" | "s_setreg_imm32_b32" => {
-            return match hardware_register(statement)? {
-                ("HW_REG_MODE", field) => Ok(Some((Class::Mode, set_mode(field, source(1)?)))),
-                (register, _) => unsupported(register),
+            return match hardware_register(statement) {
+                (MODE, field) => Ok(Some((Class::Mode, set_mode(field, source(1)?)))),
+                // Scratch needs no base here.
+                (FLAT_SCRATCH_LOW | FLAT_SCRATCH_HIGH, _) if statement.arch == Arch::Gfx1030 => {
+                    Ok(Some((Class::Scalar, register_step(|_| ()))))
+                }
+                _ => unsupported(statement.operand_text(0)?),
             };
         }
         "s_getreg_b32" => get_register(statement)?,
@@ -51,10 +66,10 @@ pub fn decode(statement: &Statement, next: u64) -> Decoded<Option<(Class, Step)>
             register_step(move |Wave { scalars, .. }| {
                 let kept = scalars.get(sgpr::M0) & !0xf0ff;
                 scalars.set(sgpr::M0, kept | u32::from(operands) << 12 | scalars.word(index, 0) & 0xff);
-                scalars.indexed_operands = operands;
+                scalars.context.indexed_operands = operands;
             })
         }
-        "s_set_gpr_idx_off" => register_step(|wave| wave.scalars.indexed_operands = 0),
+        "s_set_gpr_idx_off" => register_step(|wave| wave.scalars.context.indexed_operands = 0),
         "s_movrels_b32" | "s_movrels_b64" | "s_movreld_b32" | "s_movreld_b64" => relative_move(statement)?,
         _ if name.contains("exec_b") => update_exec(statement)?,
         _ => return Ok(None),
@@ -74,40 +89,38 @@ impl BitField {
     }
 }
 
-fn hardware_register<'a>(statement: &Statement<'a>) -> Decoded<(&'a str, BitField)> {
-    let text = statement.operand_text(usize::from(statement.name == "s_getreg_b32"))?;
-    let name = text.trim_start_matches("hwreg(").split([',', ')']).next().unwrap_or(text);
-    Ok((name, BitField { offset: statement.word >> 6 & 31, width: (statement.word >> 11 & 31) + 1 }))
+fn hardware_register(statement: &Statement) -> (u32, BitField) {
+    (statement.word & 63, BitField { offset: statement.word >> 6 & 31, width: (statement.word >> 11 & 31) + 1 })
 }
 
 fn set_mode(field: BitField, value: Scalar) -> Step {
     Box::new(move |Wave { scalars, .. }, _| {
-        scalars.mode = Mode(scalars.mode.0 & !field.mask() | scalars.word(value, 0) << field.offset & field.mask());
-        if scalars.mode.0 & !Mode::EMULATED_BITS != 0 {
-            let reason = format!("MODE {:#x} is not emulated", scalars.mode.0);
-            return Err(LaneFault::new(FaultKind::UnknownInstruction(reason), None));
+        let bits = scalars.context.mode.0 & !field.mask() | scalars.word(value, 0) << field.offset & field.mask();
+        if bits & !Mode::EMULATED_BITS != 0 {
+            return Err(LaneFault::new(FaultKind::UnknownInstruction(format!("MODE {bits:#x} is not emulated")), None));
         }
+        scalars.context.mode = Mode(bits);
         Ok(())
     })
 }
 
 fn get_register(statement: &Statement) -> Decoded<Step> {
     let destination = statement.operand(0)?.scalar_destination()?;
-    let (name, field) = hardware_register(statement)?;
-    let read: fn(&mut Wave, u64) -> u32 = match name {
-        "HW_REG_MODE" => |wave, _| wave.scalars.mode.0,
-        "HW_REG_SHADER_CYCLES" => |wave, ticks| {
-            wave.activity.polled = true;
-            ticks.wrapping_mul(CYCLES_PER_TICK) as u32 & 0xf_ffff
-        },
-        // Every workgroup runs on the first compute unit, so only the wave's slot varies.
-        "HW_REG_HW_ID" => |wave, _| wave.index & 0xf,
-        "HW_REG_HW_ID1" => |wave, _| wave.index & 0x1f,
-        "HW_REG_HW_ID2" | "HW_REG_XCC_ID" => |_, _| 0,
-        _ => return unsupported(name),
+    let (register, field) = hardware_register(statement);
+    let read: fn(&Wave, u64) -> u32 = match (register, statement.arch) {
+        (MODE, _) => |wave, _| wave.scalars.context.mode.0,
+        (SHADER_CYCLES, Arch::Gfx1201) => |_, cycles| cycles as u32,
+        (SHADER_CYCLES_HIGH, Arch::Gfx1201) => |_, cycles| (cycles >> 32) as u32,
+        (SHADER_CYCLES, _) => |_, cycles| cycles as u32 & 0xf_ffff,
+        (HW_ID, Arch::Gfx942 | Arch::Gfx90a) | (HW_ID1, Arch::Gfx1030 | Arch::Gfx1100 | Arch::Gfx1201) => {
+            |wave, _| wave.hardware_id
+        }
+        (HW_ID2, _) | (XCC_ID, Arch::Gfx942) => |_, _| 0,
+        _ => return unsupported(statement.operand_text(1)?),
     };
     Ok(Box::new(move |wave, bus| {
-        let value = read(wave, bus.device.timestamp());
+        wave.activity.polled |= register == SHADER_CYCLES;
+        let value = read(wave, bus.device.timestamp().wrapping_mul(CYCLES_PER_TICK));
         wave.scalars.set(destination, (value & field.mask()) >> field.offset);
         Ok(())
     }))

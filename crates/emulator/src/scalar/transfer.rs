@@ -26,6 +26,8 @@ impl Condition {
 
 /// How a block ends.
 pub enum Transfer {
+    /// The last step changed what instructions mean.
+    Next,
     Branch {
         condition: Condition,
         target: u64,
@@ -47,7 +49,7 @@ pub fn decode_transfer(statement: &Statement, next: u64) -> Decoded<Option<(Clas
     let address = |position| statement.operand(position)?.scalar(Type::U64);
     let link = || statement.operand(0)?.scalar_destination();
     let transfer = match statement.name {
-        "s_barrier" => return Ok(Some((Class::Barrier, Transfer::Barrier))),
+        "s_barrier" | "s_barrier_wait" => return Ok(Some((Class::Barrier, Transfer::Barrier))),
         "s_sleep" => return Ok(Some((Class::Wait, Transfer::Sleep))),
         "s_branch" => branch(Condition::Always),
         "s_cbranch_scc0" => branch(Condition::Scc(false)),

@@ -23,10 +23,10 @@ pub fn find(name: &str) -> Option<Operation> {
         }
         "cvt_off_f32_i4" => op(|a: i32| (a << 28 >> 28) as f32 / 16.0),
 
-        "cvt_i32_f32" => op(|a: f32| a as i32),
-        "cvt_u32_f32" => op(|a: f32| a as u32),
-        "cvt_i32_f64" => op(|a: f64| a as i32),
-        "cvt_u32_f64" => op(|a: f64| a as u32),
+        "cvt_i32_f32" => op(|a: f32| to_i32(a.into())),
+        "cvt_u32_f32" => op(|a: f32| to_u32(a.into())),
+        "cvt_i32_f64" => op(to_i32),
+        "cvt_u32_f64" => op(to_u32),
         "cvt_i16_f16" => op(|a: f32| a as i16).on_halves(),
         "cvt_u16_f16" => op(|a: f32| a as u16).on_halves(),
         "cvt_floor_i32_f32" => op(|a: f32| a.floor() as i32),
@@ -52,6 +52,19 @@ pub fn find(name: &str) -> Option<Operation> {
         "sat_pk_u8_i16" => op(|a: u32| u16::from_le_bytes([a, a >> 16].map(|half| (half as i16).clamp(0, 255) as u8))),
         _ => return None,
     })
+}
+
+// The casts themselves do not become vector code.
+#[inline(always)]
+fn to_i32(value: f64) -> i32 {
+    let value = if value.is_nan() { 0.0 } else { value.clamp(i32::MIN.into(), i32::MAX.into()) };
+    // SAFETY: the value is in range.
+    unsafe { value.to_int_unchecked() }
+}
+
+#[inline(always)]
+fn to_u32(value: f64) -> u32 {
+    if value > 0.0 { to_i32(value.trunc() + f64::from(i32::MIN)) as u32 ^ 1 << 31 } else { 0 }
 }
 
 #[inline(always)]

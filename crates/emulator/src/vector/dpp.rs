@@ -3,12 +3,12 @@
 use super::alu::{Alu, Origin};
 use crate::instruction::{Step, register_step};
 use crate::syntax::{Decoded, Statement, unsupported};
-use crate::wave::vgpr;
+use crate::wave::{sgpr, vgpr};
 
 /// For each lane, the lane that it reads, if there is one.
 type Pattern = [Option<u8>; 64];
 
-pub struct Dpp {
+struct Dpp {
     pattern: Pattern,
     register: u16,
     words: u16,
@@ -19,8 +19,9 @@ pub struct Dpp {
     fetches_inactive: bool,
 }
 
-/// If the instruction uses DPP, points the first source of `alu` at the rows that will hold the moved values.
-pub fn decode(statement: &mut Statement, alu: &mut Alu) -> Decoded<Option<Dpp>> {
+/// If the instruction uses DPP, returns a step that moves the values and sets the enabled lanes, and points the first
+/// source of `alu` at its result.
+pub fn decode(statement: &mut Statement, alu: &mut Alu) -> Decoded<Option<Step>> {
     let is_dpp8 = statement.has("dpp8");
     let Some(pattern) = take_pattern(statement)? else { return Ok(None) };
     let Some((Origin::Vector(register), ty)) = alu.sources.first_mut().map(|source| (&mut source.origin, source.ty))
@@ -29,14 +30,17 @@ pub fn decode(statement: &mut Statement, alu: &mut Alu) -> Decoded<Option<Dpp>> 
     };
     let rows = statement.take_integer("row_mask")?.unwrap_or(0xf);
     let banks = statement.take_integer("bank_mask")?.unwrap_or(0xf);
-    Ok(Some(Dpp {
-        pattern,
-        register: std::mem::replace(register, vgpr::PERMUTED),
-        words: 1 + u16::from(ty.is_wide()),
-        enabled: (0..64).map(|lane| ((rows >> (lane / 16) & banks >> (lane / 4 % 4) & 1) as u64) << lane).sum(),
-        reads_zero: statement.take_flag("bound_ctrl") || is_dpp8,
-        fetches_inactive: statement.take_flag("fi"),
-    }))
+    Ok(Some(
+        Dpp {
+            pattern,
+            register: std::mem::replace(register, vgpr::PERMUTED),
+            words: 1 + u16::from(ty.is_wide()),
+            enabled: (0..64).map(|lane| ((rows >> (lane / 16) & banks >> (lane / 4 % 4) & 1) as u64) << lane).sum(),
+            reads_zero: statement.take_flag("bound_ctrl") || is_dpp8,
+            fetches_inactive: statement.take_flag("fi"),
+        }
+        .step(),
+    ))
 }
 
 fn take_pattern(statement: &mut Statement) -> Decoded<Option<Pattern>> {
@@ -72,7 +76,7 @@ fn take_pattern(statement: &mut Statement) -> Decoded<Option<Pattern>> {
 }
 
 impl Dpp {
-    pub fn step(self, alu: Alu) -> Step {
+    fn step(self) -> Step {
         register_step(move |wave| {
             let exec = wave.scalars.exec();
             let readable = if self.fetches_inactive { u64::MAX } else { exec };
@@ -87,7 +91,7 @@ impl Dpp {
                 active &=
                     (0..wave.scalars.wave_size).map(|lane| u64::from(source(lane).is_some()) << lane).sum::<u64>();
             }
-            alu.run(wave, active);
+            wave.scalars.set_pair(sgpr::ENABLED, active);
         })
     }
 }

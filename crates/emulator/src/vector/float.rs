@@ -1,12 +1,8 @@
 //! Floating-point arithmetic. Names are mnemonics without `v_`.
-//!
-//! The hardware approximates reciprocals, roots and transcendentals. Here they are rounded from more precise results.
 
-use std::f64::consts::TAU;
-
-use super::divide;
 use super::operation::{Operation, op};
 use super::real::{Real, split};
+use super::{approximate, divide};
 use crate::mode::{Rounding, flush, narrow_to_odd};
 use crate::value::{Control, Type};
 
@@ -34,7 +30,9 @@ const TWO_OVER_PI: [u64; 19] = [
 ];
 
 pub fn find(name: &str) -> Option<Operation> {
-    match name.rsplit_once('_')? {
+    let (stem, ty) = name.rsplit_once('_')?;
+    // RDNA4 marks the minimum and maximum that prefer a number to a NaN.
+    match (stem.trim_end_matches("_num"), ty) {
         (stem, "f16") => half(stem).or_else(|| Some(single(stem)?.on_halves())),
         (stem, "f32") => single(stem),
         (stem, "f64") => double(stem),
@@ -51,6 +49,10 @@ fn half(stem: &str) -> Option<Operation> {
                 rounding => a.fma(b, c, rounding),
             })
         }
+        // Compilers use it only where f16 denormals are flushed.
+        "mad" | "mac" | "madak" | "madmk" | "mad_legacy" => {
+            op(|a: f32, b: f32, c: f32| half::f16::from_f32(a * b).to_f32() + c)
+        }
         "ldexp" => op(|a: f32, power: i16| a.scaled(power.clamp(-64, 64).into(), Rounding::Nearest)),
         "fract" => op(|a: f32| fraction(a, 1.0 - 1.0 / 2048.0)),
         "frexp_exp_i16" => single("frexp_exp_i32")?.writing(Type::B16),
@@ -61,16 +63,15 @@ fn half(stem: &str) -> Option<Operation> {
 }
 
 fn single(stem: &str) -> Option<Operation> {
-    // These units neither take nor make f32 denormals, whatever MODE says.
-    let flushing = |function: fn(f64) -> f64| op(move |a: f32| flush(function(flush(a).into()) as f32));
     Some(match stem {
-        "rcp" | "rcp_iflag" => op(|a: f32| flush(1.0 / flush(a))),
-        "sqrt" => op(|a: f32| flush(a).sqrt()),
-        "rsq" => op(|a: f32| (1.0 / flush(a).wide().sqrt()) as f32),
-        "exp" | "exp_legacy" => flushing(f64::exp2),
-        "log" | "log_legacy" => flushing(f64::log2),
-        "sin" => op(|turns: f32| if turns == 0.0 { turns } else { sine(turns.wide() % 1.0) }),
-        "cos" => op(|turns: f32| sine(0.25 - turns.wide().abs() % 1.0)),
+        // Unfused, and with no denormals whatever MODE says.
+        "mad" | "mac" | "madak" | "madmk" => op(|a: f32, b: f32, c: f32, mode: Control| {
+            flush(flush(flush(a).product(flush(b), mode.rounding)).sum(flush(c), mode.rounding))
+        }),
+        "minimum3" => op(|a: f32, b: f32, c: f32| minimum(minimum(a, b), c)),
+        "maximum3" => op(|a: f32, b: f32, c: f32| maximum(maximum(a, b), c)),
+        "minimummaximum" => op(|a: f32, b: f32, c: f32| maximum(minimum(a, b), c)),
+        "maximumminimum" => op(|a: f32, b: f32, c: f32| minimum(maximum(a, b), c)),
         "mul_dx9_zero" => {
             op(|a: f32, b: f32, mode: Control| if a == 0.0 || b == 0.0 { 0.0 } else { a.product(b, mode.rounding) })
         }
@@ -94,7 +95,7 @@ fn single(stem: &str) -> Option<Operation> {
         "sub" => op(|a: f32, b: f32, mode: Control| difference(a, b, mode.rounding)),
         "subrev" => op(|a: f32, b: f32, mode: Control| difference(b, a, mode.rounding)),
         "fract" => op(|a: f32| fraction(a, 1f32.next_down())),
-        _ => return either::<f32>(stem),
+        _ => return approximate::single(stem).or_else(|| either::<f32>(stem)),
     })
 }
 
@@ -102,12 +103,9 @@ fn double(stem: &str) -> Option<Operation> {
     Some(match stem {
         "mul" => op(|a: f64, b: f64, mode: Control| a.product(b, mode.rounding)),
         "fma" | "fmac" | "fmaak" | "fmamk" => op(|a: f64, b: f64, c: f64, mode: Control| a.fma(b, c, mode.rounding)),
-        "rcp" => op(|a: f64| 1.0 / a),
-        "sqrt" => op(f64::sqrt),
-        "rsq" => op(|a: f64| 1.0 / a.sqrt()),
         "fract" => op(|a: f64| fraction(a, 1f64.next_down())),
         "trig_preop" => op(segment_of_two_over_pi),
-        _ => return either::<f64>(stem),
+        _ => return approximate::double(stem).or_else(|| either::<f64>(stem)),
     })
 }
 
@@ -116,6 +114,8 @@ fn either<T: Real>(stem: &str) -> Option<Operation> {
         "add" => op(|a: T, b: T, mode: Control| a.sum(b, mode.rounding)),
         "min" => op(min::<T>),
         "max" => op(max::<T>),
+        "minimum" => op(minimum::<T>),
+        "maximum" => op(maximum::<T>),
         "floor" => op(|a: T| T::nearest(a.wide().floor())),
         "ceil" => op(|a: T| T::nearest(a.wide().ceil())),
         "trunc" => op(|a: T| T::nearest(a.wide().trunc())),
@@ -155,6 +155,16 @@ fn max<T: Real>(a: T, b: T, mode: Control) -> T {
     choose(a, b, mode, a > b, a.bits() & b.bits())
 }
 
+#[inline(always)]
+fn minimum<T: Real>(a: T, b: T) -> T {
+    if a.is_nan() | b.is_nan() { a + b } else { min(a, b, Control::default()) }
+}
+
+#[inline(always)]
+fn maximum<T: Real>(a: T, b: T) -> T {
+    if a.is_nan() | b.is_nan() { a + b } else { max(a, b, Control::default()) }
+}
+
 /// A quiet NaN loses, and in IEEE mode a signalling one wins. `if_equal` orders the two zeros.
 #[inline(always)]
 fn choose<T: Real>(a: T, b: T, mode: Control, first_wins: bool, if_equal: u64) -> T {
@@ -175,13 +185,6 @@ fn choose<T: Real>(a: T, b: T, mode: Control, first_wins: bool, if_equal: u64) -
 fn fraction<T: Real>(value: T, largest: T) -> T {
     let fraction = value + -T::nearest(value.wide().floor());
     if fraction > largest { largest } else { fraction }
-}
-
-/// The sine of less than one turn, exact at every quarter.
-fn sine(turns: f64) -> f32 {
-    let centred = turns - turns.round();
-    let folded = if centred.abs() > 0.25 { 0.5f64.copysign(centred) - centred } else { centred };
-    (folded * TAU).sin() as f32
 }
 
 /// The `segment`th 53 bits of those in 2/π that matter when `angle` is reduced.

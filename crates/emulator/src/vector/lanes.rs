@@ -1,7 +1,7 @@
-//! Instructions that move data between lanes or choose their registers at run time.
+//! Instructions that move data between lanes.
 
-use super::alu::{Alu, Destination, Origin, pair_step};
-use super::operands::{self, source};
+use super::alu::{Alu, Destination, Origin};
+use super::operands::source;
 use super::operation::op;
 use crate::Arch;
 use crate::instruction::{Step, register_step};
@@ -49,11 +49,6 @@ pub fn decode(statement: &mut Statement) -> Decoded<Option<Step>> {
         "v_permlanex16_b32" => permute_rows(statement, 16)?,
         "v_mbcnt_lo_u32_b32" => count_lower_lanes(statement, 0)?,
         "v_mbcnt_hi_u32_b32" => count_lower_lanes(statement, 1)?,
-        "v_swap_b32" => swap(statement, Type::B32)?,
-        "v_swap_b16" => swap(statement, Type::B16)?,
-        "v_movrels_b32" => relative_move(statement, 0b0001)?,
-        "v_movreld_b32" => relative_move(statement, 0b1000)?,
-        "v_movrelsd_b32" => relative_move(statement, 0b1001)?,
         _ => return Ok(None),
     };
     Ok(Some(step))
@@ -95,7 +90,8 @@ fn count_lower_lanes(statement: &Statement, word: usize) -> Decoded<Step> {
     }))
 }
 
-fn swap(statement: &Statement, ty: Type) -> Decoded<Step> {
+pub fn swap(statement: &Statement) -> Decoded<[Alu; 2]> {
+    let ty = if statement.name.ends_with("16") { Type::B16 } else { Type::B32 };
     let copy = |to: Operand, from: Operand| {
         let mut destination = Destination::whole(to.vector()?);
         if ty.is_16_bit() {
@@ -105,12 +101,7 @@ fn swap(statement: &Statement, ty: Type) -> Decoded<Step> {
         Ok::<_, String>(Alu { operation: op(|a: u32| a), sources, destination, flags: [sgpr::DISCARD; 2] })
     };
     let (a, b) = (statement.operand(0)?, statement.operand(1)?);
-    Ok(pair_step([copy(a, b)?, copy(b, a)?]))
-}
-
-fn relative_move(statement: &mut Statement, indexed: u8) -> Decoded<Step> {
-    let alu = operands::decode(statement, op(|a: u32| a), false)?;
-    Ok(register_step(move |wave| alu.run_indexed(wave, indexed, wave.scalars.get(sgpr::M0))))
+    Ok([copy(a, b)?, copy(b, a)?])
 }
 
 /// Decodes the `ds_` instructions that use LDS's crossbar and not its memory. An inactive lane gives 0.
@@ -118,19 +109,21 @@ pub fn decode_lds_permute(statement: &mut Statement) -> Decoded<Step> {
     let registers = statement.operands()?.into_iter().map(Operand::vector).collect::<Decoded<Vec<_>>>()?;
     let offset = statement.word & 0xffff;
     statement.take("offset");
-    // RDNA permutes each half of a wave of 64 by itself.
-    let reach = if statement.arch == Arch::Gfx1100 { 31 } else { 63 };
-    let addressed =
-        move |lane: usize, address: u32| lane & !reach | (address.wrapping_add(offset) / 4) as usize & reach;
+    // Before RDNA4, a Radeon permutes each half of a wave of 64 by itself.
+    let halves_apart = matches!(statement.arch, Arch::Gfx1030 | Arch::Gfx1100);
+    let addressed = move |wave_size: usize, lane: usize, address: u32| {
+        let reach = if halves_apart { 31 } else { wave_size - 1 };
+        lane & !reach | (address.wrapping_add(offset) / 4) as usize & reach
+    };
     match (statement.name, &registers[..]) {
         ("ds_bpermute_b32", &[destination, address, data]) => Ok(register_step(move |wave| {
-            let addresses = wave.lanes(address);
-            gather(wave, destination, data, |lane| addressed(lane, addresses[lane]));
+            let (addresses, wave_size) = (wave.lanes(address), wave.scalars.wave_size);
+            gather(wave, destination, data, |lane| addressed(wave_size, lane, addresses[lane]));
         })),
         ("ds_permute_b32", &[destination, address, data]) => Ok(register_step(move |wave| {
             let mut received = [0; 64];
             for lane in set_bits(wave.scalars.exec()) {
-                received[addressed(lane, wave.lane(address, lane))] = wave.lane(data, lane);
+                received[addressed(wave.scalars.wave_size, lane, wave.lane(address, lane))] = wave.lane(data, lane);
             }
             wave.set_lanes(destination, wave.scalars.exec(), |lane| received[lane]);
         })),
@@ -146,11 +139,15 @@ pub fn decode_lds_permute(statement: &mut Statement) -> Decoded<Step> {
 
 #[inline(always)]
 fn gather(wave: &mut Wave, destination: u16, data: u16, source: impl Fn(usize) -> usize) {
-    let (exec, values) = (wave.scalars.exec(), wave.lanes(data));
-    wave.set_lanes(destination, exec, |lane| {
-        let source = source(lane) % 64;
-        if exec >> source & 1 != 0 { values[source] } else { 0 }
-    });
+    let mut values = [Row::default(); 2];
+    for (half, active) in wave.scalars.active_halves() {
+        values[half].merge(&wave.files[half][usize::from(data)], active);
+    }
+    let values = values.map(|row| row.0);
+    for (half, active) in wave.scalars.active_halves() {
+        let sources = Row::from_fn(|lane| (source(half * LANES + lane) % 64) as u32);
+        wave.files[half][usize::from(destination)].merge(&sources.look_up(values.as_flattened()), active);
+    }
 }
 
 /// The lane that `lane` reads, among 32.

@@ -1,68 +1,34 @@
-//! Matrix multiply-accumulate: WMMA on RDNA3 and MFMA on CDNA3. Both ignore EXEC.
+//! Matrix multiply-accumulate: WMMA on Radeons and MFMA on CDNA. Both ignore EXEC.
 //!
-//! Products are summed in f64 and rounded once, which is at least as exact as the hardware.
+//! Products are summed in f64 and rounded once, unless RDNA3's adder is asked for.
 
-use half::{bf16, f16};
-
+use super::adder::{LEAST_F16, add_products};
 use super::alu::Origin;
-use super::dot::element_of;
+use super::element::Element;
 use super::operands::source;
-use crate::instruction::{Step, register_step};
-use crate::mode::{narrow_to_odd, widen_bf16, widen_f16};
-use crate::simd::accelerated;
+use crate::Arch;
+use crate::instruction::{Step, step};
+use crate::simd::{LANES, Row, set_bits};
 use crate::syntax::{Decoded, Statement, unsupported};
 use crate::value::Type;
-use crate::wave::{POISON, Wave};
+use crate::wave::{Wave, vgpr};
 
-/// The largest K, and the largest number of rows or columns over all blocks.
-const MAX_DEPTH: usize = 32;
-const MAX_LINES: usize = 64;
+/// The most elements that a lane holds of a factor, and of a result.
+const MAX_DEPTH: usize = 16;
+const MAX_ITEMS: usize = 32;
 
-#[derive(Clone, Copy, PartialEq)]
-enum Element {
-    F16,
-    Bf16,
-    /// An f32 of which only 10 fraction bits count.
-    Xf32,
-    F32,
-    F64,
-    Integer {
-        width: u32,
-        signed: bool,
-    },
+/// One element of every lane.
+type Lanes = [f64; 64];
+
+/// Room for the operands, which is too large to clear for each instruction.
+pub struct Workspace {
+    factors: [[Lanes; MAX_DEPTH]; 2],
+    sums: [Lanes; MAX_ITEMS],
 }
 
-impl Element {
-    fn parse(name: &str, signed: bool) -> Decoded<Self> {
-        Ok(match name {
-            "f16" => Self::F16,
-            "bf16" => Self::Bf16,
-            "xf32" => Self::Xf32,
-            "f32" => Self::F32,
-            "f64" => Self::F64,
-            "i32" => Self::Integer { width: 32, signed: true },
-            "i8" => Self::Integer { width: 8, signed: true },
-            "iu8" => Self::Integer { width: 8, signed },
-            "iu4" => Self::Integer { width: 4, signed },
-            _ => return unsupported(name),
-        })
-    }
-
-    /// The `index`th element of a lane whose `n`th register is `word(n)`.
-    #[inline(always)]
-    fn read(self, index: usize, word: impl Fn(usize) -> u32) -> f64 {
-        let half = || word(index / 2) >> (16 * (index % 2));
-        match self {
-            Self::F16 => widen_f16(half()).into(),
-            Self::Bf16 => widen_bf16(half()).into(),
-            Self::Xf32 => f32::from_bits(word(index) & !0x1fff).into(),
-            Self::F32 => f32::from_bits(word(index)).into(),
-            Self::F64 => f64::from_bits(u64::from(word(2 * index)) | u64::from(word(2 * index + 1)) << 32),
-            Self::Integer { width, signed } => {
-                let bit = index as u32 * width;
-                element_of(word(bit as usize / 32), bit % 32 / width, width, signed) as f64
-            }
-        }
+impl Default for Workspace {
+    fn default() -> Self {
+        Self { factors: [[[0.0; 64]; MAX_DEPTH]; 2], sums: [[0.0; 64]; MAX_ITEMS] }
     }
 }
 
@@ -75,27 +41,45 @@ struct Shape {
 }
 
 struct Multiply {
-    is_wmma: bool,
+    arch: Arch,
     shape: Shape,
     factors: [(u16, Element); 2],
     accumulator: Origin,
     destination: u16,
     result: Element,
-    /// WMMA keeps each 16-bit result in one half of a register.
+    /// RDNA3 keeps each 16-bit result in one half of a register.
     high_half: bool,
     saturates: bool,
 }
 
-pub fn decode(statement: &mut Statement) -> Decoded<Step> {
-    let words: Vec<_> = statement.name.split('_').collect();
-    let (kind, result, shape, blocks, input) = match words[..] {
-        [_, kind, result, shape, input] => (kind, result, shape, "1b", input),
-        [_, kind, result, shape, blocks, input] => (kind, result, shape, blocks, input),
-        _ => return unsupported(statement.name),
+/// The result's type, the shape and the factors' type. CDNA2 writes the last two as one word, and leaves blocks out.
+fn parse_name(name: &str) -> Option<(&str, Shape, &str)> {
+    let [_, _, result, rest] = name.trim_end_matches("_1k").splitn(4, '_').collect::<Vec<_>>()[..] else { return None };
+    let (shape, input) = rest.split_at(rest.find(['_', 'f', 'b', 'i'])?);
+    let [size, _, depth] = shape.split('x').map(|number| number.parse().ok()).collect::<Option<Vec<usize>>>()?[..]
+    else {
+        return None;
     };
-    let numbers: Result<Vec<usize>, _> =
-        shape.split('x').chain([blocks.trim_end_matches('b')]).map(str::parse).collect();
-    let (Ok(&[size, _, depth, blocks]), &[destination, a, b, c]) = (numbers.as_deref(), &statement.operands()?[..])
+    let (blocks, input) = match input.split('_').collect::<Vec<_>>()[..] {
+        ["", input] => (1, input),
+        ["", blocks, input] => (blocks.strip_suffix('b')?.parse().ok()?, input),
+        [input] => {
+            let per_lane = match input {
+                "f64" if size == 4 => return Some((result, Shape { size, depth, blocks: 4 }, input)),
+                "f32" | "f64" => 1,
+                "bf16" if !name.ends_with("_1k") => 2,
+                _ => 4,
+            };
+            (64 * per_lane / (size * depth), input)
+        }
+        _ => return None,
+    };
+    Some((result, Shape { size, depth, blocks }, input))
+}
+
+pub fn decode(statement: &mut Statement) -> Decoded<Step> {
+    let (Some((result, shape, input)), &[destination, a, b, c]) =
+        (parse_name(statement.name), &statement.operands()?[..])
     else {
         return unsupported(statement.name);
     };
@@ -109,8 +93,8 @@ pub fn decode(statement: &mut Statement) -> Decoded<Step> {
     };
     statement.take("op_sel_hi");
     let multiply = Multiply {
-        is_wmma: kind == "wmma",
-        shape: Shape { size, depth, blocks },
+        arch: statement.arch,
+        shape,
         factors: [(a.vector()?, Element::parse(input, signed[0])?), (b.vector()?, Element::parse(input, signed[1])?)],
         accumulator: source(c, constant_type)?.origin,
         destination: destination.vector()?,
@@ -118,119 +102,135 @@ pub fn decode(statement: &mut Statement) -> Decoded<Step> {
         high_half: statement.take_bits("op_sel", false)?[2],
         saturates: matches!(result, Element::Integer { .. }) && statement.take_flag("clamp"),
     };
-    Ok(register_step(move |wave| {
-        accelerated(
-            #[inline(always)]
-            || multiply.run(wave),
-        );
-    }))
+    Ok(step(
+        #[inline(always)]
+        move |wave, bus| {
+            multiply.run(wave, bus.matrices.get_or_insert_default(), bus.settings.has_inexact_wmma);
+            Ok(())
+        },
+    ))
 }
 
-/// A's rows or B's columns, block after block, by K and then by line.
-type Factor = [[f64; MAX_LINES]; MAX_DEPTH];
-
 impl Multiply {
-    /// Also returns the lines whose copies differ. WMMA wants lanes 0 to 15 repeated in each further 16.
+    /// The lines whose copies differ. RDNA3 wants lanes 0 to 15 repeated in each further 16.
     #[inline(always)]
-    fn read_factor(&self, wave: &Wave, (register, element): (u16, Element), factor: &mut Factor) -> u64 {
-        let Shape { size, depth, blocks } = self.shape;
-        let lines = size * blocks;
-        let per_lane = if self.is_wmma { depth } else { depth * lines / 64 };
-        let mut spoilt = 0;
-        for (k, values) in factor.iter_mut().enumerate().take(depth) {
-            let (first_lane, index) = (lines * (k / per_lane), k % per_lane);
-            let read = |lane: usize| element.read(index, |word| wave.lane(register + word as u16, lane));
-            for (line, value) in values.iter_mut().enumerate().take(lines) {
-                *value = read(first_lane + line);
-                if self.is_wmma {
-                    let mut copies = (line + 16..wave.scalars.wave_size).step_by(16);
-                    spoilt |= u64::from(copies.any(|lane| read(lane).to_bits() != value.to_bits())) << line;
-                }
+    fn spoilt_lines(&self, wave: &Wave, (register, element): (u16, Element)) -> u32 {
+        let mut differences = Row::default();
+        for word in 0..if self.arch == Arch::Gfx1100 { element.bits() / 2 } else { 0 } {
+            let register = usize::from(register) + word as usize;
+            let first = &wave.files[0][register];
+            for file in &wave.files {
+                differences = Row::from_fn(|lane| differences[lane] | file[register][lane] ^ first[lane % 16]);
             }
         }
-        spoilt
+        let lanes = differences.lanes_where(|bits| bits != 0);
+        (lanes | lanes >> 16) & 0xffff
     }
 
-    /// The block and the row of the `item`th result in a lane. Its column is the lane modulo the size.
+    /// The block and the row of the `item`th result in the lanes of a group. Its column is the lane within the group.
     #[inline(always)]
-    fn locate(&self, item: usize, lane: usize, wave_size: usize) -> (usize, usize) {
+    fn locate(&self, item: usize, group: usize, groups: usize) -> (usize, usize) {
         let Shape { size, blocks, .. } = self.shape;
-        let (group, groups) = (lane / size, wave_size / size);
-        match (self.is_wmma || self.result == Element::F64, size) {
+        match (self.arch == Arch::Gfx1100 || self.result == Element::F64, size) {
+            _ if self.arch == Arch::Gfx1201 => (0, group % 2 * 8 + group / 2 * 4 + item),
             (true, 4) => (group % blocks, group / blocks),
             (true, _) => (0, item * groups + group),
             (false, 4) => (group, item),
             (false, _) => {
                 let row = (item / 4 * groups + group) * 4 + item % 4;
-                (row / size, row % size)
+                (row >> size.ilog2(), row & (size - 1))
             }
         }
     }
 
+    /// Where the `item`th result lies among the elements of a lane's registers.
     #[inline(always)]
-    fn run(&self, wave: &mut Wave) {
+    fn slot(&self, item: usize) -> usize {
+        if self.result.bits() == 16 && self.arch == Arch::Gfx1100 {
+            2 * item + usize::from(self.high_half)
+        } else {
+            item
+        }
+    }
+
+    #[inline(always)]
+    fn run(&self, wave: &mut Wave, workspace: &mut Workspace, is_inexact: bool) {
         let (Shape { size, depth, blocks }, wave_size) = (self.shape, wave.scalars.wave_size);
-        let (mut a, mut b) = ([[0.0; MAX_LINES]; MAX_DEPTH], [[0.0; MAX_LINES]; MAX_DEPTH]);
-        let spoilt_rows = self.read_factor(wave, self.factors[0], &mut a);
-        let spoilt_columns = self.read_factor(wave, self.factors[1], &mut b);
-
-        // The destination may overlap the accumulator in part, so nothing is written until all is read.
+        let per_lane = if self.arch == Arch::Gfx1100 { depth } else { depth * size * blocks / wave_size };
+        for ((register, element), factor) in self.factors.into_iter().zip(&mut workspace.factors) {
+            for (index, lanes) in factor[..per_lane].iter_mut().enumerate() {
+                element.read(wave, register, index, lanes);
+            }
+        }
         let items = size * size * blocks / wave_size;
-        let mut results = Vec::with_capacity(items * wave_size);
-        for item in 0..items {
-            for first_lane in (0..wave_size).step_by(size) {
-                let (block, row) = self.locate(item, first_lane, wave_size);
-                let start = results.len();
-                results.extend((first_lane..first_lane + size).map(|lane| self.read_accumulator(wave, item, lane)));
-                let sums = &mut results[start..];
-                for k in 0..depth {
-                    let left = a[k][block * size + row];
-                    sums.iter_mut()
-                        .zip(&b[k][block * size..])
-                        .for_each(|(sum, right)| *sum = left.mul_add(*right, *sum));
+        for (item, sums) in workspace.sums[..items].iter_mut().enumerate() {
+            let (register, index) = match self.accumulator {
+                Origin::Vector(register) => (register, self.slot(item)),
+                Origin::Scalar(scalar) | Origin::Mask(scalar) => {
+                    let rows = [0, 1].map(|word| Row::splat(wave.scalars.word(scalar, word)));
+                    wave.files.iter_mut().for_each(|file| file[vgpr::STAGING.into()..][..2].copy_from_slice(&rows));
+                    (vgpr::STAGING, 0)
                 }
-                let spoilt = if spoilt_rows >> row & 1 != 0 { u64::MAX } else { spoilt_columns };
-                for column in crate::simd::set_bits(spoilt).take_while(|column| *column < size) {
-                    sums[column] = f64::NAN;
+            };
+            self.result.read(wave, register, index, sums);
+        }
+
+        let (spoilt_rows, spoilt_columns) =
+            (self.spoilt_lines(wave, self.factors[0]), self.spoilt_lines(wave, self.factors[1]));
+        let is_inexact = is_inexact && self.arch == Arch::Gfx1100 && self.factors[0].1.bits() == 16;
+        let [a, b] = workspace.factors.each_ref().map(|factor| &factor[..per_lane]);
+        let (groups, parts) = (wave_size / size, depth / per_lane);
+        for (item, sums) in workspace.sums[..items].iter_mut().enumerate() {
+            for group in 0..groups {
+                let (block, row) = self.locate(item, group, groups);
+                let sums = &mut sums[group * size..][..size];
+                // Each further part of K lies in the lanes after all blocks' lines.
+                for first in (0..parts).map(|part| (part * blocks + block) * size) {
+                    match sums.as_chunks_mut::<16>() {
+                        ([sums], _) if is_inexact => self.accumulate_in_pairs(sums, a, b, row),
+                        ([], sums) => accumulate::<4>(sums, a, b, first + row, first),
+                        (chunks, _) => {
+                            for (n, sums) in chunks.iter_mut().enumerate() {
+                                accumulate::<16>(sums, a, b, first + row, first + 16 * n);
+                            }
+                        }
+                    }
                 }
+                let spoilt = if spoilt_rows >> row & 1 != 0 { 0xffff } else { spoilt_columns };
+                set_bits(spoilt.into()).for_each(|column| sums[column] = f64::NAN);
             }
         }
-        for (item, sums) in results.chunks(wave_size).enumerate() {
-            self.write(wave, item as u16, sums);
+        // The destination may overlap the accumulator in part, so nothing is written until all is read.
+        for (item, sums) in workspace.sums[..items].iter().enumerate() {
+            for (file, sums) in wave.files.iter_mut().zip(sums.as_chunks::<LANES>().0) {
+                self.result.write(&mut file[self.destination.into()..], self.slot(item), sums, self.saturates);
+            }
         }
     }
 
+    /// RDNA3 chains its dot-product unit, and rounds after each two products.
     #[inline(always)]
-    fn read_accumulator(&self, wave: &Wave, item: usize, lane: usize) -> f64 {
-        match self.accumulator {
-            Origin::Vector(register) => {
-                let is_16_bit = matches!(self.result, Element::F16 | Element::Bf16);
-                let index = if is_16_bit { 2 * item + usize::from(self.high_half) } else { item };
-                self.result.read(index, |word| wave.lane(register + word as u16, lane))
+    fn accumulate_in_pairs(&self, sums: &mut [f64; 16], a: &[Lanes], b: &[Lanes], row: usize) {
+        let least = if self.factors[0].1 == Element::F16 { LEAST_F16 } else { 0.0 };
+        for (a, b) in a.as_chunks::<2>().0.iter().zip(b.as_chunks::<2>().0) {
+            let left = [a[0][row], a[1][row]];
+            for (column, sum) in sums.iter_mut().enumerate() {
+                *sum = add_products(*sum, [[left[0], b[0][column]], [left[1], b[1][column]]], least);
             }
-            Origin::Scalar(scalar) | Origin::Mask(scalar) => {
-                self.result.read(0, |word| wave.scalars.word(scalar, word))
-            }
+            self.result.round(sums);
         }
     }
+}
 
-    #[inline(always)]
-    fn write(&self, wave: &mut Wave, item: u16, sums: &[f64]) {
-        let register = self.destination + item;
-        let old = wave.lanes(register);
-        let shift = 16 * u32::from(self.high_half);
-        let in_half = |lane: usize, bits: u16| old[lane] & !(0xffff << shift) | u32::from(bits) << shift;
-        if self.result == Element::F64 {
-            wave.set_lanes(register + item, u64::MAX, |lane| sums[lane].to_bits() as u32);
-            return wave.set_lanes(register + item + 1, u64::MAX, |lane| (sums[lane].to_bits() >> 32) as u32);
+/// Adds the products of one lane of `a` and `N` lanes of `b`.
+#[inline(always)]
+fn accumulate<const N: usize>(sums: &mut [f64], a: &[Lanes], b: &[Lanes], left_lane: usize, first_lane: usize) {
+    let mut totals: [f64; N] = std::array::from_fn(|column| sums[column]);
+    assert!(left_lane < 64 && first_lane <= 64 - N);
+    for (a, b) in a.iter().zip(b) {
+        for column in 0..N {
+            totals[column] = a[left_lane].mul_add(b[first_lane + column], totals[column]);
         }
-        wave.set_lanes(register, u64::MAX, |lane| match (self.result, sums[lane]) {
-            (Element::F16, sum) => in_half(lane, f16::from_f32(narrow_to_odd(sum)).to_bits()),
-            (Element::Bf16, sum) => in_half(lane, bf16::from_f32(narrow_to_odd(sum)).to_bits()),
-            (Element::Integer { .. }, sum) if sum.is_nan() => POISON,
-            (Element::Integer { .. }, sum) if self.saturates => sum as i32 as u32,
-            (Element::Integer { .. }, sum) => sum as i64 as u32,
-            (_, sum) => (sum as f32).to_bits(),
-        });
     }
+    sums.copy_from_slice(&totals);
 }

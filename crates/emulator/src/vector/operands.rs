@@ -2,7 +2,6 @@
 
 use super::alu::{Alu, Destination, Field, Origin, Rest, Selection, Source};
 use super::operation::Operation;
-use crate::Arch;
 use crate::syntax::{Decoded, Operand, Place, Statement, unsupported};
 use crate::value::Type;
 use crate::wave::{sgpr, vgpr};
@@ -13,7 +12,7 @@ pub fn decode(statement: &mut Statement, operation: Operation, clamp: bool) -> D
     let written = operation.output.map(|_| next()).transpose()?;
     let writes_exec = statement.name.starts_with("v_cmpx_");
     let mut flags = [sgpr::DISCARD, if writes_exec { sgpr::EXEC } else { sgpr::DISCARD }];
-    if operation.has_flag && !(writes_exec && statement.arch == Arch::Gfx1100) {
+    if operation.has_flag && (statement.arch.is_cdna() || !writes_exec) {
         flags[0] = next()?.scalar_destination()?;
     }
 
@@ -63,11 +62,15 @@ pub fn decode(statement: &mut Statement, operation: Operation, clamp: bool) -> D
         }
     }
     if operation.makes_float() {
-        let (multiplier, divisor) = (statement.take_integer("mul")?, statement.take_integer("div")?);
-        destination.scale = multiplier.map(|by| by as f32).or(divisor.map(|by| 1.0 / by as f32));
+        destination.scale = take_scale(statement)?;
         destination.clamp = clamp;
     }
     Ok(Alu { operation, sources, destination, flags })
+}
+
+pub fn take_scale(statement: &mut Statement) -> Decoded<Option<f32>> {
+    let (multiplier, divisor) = (statement.take_integer("mul")?, statement.take_integer("div")?);
+    Ok(multiplier.map(|by| by as f32).or(divisor.map(|by| 1.0 / by as f32)))
 }
 
 pub fn source(operand: Operand, ty: Type) -> Decoded<Source> {
@@ -89,9 +92,10 @@ pub fn source(operand: Operand, ty: Type) -> Decoded<Source> {
 /// On CDNA, 16-bit instructions from before `op_sel` clear the high half.
 fn keeps_other_half(statement: &Statement, operation: &Operation) -> bool {
     let name = statement.name;
-    statement.arch == Arch::Gfx1100
+    !statement.arch.is_cdna()
         || matches!(name, "v_add_nc_i16" | "v_sub_nc_i16")
-        || operation.inputs.len() == 3 && !name.contains("legacy")
+        || operation.inputs.len() == 3
+            && !["legacy", "v_mac", "v_madak", "v_madmk"].iter().any(|part| name.contains(part))
 }
 
 fn take_field(statement: &mut Statement, name: &str) -> Decoded<Option<Field>> {

@@ -72,7 +72,7 @@ fn an_unknown_instruction_is_found_on_a_path_not_taken_and_faults_on_one_taken()
 
 #[test]
 fn a_file_for_another_gpu_or_for_none_is_refused() {
-    let elf = compile(crate::machine::Target { processor: "gfx90a", wave_size: 64 }, SOURCE, &["-O3"]);
+    let elf = compile(crate::machine::Target { processor: "gfx906", wave_size: 64 }, SOURCE, &["-O3"]);
     assert!(matches!(CodeObject::new(&elf, 0), Err(LoadError::Processor(_))));
     assert!(matches!(CodeObject::new(&elf[..40], 0), Err(LoadError::Elf(_))));
 }

@@ -21,7 +21,7 @@ fn check(target: Target, cases: &[Case]) {
                  u32 result = {OLD}, value = in[THREAD];
                  // The inactive lane's register must hold the value too.
                  asm volatile("" : "+v"(value));
-                 if (THREAD != 5) asm volatile("{assembly}" : "+&v"(result), "+&v"(value) : "v"(THREAD) : "vcc", "s20");
+                 if (THREAD != 5) asm volatile("{assembly}\ns_waitcnt lgkmcnt(0)" : "+&v"(result), "+&v"(value) : "v"(THREAD) : "vcc", "s20");
                  out[THREAD] = result;
                }}"#
         )

@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use cuhip_emulator::{CodeObject, Counts, Device, Dispatch, Fault, Reach, Region};
-use cuhip_rocm::comgr::{Action, Comgr, Input, Kind, Language, Settings};
+use cuhip_emulator::{CodeObject, Counts, Device, Dispatch, Fault, Reach, Region, Settings};
+use cuhip_rocm::comgr::{self, Action, Comgr, Input, Kind, Language};
 use object::{Object, ObjectSegment, ObjectSymbol, RelocationFlags};
 
 const PRELUDE: &str = include_str!("kernels/prelude.h");
@@ -22,7 +22,16 @@ pub struct Target {
 pub const RDNA: Target = Target { processor: "gfx1100", wave_size: 32 };
 pub const RDNA_WIDE: Target = Target { processor: "gfx1100", wave_size: 64 };
 pub const CDNA: Target = Target { processor: "gfx942", wave_size: 64 };
+pub const RDNA2: Target = Target { processor: "gfx1030", wave_size: 32 };
+pub const RDNA4: Target = Target { processor: "gfx1201", wave_size: 32 };
+pub const CDNA2: Target = Target { processor: "gfx90a", wave_size: 64 };
 pub const TARGETS: [Target; 3] = [RDNA, RDNA_WIDE, CDNA];
+
+/// The GPUs beyond [`TARGETS`] that this ROCm knows.
+pub fn other_targets() -> Vec<Target> {
+    let is_known = |target: &Target| cuhip_rocm::disassembler::Disassembler::new(target.processor).is_ok();
+    [RDNA2, CDNA2, RDNA4].into_iter().filter(is_known).collect()
+}
 
 /// One code object, and the memory that its kernels can reach.
 pub struct Machine {
@@ -36,10 +45,21 @@ pub struct Memory {
     started: Instant,
     pub stopping: AtomicBool,
     pub reach: Mutex<Reach>,
+    pub seed: AtomicU8,
+    pub has_inexact_wmma: AtomicBool,
 }
 
 // SAFETY: buffers are never freed before the memory is, and their bytes are atomics.
 unsafe impl Device for Memory {
+    fn settings(&self) -> Settings {
+        Settings {
+            compute_units: 4,
+            threads: 3,
+            seed: self.seed.load(Relaxed).into(),
+            has_inexact_wmma: self.has_inexact_wmma.load(Relaxed),
+        }
+    }
+
     fn region(&self, address: u64) -> Option<Region> {
         let (buffer, _) = self.find(address)?;
         let host = buffer.as_ptr().cast::<u8>().cast_mut();
@@ -112,7 +132,14 @@ impl Machine {
 
     pub fn load(elf: &[u8]) -> Self {
         let reach = Mutex::new(Reach::Coherent);
-        let memory = Memory { reach, buffers: Mutex::default(), started: Instant::now(), stopping: false.into() };
+        let memory = Memory {
+            reach,
+            seed: 0.into(),
+            has_inexact_wmma: false.into(),
+            buffers: Mutex::default(),
+            started: Instant::now(),
+            stopping: false.into(),
+        };
         let file = object::read::elf::ElfFile64::<object::Endianness>::parse(elf).unwrap();
         let size = file.segments().map(|segment| segment.address() + segment.size()).max().unwrap();
         let base = memory.zeros(size as usize + 256).next_multiple_of(256);
@@ -176,7 +203,7 @@ pub fn compile(target: Target, source: &str, options: &[&str]) -> Vec<u8> {
         (Action::LinkExecutable, Kind::Relocatable, "test.o", None, &[]),
     ];
     steps.into_iter().fold(with_prelude(source).into_bytes(), |bytes, (action, kind, name, language, options)| {
-        let settings = Settings { target: target.processor, language, options, link_device_libraries: false };
+        let settings = comgr::Settings { target: target.processor, language, options, link_device_libraries: false };
         let output = comgr.run(action, &settings, &[Input { kind, name, bytes: &bytes }]);
         output.unwrap_or_else(|error| panic!("{target:?}: {error}")).bytes
     })

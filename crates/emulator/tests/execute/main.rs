@@ -7,3 +7,4 @@ mod matrix;
 mod memory;
 mod scheduling;
 mod twice;
+mod waits;

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use cuhip_emulator::{Class, Device, Dispatch, FaultKind};
 
-use crate::machine::{Machine, RDNA, TARGETS};
+use crate::machine::{CDNA, Machine, RDNA, TARGETS};
 
 const SOURCE: &str = include_str!("kernels/scheduling.c");
 static MACHINES: LazyLock<[Machine; 3]> = LazyLock::new(|| TARGETS.map(|target| Machine::new(target, SOURCE)));
@@ -13,10 +13,50 @@ static MACHINES: LazyLock<[Machine; 3]> = LazyLock::new(|| TARGETS.map(|target| 
 #[test]
 fn a_workgroup_can_wait_for_later_ones() {
     for machine in &*MACHINES {
-        let order = machine.zeros(4 * 40);
-        machine.launch("countdown", 40, 100, &[machine.zeros(4), order, 40]);
-        assert_eq!(machine.read::<u32>(order, 40), (0..40).rev().collect::<Vec<_>>());
+        let order = machine.zeros(4 * 32);
+        machine.launch("countdown", 32, 100, &[machine.zeros(4), order, 32]);
+        assert_eq!(machine.read::<u32>(order, 32), (0..32).rev().collect::<Vec<_>>());
     }
+}
+
+#[test]
+fn a_workgroup_starts_only_when_there_is_room_for_it() {
+    // Four compute units hold three such workgroups each.
+    let machine = Machine::new(CDNA, SOURCE);
+    let started = machine.zeros(8);
+    let dispatch = Dispatch { group_segment_size: 20_000, ..machine.dispatch("gather", 13, 64, &[started]) };
+    std::thread::scope(|scope| {
+        scope.spawn(|| machine.run(&dispatch).unwrap());
+        while machine.read::<u32>(started, 1)[0] < 12 {
+            std::thread::yield_now();
+        }
+        std::thread::sleep(std::time::Duration::from_millis(50));
+        let early = machine.read::<u32>(started, 1);
+        machine.write(started + 4, &[1u32]);
+        assert_eq!(early, [12]);
+    });
+    assert_eq!(machine.read::<u32>(started, 1), [13]);
+}
+
+#[test]
+fn the_seed_decides_the_order_of_waves() {
+    let machine = Machine::new(RDNA, SOURCE);
+    let order = |seed| {
+        machine.seed.store(seed, Relaxed);
+        let output = machine.zeros(4 * 512);
+        machine.launch("identify", 1, 512, &[machine.zeros(4), output]);
+        machine.read::<u32>(output, 512)
+    };
+    assert!(order(1) == order(1) && order(1) != order(2));
+}
+
+#[test]
+fn a_long_grid_gives_the_same_answer_and_the_same_fault_on_several_threads() {
+    let machine = &MACHINES[0];
+    let (values, total) = (machine.upload(&vec![1u32; 128 * 3000]), machine.zeros(4));
+    assert_eq!(machine.launch("sum", 3000, 256, &[values, total])[Class::Barrier], 3000 * 7 * 4);
+    assert_eq!(machine.read::<u32>(total, 1), [128 * 3000]);
+    assert_eq!(machine.run(&machine.dispatch("sum", 4000, 256, &[values, total])).unwrap_err().block, [3000, 0, 0]);
 }
 
 #[test]

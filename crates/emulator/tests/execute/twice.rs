@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::machine::{CDNA, Machine, RDNA, TARGETS, Target, with_prelude};
+use crate::machine::{CDNA, Machine, RDNA, TARGETS, Target, other_targets, with_prelude};
 
 const CASES: &str = include_str!("kernels/cases.h");
 /// The block size that `cases.h` assumes. It leaves a wave of 64 half empty.
@@ -31,6 +31,14 @@ fn unoptimised_float_code_agrees_with_the_host() {
 #[test]
 fn the_maths_library_is_within_its_documented_error() {
     compare(include_str!("kernels/library.c"), &[RDNA, CDNA], "-O3", 32);
+}
+
+#[test]
+fn the_other_gpus_agree_with_the_host() {
+    for cases in [include_str!("kernels/integer.c"), include_str!("kernels/float.c"), include_str!("kernels/library.c")]
+    {
+        compare(cases, &other_targets(), "-O3", 32);
+    }
 }
 
 fn compare(cases: &str, targets: &[Target], level: &str, blocks: usize) {

@@ -66,7 +66,7 @@ fn load(agent: Agent, file: &[u8]) -> Result<Loaded> {
     elf.load(image, base).map_err(invalid)?;
     let symbols = read_symbols(&elf, image, base).map_err(invalid)?;
 
-    let code = CodeObject::new(file, base).map_err(|error| invalid(error.into()))?;
+    let code = Box::new(CodeObject::new(file, base).map_err(|error| invalid(error.into()))?);
     if code.arch() != agent.gpu()?.arch {
         return Err(Status::INCOMPATIBLE_ARGUMENTS);
     }

@@ -26,7 +26,7 @@ pub enum Backing {
     },
     Code {
         _block: Block,
-        code: CodeObject,
+        code: Box<CodeObject>,
     },
     /// The caller's own memory.
     Locked {

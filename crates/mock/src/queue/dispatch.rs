@@ -6,7 +6,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use cuhip_emulator::{
-    Class, Counts, Device, Dispatch, Fault, FaultKind, PRIVATE_APERTURE, Region, SHARED_APERTURE, Space, TIMESTAMP_HZ,
+    Class, Counts, Device, Dispatch, Fault, FaultKind, PRIVATE_APERTURE, Region, SHARED_APERTURE, Settings, Space,
+    TIMESTAMP_HZ,
 };
 
 use crate::abi::{Result, Status, report};
@@ -28,6 +29,10 @@ pub struct Gpu<'queue> {
 // SAFETY: each answer owns its region, which keeps the bytes mapped. Locked memory is the exception: whoever locked it
 // promises to keep it while a GPU may use it.
 unsafe impl Device for Gpu<'_> {
+    fn settings(&self) -> Settings {
+        config::get().emulator
+    }
+
     fn region(&self, address: u64) -> Option<Region> {
         let region = space::find(address)?;
         let (permission, start) = (region.permission(self.agent), region.begin());

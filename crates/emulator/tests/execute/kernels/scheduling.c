@@ -31,6 +31,11 @@ KERNEL wait_for_host(u32 *flags) {
   flags[2] = flags[1];
 }
 
+KERNEL gather(u32 *cells) {
+  if (THREAD == 0) __atomic_fetch_add(cells, 1, __ATOMIC_RELAXED);
+  while (LOAD(cells + 1) == 0) {}
+}
+
 KERNEL forever() {
   for (;;) asm volatile("s_nop 0");
 }
