@@ -7,11 +7,12 @@ use cuhip_rocm::disassembler::Disassembler;
 use parking_lot::Mutex;
 
 use crate::instruction::{self, Instruction, LaneFault, Step};
+use crate::lines::Lines;
 use crate::scalar::Transfer;
 use crate::syntax::Decoded;
 use crate::waits::{Effects, InFlight, MissingWait, States};
 use crate::wave::Context;
-use crate::{Arch, Counts, FaultKind};
+use crate::{Arch, Counts, FaultKind, check};
 
 /// Instructions that run one after the other, up to a transfer of control.
 pub struct Block {
@@ -39,6 +40,7 @@ pub struct Code {
     /// The block that starts at each word. It is made at the first launch, since much code is loaded and never run.
     blocks: OnceLock<Vec<OnceLock<Box<Block>>>>,
     loads: States,
+    pub lines: Lines,
 }
 
 /// An instruction at some address.
@@ -49,12 +51,12 @@ struct Fetched {
 }
 
 impl Code {
-    pub fn new(arch: Arch, start: u64, bytes: Vec<u8>) -> Result<Self, cuhip_rocm::Error> {
+    pub fn new(arch: Arch, start: u64, bytes: Vec<u8>, lines: Lines) -> Result<Self, cuhip_rocm::Error> {
         static DISASSEMBLERS: [OnceLock<Result<Mutex<Disassembler>, cuhip_rocm::Error>>; Arch::ALL.len()] =
             [const { OnceLock::new() }; Arch::ALL.len()];
         let disassembler = DISASSEMBLERS[arch as usize].get_or_init(|| Disassembler::new(arch.name()).map(Mutex::new));
         let disassembler = disassembler.as_ref().map_err(Clone::clone)?;
-        Ok(Self { arch, disassembler, start, bytes, blocks: OnceLock::new(), loads: States::default() })
+        Ok(Self { arch, disassembler, start, bytes, blocks: OnceLock::new(), loads: States::default(), lines })
     }
 
     /// The block that starts at `address`, if that is within the code.
@@ -115,7 +117,7 @@ impl Code {
         let (mut steps, mut addresses, mut counts) = (Vec::new(), Vec::new(), Counts::default());
         let mut effects = Effects::default();
         let (transfer, next) = loop {
-            let Some(Fetched { next, decoded, .. }) = self.fetch(address, context) else {
+            let Some(Fetched { text, next, decoded }) = self.fetch(address, context) else {
                 break (Transfer::Fault(FaultKind::WildJump(address)), address);
             };
             let instruction = match decoded {
@@ -124,6 +126,9 @@ impl Code {
             };
             counts.0[instruction.class as usize] += 1;
             effects.by_address.push((address, instruction.effect));
+            if context.is_checked {
+                steps.extend(check::prelude(self.arch, &text, instruction.class, address, self.lines.role(address)));
+            }
             steps.extend(instruction.steps);
             addresses.resize(steps.len(), address);
             match instruction.transfer {

@@ -5,7 +5,8 @@ use object::{Object, ObjectSymbol};
 
 use crate::code::Code;
 use crate::group::Stop;
-use crate::{Arch, Counts, Device, Dispatch, Fault, scheduler, simd};
+use crate::lines::Lines;
+use crate::{Arch, Counts, Device, Dispatch, Fault, OtherThread, scheduler, simd};
 
 /// Why bytes cannot be executed.
 #[derive(Debug, thiserror::Error)]
@@ -55,7 +56,7 @@ impl CodeObject {
             (Some(only), None) => (only.p_vaddr(endian), only.data(endian, elf).map_err(|()| LoadError::Segments)?),
             _ => return Err(LoadError::Segments),
         };
-        let code = Code::new(arch, base.wrapping_add(start), bytes.to_vec())?;
+        let code = Code::new(arch, base.wrapping_add(start), bytes.to_vec(), Lines::read(&file, base))?;
 
         let mut kernels: Vec<_> = file
             .dynamic_symbols()
@@ -85,16 +86,21 @@ impl CodeObject {
 
     /// Runs a whole grid, on the calling thread and on others if it takes long.
     pub fn run(&self, dispatch: &Dispatch, device: &dyn Device) -> Result<Counts, Box<Fault>> {
-        scheduler::run(self.arch, &self.code, dispatch, device).map_err(|stop| {
-            let Stop { kind, block, thread, address } = *stop;
-            Box::new(Fault {
-                kind,
-                kernel: self.kernel_name(dispatch.kernel_object).unwrap_or("(unnamed)").to_owned(),
-                block,
+        let describe = |Stop { kind, block, thread, address, other }| Fault {
+            kind,
+            kernel: self.kernel_name(dispatch.kernel_object).unwrap_or("(unnamed)").to_owned(),
+            block,
+            thread,
+            pc: address.unwrap_or(dispatch.kernel_object).wrapping_sub(self.base),
+            instruction: address.map(|address| self.code.text(address)).unwrap_or_default(),
+            source: address.and_then(|address| self.code.lines.source(address)),
+            other: other.map(|(thread, address): (_, u64)| OtherThread {
                 thread,
-                pc: address.unwrap_or(dispatch.kernel_object).wrapping_sub(self.base),
-                instruction: address.map(|address| self.code.text(address)).unwrap_or_default(),
-            })
-        })
+                pc: address.wrapping_sub(self.base),
+                source: self.code.lines.source(address),
+            }),
+        };
+        let report = |finding| device.report(&describe(finding));
+        scheduler::run(self.arch, &self.code, dispatch, device, &report).map_err(|stop| Box::new(describe(*stop)))
     }
 }

@@ -1,6 +1,8 @@
 //! What the emulator needs from its caller: a dispatch, and the device around the compute units.
 
 use std::any::Any;
+use std::ops::Range;
+use std::ptr::NonNull;
 use std::sync::Arc;
 
 /// Flat addresses in the 4 GiB from here select LDS. Host addresses never reach this high.
@@ -46,6 +48,10 @@ pub struct Region {
     pub writable: bool,
     /// How the GPU gets to it.
     pub reach: Reach,
+    /// The addresses that the program asked for. Only checked kernels are held to them.
+    pub allocation: Range<u64>,
+    /// For checked kernels, `len` marks: 0xff for each byte that was written, and 0 for the others.
+    pub written: Option<NonNull<u8>>,
     /// Held for as long as the emulator may use `host`, so that freeing memory under a kernel harms nothing.
     pub owner: Option<Arc<dyn Any + Send + Sync>>,
 }
@@ -76,6 +82,8 @@ pub struct Settings {
     pub seed: u64,
     /// Whether RDNA3's WMMA on 16-bit floats loses what its adder does. Otherwise it rounds once.
     pub has_inexact_wmma: bool,
+    /// Whether kernels are checked against CUDA's rules, with findings going to [`Device::report`].
+    pub is_checked: bool,
 }
 
 /// The memory and interrupt lines that a kernel sees.
@@ -83,7 +91,7 @@ pub struct Settings {
 /// # Safety
 ///
 /// A returned [`Region`] must be readable, and writable if it says so, until the emulator drops it. That is at the
-/// latest when the dispatch ends.
+/// latest when the dispatch ends. Its marks must be writable for as long.
 pub unsafe trait Device: Sync {
     /// How to run kernels.
     fn settings(&self) -> Settings;
@@ -111,8 +119,6 @@ pub unsafe trait Device: Sync {
     /// A kernel is about to write [`Reach::Peer`] memory.
     fn writes_to_peer(&self, _address: u64, _size: u32) {}
 
-    /// Whether a check that is not yet the default is on.
-    fn is_harsh(&self, _check: &str) -> bool {
-        true
-    }
+    /// A checked kernel has broken a rule, and goes on. One place may be reported several times.
+    fn report(&self, _finding: &crate::Fault) {}
 }

@@ -3,11 +3,7 @@
 use std::fmt;
 
 /// A kernel's fault, and the thread that met it.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error(
-    "{kind} in kernel {kernel}, block ({}, {}, {}), thread ({}, {}, {}), at {pc:#x} `{instruction}`",
-    block[0], block[1], block[2], thread[0], thread[1], thread[2]
-)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fault {
     /// What went wrong.
     pub kind: FaultKind,
@@ -21,6 +17,41 @@ pub struct Fault {
     pub pc: u64,
     /// The instruction's text; empty if the kernel never started.
     pub instruction: String,
+    /// `file:line`, if the code object has a line table.
+    pub source: Option<String>,
+    /// For a race or a missing thread.
+    pub other: Option<OtherThread>,
+}
+
+/// The second party to a fault, in the same workgroup. The fields are those of [`Fault`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct OtherThread {
+    /// Its index.
+    pub thread: [u32; 3],
+    /// The address of its instruction.
+    pub pc: u64,
+    /// That instruction's `file:line`.
+    pub source: Option<String>,
+}
+
+impl std::error::Error for Fault {}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { kind, kernel, pc, instruction, .. } = self;
+        let [block, thread] = [self.block, self.thread].map(|[x, y, z]| (x, y, z));
+        write!(f, "{kind} in kernel {kernel}, block {block:?}, thread {thread:?}, at ")?;
+        match &self.source {
+            Some(source) => f.write_str(source)?,
+            None => write!(f, "{pc:#x} `{instruction}`")?,
+        }
+        let Some(OtherThread { thread: [x, y, z], pc, source }) = &self.other else { return Ok(()) };
+        write!(
+            f,
+            "\n  the other is thread ({x}, {y}, {z}), at {}",
+            source.clone().unwrap_or_else(|| format!("{pc:#x}"))
+        )
+    }
 }
 
 /// What went wrong.
@@ -37,6 +68,48 @@ pub enum FaultKind {
         access: Access,
         /// The memory that the address belongs to.
         space: Space,
+    },
+    /// An access that is not naturally aligned, as CUDA requires.
+    #[error("misaligned {access} of {size} bytes at {space} address {address:#x}")]
+    Misaligned {
+        /// The address, which for LDS is an offset.
+        address: u64,
+        /// The width of the access in bytes.
+        size: u32,
+        /// What the instruction did.
+        access: Access,
+        /// The memory that the address belongs to.
+        space: Space,
+    },
+    /// A read of device memory that nothing has written.
+    #[error("uninitialised read of {size} bytes at global address {address:#x}")]
+    Unwritten {
+        /// The address.
+        address: u64,
+        /// The width of the access in bytes.
+        size: u32,
+    },
+    /// Two threads' accesses to LDS, which nothing orders.
+    #[error("race between a {access} and another thread's {earlier_access} at shared address {address:#x}")]
+    Race {
+        /// The offset in LDS.
+        address: u64,
+        /// What this thread did.
+        access: Access,
+        /// What the other did.
+        earlier_access: Access,
+    },
+    /// A thread takes part in a warp operation whose mask leaves it out.
+    #[error("warp operation by a thread outside its mask {mask:#010x}")]
+    NotInMask {
+        /// The mask.
+        mask: u32,
+    },
+    /// A thread that the mask names skipped a warp operation, and went on to another or to a barrier.
+    #[error("warp operation that another thread of its mask {mask:#010x} skips")]
+    MissingThread {
+        /// The mask.
+        mask: u32,
     },
     /// An atomic that is not naturally aligned.
     #[error("misaligned atomic at address {address:#x}")]
@@ -114,8 +187,8 @@ impl fmt::Display for Space {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Global => "global",
-            Self::Lds => "LDS",
-            Self::Scratch => "scratch",
+            Self::Lds => "shared",
+            Self::Scratch => "local",
         })
     }
 }

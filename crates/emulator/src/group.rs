@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use crate::check::Checker;
 use crate::code::Code;
 use crate::instruction::LaneFault;
 use crate::launch::Position;
@@ -24,11 +25,13 @@ pub struct Stop {
     pub thread: [u32; 3],
     /// The instruction's device address, if one was running.
     pub address: Option<u64>,
+    /// Another thread, and the address of its instruction.
+    pub other: Option<([u32; 3], u64)>,
 }
 
 impl Stop {
     pub fn outside_code(kind: FaultKind) -> Box<Self> {
-        Box::new(Self { kind, block: [0; 3], thread: [0; 3], address: None })
+        Box::new(Self { kind, block: [0; 3], thread: [0; 3], address: None, other: None })
     }
 }
 
@@ -46,6 +49,7 @@ pub struct Group {
     pub seat: u32,
     pub lds: Vec<u64>,
     pub cache: VectorCache,
+    pub checker: Option<Box<Checker>>,
     pub ready: Waves,
     pub at_barrier: Waves,
     pub ended: Waves,
@@ -61,6 +65,7 @@ impl Group {
     pub fn swap_memory(&mut self, bus: &mut Bus) {
         std::mem::swap(&mut bus.lds, &mut self.lds);
         std::mem::swap(&mut bus.vector_cache, &mut self.cache);
+        std::mem::swap(&mut bus.checker, &mut self.checker);
     }
 
     /// Gives each wave that can run one turn, and returns what they did.
@@ -69,6 +74,7 @@ impl Group {
         if self.ready.is_empty() {
             std::mem::swap(&mut self.ready, &mut self.at_barrier);
             self.random.shuffle(self.ready.make_contiguous());
+            bus.checker.iter_mut().for_each(|checker| checker.pass_barrier());
         }
         let mut activity = Activity::default();
         for _ in 0..self.ready.len() {
@@ -79,8 +85,14 @@ impl Group {
             );
             let pause = pause.map_err(|(fault, address)| {
                 let lane = fault.lane.unwrap_or(wave.scalars.exec().trailing_zeros() as usize % 64);
-                let thread = self.position.thread(wave.index as usize * wave.scalars.wave_size + lane);
-                Box::new(Stop { kind: fault.kind, block: self.position.id, thread, address: Some(address) })
+                let thread = self.position.thread(wave.first_thread(0) + lane);
+                Box::new(Stop {
+                    kind: fault.kind,
+                    block: self.position.id,
+                    thread,
+                    address: Some(address),
+                    other: None,
+                })
             })?;
             activity |= std::mem::take(&mut wave.activity);
             match pause {

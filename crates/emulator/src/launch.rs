@@ -62,7 +62,7 @@ pub struct Launch {
     pub residency: Residency,
     arch: Arch,
     entry: u64,
-    mode: Mode,
+    context: Context,
     user_registers: Vec<u32>,
     /// Which of the workgroup's X, Y and Z follow the user registers.
     wants_group_id: [bool; 3],
@@ -157,7 +157,11 @@ impl Launch {
             lds_len: dispatch.group_segment_size.next_multiple_of(LDS_GRANULE) as usize / 8,
             arch,
             entry: dispatch.kernel_object.wrapping_add(descriptor.entry_offset()).wrapping_add(skipped),
-            mode: Mode(descriptor.rsrc1(12, 8) | switches << 8),
+            context: Context {
+                mode: Mode(descriptor.rsrc1(12, 8) | switches << 8),
+                indexed_operands: 0,
+                is_checked: bus.settings.is_checked,
+            },
             user_registers: user_registers(&descriptor, dispatch, bus)?,
             wants_group_id: [7, 8, 9].map(|bit| descriptor.rsrc2(bit, 1) != 0),
             wants_group_info: descriptor.rsrc2(10, 1) != 0,
@@ -213,7 +217,7 @@ impl Launch {
 
     #[inline(always)]
     fn start_scalars(&self, Wave { scalars, .. }: &mut Wave, position: &Position, index: usize) {
-        (scalars.context, scalars.wave_size) = (Context { mode: self.mode, indexed_operands: 0 }, self.wave_size);
+        (scalars.context, scalars.wave_size) = (self.context, self.wave_size);
         scalars.registers[..usize::from(sgpr::ZERO)].fill(POISON);
         scalars.registers[..self.user_registers.len()].copy_from_slice(&self.user_registers);
         scalars.set(sgpr::SCC, 0);

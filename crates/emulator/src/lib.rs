@@ -5,6 +5,7 @@
 
 mod arch;
 mod bits;
+mod check;
 mod code;
 mod code_object;
 mod counts;
@@ -13,6 +14,7 @@ mod fault;
 mod group;
 mod instruction;
 mod launch;
+mod lines;
 mod memory;
 mod mode;
 mod names;
@@ -31,4 +33,4 @@ pub use arch::Arch;
 pub use code_object::{CodeObject, LoadError};
 pub use counts::{Class, Counts};
 pub use device::{Device, Dispatch, PRIVATE_APERTURE, Reach, Region, SHARED_APERTURE, Settings, TIMESTAMP_HZ};
-pub use fault::{Access, Fault, FaultKind, Space};
+pub use fault::{Access, Fault, FaultKind, OtherThread, Space};

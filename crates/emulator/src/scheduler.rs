@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+use crate::check::Reporter;
 use crate::code::Code;
 use crate::group::{Group, Stop, Waves};
 use crate::launch::{Launch, Position, ThreadIds};
@@ -33,7 +34,9 @@ static SPARE_WAVES: Mutex<Vec<Waves>> = Mutex::new(Vec::new());
 struct Grid<'a> {
     code: &'a Code,
     launch: Launch,
+    dispatch: &'a Dispatch,
     device: &'a dyn Device,
+    report: Reporter<'a>,
     /// As it was when the dispatch began.
     scalar_cache: ScalarCache,
     progress: Mutex<Progress>,
@@ -49,7 +52,13 @@ struct Progress {
     stop: Option<(u64, Box<Stop>)>,
 }
 
-pub fn run(arch: Arch, code: &Code, dispatch: &Dispatch, device: &dyn Device) -> Result<Counts, Box<Stop>> {
+pub fn run(
+    arch: Arch,
+    code: &Code,
+    dispatch: &Dispatch,
+    device: &dyn Device,
+    report: Reporter,
+) -> Result<Counts, Box<Stop>> {
     let mut bus = Bus::new(device, ScalarCache::default());
     let launch =
         Launch::new(arch, dispatch, &mut bus).map_err(|why| Stop::outside_code(FaultKind::InvalidDispatch(why)))?;
@@ -57,7 +66,9 @@ pub fn run(arch: Arch, code: &Code, dispatch: &Dispatch, device: &dyn Device) ->
     let grid = Grid {
         code,
         launch,
+        dispatch,
         device,
+        report,
         scalar_cache: bus.scalar_cache.clone(),
         progress: Mutex::new(Progress { started_groups: 0, free_seats, counts: Counts::default(), stop: None }),
         has_stopped: AtomicBool::new(false),
@@ -165,7 +176,11 @@ impl Worker<'_> {
     fn start_group(&mut self, grid: &Grid, position: Position, seat: u32) -> Box<Group> {
         let mut group = self.spare_group.take().unwrap_or_default();
         (group.position, group.seat, group.cache) = (position, seat, VectorCache::default());
-        group.random.seed(grid.device.settings().seed.rotate_left(32) ^ position.index);
+        group.random.seed(self.bus.settings.seed.rotate_left(32) ^ position.index);
+        if self.bus.settings.is_checked {
+            let Dispatch { group_segment_size, private_segment_size, .. } = *grid.dispatch;
+            group.checker.get_or_insert_default().start(position, group_segment_size, private_segment_size);
+        }
         group.lds.clear();
         group.lds.resize(grid.launch.lds_len, POISON_PAIR);
         let ids = self.thread_ids.of(&position);
@@ -181,7 +196,9 @@ impl Worker<'_> {
     fn run_turn(&mut self, grid: &Grid, group: &mut Group, tick: &mut dyn FnMut()) -> Result<Activity, Box<Stop>> {
         let mut turn = Activity::default();
         for _ in 0..GROUP_SLICE {
-            let round = group.run_round(grid.code, &mut self.bus, &mut self.counts)?;
+            let round = group.run_round(grid.code, &mut self.bus, &mut self.counts);
+            self.bus.checker.iter_mut().for_each(|checker| checker.hand_over(grid.report));
+            let round = round?;
             turn |= round;
             if round.is_waiting() && !group.has_ended() {
                 break;

@@ -8,6 +8,16 @@ use crate::mode::Rounding;
 /// The lanes in a [`Row`]. A wave of 64 is processed as two halves.
 pub const LANES: usize = 32;
 
+/// For each byte, a word of ones for each bit that is set.
+static EIGHT_LANE_MASKS: [[u32; 8]; 256] = {
+    let (mut masks, mut index) = ([[0; 8]; 256], 0);
+    while index < 8 * 256 {
+        masks[index / 8][index % 8] = (((index / 8) >> (index % 8)) as u32 & 1).wrapping_neg();
+        index += 1;
+    }
+    masks
+};
+
 /// One register of 32 lanes.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 #[repr(align(32))]
@@ -67,10 +77,9 @@ impl Row {
         if active == u32::MAX {
             *self = *new;
         } else {
-            for lane in 0..LANES {
-                let take = u32::from(active & Self::LANE_BITS[lane] != 0).wrapping_neg();
-                self[lane] = new[lane] & take | self[lane] & !take;
-            }
+            // From a table, or LLVM would make this a masked store, which is slow on AMD's processors.
+            let masks = active.to_le_bytes().map(|byte| &EIGHT_LANE_MASKS[usize::from(byte)]);
+            *self = Self::from_fn(|lane| self[lane] ^ (self[lane] ^ new[lane]) & masks[lane / 8][lane % 8]);
         }
     }
 

@@ -68,10 +68,11 @@ pub struct Context {
     pub mode: Mode,
     /// The operands that M0 indexes: bits 0 to 2 for the sources, and bit 3 for the destination.
     pub indexed_operands: u8,
+    pub is_checked: bool,
 }
 
 impl Context {
-    pub const USUAL: Self = Self { mode: Mode::USUAL, indexed_operands: 0 };
+    pub const USUAL: Self = Self { mode: Mode::USUAL, indexed_operands: 0, is_checked: false };
 }
 
 /// The state that a wave's lanes share.
@@ -196,6 +197,12 @@ impl Default for Wave {
 }
 
 impl Wave {
+    /// The index in the workgroup of the thread in lane 0 or 32.
+    #[inline(always)]
+    pub fn first_thread(&self, half: usize) -> usize {
+        self.index as usize * self.scalars.wave_size + half * LANES
+    }
+
     #[inline(always)]
     pub fn lane(&self, register: u16, lane: usize) -> u32 {
         self.files[lane / LANES][usize::from(register)][lane % LANES]

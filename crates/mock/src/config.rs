@@ -10,7 +10,8 @@ use crate::agent::COMPUTE_UNITS;
 /// Agents are kept in 64-bit sets, and the CPU is one of them.
 const MAX_GPUS: usize = 63;
 
-const EMULATOR: Settings = Settings { compute_units: COMPUTE_UNITS, threads: 1, seed: 0, has_inexact_wmma: false };
+const EMULATOR: Settings =
+    Settings { compute_units: COMPUTE_UNITS, threads: 1, seed: 0, has_inexact_wmma: false, is_checked: false };
 
 /// One emulated GPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,6 +45,8 @@ pub struct Config {
     pub strict: bool,
     /// Receives one line of instruction counts for each dispatch.
     pub counts: Option<File>,
+    /// Receives one line for each finding of the checker, which it turns on.
+    pub findings: Option<File>,
 }
 
 impl Config {
@@ -68,6 +71,7 @@ pub fn get() -> &'static Config {
         harsh: String::new(),
         strict: false,
         counts: None,
+        findings: None,
     };
     load().unwrap_or(&NOTHING)
 }
@@ -75,10 +79,14 @@ pub fn get() -> &'static Config {
 fn read() -> Result<Config, String> {
     let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
     let devices = variable("CUHIP_MOCK_DEVICES").unwrap_or_else(|| Arch::Gfx1100.name().into());
-    let counts = variable("CUHIP_MOCK_COUNTS").map(|path| {
-        let file = File::options().create(true).append(true).open(&path);
-        file.map_err(|error| format!("cannot open {path:?}, which CUHIP_MOCK_COUNTS names: {error}"))
-    });
+    let log = |name| {
+        let open = |path| {
+            let file = File::options().create(true).append(true).open(&path);
+            file.map_err(|error| format!("cannot open {path:?}, which {name} names: {error}"))
+        };
+        variable(name).map(open).transpose()
+    };
+    let findings = log("CUHIP_MOCK_FINDINGS")?;
     let number = |name| {
         let parse = |text: std::ffi::OsString| {
             text.to_string_lossy()
@@ -94,13 +102,15 @@ fn read() -> Result<Config, String> {
             threads: number("CUHIP_MOCK_THREADS")?.map_or_else(cores, |threads| threads as usize),
             seed: number("CUHIP_MOCK_SEED")?.unwrap_or(0),
             has_inexact_wmma: variable("CUHIP_MOCK_INEXACT_WMMA").is_some_and(|value| value != "0"),
+            is_checked: findings.is_some(),
             ..EMULATOR
         },
         gpus: parse_devices(&devices.to_string_lossy())?,
         machine: parse_machine(&variable("CUHIP_MOCK_MACHINE").unwrap_or_default().to_string_lossy())?,
         harsh: variable("CUHIP_MOCK_HARSH").unwrap_or_default().to_string_lossy().into(),
         strict: variable("CUHIP_MOCK_STRICT").is_some_and(|value| value != "0"),
-        counts: counts.transpose()?,
+        counts: log("CUHIP_MOCK_COUNTS")?,
+        findings,
     })
 }
 

@@ -25,6 +25,7 @@ fn copy(mut to: u64, mut from: u64, mut len: u64) -> Result<(), Stray> {
         let source = space::find(from).ok_or(Stray { address: from, access: Access::Read })?;
         let step = len.min(target.end() - to).min(source.end() - from);
         coherence::note_outside_write(to, step);
+        target.mark_written(to, step);
         // SAFETY: `step` bytes lie within each region, and holding a region keeps its memory mapped.
         unsafe { std::ptr::copy(source.host_address(from), target.host_address(to), step as usize) };
         (to, from, len) = (to + step, from + step, len - step);
@@ -133,7 +134,8 @@ extern "C" fn hsa_memory_copy(to: u64, from: u64, len: u64) -> Status {
             Some(region) => Ok((region.host_address(address), Some(region))),
             None => Ok((address as *mut u8, None)),
         };
-        let ((to, _target), (from, _source)) = (resolve(to)?, resolve(from)?);
+        let (start, (to, target), (from, _source)) = (to, resolve(to)?, resolve(from)?);
+        target.iter().for_each(|target| target.mark_written(start, len));
         // SAFETY: device ranges were checked and are held; the caller vouches for host ranges.
         unsafe { std::ptr::copy(from, to, len as usize) };
         Ok(())

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 
 use crate::abi::{Status, UserData, call, report};
 use crate::agent::Agent;
+use crate::findings;
 use crate::memory::space;
 
 /// `hsa_amd_event_t`, as a memory fault.
@@ -30,9 +31,11 @@ pub fn has_stopped_queues() -> bool {
     HAS_FAULTED.load(SeqCst)
 }
 
-/// A page fault, described with the allocation nearest to `address`.
+/// A page fault outside any kernel, described with the allocation nearest to `address`.
 pub fn stray(agent: Agent, address: u64, what: impl Display) {
-    memory(agent, address, format_args!("{what}\n  {}", space::describe_surroundings(address)));
+    let message = format!("{what}\n  {}", space::describe_surroundings(address));
+    findings::record_stray(&message);
+    memory(agent, address, message);
 }
 
 /// Prints `what`, and tells every handler. As with AMD's runtime, only the first fault is reported, and one that no

@@ -9,6 +9,7 @@ mod coherence;
 mod config;
 mod copy;
 mod fault;
+mod findings;
 mod loader;
 mod memory;
 mod pool;

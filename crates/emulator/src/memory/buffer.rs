@@ -8,7 +8,7 @@ use crate::instruction::{LaneFault, Outcome, Step, step};
 use crate::simd::{Row, accelerated};
 use crate::syntax::{Decoded, Statement, unsupported};
 use crate::value::Type;
-use crate::wave::{Scalar, Wave};
+use crate::wave::{Scalar, Wave, vgpr};
 use crate::{FaultKind, Space};
 
 /// The top of a descriptor's first two words, which hold the stride, for scratch.
@@ -22,7 +22,7 @@ pub fn decode_buffer_access(statement: &mut Statement) -> Decoded<Step> {
     };
     let returned = statement.returns_old_value().then_some(data);
     let action = Action::decode(statement, data, returned)?;
-    let register = statement.take_flag("offen").then(|| vector.vector()).transpose()?.map(usize::from);
+    let register = usize::from(if statement.take_flag("offen") { vector.vector()? } else { vgpr::ZERO });
     let (descriptor, scalar_offset) = (descriptor.scalar_destination()?, scalar_offset.scalar(Type::B32)?);
     let offset = statement.take_integer("offset")?.unwrap_or(0) as u32;
     Ok(step(
@@ -40,7 +40,7 @@ pub fn decode_buffer_access(statement: &mut Statement) -> Decoded<Step> {
                 _ => return Err(LaneFault::new(FaultKind::UnknownInstruction("the buffer is not raw".into()), None)),
             };
             for (half, active) in scalars.active_halves() {
-                let mut low = register.map(|register| wave.files[half][register]).unwrap_or_default();
+                let mut low = wave.files[half][register];
                 low.update(|vector_offset| vector_offset.wrapping_add(offset));
                 let inside =
                     if space == Space::Scratch { active } else { active & lanes_within(&low, action.size(), len) };
@@ -67,17 +67,7 @@ fn clip(wave: &mut Wave, bus: &mut Bus, action: &Action, addresses: &Addresses, 
         #[inline(always)]
         || {
             let Addresses { base, low, half, active, .. } = *addresses;
-            let file = &mut wave.files[half];
-            match *action {
-                Action::Load { format, destination, .. } => {
-                    format.broadcast([0; 4], &mut file[destination.into()..], active)
-                }
-                Action::Atomic { atomic, destination: Some(register), .. } => {
-                    let rows = &mut file[register.into()..][..atomic.size as usize / 4];
-                    rows.iter_mut().for_each(|row| row.merge(&Row::default(), active));
-                }
-                _ => {}
-            }
+            action.skip(&mut wave.files[half], active);
             for word in 0..(action.size() as u16 / 4).saturating_sub(1) {
                 let (format, skipped) = (Format::WORD, 4 * u32::from(word));
                 let action = match *action {

@@ -1,6 +1,7 @@
 //! Finds the host memory behind an address. No access reaches the host by another way.
 
 use super::cache::{ScalarCache, VectorCache};
+use crate::check::Checker;
 use crate::vector::Workspace;
 use crate::{Device, Reach, Region, Settings};
 
@@ -12,12 +13,12 @@ pub struct Bus<'a> {
     /// The cache of the running workgroup.
     pub vector_cache: VectorCache,
     pub scalar_cache: ScalarCache,
+    /// That of the running workgroup, if kernels are checked.
+    pub checker: Option<Box<Checker>>,
     pub settings: Settings,
     pub matrices: Option<Box<Workspace>>,
     /// Every region that this dispatch has touched, by address.
     regions: Vec<Region>,
-    pub(super) adds_offset_first: bool,
-    pub(super) has_caches: bool,
 }
 
 /// Addresses that map linearly to host memory.
@@ -56,10 +57,9 @@ impl<'a> Bus<'a> {
             vector_cache: VectorCache::default(),
             scalar_cache,
             settings: device.settings(),
+            checker: None,
             matrices: None,
             regions: Vec::new(),
-            adds_offset_first: !device.is_harsh("flat"),
-            has_caches: device.is_harsh("caches"),
         }
     }
 
@@ -73,6 +73,11 @@ impl<'a> Bus<'a> {
         };
         let Region { start, len, host, writable, reach, .. } = *region;
         Some(Window { start, len, host, writable, reach })
+    }
+
+    /// The region of a window that starts at `start`.
+    pub fn known_region(&self, start: u64) -> Option<&Region> {
+        self.regions[..self.regions.partition_point(|region| region.start <= start)].last()
     }
 
     #[cold]

@@ -45,7 +45,7 @@ impl Bus<'_> {
     pub(super) fn scalar_line(&mut self, address: u64) -> Option<&[u8]> {
         // Allocations start on a page, so the page's number takes part.
         let index = (address / LINE_BYTES + (address >> 12) * 5) as usize % SCALAR_LINES;
-        if self.scalar_cache.0[index].from(address).is_none() || !self.has_caches {
+        if self.scalar_cache.0[index].from(address).is_none() {
             self.fill_scalar_line(address, index)?;
         }
         self.scalar_cache.0[index].from(address)

@@ -4,7 +4,7 @@ use super::transfer::{Action, Addresses, transfer};
 use crate::instruction::{Step, step};
 use crate::syntax::{Decoded, Place, Statement, unsupported};
 use crate::value::Type;
-use crate::wave::Scalar;
+use crate::wave::{Scalar, vgpr};
 use crate::{Class, Space};
 
 pub fn decode_vector_access(statement: &mut Statement) -> Decoded<(Class, Step)> {
@@ -24,7 +24,7 @@ pub fn decode_vector_access(statement: &mut Statement) -> Decoded<(Class, Step)>
     };
     // The vector operand is the whole address, or a 32-bit part of it. Scratch may do without.
     let is_pair = base.is_none() && class != Class::Scratch;
-    let register = (vector.place != Place::Nothing).then(|| vector.vector()).transpose()?.map(usize::from);
+    let register = usize::from(if vector.place == Place::Nothing { vgpr::ZERO } else { vector.vector()? });
     let base = base.map_or(Ok(Scalar::constant(0)), |base| base.scalar(Type::U64))?;
     let offset = statement.take_integer("offset")?.unwrap_or(0);
     let step = step(
@@ -33,8 +33,7 @@ pub fn decode_vector_access(statement: &mut Statement) -> Decoded<(Class, Step)>
             let base = wave.scalars.pair(base).wrapping_add_signed(offset);
             for (half, active) in wave.scalars.active_halves() {
                 // They are copied, since a load may overwrite them.
-                let row = |word| register.map(|register| wave.files[half][register + word]).unwrap_or_default();
-                let (low, high) = (row(0), row(1));
+                let (low, high) = (wave.files[half][register], wave.files[half][register + 1]);
                 let addresses = Addresses { space, base, low: &low, high: is_pair.then_some(&high), half, active };
                 transfer(wave, bus, &action, &addresses)?;
             }

@@ -13,12 +13,16 @@ pub struct Format {
     /// Whether it occupies half of the register.
     is_half: bool,
     /// 16 for the high half.
-    shift: u32,
+    pub shift: u32,
     keeps_other_half: bool,
 }
 
 impl Format {
     pub const WORD: Self = Self { size: 4, signed: false, is_half: false, shift: 0, keeps_other_half: false };
+
+    pub fn signed(size: u32) -> Self {
+        Self { size, signed: true, ..Self::WORD }
+    }
 
     /// Reads the words after `load` or `store`, in any order and in any GPU's spelling.
     pub fn parse(arch: Arch, words: &[&str]) -> Option<Self> {

@@ -15,5 +15,7 @@ pub use buffer::{SCRATCH_BUFFER, decode_buffer_access};
 pub use bus::Bus;
 pub use cache::{ScalarCache, VectorCache, decode_cache_control};
 pub use flat::decode_vector_access;
+pub use format::Format;
 pub use lds::decode_lds;
 pub use scalar::decode_scalar_load;
+pub use transfer::{Action, Batch};

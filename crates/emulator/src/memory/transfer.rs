@@ -8,8 +8,8 @@ use super::format::Format;
 use crate::instruction::{LaneFault, Outcome};
 use crate::simd::{LANES, Row, set_bits};
 use crate::syntax::{Decoded, Operand, Statement, unsupported};
-use crate::wave::Wave;
-use crate::{Access, FaultKind, PRIVATE_APERTURE, Reach, SHARED_APERTURE, Space};
+use crate::wave::{RegisterFile, Wave};
+use crate::{Access, FaultKind, PRIVATE_APERTURE, Reach, SHARED_APERTURE, Space, check};
 
 /// The hardware reads 0 beyond a workgroup's LDS, and AMD's matrix kernels aim there on purpose. An address that is
 /// only a little too high, or negative, is a mistake.
@@ -45,6 +45,19 @@ impl Action {
         }
     }
 
+    /// Gives 0 to lanes whose access does not take place.
+    #[inline(always)]
+    pub fn skip(&self, file: &mut RegisterFile, lanes: u32) {
+        match *self {
+            _ if lanes == 0 => {}
+            Self::Load { format, destination, .. } => format.broadcast([0; 4], &mut file[destination.into()..], lanes),
+            Self::Atomic { atomic, destination: Some(register), .. } => {
+                Format::signed(atomic.size).broadcast([0; 4], &mut file[register.into()..], lanes);
+            }
+            _ => {}
+        }
+    }
+
     #[inline(always)]
     pub fn size(&self) -> u32 {
         match self {
@@ -60,6 +73,7 @@ impl Action {
 }
 
 /// Where the lanes of half a wave go: `base`, plus each lane's two words.
+#[derive(Clone, Copy)]
 pub struct Addresses<'rows> {
     /// `None` for flat addresses, whose high word chooses the space before `base` is added.
     pub space: Option<Space>,
@@ -72,77 +86,100 @@ pub struct Addresses<'rows> {
 }
 
 /// Lanes whose accesses all lie in one window. Each one's address is `origin` plus its offset.
-struct Batch<'rows> {
-    space: Space,
-    window: Window,
-    origin: u64,
-    offsets: &'rows Row,
-    half: usize,
+#[derive(Clone, Copy)]
+pub struct Batch<'rows> {
+    pub space: Space,
+    pub window: Window,
+    pub origin: u64,
+    pub offsets: &'rows Row,
+    pub half: usize,
     /// Not zero.
-    lanes: u32,
+    pub lanes: u32,
 }
 
 /// Performs `action` for the active lanes: those that share a window with the first, and so on. One round nearly always
 /// serves them all.
 #[inline(always)]
 pub fn transfer(wave: &mut Wave, bus: &mut Bus, action: &Action, addresses: &Addresses) -> Outcome {
-    let Addresses { space, base, low, high, half, mut active } = *addresses;
-    let size = action.size();
+    // A round is a function of its own, or LLVM would prepare every case before a loop that runs once.
+    #[target_feature(enable = "avx2,bmi1,bmi2")]
+    #[inline(never)]
+    fn round<const IS_LDS: bool>(
+        wave: &mut Wave,
+        bus: &mut Bus,
+        action: &Action,
+        addresses: &Addresses,
+        active: &mut u32,
+    ) -> Outcome {
+        let addresses =
+            if IS_LDS { Addresses { space: Some(Space::Lds), high: None, ..*addresses } } else { *addresses };
+        serve_first(wave, bus, action, addresses, active)
+    }
+    let mut active = addresses.active;
     while active != 0 {
-        let first = active.trailing_zeros() as usize;
-        let (upper, mut lanes) = match high {
-            Some(high) => (u64::from(high[first]) << 32, active & high.lanes_where(|word| word == high[first])),
-            None => (0, active),
-        };
-        let mut chooser = upper;
-        if space.is_none() && bus.adds_offset_first {
-            chooser = (upper | u64::from(low[first])).wrapping_add(base) & !0xffff_ffff;
-        }
-        let space = space.unwrap_or(match chooser {
-            SHARED_APERTURE => Space::Lds,
-            PRIVATE_APERTURE => Space::Scratch,
-            _ => Space::Global,
-        });
-        // Addresses in LDS and scratch wrap at 32 bits.
-        let (origin, added) = if space == Space::Global { (upper.wrapping_add(base), 0) } else { (0, base as u32) };
-        let offsets = Row::from_fn(|lane| low[lane].wrapping_add(added));
-        let address = origin.wrapping_add(offsets[first].into());
-        let window = match space {
-            Space::Global => bus.window(address).filter(|window| window.writable || action.access() == Access::Read),
-            Space::Lds => Some((size_of_val(&bus.lds[..]), &mut bus.lds)).map(|(len, lds)| Window::onto(lds, len)),
-            Space::Scratch => Some(Window::onto(&mut wave.scratch, wave.scratch_bytes)),
-        };
-        let room = |window: Window| {
-            let before = address.wrapping_sub(window.start);
-            Some((window, before, window.len.checked_sub(size.into())?.checked_sub(before)?))
-        };
-        let Some((window, before, after)) = window.and_then(room) else {
-            miss(wave, action, space, address, half * LANES + first)?;
-            active &= active - 1;
-            continue;
-        };
-        let lowest = u64::from(offsets[first]).saturating_sub(before) as u32;
-        let span = (u64::from(offsets[first]) + after).min(u32::MAX.into()) as u32 - lowest;
-        lanes &= offsets.lanes_where(|offset| offset.wrapping_sub(lowest) <= span);
-        active &= !lanes;
-        Batch { space, window, origin, offsets: &offsets, half, lanes }.perform(wave, bus, action)?;
+        let round = if addresses.space == Some(Space::Lds) { round::<true> } else { round::<false> };
+        // SAFETY: `host_is_supported` was checked.
+        unsafe { round(wave, bus, action, addresses, &mut active) }?;
     }
     Ok(())
 }
 
+/// Takes the lanes that it serves out of `active`.
+#[inline(always)]
+fn serve_first(wave: &mut Wave, bus: &mut Bus, action: &Action, addresses: Addresses, active: &mut u32) -> Outcome {
+    let Addresses { space, base, low, high, half, .. } = addresses;
+    let first = active.trailing_zeros() as usize % LANES;
+    let (upper, mut lanes) = match high {
+        Some(high) => (u64::from(high[first]) << 32, *active & high.lanes_where(|word| word == high[first])),
+        None => (0, *active),
+    };
+    let space = space.unwrap_or(match upper {
+        SHARED_APERTURE => Space::Lds,
+        PRIVATE_APERTURE => Space::Scratch,
+        _ => Space::Global,
+    });
+    // Addresses in LDS and scratch wrap at 32 bits.
+    let (origin, added) = if space == Space::Global { (upper.wrapping_add(base), 0) } else { (0, base as u32) };
+    let offsets = Row::from_fn(|lane| low[lane].wrapping_add(added));
+    let first_offset = u64::from(low[first].wrapping_add(added));
+    let address = origin.wrapping_add(first_offset);
+    let window = match space {
+        Space::Global => bus.window(address).filter(|window| window.writable || action.access() == Access::Read),
+        Space::Lds => Some((size_of_val(&bus.lds[..]), &mut bus.lds)).map(|(len, lds)| Window::onto(lds, len)),
+        Space::Scratch => Some(Window::onto(&mut wave.scratch, wave.scratch_bytes)),
+    };
+    let room = |window: Window| {
+        let before = address.wrapping_sub(window.start);
+        Some((window, before, window.len.checked_sub(action.size().into())?.checked_sub(before)?))
+    };
+    let Some((window, before, after)) = window.and_then(room) else {
+        *active &= *active - 1;
+        return miss(wave, bus, action, space, address, half * LANES + first);
+    };
+    let lowest = first_offset.saturating_sub(before) as u32;
+    let span = (first_offset + after).min(u32::MAX.into()) as u32 - lowest;
+    lanes &= offsets.lanes_where(|offset| offset.wrapping_sub(lowest) <= span);
+    *active &= !lanes;
+    let mut batch = Batch { space, window, origin, offsets: &offsets, half, lanes };
+    if bus.checker.is_some() {
+        batch.lanes = check::check_batch(wave, bus, action, batch);
+        action.skip(&mut wave.files[half], lanes & !batch.lanes);
+    }
+    if batch.lanes == 0 { Ok(()) } else { batch.perform(wave, bus, action) }
+}
+
 /// One lane's address lies in no window.
 #[cold]
-fn miss(wave: &mut Wave, action: &Action, space: Space, address: u64, lane: usize) -> Outcome {
-    match *action {
-        Action::Load { format, destination, .. } if space == Space::Lds && FAR_BEYOND_LDS.contains(&address) => {
-            format.broadcast([0; 4], &mut wave.files[lane / LANES][destination.into()..], 1 << (lane % LANES));
-            Ok(())
-        }
-        _ => {
-            let kind = FaultKind::StrayAccess { address, size: action.size(), access: action.access(), space };
-            Err(LaneFault::new(kind, Some(lane)))
-        }
+fn miss(wave: &mut Wave, bus: &mut Bus, action: &Action, space: Space, address: u64, lane: usize) -> Outcome {
+    let kind = FaultKind::StrayAccess { address, size: action.size(), access: action.access(), space };
+    let may_be_meant = (space, action.access()) == (Space::Lds, Access::Read) && FAR_BEYOND_LDS.contains(&address);
+    match &mut bus.checker {
+        Some(checker) => check::check_miss(checker, kind, wave.first_thread(0) + lane, may_be_meant),
+        None if may_be_meant => {}
+        None => return Err(LaneFault::new(kind, Some(lane))),
     }
+    action.skip(&mut wave.files[lane / LANES], 1 << (lane % LANES));
+    Ok(())
 }
 
 impl Batch<'_> {
@@ -152,7 +189,7 @@ impl Batch<'_> {
     }
 
     #[inline(always)]
-    fn address(&self, lane: usize) -> u64 {
+    pub fn address(&self, lane: usize) -> u64 {
         self.origin.wrapping_add(self.offsets[lane].into())
     }
 
@@ -171,7 +208,7 @@ impl Batch<'_> {
             shared_address = self.only_address();
             let size = action.size();
             match (*action, shared_address) {
-                (Action::Load { format, destination, is_coherent: false }, Some(address)) if bus.has_caches => {
+                (Action::Load { format, destination, is_coherent: false }, Some(address)) => {
                     let words = bus.vector_cache.load(&window, address, size);
                     format.broadcast(words, &mut wave.files[half][destination.into()..], lanes);
                     return Ok(());
@@ -187,26 +224,29 @@ impl Batch<'_> {
 
         // Inactive lanes go where the first does, so that a load needs no test for each lane.
         let stride = if space == Space::Scratch { wave.scratch_bytes as u32 } else { 0 };
-        let mut offsets = Row::splat(self.offsets[self.first()]);
-        offsets.merge(self.offsets, lanes);
-        if stride != 0 {
-            offsets = Row::from_fn(|lane| offsets[lane] + (half * LANES + lane) as u32 * stride);
+        let mut offsets = self.offsets;
+        let mut adjusted;
+        if lanes != u32::MAX || stride != 0 {
+            adjusted = Row::splat(self.offsets[self.first()]);
+            adjusted.merge(self.offsets, lanes);
+            adjusted = Row::from_fn(|lane| adjusted[lane] + (half * LANES + lane) as u32 * stride);
+            offsets = &adjusted;
         }
         let host = window.host.wrapping_add(self.origin.wrapping_sub(window.start) as usize);
         match *action {
             Action::Load { format, destination, is_coherent } => {
                 // SAFETY: every offset was checked against the window.
-                unsafe { format.load(host, &offsets, &mut wave.files[half][destination.into()..], lanes) };
+                unsafe { format.load(host, offsets, &mut wave.files[half][destination.into()..], lanes) };
                 wave.activity.polled |= is_coherent && space != Space::Scratch;
             }
             Action::Store { format, source } => {
                 // SAFETY: every offset was checked against the window, which is writable.
-                unsafe { format.store(host, &offsets, &wave.files[half][source.into()..], lanes) };
+                unsafe { format.store(host, offsets, &wave.files[half][source.into()..], lanes) };
                 wave.activity.wrote |= space == Space::Global;
                 return Ok(());
             }
             Action::Atomic { atomic, data, destination } => {
-                self.update(wave, atomic, data, destination, host, &offsets)?
+                self.update(wave, atomic, data, destination, host, offsets)?
             }
         }
         shared_address.map_or(Ok(()), |address| self.note_poll(bus, address))
@@ -214,7 +254,7 @@ impl Batch<'_> {
 
     /// The wave looked at one word in a way that should show other threads' writes.
     #[inline(never)]
-    fn note_poll(&self, bus: &mut Bus, address: u64) -> Outcome {
+    fn note_poll(self, bus: &mut Bus, address: u64) -> Outcome {
         // What a flag guards often lies beside it.
         bus.scalar_line(address);
         if self.window.reach == Reach::Cached && bus.device.is_stale(address) {
@@ -225,7 +265,7 @@ impl Batch<'_> {
 
     #[inline(never)]
     fn update(
-        &self,
+        self,
         wave: &mut Wave,
         atomic: Atomic,
         data: [u16; 2],

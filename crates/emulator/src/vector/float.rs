@@ -80,10 +80,18 @@ fn single(stem: &str) -> Option<Operation> {
                 if a == 0.0 || b == 0.0 { c } else { a.fma(b, c, mode.rounding) }
             },
         ),
-        "mul" => op(|a: f32, b: f32, mode: Control| rounded(mode, |scale| (a * scale).product(b, mode.rounding))),
-        "fma" | "fmac" | "fmaak" | "fmamk" => op(|a: f32, b: f32, c: f32, mode: Control| {
-            rounded(mode, |scale| (a * scale).fma(b, c * scale, mode.rounding))
-        }),
+        "mul" => op(
+            #[inline(always)]
+            |a: f32, b: f32, mode: Control| {
+                rounded(mode, a.product(b, mode.rounding), (a * 2.0).product(b, mode.rounding))
+            },
+        ),
+        "fma" | "fmac" | "fmaak" | "fmamk" => op(
+            #[inline(always)]
+            |a: f32, b: f32, c: f32, mode: Control| {
+                rounded(mode, a.fma(b, c, mode.rounding), (a * 2.0).fma(b, c * 2.0, mode.rounding))
+            },
+        ),
         "min3" => op(|a: f32, b: f32, c: f32, mode: Control| min(min(a, b, mode), c, mode)),
         "max3" => op(|a: f32, b: f32, c: f32, mode: Control| max(max(a, b, mode), c, mode)),
         "minmax" => op(|a: f32, b: f32, c: f32, mode: Control| max(min(a, b, mode), c, mode)),
@@ -130,14 +138,13 @@ fn either<T: Real>(stem: &str) -> Option<Operation> {
     })
 }
 
-/// The result of `operation`, which takes a factor for its exact value.
+/// `result`, given that of the same operation with twice the exact value.
 ///
 /// The hardware rounds to 24 bits before it looks for a denormal to flush, as AMD's own emulator, rocjitsu, does. So it
 /// flushes a few values that would otherwise round up to the least normal number.
 #[inline(always)]
-fn rounded(mode: Control, operation: impl Fn(f32) -> f32) -> f32 {
-    let result = operation(1.0);
-    if mode.flushes && operation(2.0).abs() < 2.0 * f32::MIN_POSITIVE { 0f32.copysign(result) } else { result }
+fn rounded(mode: Control, result: f32, doubled: f32) -> f32 {
+    if mode.flushes && doubled.abs() < 2.0 * f32::MIN_POSITIVE { 0f32.copysign(result) } else { result }
 }
 
 #[inline(always)]

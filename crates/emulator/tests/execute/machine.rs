@@ -54,6 +54,7 @@ unsafe impl Device for Memory {
     fn settings(&self) -> Settings {
         Settings {
             compute_units: 4,
+            is_checked: false,
             threads: 3,
             seed: self.seed.load(Relaxed).into(),
             has_inexact_wmma: self.has_inexact_wmma.load(Relaxed),
@@ -64,7 +65,16 @@ unsafe impl Device for Memory {
         let (buffer, _) = self.find(address)?;
         let host = buffer.as_ptr().cast::<u8>().cast_mut();
         let reach = *self.reach.lock().unwrap();
-        Some(Region { start: host as u64, len: buffer.len() as u64, host, writable: true, reach, owner: None })
+        Some(Region {
+            start: host as u64,
+            len: buffer.len() as u64,
+            host,
+            writable: true,
+            reach,
+            allocation: 0..0,
+            written: None,
+            owner: None,
+        })
     }
 
     fn timestamp(&self) -> u64 {

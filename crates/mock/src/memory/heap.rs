@@ -82,6 +82,11 @@ impl Block {
         Some((self.chunk.file.as_ref()?, self.offset))
     }
 
+    /// Gives its pages back to the system.
+    pub fn discard(&self) {
+        self.chunk.bytes.discard(self.offset, self.len);
+    }
+
     pub fn bytes_mut(&mut self) -> &mut [u8] {
         // SAFETY: the block owns these bytes. GPUs reach them only once it has moved into a region.
         unsafe { std::slice::from_raw_parts_mut(self.host() as *mut u8, self.len as usize) }
@@ -90,7 +95,7 @@ impl Block {
 
 impl Drop for Block {
     fn drop(&mut self) {
-        self.chunk.bytes.discard(self.offset, self.len);
+        self.discard();
         self.chunk.free.lock().give_back(self.offset, self.len);
     }
 }

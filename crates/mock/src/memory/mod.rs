@@ -1,5 +1,6 @@
 //! Memory: allocation from pools, locking, and questions about pointers.
 
+pub mod freed;
 pub mod heap;
 mod ipc;
 mod mapping;
@@ -18,6 +19,7 @@ pub use region::{Backing, Region};
 
 use crate::abi::{Array, Out, Result, Status, call};
 use crate::agent::Agent;
+use crate::config;
 use crate::pool::{self, Charge, Pool};
 
 /// An array of the runtime's own, which HIP and kernels can reach too.
@@ -63,8 +65,13 @@ extern "C" fn hsa_amd_memory_pool_allocate(pool: Pool, len: u64, _flags: u32, ad
         let charge = Charge::new(pool.owner(), len)?;
         let block = if pool.owner() == Agent::CPU { &heap::HOST } else { &heap::DEVICE }.allocate(len)?;
         let (start, host) = (block.address(), block.host());
+        let mut region = Region::new(start, host, len, pool, Backing::Allocation { block, _charge: charge });
+        // What the host writes with its own stores cannot be followed.
+        if config::get().emulator.is_checked && !region.is_on_host() {
+            region.written = Some(heap::HOST.allocate(len)?);
+        }
         address.put(start)?;
-        space::insert(Region::new(start, host, len, pool, Backing::Allocation { block, _charge: charge }));
+        space::insert(region);
         Ok(())
     })
 }
@@ -73,7 +80,7 @@ extern "C" fn hsa_amd_memory_pool_allocate(pool: Pool, len: u64, _flags: u32, ad
 extern "C" fn hsa_amd_memory_pool_free(address: u64) -> Status {
     call(|| {
         let removed = space::remove(address, |backing| matches!(backing, Backing::Allocation { .. }));
-        if removed.is_some() || address == 0 { Ok(()) } else { Err(Status::INVALID_ALLOCATION) }
+        if removed.map(freed::remember).is_some() || address == 0 { Ok(()) } else { Err(Status::INVALID_ALLOCATION) }
     })
 }
 

@@ -1,5 +1,6 @@
 //! A range of addresses that GPUs can reach.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -48,6 +49,8 @@ pub struct Region {
     pub len: u64,
     pub pool: Pool,
     pub backing: Backing,
+    /// For the checker, a mark for each byte that was written.
+    pub written: Option<Block>,
     host: u64,
     /// Sets of agents.
     readers: AtomicU64,
@@ -80,7 +83,7 @@ impl Region {
             _ => pool.owner().bit(),
         };
         let writers = if matches!(backing, Backing::Locked { writable: false }) { 0 } else { readers };
-        Self { start, len, pool, backing, host, readers: readers.into(), writers: writers.into() }
+        Self { start, len, pool, backing, written: None, host, readers: readers.into(), writers: writers.into() }
     }
 
     /// The start of the first page.
@@ -93,8 +96,27 @@ impl Region {
         (self.start + self.len).next_multiple_of(page_size())
     }
 
+    /// The addresses that the program asked for. Several locks or mappings may make up one range, so those count whole.
+    pub fn allocation(&self) -> Range<u64> {
+        match self.backing {
+            Backing::Allocation { .. } | Backing::Managed(_) | Backing::Attached { .. } => {
+                self.start..self.start + self.len
+            }
+            _ => self.begin()..self.end(),
+        }
+    }
+
     pub fn host_address(&self, address: u64) -> *mut u8 {
         self.host.wrapping_add(address.wrapping_sub(self.start)) as *mut u8
+    }
+
+    /// Tells the checker of a write that no kernel of this process makes. The range must lie within the region.
+    pub fn mark_written(&self, address: u64, len: u64) {
+        if let Some(marks) = &self.written {
+            assert!(self.start <= address && address + len <= self.end());
+            // SAFETY: there is a mark for each byte of the region's pages.
+            unsafe { std::ptr::write_bytes((marks.host() + (address - self.start)) as *mut u8, 0xff, len as usize) };
+        }
     }
 
     /// Whether the host can use the region's addresses.
@@ -130,13 +152,7 @@ impl Region {
             false if owner == agent => Reach::Cached,
             false if owner != Agent::CPU => Reach::Peer,
             true if owner != agent && !gpu.integrated && !config.machine.has_atomics => Reach::BusWithoutAtomics,
-            true if owner != agent
-                && !gpu.integrated
-                && !Model::of(gpu.arch).has_all_bus_atomics
-                && config.is_harsh("atomics") =>
-            {
-                Reach::Bus
-            }
+            true if owner != agent && !gpu.integrated && !Model::of(gpu.arch).has_all_bus_atomics => Reach::Bus,
             _ => Reach::Coherent,
         }
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use parking_lot::RwLock;
 
 use super::region::{Backing, Region};
-use super::svm;
+use super::{freed, svm};
 
 struct Space {
     /// By start. These never overlap.
@@ -68,6 +68,9 @@ pub fn overlapping(start: u64, end: u64) -> Vec<Arc<Region>> {
 
 /// Says where a faulting address lies in relation to the nearest allocation.
 pub fn describe_surroundings(address: u64) -> String {
+    if let Some((start, len)) = freed::find(address) {
+        return format!("the address is at offset {} of {len} bytes at {start:#x}, which were freed", address - start);
+    }
     let space = SPACE.read();
     let distance = |region: &&Arc<Region>| address.abs_diff(address.clamp(region.start, region.start + region.len));
     let candidates = space
@@ -83,7 +86,7 @@ pub fn describe_surroundings(address: u64) -> String {
     let place = match address.checked_sub(region.start) {
         None => format!("{} bytes before its start", region.start - address),
         Some(offset) if offset >= region.len => format!("{} bytes past its end", offset - region.len),
-        Some(offset) => format!("at offset {offset}, but the access runs past its end or this GPU lacks permission"),
+        Some(offset) => format!("at offset {offset}"),
     };
     format!(
         "nearest allocation: {} bytes of {} at {:#x}; the address is {place}",

@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ptr::NonNull;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use cuhip_emulator::{
@@ -14,7 +15,7 @@ use crate::abi::{Result, Status, report};
 use crate::agent::Agent;
 use crate::coherence::{self, Poller};
 use crate::memory::{Backing, space};
-use crate::{config, fault, signal, system};
+use crate::{config, fault, findings, signal, system};
 
 /// GPUs have 48-bit addresses, whose upper bits repeat the sign. Any other is not even looked up.
 const BEYOND_APERTURES: Range<u64> = 1 << 47..0xffff_8000_0000_0000;
@@ -42,6 +43,8 @@ unsafe impl Device for Gpu<'_> {
             host: region.host_address(start),
             writable: permission.can_write(),
             reach: region.reach(self.agent),
+            allocation: region.allocation(),
+            written: region.written.as_ref().and_then(|marks| NonNull::new(marks.host() as *mut u8)),
             owner: Some(region),
         })
     }
@@ -59,15 +62,15 @@ unsafe impl Device for Gpu<'_> {
     }
 
     fn is_stale(&self, address: u64) -> bool {
-        self.poller.is_stale(address) && self.is_harsh("peers")
+        self.poller.is_stale(address)
+    }
+
+    fn report(&self, finding: &Fault) {
+        findings::announce(finding);
     }
 
     fn writes_to_peer(&self, address: u64, size: u32) {
         coherence::note_outside_write(address, size.into());
-    }
-
-    fn is_harsh(&self, check: &str) -> bool {
-        config::get().is_harsh(check)
     }
 }
 
@@ -92,21 +95,23 @@ impl Gpu<'_> {
     }
 
     fn handle(&self, fault: &Fault, dispatch: &Dispatch) -> Result {
+        if fault.kind == FaultKind::Stopped {
+            return Ok(());
+        }
+        findings::record(fault);
         let queue_error = |status| {
-            report(fault);
+            report(findings::describe(fault));
             Err(status)
         };
         let address = match fault.kind {
-            FaultKind::Stopped => return Ok(()),
             FaultKind::Trap(_) => return queue_error(Status::EXCEPTION),
             FaultKind::UnknownInstruction(_) => return queue_error(Status::ILLEGAL_INSTRUCTION),
             FaultKind::InvalidDispatch(_) => return queue_error(Status::INVALID_PACKET_FORMAT),
             FaultKind::StrayAccess { address, space: Space::Global, .. } => {
-                if BEYOND_APERTURES.contains(&address) && self.is_harsh("apertures") {
+                if BEYOND_APERTURES.contains(&address) && config::get().is_harsh("apertures") {
                     return queue_error(Status::APERTURE_VIOLATION);
                 }
-                fault::stray(self.agent, address, fault);
-                return Ok(());
+                address
             }
             // The hardware goes wrong in silence on the rest. A page fault is the nearest thing that it can report.
             FaultKind::StrayAccess { address, space: Space::Lds, .. } => SHARED_APERTURE + address,
@@ -117,7 +122,7 @@ impl Gpu<'_> {
             | FaultKind::WildJump(address) => address,
             _ => dispatch.kernel_object,
         };
-        fault::memory(self.agent, address, fault);
+        fault::memory(self.agent, address, findings::describe(fault));
         Ok(())
     }
 }
