@@ -19,12 +19,12 @@ const AUDITOR: &str = "libcuhip-audit.so";
 const PTXAS: &str = "lib/cuhip/ptxas/ptxas";
 const LINE_INFORMATION: &str = "-lineinfo";
 const MOCK: &str = "lib/cuhip/mock/libhsa-runtime64.so.1";
-const MOCK_ARCHES: [&str; 2] = ["gfx1100", "gfx942"];
+const MOCK_ARCHES: [&str; 5] = ["gfx1100", "gfx942", "gfx1201", "gfx1030", "gfx90a"];
 
 /// What a program runs on.
 #[derive(clap::Args, Clone)]
 pub struct Device {
-    /// Use emulated GPUs, one for each ARCH: gfx1100 (the default) or gfx942
+    /// Use emulated GPUs, one for each ARCH: gfx1100 (the default), gfx942, gfx1201, gfx1030 or gfx90a
     #[arg(long, value_name = "ARCH", num_args = 0..=1, require_equals = true, value_delimiter = ',')]
     #[arg(default_missing_value = MOCK_ARCHES[0], value_parser = mock_device)]
     pub mock: Option<Vec<String>>,
