@@ -127,6 +127,9 @@ fn only_affects_timing(name: &str) -> bool {
         "v_pipeflush",
         "ds_nop",
     ];
-    // A split barrier is met at its wait.
-    NAMES.contains(&name) || name == "s_barrier_signal" || name.starts_with("s_wait") || name.starts_with("s_prefetch")
+    // A split barrier is met at its wait. HIP sets up a hardware grid barrier, which no kernel here can then use.
+    NAMES.contains(&name)
+        || matches!(name, "s_barrier_signal" | "ds_gws_init")
+        || name.starts_with("s_wait")
+        || name.starts_with("s_prefetch")
 }
