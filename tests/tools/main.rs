@@ -9,6 +9,7 @@ mod install;
 mod libraries;
 mod nvcc;
 mod run;
+mod sanitize;
 mod static_runtime;
 mod trace;
 mod user;

@@ -12,6 +12,7 @@ mod output;
 mod parallel;
 mod probe;
 mod run;
+mod sanitize;
 mod setup;
 mod signals;
 mod trace;
@@ -42,7 +43,7 @@ Exit status: 0 success, 1 problems found, 2 bad arguments, 3 the command could n
 #[command(name = "cuhip", version, after_help = AFTER_HELP)]
 enum Command {
     /// Run a program on cuhip
-    Run(run::Run),
+    Run(sanitize::Checked),
     /// Print the environment that `run` sets, as shell commands
     Env(run::Env),
     /// Fetch a pinned ROCm into the user's cache folder, and print where it is

@@ -132,8 +132,9 @@ pub fn compile_variant(
     variant: Variant,
 ) -> Result<CompiledKernel, Error> {
     let subject = format!("kernel `{}` for {}", kernel.name, target.processor());
-    let inputs =
-        ("kernel", module.key(kernel), target.processor(), options.level(), options.max_registers(kernel), variant);
+    let variant = Variant { is_debug: cuhip_host::environment::flag("CUHIP_DEBUG_KERNELS"), ..variant };
+    let key = module.key(kernel) ^ if variant.is_debug { module.text_key() } else { 0 };
+    let inputs = ("kernel", key, target.processor(), options.level(), options.max_registers(kernel), variant);
     let compiled = cache::get_or_compile(&subject, inputs, || {
         let Lowered { ir, slots, needs } = lower(module, kernel, target, options, variant)?;
         let mut job = codegen(ir, Action::BitcodeToRelocatable, target, options)?;

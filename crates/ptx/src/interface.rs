@@ -155,6 +155,8 @@ pub struct Variant {
     pub has_far_shared: bool,
     /// The context's stack limit, for a kernel with [`LaunchNeeds::own_stack`]. 0 stands for a small one.
     pub stack_bytes: u32,
+    /// It has a line table, and makes each load and store just as the PTX has it.
+    pub is_debug: bool,
 }
 
 /// The symbol of the slot table: a protected constant array of 64-bit slots, absent when there are none.

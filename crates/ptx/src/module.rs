@@ -94,6 +94,11 @@ impl Module {
         key::kernel_key(&self.text, &self.contents, SymbolId(kernel.symbol))
     }
 
+    /// A hash of the whole text, for code that depends on its lines.
+    pub fn text_key(&self) -> u128 {
+        xxhash_rust::xxh3::xxh3_128(self.text.as_bytes())
+    }
+
     /// Translates one of this module's kernels. The error is the first thing in it that is not supported.
     pub fn lower(&self, kernel: &Kernel, target: Target<'_>) -> Result<Lowered, Diagnostic> {
         self.lower_variant(kernel, target, Variant::default())

@@ -4,7 +4,7 @@ mod chrome;
 mod follower;
 mod record;
 mod summary;
-mod supervise;
+pub mod supervise;
 mod text;
 mod waiting;
 

@@ -4,7 +4,7 @@ use super::ordering::{Order, Scope, write_fence};
 use super::{Rule, hint};
 use crate::decode::{Address, Decoder, Done, Effect};
 use crate::diagnostic::Result;
-use crate::ir::{AddressSpace, Ty, Value};
+use crate::ir::{AddressSpace, Role, Ty, Value};
 use crate::lower::{Emitter, ir_type};
 use crate::syntax::Type::{self, *};
 use crate::syntax::{Base, Name, Space};
@@ -104,11 +104,17 @@ impl Access {
         (self.bytes() <= 8).then(|| Ty::Int(8 * self.bytes()))
     }
 
+    /// For a debugger, LLVM may neither merge, move nor drop it.
+    fn stays_as_written(self, e: &Emitter<'_>) -> bool {
+        e.unit.variant.is_debug && self.space != Space::Param && !matches!(self.strength, Strength::Atomic(..))
+    }
+
     fn read(self, e: &Emitter<'_>, pointer: Value) -> Value {
         let (ty, align) = (self.ir_type(), self.bytes());
         let volatile = || e.value(ty, format_args!("load volatile {ty}, {pointer}, align {align}"));
         match (self.strength, self.atomic_type()) {
             _ if pointer.ty == Ty::Pointer(AddressSpace::Constant) => e.load_invariant(ty, pointer, align),
+            _ if self.stays_as_written(e) => e.in_role(Role::Access, volatile),
             (Strength::Weak, _) => e.load(ty, pointer, align),
             (Strength::Invariant, _) => e.load_invariant(ty, pointer, align),
             (Strength::Volatile, _) => volatile(),
@@ -125,6 +131,7 @@ impl Access {
         let align = self.bytes();
         let volatile = || e.line(format_args!("store volatile {value}, {pointer}, align {align}"));
         match (self.strength, self.atomic_type()) {
+            _ if self.stays_as_written(e) => e.in_role(Role::Access, volatile),
             (Strength::Weak | Strength::Invariant, _) => e.store(value, pointer, align),
             (Strength::Volatile, _) => volatile(),
             (Strength::Atomic(scope, order), Some(_)) => {

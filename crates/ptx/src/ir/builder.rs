@@ -7,7 +7,7 @@ use std::cell::{Cell, RefCell};
 use std::fmt::{self, Display};
 
 use super::module::append;
-use super::{AddressSpace, Module, Ty, Value};
+use super::{AddressSpace, Module, Role, Ty, Value};
 
 /// A basic block. `Display` prints it as an operand, as in `label %b3`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,13 +49,16 @@ pub struct Builder<'m> {
     regions: RefCell<Vec<u32>>,
     slots: RefCell<Vec<Slot>>,
     writes: RefCell<Vec<Write>>,
+    /// The function's metadata node, and the place in the source of what is being written.
+    source: RefCell<Option<(usize, String, u32)>>,
+    role: Cell<Role>,
 }
 
 impl<'m> Builder<'m> {
     pub fn new(module: &'m Module) -> Self {
-        let (allocations, text, slots, writes) = Default::default();
+        let (allocations, text, slots, writes, source, role) = Default::default();
         let (count, current, regions) = (Cell::new(1), Cell::new(Some(Block(0))), RefCell::new(vec![0]));
-        Self { module, allocations, text, count, current, regions, slots, writes }
+        Self { module, allocations, text, count, current, regions, slots, writes, source, role }
     }
 
     fn number(&self) -> u32 {
@@ -80,7 +83,28 @@ impl<'m> Builder<'m> {
     /// Writes an instruction that has no result.
     pub fn line(&self, instruction: impl Display) {
         self.current_block();
-        append(&mut self.text.borrow_mut(), format_args!("  {instruction}\n"));
+        let text = &mut self.text.borrow_mut();
+        match &*self.source.borrow() {
+            None => append(text, format_args!("  {instruction}\n")),
+            Some((function, file, line)) => {
+                let location = self.module.lines.location(*function, file, *line, self.role.get());
+                append(text, format_args!("  {instruction}, !dbg !{location}\n"));
+            }
+        }
+    }
+
+    /// Gives the instructions that follow a place in the source. The first call names the function.
+    pub fn locate(&self, name: &str, file: &str, line: u32) {
+        let function = self.source.take().map_or_else(|| self.module.lines.function(name), |(function, ..)| function);
+        self.source.replace(Some((function, file.into(), line)));
+    }
+
+    /// Says what the instructions that `body` writes stand for.
+    pub fn in_role<T>(&self, role: Role, body: impl FnOnce() -> T) -> T {
+        let outer = self.role.replace(role);
+        let result = body();
+        self.role.set(outer);
+        result
     }
 
     /// Writes the last instruction of a block. Any that follow before the next block are unreachable.
@@ -180,7 +204,8 @@ impl<'m> Builder<'m> {
     /// Adds the function to the module. `header` is what stands between `define` and the brace.
     pub fn finish(&self, header: impl Display) {
         let (text, slots) = (self.text.borrow(), self.slots.borrow());
-        let mut function = format!("define {header} {{\nb0:\n{}", self.allocations.borrow());
+        let node = self.source.borrow().as_ref().map(|(function, ..)| format!(" !dbg !{function}")).unwrap_or_default();
+        let mut function = format!("define {header}{node} {{\nb0:\n{}", self.allocations.borrow());
         let mut copied = 0;
         for Write { position, variable, value } in self.writes.take() {
             if let Some(address) = slots[variable.0 as usize].address {

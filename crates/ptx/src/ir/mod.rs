@@ -5,10 +5,12 @@
 
 mod builder;
 mod control;
+mod lines;
 mod module;
 mod operations;
 mod value;
 
 pub use builder::{Block, Builder, Variable};
+pub use lines::Role;
 pub use module::Module;
 pub use value::{AddressSpace, IntoValue, Ty, Value, Values, comma_separated};

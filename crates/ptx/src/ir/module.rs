@@ -5,6 +5,7 @@ use std::fmt::{Display, Write};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::lines::Lines;
 use super::{AddressSpace, Ty, Value, comma_separated};
 
 #[derive(Default)]
@@ -16,6 +17,7 @@ pub struct Module {
     structures: RefCell<FxHashMap<Box<[Ty]>, Ty>>,
     /// Numbers globals and structures.
     count: Cell<u32>,
+    pub(super) lines: Lines,
 }
 
 impl Module {
@@ -64,9 +66,10 @@ impl Module {
         // The flag has its old name. LLVM 17 ignores the new one, and later versions rename it as they read.
         format!(
             "target triple = \"amdgcn-amd-amdhsa\"\n\n{}{}\nattributes #0 = {{ {attributes} }}\n\n\
-             !llvm.module.flags = !{{!1}}\n!0 = !{{}}\n!1 = !{{i32 1, !\"amdgpu_code_object_version\", i32 500}}\n",
+             !llvm.module.flags = !{{!1}}\n!0 = !{{}}\n!1 = !{{i32 1, !\"amdgpu_code_object_version\", i32 500}}\n{}",
             self.head.into_inner(),
             self.functions.into_inner(),
+            self.lines.finish(),
         )
     }
 }

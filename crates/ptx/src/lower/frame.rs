@@ -8,7 +8,7 @@ use super::subroutines::Layout;
 use crate::analysis::Function;
 use crate::decode::{Effect, Facts, Flow};
 use crate::family::ordering::{Order, Scope, write_fence};
-use crate::ir::{Block, Builder, Ty, Value, Variable};
+use crate::ir::{Block, Builder, Role, Ty, Value, Variable};
 use crate::syntax::{Body, Formal, Instruction, Label, Name, Statement};
 
 pub struct Frame<'a> {
@@ -106,6 +106,7 @@ impl Emitter<'_> {
     /// Lowers the whole body, and leaves the builder where the function returns.
     pub(super) fn statements(&self) {
         let function = self.function;
+        let sources = self.sources();
         self.remember_far_page();
         if function.facts.iter().any(|facts| facts.effects.has(Effect::Allocates)) {
             crate::family::stack::reserve(self);
@@ -116,6 +117,7 @@ impl Emitter<'_> {
                     self.frame.labels[label.0 as usize].into_iter().for_each(|block| self.start(block));
                 }
                 Statement::Instruction(instruction) => {
+                    sources.iter().for_each(|sources| self.locate_instruction(sources, instruction));
                     if function.yield_points.binary_search(&index).is_ok() {
                         self.yield_before(instruction, facts);
                     }
@@ -149,7 +151,9 @@ impl Emitter<'_> {
         if facts.effects.has(Effect::WarpAligned) && self.frame.scheduler.is_some() {
             self.sync_warp(Value::i32(u32::MAX));
         }
-        if let Err(error) = self.unit.program.context(self.function).decode(instruction, Some(self)) {
+        let role = if matches!(instruction.opcode, "atom" | "red") { Role::Atomic } else { Role::Other };
+        let context = self.unit.program.context(self.function);
+        if let Err(error) = self.in_role(role, || context.decode(instruction, Some(self))) {
             self.unit.report(error, self.function);
         }
     }

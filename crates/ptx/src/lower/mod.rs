@@ -7,6 +7,7 @@ mod frame;
 mod kernel;
 mod pointers;
 mod schedule;
+mod sources;
 mod subroutines;
 mod unit;
 mod wave;
@@ -33,7 +34,7 @@ pub fn lower(module: &Module, kernel: &Kernel, target: Target<'_>, variant: Vari
         Ok(program) => program,
         Err(error) => return Outcome { errors: vec![error], ..Outcome::default() },
     };
-    let unit = Unit::new(&program, target, kernel.bounds, variant);
+    let unit = Unit::new(&module.text, &program, target, kernel.bounds, variant);
     kernel::define(&unit);
     while let Some(function) = unit.next_function() {
         calls::define(&unit, function);

@@ -20,7 +20,7 @@ use super::subroutines::Subroutines;
 use crate::decode::Effect;
 use crate::family::ordering::Scope;
 use crate::family::runtime;
-use crate::ir::{Block, Builder, Ty, Value, Values, Variable};
+use crate::ir::{Block, Builder, Role, Ty, Value, Values, Variable};
 
 /// Values of [`Scheduler::awaited`]. Each kind of meeting has a number after these.
 const NOTHING: u32 = 0;
@@ -171,6 +171,17 @@ impl Emitter<'_> {
         inputs: &[Value],
         operation: impl FnOnce(&[Value]) -> Values,
     ) -> Values {
+        let operation = |inputs: &[Value]| {
+            if let Party::Lanes(mask) = party {
+                self.show_mask(Role::Meeting, || {
+                    self.frame.scheduler.map_or(mask, |scheduler| self.read(scheduler.mask))
+                });
+            }
+            operation(inputs)
+        };
+        if let Party::Lanes(mask) = party {
+            self.show_mask(Role::Arrival, || mask);
+        }
         let Some(scheduler) = self.frame.scheduler else { return operation(inputs) };
         let known = scheduler.meetings.borrow().iter().position(|meeting| meeting.kind == kind);
         let index = known.unwrap_or_else(|| {

@@ -13,6 +13,7 @@ use crate::{LaunchBounds, LaunchNeeds, Lowered, SLOT_TABLE, Slot, Target, Varian
 
 pub struct Unit<'a> {
     pub module: ir::Module,
+    pub text: &'a str,
     pub program: &'a Program<'a>,
     pub target: Target<'a>,
     pub bounds: LaunchBounds,
@@ -28,11 +29,18 @@ pub struct Unit<'a> {
 }
 
 impl<'a> Unit<'a> {
-    pub(super) fn new(program: &'a Program<'a>, target: Target<'a>, bounds: LaunchBounds, variant: Variant) -> Self {
+    pub(super) fn new(
+        text: &'a str,
+        program: &'a Program<'a>,
+        target: Target<'a>,
+        bounds: LaunchBounds,
+        variant: Variant,
+    ) -> Self {
         let (module, slots, errors, called, inlined_statements, dynamic_shared, shared, reads_shared_size) =
             Default::default();
         Self {
             module,
+            text,
             program,
             target,
             bounds,
