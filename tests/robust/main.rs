@@ -5,6 +5,7 @@ mod floors;
 mod hardware;
 mod leaks;
 mod life;
+mod machines;
 mod objects;
 mod surroundings;
 mod sweep;

@@ -1,6 +1,7 @@
 //! Writes that a running kernel would not see.
 //!
-//! A GPU caches its own coarse-grained memory until a kernel ends, and peers and copy engines write past that cache.
+//! A GPU caches its own coarse-grained memory until a kernel ends, and peers write past that cache. On some GPUs
+//! copy engines do too.
 
 use parking_lot::Mutex;
 

@@ -30,10 +30,12 @@ pub struct Machine {
     pub has_large_bar: bool,
     /// Whether PCIe carries atomics.
     pub has_atomics: bool,
+    /// Whether a running kernel sees what copy engines write to device memory.
+    pub has_coherent_copies: bool,
 }
 
 impl Machine {
-    const USUAL: Self = Self { has_svm: false, has_large_bar: false, has_atomics: true };
+    const USUAL: Self = Self { has_svm: false, has_large_bar: false, has_atomics: true, has_coherent_copies: true };
 }
 
 pub struct Config {
@@ -136,9 +138,10 @@ fn parse_machine(list: &str) -> Result<Machine, String> {
             "svm" => &mut machine.has_svm,
             "large-bar" => &mut machine.has_large_bar,
             "atomics" => &mut machine.has_atomics,
+            "coherent-copies" => &mut machine.has_coherent_copies,
             _ => {
                 return Err(format!(
-                    "CUHIP_MOCK_MACHINE names {word:?}; the choices are svm, large-bar and atomics, and each with no- in front"
+                    "CUHIP_MOCK_MACHINE names {word:?}; the choices are no-svm, large-bar, no-atomics, no-coherent-copies"
                 ));
             }
         };

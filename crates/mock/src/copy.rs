@@ -7,7 +7,7 @@ use crate::agent::Agent;
 use crate::memory::space;
 use crate::signal::{Handle, Retained};
 use crate::watcher::{Job, Watcher};
-use crate::{coherence, fault, system};
+use crate::{coherence, config, fault, system};
 
 const ENGINES: u32 = 0b11;
 
@@ -24,7 +24,9 @@ fn copy(mut to: u64, mut from: u64, mut len: u64) -> Result<(), Stray> {
         let target = target.ok_or(Stray { address: to, access: Access::Write })?;
         let source = space::find(from).ok_or(Stray { address: from, access: Access::Read })?;
         let step = len.min(target.end() - to).min(source.end() - from);
-        coherence::note_outside_write(to, step);
+        if !config::get().machine.has_coherent_copies {
+            coherence::note_outside_write(to, step);
+        }
         target.mark_written(to, step);
         // SAFETY: `step` bytes lie within each region, and holding a region keeps its memory mapped.
         unsafe { std::ptr::copy(source.host_address(from), target.host_address(to), step as usize) };

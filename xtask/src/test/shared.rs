@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::Result;
 
@@ -14,7 +15,10 @@ const SETS: [(&str, &[&str]); 4] =
     [("oracle/api", &[ARCHES[0]]), ("oracle/ptx", &ARCHES), ("images", &ARCHES), ("clients", &ARCHES)];
 /// It has an area for each of the libraries that it has probes for.
 const PROBES: &str = "oracle/libraries";
-/// No emulator runs these, so modules are only compiled for them.
+/// A whole run gives each of these a share of the PTX cases, and `--full` gives them all.
+const OTHER_ARCHES: [&str; 3] = ["gfx1201", "gfx1030", "gfx90a"];
+const SHARES: usize = 16;
+/// Modules are compiled for these, with or without an emulator to run them.
 const COMPILED_ARCHES: [&str; 4] = ["gfx906", "gfx90a", "gfx1030", "gfx1201"];
 
 type Variables<'a> = &'a [(&'a str, &'a OsStr)];
@@ -28,7 +32,14 @@ pub fn run(session: &mut Session) -> Result<()> {
             continue;
         }
         for arch in options.arches(usual) {
-            session.record(name, arch, |session| run_set(session, name, &folder, arch))?;
+            session.record(name, arch, |session| run_set(session, name, &folder, arch, &[]))?;
+        }
+        let is_whole = options.suite.is_none() && options.arches(usual) == ARCHES.map(Some);
+        if name == "oracle/ptx" && is_whole && session.rocm.is_default() {
+            for (turn, arch) in OTHER_ARCHES.into_iter().enumerate() {
+                let share = if options.full { Vec::new() } else { share_of_modules(&folder, turn) };
+                session.record(name, Some(arch), |session| run_set(session, name, &folder, Some(arch), &share))?;
+            }
         }
     }
     if options.wants(PROBES) {
@@ -118,7 +129,15 @@ fn other_routes(session: &Session, folder: &Path, arch: Arch) -> Result<Outcome>
     Ok(outcome)
 }
 
-fn run_set(session: &Session, name: &str, folder: &Path, arch: Arch) -> Result<Outcome> {
+/// Arguments that choose some of the PTX modules. Each commit has other ones.
+fn share_of_modules(folder: &Path, turn: usize) -> Vec<String> {
+    let commit = workspace::output(Command::new("git").current_dir(workspace::root()).args(["rev-parse", "HEAD"]));
+    let first = turn + commit.unwrap_or_default().bytes().map(usize::from).sum::<usize>();
+    let modules = ptx_files(&[folder.join("modules")]).into_iter().skip(first % SHARES).step_by(SHARES);
+    modules.map(|file| format!("--only={}", file.file_stem().unwrap_or_default().display())).collect()
+}
+
+fn run_set(session: &Session, name: &str, folder: &Path, arch: Arch, share: &[String]) -> Result<Outcome> {
     let interpreter = match (name, &session.options.python) {
         ("oracle/ptx", Some(python)) => python.clone(),
         ("oracle/ptx", None) => python::environment(&workspace::root().join("tests/requirements.txt"))?,
@@ -132,7 +151,7 @@ fn run_set(session: &Session, name: &str, folder: &Path, arch: Arch) -> Result<O
         ("clients", None) => command.arg("--python").arg(python::environment(&folder.join("requirements.txt"))?),
         _ => command.arg("-j").arg(std::thread::available_parallelism()?.to_string()),
     };
-    suite::run(command.args(&session.options.arguments))
+    suite::run(command.args(share).args(&session.options.arguments))
 }
 
 fn compile(session: &Session, files: &[PathBuf], arch: &str) -> Result<Outcome> {

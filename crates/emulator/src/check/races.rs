@@ -35,9 +35,10 @@ struct Record {
 #[derive(Clone, Copy, Default)]
 struct Word {
     write: Record,
-    /// Those of two threads, so that a writer always meets another's.
+    /// Each holds two threads' accesses, so that any thread meets another's.
     reads: [Record; 2],
-    /// What the last plain write left.
+    atomics: [Record; 2],
+    /// What `write` left.
     value: u32,
 }
 
@@ -130,8 +131,10 @@ impl Races {
         let mut race = None;
         if self.last_write > self.clocks.barrier {
             touch.each_word(self.now, |index, lane, _, read| {
-                let write = &self.words[index].write;
-                if !self.clocks.covers(write, read.thread.into()) && write.clashes_with(&read) {
+                let Word { write, atomics: [first, second], .. } = &self.words[index];
+                let clashes =
+                    |earlier: &&Record| !self.clocks.covers(earlier, read.thread.into()) && earlier.clashes_with(&read);
+                if let Some(write) = [write, first, second].into_iter().find(clashes) {
                     race = Some(write.race(index, lane, Access::Write));
                 }
             });
@@ -151,14 +154,15 @@ impl Races {
             let clashes =
                 |earlier: &Record| !self.clocks.covers(earlier, write.thread.into()) && earlier.clashes_with(&write);
             let value = data.get(part).map_or(0, |row| row[lane] >> shift & u32::MAX >> (32 - 8 * touch.size.min(4)));
-            let is_repeat =
-                || !write.is_atomic && !word.write.is_atomic && (word.write.bytes, word.value) == (write.bytes, value);
+            let is_repeat = || !write.is_atomic && (word.write.bytes, word.value) == (write.bytes, value);
             if clashes(&word.write) && !is_repeat() {
                 race = Some(word.write.race(index, lane, Access::Write));
+            } else if let Some(atomic) = word.atomics.iter().find(|atomic| clashes(atomic)) {
+                race = Some(atomic.race(index, lane, Access::Write));
             } else if let Some(read) = word.reads.iter().find(|read| clashes(read)) {
                 race = Some(read.race(index, lane, Access::Read));
             }
-            (word.write, word.value) = (write, value);
+            if write.is_atomic { write.add_to(&mut word.atomics) } else { (word.write, word.value) = (write, value) }
         });
         race
     }
@@ -166,13 +170,7 @@ impl Races {
     #[inline(never)]
     fn catch_up(&mut self) {
         for (touch, time) in self.log.drain(..) {
-            touch.each_word(time, |index, _, _, read| {
-                let reads = &mut self.words[index].reads;
-                if reads[0].thread != read.thread {
-                    reads[1] = reads[0];
-                }
-                reads[0] = read;
-            });
+            touch.each_word(time, |index, _, _, read| read.add_to(&mut self.words[index].reads));
         }
     }
 }
@@ -197,6 +195,14 @@ impl Touch {
 }
 
 impl Record {
+    #[inline(always)]
+    fn add_to(self, pair: &mut [Self; 2]) {
+        if pair[0].thread != self.thread {
+            pair[1] = pair[0];
+        }
+        pair[0] = self;
+    }
+
     #[inline(always)]
     fn clashes_with(&self, other: &Self) -> bool {
         self.bytes & other.bytes != 0 && !(self.is_atomic && other.is_atomic)
