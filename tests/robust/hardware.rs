@@ -1,4 +1,4 @@
-//! What real machines do and the mock does on request: stopped queues, queue errors and shared virtual memory.
+//! What real machines do and the mock does too: stopped queues, queue errors and shared virtual memory.
 
 use cuhip_testkit::*;
 
@@ -6,7 +6,6 @@ use crate::objects::PTX;
 
 const UNMAPPED: u64 = 0xdead_0000;
 const BEYOND_THE_APERTURES: u64 = 0x4141_4141_4141_4140;
-const HARSH: &[(&str, &str)] = &[("CUHIP_MOCK_HARSH", "stop,apertures")];
 /// More launches than HIP's queue holds.
 const FLOOD: usize = 20_000;
 
@@ -49,7 +48,7 @@ fn every_kind_of_wait_ends_after_a_fault() {
         },
     ];
     for (wait, address) in waits.into_iter().zip([UNMAPPED, BEYOND_THE_APERTURES].into_iter().cycle()) {
-        isolated(HARSH, || {
+        isolated(&[], || {
             let gpu = gpu();
             let (stream, word) = (get!(cuStreamCreate(_, 0)), get!(cuMemAlloc_v2(_, 4)));
             let (launch, gate) = (adder(&gpu, stream, address), get!(cuMemAllocHost_v2(_, 4)) as usize);
@@ -71,7 +70,7 @@ fn every_kind_of_wait_ends_after_a_fault() {
 #[test]
 fn after_a_fault_no_new_context_pretends_to_work() {
     for (address, cause) in [(UNMAPPED, "not mapped"), (BEYOND_THE_APERTURES, "no memory can have")] {
-        let child = isolated(HARSH, || {
+        let child = isolated(&[], || {
             let gpu = gpu();
             adder(&gpu, CUstream::NULL, address)();
             fails!(cuCtxSynchronize(), CUDA_ERROR_ILLEGAL_ADDRESS);
@@ -103,7 +102,7 @@ fn a_prefetch_does_not_wait_behind_a_wait_for_a_value() {
 
 #[test]
 fn only_streams_that_exist_take_hardware_queues() {
-    let child = isolated(&[("CUHIP_MOCK_HARSH", "queues")], || {
+    let child = isolated(&[], || {
         let gpu = gpu();
         let word = gpu.zeros(4);
         for _ in 0..10 {

@@ -35,27 +35,19 @@ pub struct Machine {
 }
 
 impl Machine {
-    const USUAL: Self = Self { has_svm: false, has_large_bar: false, has_atomics: true, has_coherent_copies: true };
+    const USUAL: Self = Self { has_svm: true, has_large_bar: false, has_atomics: true, has_coherent_copies: true };
 }
 
 pub struct Config {
     pub gpus: Vec<Gpu>,
     pub machine: Machine,
     pub emulator: Settings,
-    harsh: String,
     /// Refuse code that holds an unknown instruction, even on a path that is never taken.
     pub strict: bool,
     /// Receives one line of instruction counts for each dispatch.
     pub counts: Option<File>,
     /// Receives one line for each finding of the checker, which it turns on.
     pub findings: Option<File>,
-}
-
-impl Config {
-    /// Whether a check that is not yet the default is on.
-    pub fn is_harsh(&self, check: &str) -> bool {
-        self.harsh.split(',').any(|word| word == check || word == "all")
-    }
 }
 
 /// The settings, or what is wrong with them. They are read once.
@@ -70,7 +62,6 @@ pub fn get() -> &'static Config {
         gpus: Vec::new(),
         machine: Machine::USUAL,
         emulator: EMULATOR,
-        harsh: String::new(),
         strict: false,
         counts: None,
         findings: None,
@@ -109,7 +100,6 @@ fn read() -> Result<Config, String> {
         },
         gpus: parse_devices(&devices.to_string_lossy())?,
         machine: parse_machine(&variable("CUHIP_MOCK_MACHINE").unwrap_or_default().to_string_lossy())?,
-        harsh: variable("CUHIP_MOCK_HARSH").unwrap_or_default().to_string_lossy().into(),
         strict: variable("CUHIP_MOCK_STRICT").is_some_and(|value| value != "0"),
         counts: log("CUHIP_MOCK_COUNTS")?,
         findings,

@@ -43,7 +43,7 @@ pub fn stray(agent: Agent, address: u64, what: impl Display) {
 pub fn memory(agent: Agent, address: u64, what: impl Display) {
     const MEMORY_FAULT: u32 = 0;
     const PAGE_NOT_PRESENT: u32 = 1;
-    if crate::config::get().is_harsh("stop") && HAS_FAULTED.swap(true, SeqCst) {
+    if HAS_FAULTED.swap(true, SeqCst) {
         return;
     }
     report(what);

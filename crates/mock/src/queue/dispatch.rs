@@ -108,7 +108,7 @@ impl Gpu<'_> {
             FaultKind::UnknownInstruction(_) => return queue_error(Status::ILLEGAL_INSTRUCTION),
             FaultKind::InvalidDispatch(_) => return queue_error(Status::INVALID_PACKET_FORMAT),
             FaultKind::StrayAccess { address, space: Space::Global, .. } => {
-                if BEYOND_APERTURES.contains(&address) && config::get().is_harsh("apertures") {
+                if BEYOND_APERTURES.contains(&address) {
                     return queue_error(Status::APERTURE_VIOLATION);
                 }
                 address

@@ -16,7 +16,7 @@ use crate::abi::{Out, Result, Status, UserData, call, report};
 use crate::agent::{Agent, Model};
 use crate::memory::Shared;
 use crate::signal::{Handle, Retained, Signal};
-use crate::{config, fault, system};
+use crate::{fault, system};
 use packet::{Packet, Slot};
 
 /// How soon a queue that is blocked on a barrier notices that it was destroyed.
@@ -96,9 +96,7 @@ impl Queue {
                     (Some(callback), data) => callback(status, &self.descriptor[0], data),
                     (None, _) => std::process::abort(),
                 }
-                if config::get().is_harsh("stop") {
-                    return;
-                }
+                return;
             }
             if fault::has_stopped_queues() {
                 return;
@@ -172,9 +170,7 @@ extern "C" fn hsa_queue_create(
         })?;
         let mut queues = QUEUES.lock();
         queues.insert(queue.address(), queue);
-        if queues.values().filter(|queue| queue.agent == agent).count() > hardware_queues
-            && config::get().is_harsh("queues")
-        {
+        if queues.values().filter(|queue| queue.agent == agent).count() > hardware_queues {
             static WARNING: Once = Once::new();
             WARNING.call_once(|| {
                 report(format_args!(
