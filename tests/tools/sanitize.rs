@@ -38,7 +38,7 @@ const CASES: &[(&str, &str)] = &[
         "race",
         "mov.u32 x, tile; add.u32 x, x, id; st.shared.u8 [x+4], id; mul.lo.u32 x, id, bug; ! st.shared.u32 [tile], x;",
     ),
-    ("race", "setp.eq.u32 p, id, 0; @p st.shared.u32 [tile], 0; @!wrong bar.sync 0; ! red.shared.add.u32 [tile], 1;"),
+    ("race", "setp.eq.u32 p, id, 9; @p st.shared.u32 [tile], 0; @!wrong bar.sync 0; ! red.shared.add.u32 [tile], 1;"),
     // A barrier with a count orders accesses too.
     ("race", "st.shared.u32 [own], id; @!wrong bar.sync 1, 64; xor.b32 other, own, 128; ! ld.shared.u32 x, [other];"),
     (
