@@ -127,7 +127,8 @@ fn solvers_go_into_a_graph() {
     let (stream, one) = (own_stream(&blas), Array::of(S, &[1.0]));
     let [a, x, y, z] = [&[2.0, 4.0, 1.0, 3.0][..], &[4.0, 10.0], &[4.0, 10.0], &[4.0, 10.0]]
         .map(|values| Array::device(S, &values.iter().map(Number::from).collect::<Vec<_>>()));
-    let ([matrices, ys, zs], pivots, verdict) = ([&a, &y, &z].map(|it| it.list([0])), Array::some(I32, 2), Array::scalar(I32));
+    let ([matrices, ys, zs], pivots, verdict) =
+        ([&a, &y, &z].map(|it| it.list([0])), Array::some(I32, 2), Array::scalar(I32));
     let graph = captured(stream, || {
         run!(blas, "Strsv", UPPER, N, CUBLAS_DIAG_UNIT, 2, a, 2, x, 1);
         run!(blas, "StrsmBatched", CUBLAS_SIDE_LEFT, LOWER, N, CUBLAS_DIAG_UNIT, 2, 1, one, matrices, 2, ys, 2, 1);

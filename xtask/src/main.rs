@@ -28,6 +28,9 @@ enum Task {
         /// Write nothing, and fail if a checked-in file differs from what the tables give
         #[arg(long)]
         check: bool,
+        /// Folders of mapping/ [default: all, with the lists of libraries]
+        #[arg(conflicts_with = "check")]
+        libraries: Vec<String>,
     },
     /// Write the inventories in mapping/ anew, from the vendors' packages
     Inventory {
@@ -50,8 +53,8 @@ fn run(task: Task) -> anyhow::Result<()> {
         Task::Test(options) => test::run(options),
         Task::WithRocm(options) => with_rocm::run(options),
         Task::Bench(options) => bench::run(options),
-        Task::Generate { check: true } => cuhip_generator::check(&workspace::root()),
-        Task::Generate { check: false } => cuhip_generator::generate(&workspace::root())
+        Task::Generate { check: true, .. } => cuhip_generator::check(&workspace::root()),
+        Task::Generate { libraries, .. } => cuhip_generator::generate(&workspace::root(), &libraries)
             .map(|files| files.iter().for_each(|file| println!("wrote {file}"))),
         Task::Inventory { libraries } => test::python::extract_inventories(&libraries),
         Task::Dist(options) => dist::run(options),

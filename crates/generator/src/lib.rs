@@ -25,19 +25,21 @@ use anyhow::{Context, Result, ensure};
 use library::Library;
 
 /// Writes the generated files of the repository at `root`, and returns the paths of those that changed.
-pub fn generate(root: &Path) -> Result<Vec<String>> {
+///
+/// With `names`, only those libraries are read, and the lists of all libraries stay as they are.
+pub fn generate(root: &Path, names: &[String]) -> Result<Vec<String>> {
     let write = |(name, text): (String, String)| {
         let path = root.join(&name);
         fs::create_dir_all(path.parent().context("an output has no folder")?)?;
         fs::write(&path, text).with_context(|| format!("cannot write {name}"))?;
         Ok(name)
     };
-    stale_files(root)?.into_iter().map(write).collect()
+    stale_files(root, names)?.into_iter().map(write).collect()
 }
 
 /// Fails if a checked-in file differs from what the tables give.
 pub fn check(root: &Path) -> Result<()> {
-    let stale: Vec<_> = stale_files(root)?.into_iter().map(|(name, _)| name).collect();
+    let stale: Vec<_> = stale_files(root, &[])?.into_iter().map(|(name, _)| name).collect();
     ensure!(stale.is_empty(), "out of date, so run `cargo xtask generate`: {}", stale.join(", "));
     Ok(())
 }
@@ -49,10 +51,16 @@ pub fn check_tested(root: &Path, name: &str, succeeded: &HashSet<String>, record
     write::coverage::check_tested(&plan::library(&library)?, succeeded, recorded)
 }
 
-fn stale_files(root: &Path) -> Result<Vec<(String, String)>> {
-    let libraries = Library::read_all(root)?;
+fn stale_files(root: &Path, names: &[String]) -> Result<Vec<(String, String)>> {
+    let libraries = match names {
+        [] => Library::read_all(root)?,
+        _ => names.iter().map(|name| Library::read(root, name)).collect::<Result<_>>()?,
+    };
     let plans = libraries.iter().map(plan::library).collect::<Result<Vec<_>>>()?;
-    let mut files = write::files(root, &plans)?;
+    let mut files = if names.is_empty() { write::lists(&plans) } else { Vec::new() };
+    for plan in &plans {
+        files.extend(write::files_of(root, plan)?);
+    }
     files.retain(|(name, text)| !fs::read_to_string(root.join(name)).is_ok_and(|old| old == *text));
     Ok(files)
 }

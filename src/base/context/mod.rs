@@ -115,11 +115,13 @@ impl Context {
     /// This context's `T`, made at first use and dropped when the context is destroyed or reset.
     pub fn state<T: Any + Default + Send + Sync>(&self) -> Arc<T> {
         let mut states = self.states.lock();
-        states.iter().filter(|state| state.is::<T>()).find_map(|state| state.clone().downcast().ok()).unwrap_or_else(|| {
-            let state = Arc::<T>::default();
-            states.push(state.clone());
-            state
-        })
+        states.iter().filter(|state| state.is::<T>()).find_map(|state| state.clone().downcast().ok()).unwrap_or_else(
+            || {
+                let state = Arc::<T>::default();
+                states.push(state.clone());
+                state
+            },
+        )
     }
 
     /// Waits for the context's work and frees all that it owns.

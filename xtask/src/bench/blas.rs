@@ -10,7 +10,9 @@ const METHOD: &str = "The median of 100 products of order 32 into a stalled stre
                       Both launch the same kernels.";
 
 pub fn measure(bench: &Bench) -> Result<Vec<Row>> {
-    let Ok(rocm) = Rocm::debian().inspect_err(|error| eprintln!("cuBLAS is left out, since it needs Debian's ROCm 7: {error}")) else {
+    let Ok(rocm) =
+        Rocm::debian().inspect_err(|error| eprintln!("cuBLAS is left out, since it needs Debian's ROCm 7: {error}"))
+    else {
         return Ok(Vec::new());
     };
     let cublas = cuhip_catalog::named("cublas").context("there is no cuBLAS")?;

@@ -73,7 +73,12 @@ fn run_probes(session: &mut Session, folder: &Path) -> Result<()> {
     for arch in session.options.arches(&ARCHES) {
         session.record(PROBES, arch, |session| {
             let mut command = session.on_device(arch, 1, "python3");
-            command.env_remove(STRICT).arg("-u").arg(folder.join("run.py")).args(["--verbose", "--timeout", "500", "-j"]);
+            command.env_remove(STRICT).arg("-u").arg(folder.join("run.py")).args([
+                "--verbose",
+                "--timeout",
+                "500",
+                "-j",
+            ]);
             command.arg(std::thread::available_parallelism()?.to_string());
             // Arguments may choose areas of their own.
             if session.options.arguments.iter().all(|argument| !argument.starts_with("--area")) {
