@@ -59,7 +59,10 @@ impl Prober {
 
 /// Takes out the handlers of the libraries that `is_chosen` knows by an address. One thread at a time may call this.
 pub fn strike(is_chosen: impl Fn(usize) -> bool) -> io::Result<()> {
-    extern "C" fn nothing(_: *const c_void) {}
+    // The optimiser removes the registration of a handler that it knows to be empty.
+    extern "C" fn nothing(argument: *const c_void) {
+        std::hint::black_box(argument);
+    }
     static MARK: u8 = 0;
     let (mark, (reader, writer)) = ((&raw const MARK).cast::<c_void>(), io::pipe()?);
     let prober = Prober(reader, writer);
