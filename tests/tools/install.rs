@@ -21,6 +21,7 @@ fn package(extension: &str) -> PathBuf {
 fn assert_works(user: &User) {
     user.squares(&["run"]).says_ok();
     user.start(&["run"], "python3").args(["-c", BOTH_NAMES]).says_ok();
+    crate::nvcc::assert_both_links_run(user);
     let variables = user.cuhip(&["env", "--mock"]).succeeds().out;
     assert!(!variables.contains(repository("").to_str().unwrap()), "it depends on the checkout: {variables}");
 }
@@ -54,7 +55,7 @@ fn pip_installs_the_wheel_and_removes_all_of_it() {
     pip_install(&mut user, package("whl"));
     assert_works(&user);
     let files = |name| user.command("find").args(["my env", "-type", "f", "-name", name]).succeeds().out;
-    assert_eq!(files("libcuda*").lines().count(), 1);
+    assert_eq!(files("libcuda.*").lines().count(), 1);
     user.command(user.path("my env/bin/python")).args(["-m", "pip", "uninstall", "--yes", "cuhip"]).succeeds();
     assert_eq!(files("libcuda*") + &files("cuhip*"), "");
 }

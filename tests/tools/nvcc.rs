@@ -17,6 +17,16 @@ fn shell(user: &User, script: &str) -> Command {
     shell
 }
 
+/// With NVIDIA's static runtime, and with a run path that leads to its shared one.
+pub fn assert_both_links_run(user: &User) {
+    let script = r#""$NVCC" -c "$SOURCE" -o saxpy.o; "$NVCC" saxpy.o -o static
+        "$NVCC" saxpy.o -cudart none -l:libcudart.so.13 -Xlinker -rpath="$LIBRARY_PATH" -o shared"#;
+    shell(user, script).succeeds();
+    for program in ["./static", "./shared"] {
+        user.start(&["run"], program).says_ok();
+    }
+}
+
 #[test]
 fn a_default_build_runs_and_a_stripped_one_says_what_it_needs() {
     let user = User::new();

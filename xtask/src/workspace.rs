@@ -14,6 +14,11 @@ pub fn root() -> PathBuf {
     manifest.parent().unwrap_or(manifest).to_owned()
 }
 
+/// The recorded sets, which lie beside the repository if anywhere.
+pub fn shared() -> PathBuf {
+    root().with_file_name("shared")
+}
+
 /// Cargo's build folder.
 pub fn target() -> PathBuf {
     root().join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()))

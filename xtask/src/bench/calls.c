@@ -262,26 +262,40 @@ static void memory(void) {
     for (int repeat = 0; repeat < repeats; repeat++) compare("memory", ALLOCATIONS, 1, allocate_and_free);
 }
 
-static char *preloads[2];
+static char **commands[2], **environments[2];
 
 static void start_true(bool is_ours) {
     pid_t child;
     int status;
-    CHECK(posix_spawn(&child, "/bin/true", NULL, NULL, (char *[]){"true", NULL}, (char *[]){preloads[is_ours], NULL}));
+    CHECK(posix_spawn(&child, commands[is_ours][0], NULL, NULL, commands[is_ours], environments[is_ours]));
     check(waitpid(child, &status, 0) == child && status == 0, "/bin/true");
 }
 
-static void start(const char *ours, const char *empty) {
-    check(asprintf(&preloads[0], "LD_PRELOAD=%s", empty) > 0 && asprintf(&preloads[1], "LD_PRELOAD=%s", ours) > 0,
+static void compare_starts(const char *label) {
+    for (int repeat = 0; repeat < repeats; repeat++) compare(label, STARTS, 1e-6, start_true);
+}
+
+/* This process runs under `cuhip run`, so its own environment is the one that a program's children get. */
+static void start(const char *ours, const char *empty, char *cuhip) {
+    char *alone[] = {"/bin/true", NULL}, *with_command[] = {cuhip, "run", "--", "/bin/true", NULL};
+    char *nothing[] = {NULL}, *with_empty[2] = {NULL}, *with_ours[2] = {NULL}, *with_rocm[2] = {NULL};
+    check(asprintf(with_empty, "LD_PRELOAD=%s", empty) > 0 && asprintf(with_ours, "LD_PRELOAD=%s", ours) > 0 &&
+              asprintf(with_rocm, "CUHIP_ROCM_PATH=%s", getenv("CUHIP_ROCM_PATH")) > 0,
           "asprintf");
-    for (int repeat = 0; repeat < repeats; repeat++) compare("start", STARTS, 1e-6, start_true);
+    commands[0] = commands[1] = alone;
+    environments[0] = with_empty, environments[1] = with_ours;
+    compare_starts("start");
+    environments[0] = nothing, environments[1] = environ;
+    compare_starts("child");
+    commands[1] = with_command, environments[1] = with_rocm;
+    compare_starts("run");
 }
 
 int main(int count, char **arguments) {
     check(count >= 4, "reading the arguments");
     const char *mode = arguments[1];
     repeats = atoi(arguments[2]);
-    if (strcmp(mode, "start") == 0) return start(arguments[3], arguments[4]), 0;
+    if (strcmp(mode, "start") == 0) return start(arguments[3], arguments[4], arguments[5]), 0;
     if (strcmp(mode, "runtime") == 0) return runtime(arguments[3], arguments[4], arguments[5]), 0;
     start_cuda(arguments[3]);
     if (strcmp(mode, "forward") == 0) forward();

@@ -36,6 +36,8 @@ const ROWS: &[(&str, &str, &str, &str, Target, &str)] = &[
     ("cudaGetLastError", "cudaGetLastError", "hipGetLastError", "ns", Target::Times(1.0), QUERIES),
     ("register", "Registering 20,000 kernels and 13,000 variables", "none", "ms", Target::More(20.0), REGISTERING),
     ("start", "Starting /bin/true with us preloaded", "an empty library", "ms", Target::More(0.5), STARTS),
+    ("child", "Starting /bin/true from a program under cuhip run", "/bin/true", "ms", Target::More(2.0), STARTS),
+    ("run", "cuhip run -- /bin/true", "/bin/true", "ms", Target::More(2.0), STARTS),
 ];
 
 pub fn measure(bench: &Bench) -> Result<Vec<Row>> {
@@ -53,12 +55,15 @@ pub fn measure(bench: &Bench) -> Result<Vec<Row>> {
     };
     let mut forward = mode("forward");
     forward.arg(&bench.recorder).env("CUHIP_HIP_LIBRARY", &bench.recorder).env("CUHIP_TEST_REAL_HIP", &hip);
+    let mut start = bench.cuhip();
+    start.args(["run", "--"]).arg(&program).args(["start", &bench.repeats.to_string()]);
+    start.args([bench.tree.root.join("lib/libcuda.so.1"), empty]).arg(bench.cuhip().get_program());
     let output = [
         workspace::output(&mut forward)?,
         workspace::output(mode("launch").args([&hip, &ptx, &object]))?,
         workspace::output(mode("runtime").args([&hip, &ptx, &object]))?,
         workspace::output(mode("memory").arg(&hip))?,
-        workspace::output(mode("start").args([&bench.tree.root.join("lib/libcuda.so.1"), &empty]))?,
+        workspace::output(&mut start)?,
     ]
     .concat();
 

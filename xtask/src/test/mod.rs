@@ -1,5 +1,6 @@
 //! `cargo xtask test`.
 
+mod clients;
 mod jitter;
 mod known_failures;
 mod outside;
@@ -10,7 +11,7 @@ mod rust;
 mod shared;
 mod suite;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
 
@@ -27,6 +28,8 @@ use rocm::Rocm;
 use suite::{Outcome, Tally};
 
 const ARCHES: [&str; 2] = ["gfx1100", "gfx942"];
+/// A whole run gives each of these a share of some sets, and `--full` gives them all.
+const OTHER_ARCHES: [&str; 3] = ["gfx1201", "gfx1030", "gfx90a"];
 /// Stands for the suites of all libraries that call AMD's maths libraries.
 const MATHS: &str = "maths";
 const DRIVER_SUITES: [&str; 9] =
@@ -38,8 +41,9 @@ const RECORDER_FILE: &str = "libcuhip_recording_hip.so";
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Run these suites, with commas between: a folder of tests/, maths, unit, generated, inventory, oracle/api, oracle/ptx, oracle/libraries, images, clients, compile,
-    /// numba, openmp
+    /// Run these suites, with commas between: a folder of tests/, maths, unit, generated, inventory, numba, openmp, or
+    /// of ../shared: oracle/api, oracle/ptx, oracle/runtime, oracle/runtime-12, oracle/libraries, images, clients,
+    /// compile, programs, faults, planted
     suite: Option<String>,
     /// For that suite's program, such as a filter on test names. Put -- before any that start with a dash
     arguments: Vec<String>,
@@ -47,7 +51,7 @@ pub struct Options {
     #[arg(long, value_enum, default_value_t = Device::Mock)]
     device: Device,
     /// The mock devices to run on, one after the other [default: both, or gfx1100 for one suite]
-    #[arg(long, value_delimiter = ',', value_parser = ARCHES, conflicts_with = "device")]
+    #[arg(long, value_delimiter = ',', value_parser = PossibleValuesParser::new(ARCHES.iter().chain(&OTHER_ARCHES)), conflicts_with = "device")]
     arch: Vec<String>,
     /// The ROCm to fetch and use [default: the installed one, or else 6.3.3]
     #[arg(long, value_name = "VERSION", value_parser = PossibleValuesParser::new(rocm::VERSIONS))]
@@ -132,7 +136,7 @@ struct Session<'run> {
 }
 
 pub fn run(options: Options) -> Result<()> {
-    let shared = workspace::root().with_file_name("shared");
+    let shared = workspace::shared();
     ensure!(
         shared.is_dir() || !options.require_shared,
         "the recorded sets are missing: there is no {}",
@@ -184,6 +188,7 @@ pub fn run(options: Options) -> Result<()> {
             session.check_sources();
         }
         shared::run(&mut session)?;
+        clients::run(&mut session)?;
         programs::run(&mut session)?;
         outside::run(&mut session)?;
     }
@@ -222,6 +227,26 @@ impl Session<'_> {
         command.arg("run").args(arch.map(|arch| format!("--mock={}", vec![arch; devices].join(","))));
         command.arg("--").arg(program.into());
         command
+    }
+
+    /// Whether a set of `../shared` is there. The summary names one that is not.
+    fn has_set(&mut self, name: &str, folder: &Path) -> bool {
+        let is_there = folder.join("run.py").is_file();
+        self.tally.lines.extend((!is_there).then(|| format!("{name} was not run, since it is not in ../shared")));
+        is_there
+    }
+
+    /// For a whole run, each other GPU with one of `parts` shares of the cases. Each commit has other ones.
+    fn shares<'case, T>(&self, cases: &'case [T], parts: usize) -> Vec<(&'static str, Vec<&'case T>)> {
+        let options = self.options;
+        if options.suite.is_some() || options.arches(&ARCHES) != ARCHES.map(Some) || !self.rocm.is_default() {
+            return Vec::new();
+        }
+        let commit = workspace::output(Command::new("git").current_dir(workspace::root()).args(["rev-parse", "HEAD"]));
+        let first = commit.unwrap_or_default().bytes().map(usize::from).sum::<usize>();
+        let parts = if options.full { 1 } else { parts };
+        let share = |turn: usize| cases.iter().skip((first + turn) % parts).step_by(parts).collect();
+        OTHER_ARCHES.into_iter().enumerate().map(|(turn, arch)| (arch, share(turn))).collect()
     }
 
     /// Runs a suite and holds its outcome against the known failures.

@@ -11,14 +11,19 @@ use crate::workspace;
 
 /// The interpreter of an environment that has these requirements. It is made once, under `target/`.
 pub fn environment(requirements: &Path) -> Result<PathBuf> {
-    let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(fs::read(requirements)?);
+    environment_with(requirements, &[])
+}
+
+/// The same, with further packages.
+pub fn environment_with(requirements: &Path, more: &[&str]) -> Result<PathBuf> {
+    let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one((fs::read(requirements)?, more));
     let folder = workspace::target().join(format!("test/python-{hash:016x}"));
     let (python, done) = (folder.join("bin/python"), folder.join("complete"));
     if !done.exists() {
         println!("Installing {} into {}", requirements.display(), folder.display());
         workspace::run(Command::new("python3").args(["-m", "venv", "--clear"]).arg(&folder))?;
         let install = ["-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-compile", "-r"];
-        workspace::run(Command::new(&python).args(install).arg(requirements))?;
+        workspace::run(Command::new(&python).args(install).arg(requirements).args(more))?;
         fs::write(done, "")?;
     }
     Ok(python)

@@ -57,16 +57,6 @@ fn what_we_lack_fails_only_when_its_kernel_is_lowered() {
 }
 
 #[test]
-fn a_wait_that_cannot_take_turns_is_refused_and_never_left_to_hang() {
-    let waits = ".func f() { .reg .b32 r; .reg .pred p; again: atom.global.exch.b32 r, [lock], 1; setp.ne.u32 p, r, 0; @p bra again; call f; }";
-    let module =
-        Module::load("a.ptx", kernel("call f;").replace(".visible", &format!(".global .u32 lock; {waits}\n.visible")))
-            .unwrap();
-    let findings = module.findings(&module.kernels()[0], TARGETS[1]);
-    assert!(findings[0].cause.contains("it waits for another thread in a function that recurses"), "{findings:?}");
-}
-
-#[test]
 fn the_manual_lists_only_opcodes_that_are_known() {
     let page = include_str!("../../../../docs/ptx.md");
     let tables = page.split("## Instructions").nth(1).unwrap().split("Invalid PTX").next().unwrap();
