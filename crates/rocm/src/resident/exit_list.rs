@@ -36,8 +36,9 @@ struct Block {
 
 impl Prober {
     fn words(&self, address: usize, count: usize) -> Option<Vec<usize>> {
+        // Not through `write`, which a sanitizer or a preloaded library may replace with code that reads the range.
         // SAFETY: the kernel checks the range, which is less than the pipe holds.
-        let written = unsafe { libc::write(self.1.as_raw_fd(), address as _, count * WORD) };
+        let written = unsafe { libc::syscall(libc::SYS_write, self.1.as_raw_fd(), address, count * WORD) };
         let mut bytes = vec![0; usize::try_from(written).ok()?];
         (&self.0).read_exact(&mut bytes).ok()?;
         let words = bytes.as_chunks().0.iter().map(|&word| usize::from_ne_bytes(word));
