@@ -30,6 +30,9 @@ pub fn remember(region: Arc<Region>) {
     };
     withheld.iter().for_each(Block::discard);
     let mut freed = FREED.lock();
+    // All at once, so that a program that looks for leaks sees no growth.
+    let room = REMEMBERED + 1 - freed.len();
+    freed.reserve(room);
     freed.push_front(Freed { start, len, withheld });
     freed.truncate(REMEMBERED);
     if freed[0].withheld.is_some() {
