@@ -42,6 +42,18 @@ fn a_file_links_to_ptx() {
 }
 
 #[test]
+fn a_thread_with_a_small_stack_can_compile_and_link() {
+    isolated(ALONE, || {
+        let work = || {
+            let source = "extern \"C\" __global__ void k(int *out) { *out = 4; }";
+            let text = Program::new(source, &[]).text(&["-arch=compute_86", "-rdc=true"]);
+            assert_eq!(run(&link(PTX, &[&text]).unwrap(), "k", 1), [4]);
+        };
+        std::thread::Builder::new().stack_size(64 << 10).spawn(work).unwrap().join().unwrap();
+    });
+}
+
+#[test]
 fn ptx_and_source_link_and_lto_ir_is_refused() {
     isolated(ALONE, || {
         let start = ".version 7.0\n.target sm_70\n.address_size 64\n";

@@ -39,9 +39,11 @@ macro_rules! report_to_driver {
 /// The whole boundary of a library that keeps its state in handles: `Api`, `Call`, `Needs` and the types of `api!`.
 ///
 /// It takes the further variants of `Needs`, which only say that a row runs inside the function of `[around]`.
+///
+/// `#[inside(function)]` first makes every call run in a closure that the function gets.
 #[macro_export]
 macro_rules! stateless_api {
-    ($($needs:ident),*) => {
+    ($(#[inside($around:path)])? $($needs:ident),*) => {
         ::cuhip_boundary::api!(Call);
 
         /// One call in progress.
@@ -60,6 +62,7 @@ macro_rules! stateless_api {
             type Needs = Needs;
 
             fn run(_: ::cuhip_boundary::Symbol<Needs>, body: impl FnOnce(&Call) -> Result) -> Result {
+                $(let body = |call: &Call| $around(|| body(call));)?
                 body(&Call)
             }
 

@@ -4,5 +4,5 @@ pub use std::ffi::{CString, c_char, c_void};
 
 pub use crate::generated::types::*;
 
-cuhip_bridge::stateless_api!();
+cuhip_bridge::stateless_api!(#[inside(cuhip_host::guest::with_room)]);
 cuhip_boundary::kinds!(Program = 0x61);
