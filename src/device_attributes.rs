@@ -71,12 +71,10 @@ pub fn value(device: &Device, attribute: CUdevice_attribute) -> Result<i32> {
     let ours = fixed(attribute, device)
         .or_else(|| memory::device_attribute(attribute, device))
         .or_else(|| array::device_attribute(attribute));
-    let mut value = ours.unwrap_or(0) as i32;
-    if let (None, Ok(attribute)) = (ours, CUdevice_attribute_MAP.to_backend(attribute)) {
-        // SAFETY: the output is valid to write.
-        unsafe { hipDeviceGetAttribute(&mut value, attribute, device.hip)? };
+    match (ours, CUdevice_attribute_MAP.to_backend(attribute)) {
+        (None, Ok(attribute)) => safe::device_attribute(attribute, device.hip),
+        _ => Ok(ours.unwrap_or(0) as i32),
     }
-    Ok(value)
 }
 
 pub fn compute_capability(_: &Call, major: Out<i32>, minor: Out<i32>, ordinal: CUdevice) -> Result {

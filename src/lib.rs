@@ -20,7 +20,12 @@
 //!
 //! Where a floor needs something from above, it has a `Hook`, which `process` fills in. The tables in `generated` whose
 //! names end in `_MAP` are plain data, for any floor. `tests/robust/floors.rs` holds the code to this list.
+//!
+//! A file may use `unsafe` only if it opts in at its top, and fewer than a quarter do. The others have the safe types
+//! of `hip::safe`, `live`, `allocation`, `program`, `unions` and `system`. Those guard the host's memory: what a GPU
+//! does at a device address is checked against the table of allocations, and not by types.
 
+#![deny(unsafe_code)]
 // Constants keep their C names, also in patterns.
 #![allow(non_upper_case_globals)]
 

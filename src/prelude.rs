@@ -11,3 +11,5 @@ pub use crate::call::{
 pub use crate::context::Context;
 pub use crate::handle::{Kind, Pinned, Table};
 pub use crate::hip::*;
+pub use crate::live::LiveStream;
+pub use crate::program::{List, Room};

@@ -15,6 +15,7 @@ use once_cell::sync::Lazy;
 use serde_json::{Value, json};
 
 use crate::prelude::Api;
+pub use crate::system::now;
 use file::TraceFile;
 
 /// A parameter's name and its value.
@@ -123,13 +124,5 @@ pub fn write(line: &Value) {
 }
 
 fn thread() -> libc::pid_t {
-    // SAFETY: the call has no preconditions.
-    unsafe { libc::gettid() }
-}
-
-pub fn now() -> u64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: `time` is valid to write.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
-    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+    rustix::thread::gettid().as_raw_nonzero().get()
 }

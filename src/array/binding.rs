@@ -45,12 +45,7 @@ impl Binding {
     }
 
     pub fn bind_rows(&mut self, shape: CUDA_ARRAY_DESCRIPTOR, start: CUdeviceptr, pitch: usize) -> Result {
-        let mut given = CUDA_RESOURCE_DESC { resType: CU_RESOURCE_TYPE_PITCH2D, ..Default::default() };
-        // SAFETY: every member of the union is plain numbers.
-        let rows = unsafe { &mut given.res.pitch2D };
-        (rows.devPtr, rows.width, rows.height, rows.pitchInBytes) = (start, shape.Width, shape.Height, pitch);
-        (rows.format, rows.numChannels) = (shape.Format, shape.NumChannels);
-        Resource::new(&given)?;
+        Resource::of_pitched(Format::new(shape.Format, shape.NumChannels)?, start, [shape.Width, shape.Height], pitch)?;
         self.target = Target::Rows(start, [shape.Width, shape.Height], pitch);
         self.format = (shape.Format, shape.NumChannels);
         Ok(())

@@ -11,6 +11,7 @@ use super::shape::CUBE_FACES;
 use super::{Array, limits, mipmap};
 use crate::allocation::{Access, Scratch, check_device_range};
 use crate::prelude::*;
+use crate::unions::Texels;
 
 /// OpenCL's numbers, which `txq` and `suq` give: `CL_R`, `CL_RG` and `CL_RGBA`, and the first of each run of types.
 const CHANNEL_ORDERS: [u32; 3] = [0x10b0, 0x10b2, 0x10b5];
@@ -30,9 +31,6 @@ struct Object {
     _arrays: Vec<Arc<Array>>,
 }
 
-// SAFETY: the descriptors are only stored.
-unsafe impl Send for Object {}
-
 static OBJECTS: Mutex<BTreeMap<u64, Object>> = Mutex::new(BTreeMap::new());
 
 /// What an object reads.
@@ -44,36 +42,30 @@ pub(super) struct Resource {
 }
 
 impl Resource {
-    pub fn new(given: &CUDA_RESOURCE_DESC) -> Result<Self> {
-        require(given.flags == 0, "the resource's flags must be 0")?;
-        // SAFETY: every member of the union is plain numbers, and the type says which one was written.
-        let (array, mipmap, line, rows) =
-            unsafe { (given.res.array, given.res.mipmap, given.res.linear, given.res.pitch2D) };
-        match given.resType {
-            CU_RESOURCE_TYPE_ARRAY => Ok(Self::of_arrays(vec![super::get(array.hArray)?.clone()])),
-            CU_RESOURCE_TYPE_MIPMAPPED_ARRAY => {
-                Ok(Self::of_arrays(mipmap::get(mipmap.hMipmappedArray)?.levels.clone()))
-            }
-            CU_RESOURCE_TYPE_LINEAR => {
+    fn new(texels: Texels) -> Result<Self> {
+        match texels {
+            Texels::Array(array) => Ok(Self::of_arrays(vec![super::get(array)?.clone()])),
+            Texels::Mipmap(mipmap) => Ok(Self::of_arrays(mipmap::get(mipmap)?.levels.clone())),
+            Texels::Line(line) => {
                 let format = Format::new(line.format, line.numChannels)?;
                 let width = line.sizeInBytes / format.bytes();
                 require(width <= limits::MAX_LINEAR_WIDTH, "the texture is too long")?;
                 Self::of_memory(format, line.devPtr, [width, 1], 0)
             }
-            CU_RESOURCE_TYPE_PITCH2D => {
-                let (format, [most_width, most_height, most_pitch]) =
-                    (Format::new(rows.format, rows.numChannels)?, limits::MAX_PITCHED);
-                require(
-                    rows.width <= most_width && rows.height <= most_height && rows.pitchInBytes <= most_pitch,
-                    "the texture is too large",
-                )?;
-                let is_pitch_good = rows.pitchInBytes.is_multiple_of(limits::PITCH_ALIGNMENT)
-                    && rows.pitchInBytes >= rows.width * format.bytes();
-                require(is_pitch_good, "the pitch is misaligned or less than a row")?;
-                Self::of_memory(format, rows.devPtr, [rows.width, rows.height], rows.pitchInBytes)
+            Texels::Rows(rows) => {
+                let format = Format::new(rows.format, rows.numChannels)?;
+                Self::of_pitched(format, rows.devPtr, [rows.width, rows.height], rows.pitchInBytes)
             }
-            _ => Err(Error::invalid_value("CUDA has no such type of resource")),
+            Texels::Unknown => Err(Error::invalid_value("CUDA has no such type of resource")),
         }
+    }
+
+    pub fn of_pitched(format: Format, data: u64, [width, height]: [usize; 2], pitch: usize) -> Result<Self> {
+        let [most_width, most_height, most_pitch] = limits::MAX_PITCHED;
+        require(width <= most_width && height <= most_height && pitch <= most_pitch, "the texture is too large")?;
+        let is_pitch_good = pitch.is_multiple_of(limits::PITCH_ALIGNMENT) && pitch >= width * format.bytes();
+        require(is_pitch_good, "the pitch is misaligned or less than a row")?;
+        Self::of_memory(format, data, [width, height], pitch)
     }
 
     pub fn of_arrays(arrays: Vec<Arc<Array>>) -> Self {
@@ -195,12 +187,13 @@ impl Resource {
 fn create(
     call: &Call,
     out: Out<u64>,
-    given: CUDA_RESOURCE_DESC,
+    (given, texels): (CUDA_RESOURCE_DESC, Texels),
     sampling: Option<CUDA_TEXTURE_DESC>,
     view: Option<CUDA_RESOURCE_VIEW_DESC>,
 ) -> Result {
     out.check()?;
-    let mut resource = Resource::new(&given)?;
+    require(given.flags == 0, "the resource's flags must be 0")?;
+    let mut resource = Resource::new(texels)?;
     view.iter().try_for_each(|view| resource.apply(view))?;
     let image = sampling.map_or_else(|| Ok(resource.image()), |how| resource.sampled_image(&how))?;
     let (context, memory) = (call.context()?, Scratch::new(size_of::<Image>())?);
@@ -217,12 +210,12 @@ pub fn texture(
     sampling: In<CUDA_TEXTURE_DESC>,
     view: In<CUDA_RESOURCE_VIEW_DESC>,
 ) -> Result {
-    create(call, out, resource.read()?, Some(sampling.read()?), view.read().ok())
+    create(call, out, Texels::read(resource)?, Some(sampling.read()?), view.read().ok())
 }
 
 pub fn surface(call: &Call, out: Out<CUsurfObject>, resource: In<CUDA_RESOURCE_DESC>) -> Result {
-    let resource = resource.read()?;
-    require(resource.resType == CU_RESOURCE_TYPE_ARRAY, "a surface needs an array")?;
+    let resource = Texels::read(resource)?;
+    require(matches!(resource.1, Texels::Array(_)), "a surface needs an array")?;
     create(call, out, resource, None, None)
 }
 

@@ -52,11 +52,8 @@ impl Activity {
         compiler_fence(SeqCst);
     }
 
-    /// # Safety
-    /// `unregister` must be called before this goes.
-    pub unsafe fn register(&self) {
-        // SAFETY: the caller's promise.
-        THREADS.lock().push(unsafe { std::ptr::from_ref(self).as_ref().unwrap_unchecked() });
+    pub fn register(&'static self) {
+        THREADS.lock().push(self);
     }
 
     pub fn unregister(&self) {

@@ -3,6 +3,8 @@
 //! `setenv` could free the list under another thread's `getenv`, and its change would reach the program's children.
 //! So the whole list is swapped for a copy, and swapped back.
 
+#![expect(unsafe_code, reason = "it swaps the C library's `environ`")]
+
 use std::ffi::{CStr, CString, c_char};
 use std::sync::atomic::{AtomicPtr, Ordering::SeqCst};
 

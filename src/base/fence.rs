@@ -1,37 +1,28 @@
 //! A point in a stream, which tells the driver when it may free or reuse something.
 
+use std::time::Duration;
+
+use crate::live::HipEvent;
 use crate::prelude::*;
 use crate::stream::{HipStream, Resolved};
 
+const POLLING_PAUSE: Duration = Duration::from_millis(1);
+
 pub struct Fence {
-    event: hipEvent_t,
+    event: HipEvent,
     device: i32,
-    /// HIP's event points to its stream. The legacy one has no owner.
-    stream: Option<Arc<HipStream>>,
 }
 
 impl Fence {
     /// After the work that a stream has now.
     pub fn after(stream: &Resolved) -> Result<Self> {
-        Self::in_hip(stream.context(), stream.owner())
+        Self::in_hip(stream.context(), stream.owner().cloned())
     }
 
     /// The same for a stream of the driver's, or the legacy one. The context's device must be selected.
     pub fn in_hip(context: &Context, stream: Option<Arc<HipStream>>) -> Result<Self> {
-        let mut event = hipEvent_t::NULL;
-        // SAFETY: the output is valid to write.
-        unsafe { hipEventCreateWithFlags(&mut event, hipEventDisableTiming)? };
-        let fence = Self { event, device: context.device.hip, stream };
-        fence.record().map(|()| fence)
-    }
-
-    fn hip_stream(&self) -> hipStream_t {
-        self.stream.as_deref().map_or(hipStream_t::NULL, HipStream::raw)
-    }
-
-    fn record(&self) -> Result {
-        // SAFETY: the event and the stream are live.
-        unsafe { hipEventRecord(self.event, self.hip_stream()) }
+        let mut event = HipEvent::new(hipEventDisableTiming)?;
+        event.move_to(stream).map(|()| Self { event, device: context.device.hip })
     }
 
     /// Whether it can be moved to this stream.
@@ -40,37 +31,30 @@ impl Fence {
     }
 
     pub fn move_to(&mut self, stream: &Resolved) -> Result {
-        let _earlier = std::mem::replace(&mut self.stream, stream.owner());
-        self.record()
+        self.event.move_to(stream.owner().cloned())
     }
 
     /// After a fault no work goes on, so every fence counts as passed.
     pub fn is_passed(&self) -> bool {
-        // SAFETY: the event is live.
-        !unsafe { hipEventQuery(self.event) }.is_err_and(|error| error.code == CUDA_ERROR_NOT_READY)
+        !self.event.query().is_err_and(|error| error.code == CUDA_ERROR_NOT_READY)
     }
 
+    /// No call is there to report a failure, so if HIP cannot wait, this asks until the work is over.
     pub fn wait(&self) {
-        // SAFETY: the event is live. If the call fails the device has stopped, which serves as well.
-        let _ = unsafe { hipEventSynchronize(self.event) };
+        if let Err(error) = crate::context::unless_stopped(self.event.synchronize()) {
+            log::warn!("cannot wait for the GPU, and polls it instead: {error}");
+            while !self.is_passed() {
+                std::thread::sleep(POLLING_PAUSE);
+            }
+        }
     }
 
     /// Makes a stream's later work wait for this point.
     pub fn hold_up(&self, stream: &Resolved) -> Result {
-        if self.fits(stream) && self.hip_stream() == stream.hip() { Ok(()) } else { self.hold_up_hip(stream.hip()) }
+        if self.fits(stream) && self.event.is_in(stream.live()) { Ok(()) } else { self.hold_up_hip(stream.live()) }
     }
 
-    pub fn hold_up_hip(&self, stream: hipStream_t) -> Result {
-        // SAFETY: the event is live, and streams come from the base.
-        unsafe { hipStreamWaitEvent(stream, self.event, 0) }
-    }
-}
-
-impl Drop for Fence {
-    fn drop(&mut self) {
-        // SAFETY: the event is live and this is its owner.
-        if let Err(error) = unsafe { hipEventDestroy(self.event) } {
-            log::debug!("an event could not be destroyed: {error}");
-        }
+    pub fn hold_up_hip(&self, stream: LiveStream) -> Result {
+        stream.wait_for(&self.event)
     }
 }

@@ -1,5 +1,7 @@
 //! HIP's functions, each traced, checked for presence, and with its result in CUDA's terms.
 
+#![expect(unsafe_code, reason = "it calls HIP")]
+
 use std::any::Any;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
@@ -79,13 +81,10 @@ fn again_after_recording(call: impl FnOnce() -> hipError_t) -> hipError_t {
 fn needs_room(function: &str) -> bool {
     matches!(
         function,
-        "hipIpcGetEventHandle"
-            | "hipIpcGetMemHandle"
-            | "hipIpcOpenEventHandle"
+        "hipIpcGetMemHandle"
             | "hipIpcOpenMemHandle"
             | "hipMemCreate"
             | "hipMemExportToShareableHandle"
-            | "hipMemGetHandleForAddressRange"
             | "hipMemImportFromShareableHandle"
             | "hipMemMap"
             | "hipMemPoolCreate"
@@ -98,28 +97,52 @@ fn needs_room(function: &str) -> bool {
     )
 }
 
-macro_rules! wrappers {
-    ($(fn $name:ident($($parameter:ident: $ty:ty),*);)*) => {
-        /// What a capture makes of each HIP call in its stream. `None` lets HIP answer.
-        #[allow(dead_code, non_snake_case, unused_variables, clippy::too_many_arguments)]
+/// Declares `Recorder`, and `record!`, which calls its method if there is one. `$d` is a dollar sign.
+macro_rules! recordable {
+    ($d:tt $(fn $name:ident($($ty:ty),*);)*) => {
+        /// What a capture makes of a HIP call in its stream. `None` lets HIP answer, and any other call is refused.
+        #[allow(non_snake_case)]
         pub trait Recorder {
             fn refuse(&self) -> Error;
 
-            $(unsafe fn $name(&self, $($parameter: $ty),*) -> Option<Result> {
-                Some(Err(self.refuse()))
-            })*
+            $(unsafe fn $name(&self, $(_: $ty),*) -> Option<Result>;)*
         }
-        $(
+
+        macro_rules! record {
+            $(($d member:ident.$name $d arguments:tt) => {
+                // SAFETY: the wrapper's caller vouches for the arguments.
+                unsafe { $d member.$name $d arguments }
+            };)*
+            ($d member:ident.$d other:ident $d arguments:tt) => {
+                Some(Err($d member.refuse()))
+            };
+        }
+    };
+}
+
+recordable! { $
+    fn hipStreamGetFlags(hipStream_t, *mut u32);
+    fn hipStreamGetPriority(hipStream_t, *mut i32);
+    fn hipMemcpyAsync(*mut c_void, *const c_void, usize, hipMemcpyKind, hipStream_t);
+    fn hipMemcpy3DAsync(*const hipMemcpy3DParms, hipStream_t);
+    fn hipMemsetD8Async(*mut c_void, u8, usize, hipStream_t);
+    fn hipMemsetD16Async(*mut c_void, u16, usize, hipStream_t);
+    fn hipMemsetD32Async(*mut c_void, i32, usize, hipStream_t);
+    fn hipMemset2DAsync(*mut c_void, usize, i32, usize, usize, hipStream_t);
+    fn hipLaunchHostFunc(hipStream_t, hipHostFn_t, *mut c_void);
+}
+
+macro_rules! wrappers {
+    ($(fn $name:ident($($parameter:ident: $ty:ty),*);)*) => {$(
         /// # Safety
         /// The arguments must be what HIP's function of this name requires.
         #[inline(always)]
-        #[allow(dead_code, non_snake_case, clippy::too_many_arguments)]
+        #[allow(non_snake_case, clippy::too_many_arguments)]
         pub unsafe fn $name($($parameter: $ty),*) -> Result {
             if let Some(&stream) = None::<&hipStream_t>$(.or((&$parameter as &dyn Any).downcast_ref()))*
                 && capture::is_any_active()
                 && let Some(member) = capture::intercept(stream)?
-                // SAFETY: the caller vouches for the arguments.
-                && let Some(result) = unsafe { member.$name($($parameter),*) }
+                && let Some(result) = record!(member.$name($($parameter),*))
             {
                 return result;
             }
@@ -137,4 +160,52 @@ macro_rules! wrappers {
     )*};
 }
 
-cuhip_rocm::with_hip_functions!(wrappers);
+// To call another function of HIP, name it and run `cargo xtask generate`.
+cuhip_rocm::with_used_hip_functions!(wrappers);
+
+/// The calls that no argument can make unsound. They take no handle, free nothing, and only look an address up.
+pub mod safe {
+    use super::*;
+
+    /// A function with a result has HIP write that through its first parameter.
+    macro_rules! calls {
+        ($(fn $name:ident($($parameter:ident: $ty:ty),*) $(-> $result:ty)? = $hip:ident;)*) => {
+            $(calls!(@one $name($($parameter: $ty),*) $hip $($result)?);)*
+        };
+        (@one $name:ident($($parameter:ident: $ty:ty),*) $hip:ident) => {
+            #[inline(always)]
+            pub fn $name($($parameter: $ty),*) -> Result {
+                // SAFETY: HIP checks these values.
+                unsafe { $hip($($parameter),*) }
+            }
+        };
+        (@one $name:ident($($parameter:ident: $ty:ty),*) $hip:ident $result:ty) => {
+            #[inline(always)]
+            pub fn $name($($parameter: $ty),*) -> Result<$result> {
+                let mut result = <$result>::default();
+                // SAFETY: the output is valid to write, and HIP checks the other values.
+                unsafe { $hip(&mut result, $($parameter),*) }.map(|()| result)
+            }
+        };
+    }
+
+    calls! {
+        fn init(flags: u32) = hipInit;
+        fn version() -> i32 = hipRuntimeGetVersion;
+        fn device_count() -> i32 = hipGetDeviceCount;
+        fn selected_device() -> i32 = hipGetDevice;
+        fn select_device(device: i32) = hipSetDevice;
+        fn device_properties(device: i32) -> hipDeviceProp_tR0600 = hipGetDevicePropertiesR0600;
+        fn device_attribute(attribute: hipDeviceAttribute_t, device: i32) -> i32 = hipDeviceGetAttribute;
+        fn link_attribute(attribute: hipDeviceP2PAttr, source: i32, target: i32) -> i32 = hipDeviceGetP2PAttribute;
+        fn can_access_peer(device: i32, peer: i32) -> i32 = hipDeviceCanAccessPeer;
+        fn enable_peer_access(peer: i32, flags: u32) = hipDeviceEnablePeerAccess;
+        fn disable_peer_access(peer: i32) = hipDeviceDisablePeerAccess;
+        fn set_device_flags(flags: u32) = hipSetDeviceFlags;
+        fn set_limit(limit: hipLimit_t, value: usize) = hipDeviceSetLimit;
+        fn synchronize_device() = hipDeviceSynchronize;
+        fn pointer_attributes(address: *const c_void) -> hipPointerAttribute_t = hipPointerGetAttributes;
+        fn device_pointer(on_host: *mut c_void, flags: u32) -> *mut c_void = hipHostGetDevicePointer;
+        fn advise(start: *const c_void, size: usize, advice: hipMemoryAdvise, device: i32) = hipMemAdvise;
+    }
+}

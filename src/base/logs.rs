@@ -11,7 +11,7 @@ use once_cell::sync::Lazy;
 use parking_lot::Mutex;
 
 use crate::prelude::*;
-use crate::readiness;
+use crate::{program, readiness};
 
 /// CUDA documents both limits.
 const KEPT_MESSAGES: usize = 100;
@@ -29,8 +29,7 @@ struct History {
 
 struct Listener {
     handle: CUlogsCallbackHandle,
-    function: unsafe extern "C" fn(*mut c_void, CUlogLevel, *mut c_char, usize),
-    data: usize,
+    callback: program::Listener,
 }
 
 static HISTORY: Lazy<Mutex<History>> = Lazy::new(Mutex::default);
@@ -70,18 +69,12 @@ pub fn record(message: String, is_loud: bool) {
     };
     log::log!(if is_new { log::Level::Warn } else { log::Level::Info }, "{message}");
     let Ok(text) = CString::new(message) else { return };
-    for listener in LISTENERS.iter() {
-        let mut text = text.as_bytes_with_nul().to_vec();
-        // SAFETY: the program registered this function for this data, and the text is terminated.
-        unsafe {
-            (listener.function)(listener.data as _, CU_LOG_LEVEL_ERROR, text.as_mut_ptr().cast(), text.len() - 1)
-        };
-    }
+    LISTENERS.iter().for_each(|listener| listener.callback.tell(CU_LOG_LEVEL_ERROR, &text));
 }
 
-pub fn register(_: &Call, function: CUlogsCallback, data: *mut c_void, out: Out<CUlogsCallbackHandle>) -> Result {
-    let function = function.ok_or(Error::invalid_value("the callback is null"))?;
-    out.write_if_given(LISTENERS.insert(|handle| Listener { handle, function, data: data as usize })?.handle);
+pub fn register(_: &Call, callback: Option<program::Listener>, out: Out<CUlogsCallbackHandle>) -> Result {
+    let callback = callback.ok_or(Error::invalid_value("the callback is null"))?;
+    out.write_if_given(LISTENERS.insert(|handle| Listener { handle, callback })?.handle);
     Ok(())
 }
 
@@ -113,18 +106,15 @@ pub fn dump_to_file(_: &Call, iterator: Out<CUlogIterator>, path: In<c_char>, fl
     file.write_all(take_since(iterator, flags, usize::MAX)?.as_bytes()).map_err(failed)
 }
 
-/// # Safety
-/// `buffer` must have room for `*size` bytes.
-pub unsafe fn dump_to_memory(
+pub fn dump_to_memory(
     _: &Call,
     iterator: Out<CUlogIterator>,
-    buffer: Out<c_char>,
+    buffer: Room<c_char>,
     size: Out<usize>,
     flags: u32,
 ) -> Result {
     buffer.check()?;
     let capacity = size.read()?.min(MOST_DUMPED_BYTES);
     let text = take_since(iterator, flags, capacity.saturating_sub(1))?;
-    // SAFETY: the caller vouches for the capacity.
-    size.write(unsafe { buffer.write_text(text.as_bytes(), capacity) }?)
+    size.write(buffer.write_text(&text)?)
 }

@@ -1,5 +1,7 @@
 //! Each thread's stack of contexts, and the device that it has selected in HIP.
 
+#![expect(unsafe_code, reason = "it lends a thread-local value, and has the C library clean it up")]
+
 use std::cell::{Cell, Ref, RefCell};
 use std::mem::ManuallyDrop;
 
@@ -99,7 +101,7 @@ impl Thread {
             // SAFETY: the key exists, and any value but null makes its destructor run, which undoes the registration.
             unsafe {
                 libc::pthread_setspecific(key, std::ptr::dangling());
-                self.activity.register();
+                (*std::ptr::from_ref(&self.activity)).register();
             }
         }
         NEW_THREAD();
@@ -125,15 +127,13 @@ impl Thread {
     #[cold]
     fn switch(&self, hip: i32) -> Result {
         if self.hip_device.get().is_none() && device::hip_has_several() {
-            let mut found = 0;
-            // SAFETY: the output is valid to write. If HIP will not say, the program is left with its first device.
-            let known = unsafe { hipGetDevice(&mut found) }.ok().map(|()| found);
-            self.programs_device.set(Some(found));
+            // If HIP will not say, the program is left with its first device.
+            let known = safe::selected_device().ok();
+            self.programs_device.set(Some(known.unwrap_or(0)));
             self.hip_device.set(known);
         }
         if self.hip_device.get() != Some(hip) {
-            // SAFETY: the call takes no pointer.
-            unsafe { hipSetDevice(hip)? };
+            safe::select_device(hip)?;
             self.hip_device.set(Some(hip));
         }
         Ok(())

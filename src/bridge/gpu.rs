@@ -1,5 +1,7 @@
 //! Gives a library the device and the stream that the program means.
 
+#![expect(unsafe_code, reason = "other libraries call it with pointers")]
+
 use cuhip_bridge::table::{self, Home, Queue, Reply, Work};
 
 use super::scratch::Loans;
@@ -17,7 +19,7 @@ pub trait Lender {
 /// What stands behind a `Queue`.
 pub struct Visit<'a> {
     pub context: &'a Arc<Context>,
-    pub stream: hipStream_t,
+    pub stream: LiveStream<'a>,
     pub loans: &'a dyn Lender,
 }
 
@@ -25,7 +27,7 @@ impl Visit<'_> {
     /// Says whether the work succeeded.
     pub fn run(&self, work: &mut Work) -> bool {
         // SAFETY: `of` reads the pointer as this type, and the queue does not outlive the call.
-        work.run(&unsafe { Queue::new(self.stream.0, std::ptr::from_ref(self).cast()) })
+        work.run(&unsafe { Queue::new(self.stream.raw().0, std::ptr::from_ref(self).cast()) })
     }
 
     fn of(queue: &Queue) -> Result<&Visit<'_>> {
@@ -61,10 +63,9 @@ pub extern "C" fn on_device(context: CUcontext, work: Work, why: Reply) -> CUres
 pub extern "C" fn at_end(home: Home, work: Work, why: Reply) -> CUresult {
     served(Needs::Init, why, |call| {
         call.thread.select_ordinal(home.device)?;
-        // SAFETY: the call takes no pointer. If it fails the device has stopped, which serves as well.
-        let _ = unsafe { hipDeviceSynchronize() };
+        let waited = context::unless_stopped(safe::synchronize_device());
         run_without_stream(work);
-        Ok(())
+        waited
     })
 }
 
@@ -90,7 +91,7 @@ fn in_current_context(call: &Call, stream: CUstream, mut work: Work) -> Result {
     {
         return captured::run(&member, &mut work);
     }
-    Visit { context: stream.context(), stream: stream.hip(), loans: &Loans::in_stream(&stream) }.run(&mut work);
+    Visit { context: stream.context(), stream: stream.live(), loans: &Loans::in_stream(&stream) }.run(&mut work);
     context.check()
 }
 

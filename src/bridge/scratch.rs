@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::gpu::Lender;
-use crate::allocation::Scratch;
+use crate::allocation::{Scratch, StreamMemory};
 use crate::capture;
 use crate::prelude::*;
 use crate::stream::{HipStream, Resolved};
@@ -20,8 +20,8 @@ pub const BLOCK_BYTES: usize = 32 << 20;
 /// What keeps a stream alive. The legacy one needs nothing.
 type Owner = Option<Arc<HipStream>>;
 
-fn raw(stream: &Owner) -> hipStream_t {
-    stream.as_ref().map_or(hipStream_t::NULL, |stream| stream.raw())
+fn live(stream: &Owner) -> LiveStream<'_> {
+    stream.as_ref().into()
 }
 
 /// With the stream that used it last.
@@ -31,18 +31,21 @@ type Block = (Scratch, Owner);
 #[derive(Default)]
 struct Blocks(Mutex<Vec<Block>>);
 
+/// With where it goes back to.
+type Loan = (Block, Arc<Blocks>);
+
 /// What one call has borrowed. Dropping it gives all back, for use after the work that the call has queued.
 pub struct Loans<'a> {
     stream: &'a Resolved<'a>,
-    blocks: RefCell<SmallVec<[(Block, Arc<Blocks>); 1]>>,
-    large: RefCell<Vec<*mut c_void>>,
+    blocks: RefCell<SmallVec<[Loan; 1]>>,
+    large: RefCell<Vec<StreamMemory<'a>>>,
 }
 
-fn is_idle(stream: hipStream_t) -> bool {
+fn is_idle(stream: LiveStream) -> bool {
     // Asking would invalidate a capture, which any stream but the legacy one can tell.
-    let is_barred = if stream == hipStream_t::NULL { capture::is_any_active() } else { capture::includes(stream) };
-    // SAFETY: the block's owner keeps the stream alive.
-    !is_barred && unsafe { hipStreamQuery(stream) }.is_ok()
+    let is_barred =
+        if stream == LiveStream::LEGACY { capture::is_any_active() } else { capture::includes(stream.raw()) };
+    !is_barred && stream.query().is_ok()
 }
 
 impl<'a> Loans<'a> {
@@ -53,21 +56,20 @@ impl<'a> Loans<'a> {
 
 impl Lender for Loans<'_> {
     fn take(&self, context: &Context, bytes: usize) -> Result<u64> {
-        let stream = self.stream.hip();
+        let stream = self.stream.live();
         if bytes > BLOCK_BYTES {
-            let mut start = std::ptr::null_mut();
-            // SAFETY: the stream is live and the output is valid to write.
-            unsafe { hipMallocAsync(&mut start, bytes, stream)? };
-            self.large.borrow_mut().push(start);
-            return Ok(start as u64);
+            return Ok(self.large.borrow_mut().push_mut(StreamMemory::new(bytes, stream)?).address());
         }
         let pool = context.state::<Blocks>();
         let mut free = pool.0.lock();
-        let block = match free.iter().rposition(|(_, last)| raw(last) == stream) {
+        let block = match free.iter().rposition(|(_, last)| live(last) == stream) {
             Some(own) => free.swap_remove(own),
             None => {
-                let idle = free.extract_if(.., |(_, last)| is_idle(raw(last))).next();
-                (idle.map_or_else(|| Scratch::new(BLOCK_BYTES), |(memory, _)| Ok(memory))?, self.stream.owner())
+                let idle = free.extract_if(.., |(_, last)| is_idle(live(last))).next();
+                (
+                    idle.map_or_else(|| Scratch::new(BLOCK_BYTES), |(memory, _)| Ok(memory))?,
+                    self.stream.owner().cloned(),
+                )
             }
         };
         drop(free);
@@ -81,12 +83,6 @@ impl Drop for Loans<'_> {
     fn drop(&mut self) {
         for (block, pool) in self.blocks.get_mut().drain(..) {
             pool.0.lock().push(block);
-        }
-        for start in self.large.get_mut().drain(..) {
-            // SAFETY: the memory came from this stream, which is live.
-            if let Err(error) = unsafe { hipFreeAsync(start, self.stream.hip()) } {
-                log::debug!("{start:p} could not be freed: {error}");
-            }
         }
     }
 }

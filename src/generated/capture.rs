@@ -23,7 +23,7 @@ export! {
     [cuStreamBeginCaptureToGraph, cuStreamBeginCaptureToGraph_ptsz]
     (hStream: CUstream, hGraph: CUgraph, dependencies: In<CUgraphNode>, dependencyData: In<CUgraphEdgeData>, numDependencies: usize, mode: CUstreamCaptureMode)
     Needs::Init, |call| {
-        crate::graph::capture::calls::begin_in(call, hStream, hGraph, dependencies, dependencyData, numDependencies, mode)
+        crate::graph::capture::calls::begin_in(call, hStream, hGraph, crate::program::list(call, dependencies, numDependencies), crate::program::list(call, dependencyData, numDependencies), mode)
     }
 }
 
@@ -71,7 +71,7 @@ export! {
     [cuStreamUpdateCaptureDependencies, cuStreamUpdateCaptureDependencies_ptsz]
     (hStream: CUstream, dependencies: Out<CUgraphNode>, numDependencies: usize, flags: u32)
     Needs::Init, |call| {
-        crate::graph::capture::calls::update_dependencies(call, hStream, dependencies, Default::default(), numDependencies, flags)
+        crate::graph::capture::calls::update_dependencies(call, hStream, crate::program::list(call, dependencies, numDependencies), Default::default(), flags)
     }
 }
 
@@ -79,7 +79,7 @@ export! {
     [cuStreamUpdateCaptureDependencies_v2, cuStreamUpdateCaptureDependencies_v2_ptsz]
     (hStream: CUstream, dependencies: Out<CUgraphNode>, dependencyData: In<CUgraphEdgeData>, numDependencies: usize, flags: u32)
     Needs::Init, |call| {
-        crate::graph::capture::calls::update_dependencies(call, hStream, dependencies, dependencyData, numDependencies, flags)
+        crate::graph::capture::calls::update_dependencies(call, hStream, crate::program::list(call, dependencies, numDependencies), crate::program::list(call, dependencyData, numDependencies), flags)
     }
 }
 

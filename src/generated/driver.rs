@@ -55,7 +55,7 @@ export! {
     [cuLogsRegisterCallback]
     (callbackFunc: CUlogsCallback, userData: *mut c_void, callback_out: Out<CUlogsCallbackHandle>)
     Needs::Nothing, |call| {
-        crate::logs::register(call, callbackFunc, userData, callback_out)
+        crate::logs::register(call, crate::program::listener(call, callbackFunc, userData), callback_out)
     }
 }
 
@@ -87,6 +87,6 @@ export! {
     [cuLogsDumpToMemory]
     (iterator: Out<CUlogIterator>, buffer: Out<c_char>, size: Out<usize>, flags: u32)
     Needs::Nothing, |call| {
-        crate::logs::dump_to_memory(call, iterator, buffer, size, flags)
+        crate::logs::dump_to_memory(call, iterator, crate::program::room(call, buffer, size), size, flags)
     }
 }

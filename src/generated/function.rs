@@ -95,7 +95,7 @@ export! {
     [cuOccupancyMaxPotentialBlockSize]
     (minGridSize: Out<i32>, blockSize: Out<i32>, func: CUfunction, blockSizeToDynamicSMemSize: CUoccupancyB2DSize, dynamicSMemSize: usize, blockSizeLimit: i32)
     Needs::Init, |call| {
-        crate::module::occupancy::best_block_size(call, minGridSize, blockSize, func, blockSizeToDynamicSMemSize, dynamicSMemSize, blockSizeLimit, CU_OCCUPANCY_DEFAULT)
+        crate::module::occupancy::best_block_size(call, minGridSize, blockSize, func, crate::program::shared_bytes(call, blockSizeToDynamicSMemSize, dynamicSMemSize), blockSizeLimit, CU_OCCUPANCY_DEFAULT)
     }
 }
 
@@ -103,7 +103,7 @@ export! {
     [cuOccupancyMaxPotentialBlockSizeWithFlags]
     (minGridSize: Out<i32>, blockSize: Out<i32>, func: CUfunction, blockSizeToDynamicSMemSize: CUoccupancyB2DSize, dynamicSMemSize: usize, blockSizeLimit: i32, flags: u32)
     Needs::Init, |call| {
-        crate::module::occupancy::best_block_size(call, minGridSize, blockSize, func, blockSizeToDynamicSMemSize, dynamicSMemSize, blockSizeLimit, flags)
+        crate::module::occupancy::best_block_size(call, minGridSize, blockSize, func, crate::program::shared_bytes(call, blockSizeToDynamicSMemSize, dynamicSMemSize), blockSizeLimit, flags)
     }
 }
 

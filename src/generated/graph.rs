@@ -39,7 +39,7 @@ export! {
     [cuGraphAddKernelNode]
     (phGraphNode: Out<CUgraphNode>, hGraph: CUgraph, dependencies: In<CUgraphNode>, numDependencies: usize, nodeParams: In<CUDA_KERNEL_NODE_PARAMS_v1>)
     Needs::Init, |call| {
-        crate::graph::node::add(call, phGraphNode, hGraph, dependencies, numDependencies, nodeParams, Default::default())
+        crate::graph::node::add(call, phGraphNode, hGraph, crate::program::list(call, dependencies, numDependencies), crate::graph::description::work(call, nodeParams), Default::default())
     }
 }
 
@@ -47,7 +47,7 @@ export! {
     [cuGraphAddKernelNode_v2]
     (phGraphNode: Out<CUgraphNode>, hGraph: CUgraph, dependencies: In<CUgraphNode>, numDependencies: usize, nodeParams: In<CUDA_KERNEL_NODE_PARAMS>)
     Needs::Init, |call| {
-        crate::graph::node::add(call, phGraphNode, hGraph, dependencies, numDependencies, nodeParams, Default::default())
+        crate::graph::node::add(call, phGraphNode, hGraph, crate::program::list(call, dependencies, numDependencies), crate::graph::description::work(call, nodeParams), Default::default())
     }
 }
 
@@ -71,7 +71,7 @@ export! {
     [cuGraphKernelNodeSetParams]
     (hNode: CUgraphNode, nodeParams: In<CUDA_KERNEL_NODE_PARAMS_v1>)
     Needs::Init, |call| {
-        crate::graph::node::set(call, hNode, nodeParams)
+        crate::graph::node::set(call, hNode, crate::graph::description::work(call, nodeParams))
     }
 }
 
@@ -79,7 +79,7 @@ export! {
     [cuGraphKernelNodeSetParams_v2]
     (hNode: CUgraphNode, nodeParams: In<CUDA_KERNEL_NODE_PARAMS>)
     Needs::Init, |call| {
-        crate::graph::node::set(call, hNode, nodeParams)
+        crate::graph::node::set(call, hNode, crate::graph::description::work(call, nodeParams))
     }
 }
 
@@ -87,7 +87,7 @@ export! {
     [cuGraphExecKernelNodeSetParams]
     (hGraphExec: CUgraphExec, hNode: CUgraphNode, nodeParams: In<CUDA_KERNEL_NODE_PARAMS_v1>)
     Needs::Init, |call| {
-        crate::graph::update::node(call, hGraphExec, hNode, nodeParams, Default::default())
+        crate::graph::update::node(call, hGraphExec, hNode, crate::graph::description::work(call, nodeParams), Default::default())
     }
 }
 
@@ -95,7 +95,7 @@ export! {
     [cuGraphExecKernelNodeSetParams_v2]
     (hGraphExec: CUgraphExec, hNode: CUgraphNode, nodeParams: In<CUDA_KERNEL_NODE_PARAMS>)
     Needs::Init, |call| {
-        crate::graph::update::node(call, hGraphExec, hNode, nodeParams, Default::default())
+        crate::graph::update::node(call, hGraphExec, hNode, crate::graph::description::work(call, nodeParams), Default::default())
     }
 }
 
@@ -103,7 +103,7 @@ export! {
     [cuGraphAddMemcpyNode]
     (phGraphNode: Out<CUgraphNode>, hGraph: CUgraph, dependencies: In<CUgraphNode>, numDependencies: usize, copyParams: In<CUDA_MEMCPY3D>, ctx: CUcontext)
     Needs::Init, |call| {
-        crate::graph::node::add(call, phGraphNode, hGraph, dependencies, numDependencies, copyParams, ctx)
+        crate::graph::node::add(call, phGraphNode, hGraph, crate::program::list(call, dependencies, numDependencies), crate::graph::description::work(call, copyParams), ctx)
     }
 }
 
@@ -119,7 +119,7 @@ export! {
     [cuGraphMemcpyNodeSetParams]
     (hNode: CUgraphNode, nodeParams: In<CUDA_MEMCPY3D>)
     Needs::Init, |call| {
-        crate::graph::node::set(call, hNode, nodeParams)
+        crate::graph::node::set(call, hNode, crate::graph::description::work(call, nodeParams))
     }
 }
 
@@ -127,7 +127,7 @@ export! {
     [cuGraphExecMemcpyNodeSetParams]
     (hGraphExec: CUgraphExec, hNode: CUgraphNode, copyParams: In<CUDA_MEMCPY3D>, ctx: CUcontext)
     Needs::Init, |call| {
-        crate::graph::update::node(call, hGraphExec, hNode, copyParams, ctx)
+        crate::graph::update::node(call, hGraphExec, hNode, crate::graph::description::work(call, copyParams), ctx)
     }
 }
 
@@ -135,7 +135,7 @@ export! {
     [cuGraphAddMemsetNode]
     (phGraphNode: Out<CUgraphNode>, hGraph: CUgraph, dependencies: In<CUgraphNode>, numDependencies: usize, memsetParams: In<CUDA_MEMSET_NODE_PARAMS>, ctx: CUcontext)
     Needs::Init, |call| {
-        crate::graph::node::add(call, phGraphNode, hGraph, dependencies, numDependencies, memsetParams, ctx)
+        crate::graph::node::add(call, phGraphNode, hGraph, crate::program::list(call, dependencies, numDependencies), crate::graph::description::work(call, memsetParams), ctx)
     }
 }
 
@@ -151,7 +151,7 @@ export! {
     [cuGraphMemsetNodeSetParams]
     (hNode: CUgraphNode, nodeParams: In<CUDA_MEMSET_NODE_PARAMS>)
     Needs::Init, |call| {
-        crate::graph::node::set(call, hNode, nodeParams)
+        crate::graph::node::set(call, hNode, crate::graph::description::work(call, nodeParams))
     }
 }
 
@@ -159,7 +159,7 @@ export! {
     [cuGraphExecMemsetNodeSetParams]
     (hGraphExec: CUgraphExec, hNode: CUgraphNode, memsetParams: In<CUDA_MEMSET_NODE_PARAMS>, ctx: CUcontext)
     Needs::Init, |call| {
-        crate::graph::update::node(call, hGraphExec, hNode, memsetParams, ctx)
+        crate::graph::update::node(call, hGraphExec, hNode, crate::graph::description::work(call, memsetParams), ctx)
     }
 }
 
@@ -167,7 +167,7 @@ export! {
     [cuGraphAddHostNode]
     (phGraphNode: Out<CUgraphNode>, hGraph: CUgraph, dependencies: In<CUgraphNode>, numDependencies: usize, nodeParams: In<CUDA_HOST_NODE_PARAMS>)
     Needs::Init, |call| {
-        crate::graph::node::add(call, phGraphNode, hGraph, dependencies, numDependencies, nodeParams, Default::default())
+        crate::graph::node::add(call, phGraphNode, hGraph, crate::program::list(call, dependencies, numDependencies), crate::graph::description::work(call, nodeParams), Default::default())
     }
 }
 
@@ -183,7 +183,7 @@ export! {
     [cuGraphHostNodeSetParams]
     (hNode: CUgraphNode, nodeParams: In<CUDA_HOST_NODE_PARAMS>)
     Needs::Init, |call| {
-        crate::graph::node::set(call, hNode, nodeParams)
+        crate::graph::node::set(call, hNode, crate::graph::description::work(call, nodeParams))
     }
 }
 
@@ -191,7 +191,7 @@ export! {
     [cuGraphExecHostNodeSetParams]
     (hGraphExec: CUgraphExec, hNode: CUgraphNode, nodeParams: In<CUDA_HOST_NODE_PARAMS>)
     Needs::Init, |call| {
-        crate::graph::update::node(call, hGraphExec, hNode, nodeParams, Default::default())
+        crate::graph::update::node(call, hGraphExec, hNode, crate::graph::description::work(call, nodeParams), Default::default())
     }
 }
 
@@ -199,7 +199,7 @@ export! {
     [cuGraphAddBatchMemOpNode]
     (phGraphNode: Out<CUgraphNode>, hGraph: CUgraph, dependencies: In<CUgraphNode>, numDependencies: usize, nodeParams: In<CUDA_BATCH_MEM_OP_NODE_PARAMS>)
     Needs::Init, |call| {
-        crate::graph::node::add(call, phGraphNode, hGraph, dependencies, numDependencies, nodeParams, Default::default())
+        crate::graph::node::add(call, phGraphNode, hGraph, crate::program::list(call, dependencies, numDependencies), crate::graph::description::work(call, nodeParams), Default::default())
     }
 }
 
@@ -215,7 +215,7 @@ export! {
     [cuGraphBatchMemOpNodeSetParams]
     (hNode: CUgraphNode, nodeParams: In<CUDA_BATCH_MEM_OP_NODE_PARAMS>)
     Needs::Init, |call| {
-        crate::graph::node::set(call, hNode, nodeParams)
+        crate::graph::node::set(call, hNode, crate::graph::description::work(call, nodeParams))
     }
 }
 
@@ -223,7 +223,7 @@ export! {
     [cuGraphExecBatchMemOpNodeSetParams]
     (hGraphExec: CUgraphExec, hNode: CUgraphNode, nodeParams: In<CUDA_BATCH_MEM_OP_NODE_PARAMS>)
     Needs::Init, |call| {
-        crate::graph::update::node(call, hGraphExec, hNode, nodeParams, Default::default())
+        crate::graph::update::node(call, hGraphExec, hNode, crate::graph::description::work(call, nodeParams), Default::default())
     }
 }
 
@@ -231,7 +231,7 @@ export! {
     [cuGraphAddEventRecordNode]
     (phGraphNode: Out<CUgraphNode>, hGraph: CUgraph, dependencies: In<CUgraphNode>, numDependencies: usize, event: CUevent)
     Needs::Init, |call| {
-        crate::graph::node::add_event(call, phGraphNode, hGraph, dependencies, numDependencies, event, CU_GRAPH_NODE_TYPE_EVENT_RECORD)
+        crate::graph::node::add_event(call, phGraphNode, hGraph, crate::program::list(call, dependencies, numDependencies), event, CU_GRAPH_NODE_TYPE_EVENT_RECORD)
     }
 }
 
@@ -263,7 +263,7 @@ export! {
     [cuGraphAddEventWaitNode]
     (phGraphNode: Out<CUgraphNode>, hGraph: CUgraph, dependencies: In<CUgraphNode>, numDependencies: usize, event: CUevent)
     Needs::Init, |call| {
-        crate::graph::node::add_event(call, phGraphNode, hGraph, dependencies, numDependencies, event, CU_GRAPH_NODE_TYPE_WAIT_EVENT)
+        crate::graph::node::add_event(call, phGraphNode, hGraph, crate::program::list(call, dependencies, numDependencies), event, CU_GRAPH_NODE_TYPE_WAIT_EVENT)
     }
 }
 
@@ -295,7 +295,7 @@ export! {
     [cuGraphAddEmptyNode]
     (phGraphNode: Out<CUgraphNode>, hGraph: CUgraph, dependencies: In<CUgraphNode>, numDependencies: usize)
     Needs::Init, |call| {
-        crate::graph::node::add_empty(call, phGraphNode, hGraph, dependencies, numDependencies)
+        crate::graph::node::add_empty(call, phGraphNode, hGraph, crate::program::list(call, dependencies, numDependencies))
     }
 }
 
@@ -303,7 +303,7 @@ export! {
     [cuGraphAddChildGraphNode]
     (phGraphNode: Out<CUgraphNode>, hGraph: CUgraph, dependencies: In<CUgraphNode>, numDependencies: usize, childGraph: CUgraph)
     Needs::Init, |call| {
-        crate::graph::node::add_child(call, phGraphNode, hGraph, dependencies, numDependencies, childGraph)
+        crate::graph::node::add_child(call, phGraphNode, hGraph, crate::program::list(call, dependencies, numDependencies), childGraph)
     }
 }
 
@@ -327,7 +327,7 @@ export! {
     [cuGraphAddMemAllocNode]
     (phGraphNode: Out<CUgraphNode>, hGraph: CUgraph, dependencies: In<CUgraphNode>, numDependencies: usize, nodeParams: Out<CUDA_MEM_ALLOC_NODE_PARAMS>)
     Needs::Init, |call| {
-        crate::graph::node::add_allocation(call, phGraphNode, hGraph, dependencies, numDependencies, nodeParams)
+        crate::graph::node::add(call, phGraphNode, hGraph, crate::program::list(call, dependencies, numDependencies), crate::graph::description::allocation(call, nodeParams), Default::default())
     }
 }
 
@@ -343,7 +343,7 @@ export! {
     [cuGraphAddMemFreeNode]
     (phGraphNode: Out<CUgraphNode>, hGraph: CUgraph, dependencies: In<CUgraphNode>, numDependencies: usize, dptr: CUdeviceptr)
     Needs::Init, |call| {
-        crate::graph::node::add_free(call, phGraphNode, hGraph, dependencies, numDependencies, dptr)
+        crate::graph::node::add_free(call, phGraphNode, hGraph, crate::program::list(call, dependencies, numDependencies), dptr)
     }
 }
 
@@ -359,7 +359,7 @@ export! {
     [cuDeviceGetGraphMemAttribute]
     (device: CUdevice, attr: CUgraphMem_attribute, value: *mut c_void)
     Needs::Init, |call| {
-        crate::graph::memory::attribute(call, device, attr, value)
+        crate::graph::memory::attribute(call, device, attr, crate::program::output(call, value))
     }
 }
 
@@ -367,7 +367,7 @@ export! {
     [cuDeviceSetGraphMemAttribute]
     (device: CUdevice, attr: CUgraphMem_attribute, value: *mut c_void)
     Needs::Init, |call| {
-        crate::graph::memory::reset_peak(call, device, attr, value)
+        crate::graph::memory::reset_peak(call, device, attr, crate::program::input(call, value))
     }
 }
 
@@ -383,7 +383,7 @@ export! {
     [cuGraphAddNode]
     (phGraphNode: Out<CUgraphNode>, hGraph: CUgraph, dependencies: In<CUgraphNode>, numDependencies: usize, nodeParams: Out<CUgraphNodeParams>)
     Needs::Init, |call| {
-        crate::graph::tagged::add(call, phGraphNode, hGraph, dependencies, Default::default(), numDependencies, nodeParams)
+        crate::graph::tagged::add(call, phGraphNode, hGraph, crate::program::list(call, dependencies, numDependencies), Default::default(), nodeParams)
     }
 }
 
@@ -391,7 +391,7 @@ export! {
     [cuGraphAddNode_v2]
     (phGraphNode: Out<CUgraphNode>, hGraph: CUgraph, dependencies: In<CUgraphNode>, dependencyData: In<CUgraphEdgeData>, numDependencies: usize, nodeParams: Out<CUgraphNodeParams>)
     Needs::Init, |call| {
-        crate::graph::tagged::add(call, phGraphNode, hGraph, dependencies, dependencyData, numDependencies, nodeParams)
+        crate::graph::tagged::add(call, phGraphNode, hGraph, crate::program::list(call, dependencies, numDependencies), crate::program::list(call, dependencyData, numDependencies), nodeParams)
     }
 }
 
@@ -423,7 +423,7 @@ export! {
     [cuGraphKernelNodeSetAttribute]
     (hNode: CUgraphNode, attr: CUkernelNodeAttrID, value: In<CUkernelNodeAttrValue>)
     Needs::Init, |call| {
-        crate::graph::attributes::set(call, hNode, attr, value)
+        crate::graph::attributes::set(call, hNode, crate::unions::launch_attribute(call, attr, value))
     }
 }
 
@@ -463,7 +463,7 @@ export! {
     [cuGraphGetNodes]
     (hGraph: CUgraph, nodes: Out<CUgraphNode>, numNodes: Out<usize>)
     Needs::Init, |call| {
-        crate::graph::edges::nodes(call, hGraph, nodes, numNodes)
+        crate::graph::edges::nodes(call, hGraph, crate::program::room(call, nodes, numNodes), numNodes)
     }
 }
 
@@ -471,7 +471,7 @@ export! {
     [cuGraphGetRootNodes]
     (hGraph: CUgraph, rootNodes: Out<CUgraphNode>, numRootNodes: Out<usize>)
     Needs::Init, |call| {
-        crate::graph::edges::roots(call, hGraph, rootNodes, numRootNodes)
+        crate::graph::edges::roots(call, hGraph, crate::program::room(call, rootNodes, numRootNodes), numRootNodes)
     }
 }
 
@@ -479,7 +479,7 @@ export! {
     [cuGraphGetEdges]
     (hGraph: CUgraph, from: Out<CUgraphNode>, to: Out<CUgraphNode>, numEdges: Out<usize>)
     Needs::Init, |call| {
-        crate::graph::edges::all(call, hGraph, from, to, Default::default(), numEdges)
+        crate::graph::edges::all(call, hGraph, crate::program::room(call, from, numEdges), crate::program::room(call, to, numEdges), Default::default(), numEdges)
     }
 }
 
@@ -487,7 +487,7 @@ export! {
     [cuGraphGetEdges_v2]
     (hGraph: CUgraph, from: Out<CUgraphNode>, to: Out<CUgraphNode>, edgeData: Out<CUgraphEdgeData>, numEdges: Out<usize>)
     Needs::Init, |call| {
-        crate::graph::edges::all(call, hGraph, from, to, edgeData, numEdges)
+        crate::graph::edges::all(call, hGraph, crate::program::room(call, from, numEdges), crate::program::room(call, to, numEdges), crate::program::room(call, edgeData, numEdges), numEdges)
     }
 }
 
@@ -495,7 +495,7 @@ export! {
     [cuGraphNodeGetDependencies]
     (hNode: CUgraphNode, dependencies: Out<CUgraphNode>, numDependencies: Out<usize>)
     Needs::Init, |call| {
-        crate::graph::edges::dependencies(call, hNode, dependencies, Default::default(), numDependencies)
+        crate::graph::edges::dependencies(call, hNode, crate::program::room(call, dependencies, numDependencies), Default::default(), numDependencies)
     }
 }
 
@@ -503,7 +503,7 @@ export! {
     [cuGraphNodeGetDependencies_v2]
     (hNode: CUgraphNode, dependencies: Out<CUgraphNode>, edgeData: Out<CUgraphEdgeData>, numDependencies: Out<usize>)
     Needs::Init, |call| {
-        crate::graph::edges::dependencies(call, hNode, dependencies, edgeData, numDependencies)
+        crate::graph::edges::dependencies(call, hNode, crate::program::room(call, dependencies, numDependencies), crate::program::room(call, edgeData, numDependencies), numDependencies)
     }
 }
 
@@ -511,7 +511,7 @@ export! {
     [cuGraphNodeGetDependentNodes]
     (hNode: CUgraphNode, dependentNodes: Out<CUgraphNode>, numDependentNodes: Out<usize>)
     Needs::Init, |call| {
-        crate::graph::edges::dependents(call, hNode, dependentNodes, Default::default(), numDependentNodes)
+        crate::graph::edges::dependents(call, hNode, crate::program::room(call, dependentNodes, numDependentNodes), Default::default(), numDependentNodes)
     }
 }
 
@@ -519,7 +519,7 @@ export! {
     [cuGraphNodeGetDependentNodes_v2]
     (hNode: CUgraphNode, dependentNodes: Out<CUgraphNode>, edgeData: Out<CUgraphEdgeData>, numDependentNodes: Out<usize>)
     Needs::Init, |call| {
-        crate::graph::edges::dependents(call, hNode, dependentNodes, edgeData, numDependentNodes)
+        crate::graph::edges::dependents(call, hNode, crate::program::room(call, dependentNodes, numDependentNodes), crate::program::room(call, edgeData, numDependentNodes), numDependentNodes)
     }
 }
 
@@ -527,7 +527,7 @@ export! {
     [cuGraphAddDependencies]
     (hGraph: CUgraph, from: In<CUgraphNode>, to: In<CUgraphNode>, numDependencies: usize)
     Needs::Init, |call| {
-        crate::graph::edges::add(call, hGraph, from, to, Default::default(), numDependencies)
+        crate::graph::edges::add(call, hGraph, crate::program::list(call, from, numDependencies), crate::program::list(call, to, numDependencies), Default::default())
     }
 }
 
@@ -535,7 +535,7 @@ export! {
     [cuGraphAddDependencies_v2]
     (hGraph: CUgraph, from: In<CUgraphNode>, to: In<CUgraphNode>, edgeData: In<CUgraphEdgeData>, numDependencies: usize)
     Needs::Init, |call| {
-        crate::graph::edges::add(call, hGraph, from, to, edgeData, numDependencies)
+        crate::graph::edges::add(call, hGraph, crate::program::list(call, from, numDependencies), crate::program::list(call, to, numDependencies), crate::program::list(call, edgeData, numDependencies))
     }
 }
 
@@ -543,7 +543,7 @@ export! {
     [cuGraphRemoveDependencies]
     (hGraph: CUgraph, from: In<CUgraphNode>, to: In<CUgraphNode>, numDependencies: usize)
     Needs::Init, |call| {
-        crate::graph::edges::remove(call, hGraph, from, to, Default::default(), numDependencies)
+        crate::graph::edges::remove(call, hGraph, crate::program::list(call, from, numDependencies), crate::program::list(call, to, numDependencies), Default::default())
     }
 }
 
@@ -551,7 +551,7 @@ export! {
     [cuGraphRemoveDependencies_v2]
     (hGraph: CUgraph, from: In<CUgraphNode>, to: In<CUgraphNode>, edgeData: In<CUgraphEdgeData>, numDependencies: usize)
     Needs::Init, |call| {
-        crate::graph::edges::remove(call, hGraph, from, to, edgeData, numDependencies)
+        crate::graph::edges::remove(call, hGraph, crate::program::list(call, from, numDependencies), crate::program::list(call, to, numDependencies), crate::program::list(call, edgeData, numDependencies))
     }
 }
 
@@ -560,7 +560,7 @@ export! {
     (phGraphExec: Out<CUgraphExec>, hGraph: CUgraph, phErrorNode: Out<CUgraphNode>, logBuffer: Out<c_char>, bufferSize: usize)
     Needs::Context, |call| {
         crate::graph::capture::check_allowed(call)?;
-        crate::graph::executable::instantiate_with_log(call, phGraphExec, hGraph, phErrorNode, logBuffer, bufferSize)
+        crate::graph::executable::instantiate_with_log(call, phGraphExec, hGraph, phErrorNode, crate::program::room(call, logBuffer, bufferSize))
     }
 }
 
@@ -651,7 +651,7 @@ export! {
     [cuUserObjectCreate]
     (object_out: Out<CUuserObject>, ptr: *mut c_void, destroy: CUhostFn, initialRefcount: u32, flags: u32)
     Needs::Init, |call| {
-        crate::graph::user_object::create(call, object_out, ptr, destroy, initialRefcount, flags)
+        crate::graph::user_object::create(call, object_out, crate::program::destructor(call, destroy, ptr), initialRefcount, flags)
     }
 }
 

@@ -7,7 +7,7 @@ export! {
     [cuLibraryLoadData]
     (library: Out<CUlibrary>, code: *const c_void, jitOptions: Out<CUjit_option>, jitOptionsValues: Out<*mut c_void>, numJitOptions: u32, libraryOptions: Out<CUlibraryOption>, libraryOptionValues: Out<*mut c_void>, numLibraryOptions: u32)
     Needs::Init, |call| {
-        crate::module::library::load_data(call, library, code, jitOptions, jitOptionsValues, numJitOptions, libraryOptions, numLibraryOptions)
+        crate::module::library::load_data(call, library, crate::module::image::at(call, code), crate::module::options::given(call, numJitOptions, jitOptions, jitOptionsValues), crate::program::list(call, libraryOptions, numLibraryOptions))
     }
 }
 
@@ -15,7 +15,7 @@ export! {
     [cuLibraryLoadFromFile]
     (library: Out<CUlibrary>, fileName: In<c_char>, jitOptions: Out<CUjit_option>, jitOptionsValues: Out<*mut c_void>, numJitOptions: u32, libraryOptions: Out<CUlibraryOption>, libraryOptionValues: Out<*mut c_void>, numLibraryOptions: u32)
     Needs::Init, |call| {
-        crate::module::library::load_file(call, library, fileName, jitOptions, jitOptionsValues, numJitOptions, libraryOptions, numLibraryOptions)
+        crate::module::library::load_file(call, library, fileName, crate::module::options::given(call, numJitOptions, jitOptions, jitOptionsValues), crate::program::list(call, libraryOptions, numLibraryOptions))
     }
 }
 
@@ -48,7 +48,7 @@ export! {
     [cuLibraryEnumerateKernels]
     (kernels: Out<CUkernel>, numKernels: u32, lib: CUlibrary)
     Needs::Init, |call| {
-        crate::module::library::enumerate_kernels(call, kernels, numKernels, lib)
+        crate::module::library::enumerate_kernels(call, crate::program::room(call, kernels, numKernels), lib)
     }
 }
 

@@ -108,6 +108,6 @@ export! {
     [cuParamSetv]
     (hfunc: CUfunction, offset: i32, ptr: *mut c_void, numbytes: u32)
     Needs::Init, |call| {
-        crate::launch::stored::set_bytes(call, hfunc, offset, ptr, numbytes)
+        crate::launch::stored::set_bytes(call, hfunc, offset, crate::program::list(call, ptr, numbytes))
     }
 }

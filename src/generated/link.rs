@@ -7,7 +7,7 @@ export! {
     [cuLinkCreate, cuLinkCreate_v2]
     (numOptions: u32, options: Out<CUjit_option>, optionValues: Out<*mut c_void>, stateOut: Out<CUlinkState>)
     Needs::Context, |call| {
-        crate::module::link::create(call, numOptions, options, optionValues, stateOut)
+        crate::module::link::create(call, crate::module::options::given(call, numOptions, options, optionValues), stateOut)
     }
 }
 
@@ -15,7 +15,7 @@ export! {
     [cuLinkAddData, cuLinkAddData_v2]
     (state: CUlinkState, r#type: CUjitInputType, data: *mut c_void, size: usize, name: In<c_char>, numOptions: u32, options: Out<CUjit_option>, optionValues: Out<*mut c_void>)
     Needs::Init, |call| {
-        crate::module::link::add_data(call, state, r#type, data, size, name, numOptions, options, optionValues)
+        crate::module::link::add_data(call, state, r#type, crate::module::image::sized(call, data, size, name), crate::module::options::given(call, numOptions, options, optionValues))
     }
 }
 
@@ -23,7 +23,7 @@ export! {
     [cuLinkAddFile, cuLinkAddFile_v2]
     (state: CUlinkState, r#type: CUjitInputType, path: In<c_char>, numOptions: u32, options: Out<CUjit_option>, optionValues: Out<*mut c_void>)
     Needs::Init, |call| {
-        crate::module::link::add_file(call, state, r#type, path, numOptions, options, optionValues)
+        crate::module::link::add_file(call, state, r#type, path, crate::module::options::given(call, numOptions, options, optionValues))
     }
 }
 

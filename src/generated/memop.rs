@@ -55,6 +55,6 @@ export! {
     [cuStreamBatchMemOp, cuStreamBatchMemOp_ptsz, cuStreamBatchMemOp_v2, cuStreamBatchMemOp_v2_ptsz]
     (stream: CUstream, count: u32, paramArray: Out<CUstreamBatchMemOpParams>, flags: u32)
     Needs::Init, |call| {
-        crate::memop::batch(call, stream, count, paramArray, flags)
+        crate::memop::batch(call, stream, crate::program::list(call, paramArray, count), flags)
     }
 }

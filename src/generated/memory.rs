@@ -204,7 +204,7 @@ export! {
     [cuPointerGetAttribute]
     (data: *mut c_void, attribute: CUpointer_attribute, ptr: CUdeviceptr)
     Needs::Init, |call| {
-        crate::memory::attributes::one(call, data, attribute, ptr)
+        crate::memory::attributes::one(call, crate::unions::pointer_attribute(call, data, attribute), ptr)
     }
 }
 
@@ -212,7 +212,7 @@ export! {
     [cuPointerGetAttributes]
     (numAttributes: u32, attributes: Out<CUpointer_attribute>, data: Out<*mut c_void>, ptr: CUdeviceptr)
     Needs::Init, |call| {
-        crate::memory::attributes::several(call, numAttributes, attributes, data, ptr)
+        crate::memory::attributes::several(call, crate::unions::pointer_attributes(call, numAttributes, attributes, data), ptr)
     }
 }
 
@@ -221,7 +221,7 @@ export! {
     (value: *const c_void, attribute: CUpointer_attribute, ptr: CUdeviceptr)
     Needs::Init, |call| {
         crate::graph::capture::check_allowed(call)?;
-        crate::memory::attributes::set(call, value, attribute, ptr)
+        crate::memory::attributes::set(call, crate::program::input(call, value), attribute, ptr)
     }
 }
 
@@ -262,7 +262,7 @@ export! {
     [cuMemPrefetchBatchAsync, cuMemPrefetchBatchAsync_ptsz]
     (dptrs: Out<CUdeviceptr>, sizes: Out<usize>, count: usize, prefetchLocs: Out<CUmemLocation>, prefetchLocIdxs: Out<usize>, numPrefetchLocs: usize, flags: u64, hStream: CUstream)
     Needs::Init, |call| {
-        crate::memory::hints::prefetch_batch(call, dptrs, sizes, count, prefetchLocs, prefetchLocIdxs, numPrefetchLocs, flags, hStream)
+        crate::memory::hints::prefetch_batch(call, crate::program::list(call, dptrs, count), crate::program::list(call, sizes, count), crate::program::list(call, prefetchLocs, numPrefetchLocs), crate::program::list(call, prefetchLocIdxs, numPrefetchLocs), flags, hStream)
     }
 }
 
@@ -270,7 +270,7 @@ export! {
     [cuMemDiscardAndPrefetchBatchAsync, cuMemDiscardAndPrefetchBatchAsync_ptsz]
     (dptrs: Out<CUdeviceptr>, sizes: Out<usize>, count: usize, prefetchLocs: Out<CUmemLocation>, prefetchLocIdxs: Out<usize>, numPrefetchLocs: usize, flags: u64, hStream: CUstream)
     Needs::Init, |call| {
-        crate::memory::hints::prefetch_batch(call, dptrs, sizes, count, prefetchLocs, prefetchLocIdxs, numPrefetchLocs, flags, hStream)
+        crate::memory::hints::prefetch_batch(call, crate::program::list(call, dptrs, count), crate::program::list(call, sizes, count), crate::program::list(call, prefetchLocs, numPrefetchLocs), crate::program::list(call, prefetchLocIdxs, numPrefetchLocs), flags, hStream)
     }
 }
 
@@ -283,7 +283,7 @@ export! {
     [cuMemRangeGetAttribute]
     (data: *mut c_void, dataSize: usize, attribute: CUmem_range_attribute, devPtr: CUdeviceptr, count: usize)
     Needs::Context, |call| {
-        crate::memory::hints::attribute(call, data, dataSize, attribute, devPtr, count)
+        crate::memory::hints::attribute(call, crate::program::room(call, data, dataSize), attribute, devPtr, count)
     }
 }
 
@@ -291,7 +291,7 @@ export! {
     [cuMemRangeGetAttributes]
     (data: Out<*mut c_void>, dataSizes: Out<usize>, attributes: Out<CUmem_range_attribute>, numAttributes: usize, devPtr: CUdeviceptr, count: usize)
     Needs::Context, |call| {
-        crate::memory::hints::attributes(call, data, dataSizes, attributes, numAttributes, devPtr, count)
+        crate::memory::hints::attributes(call, crate::program::rooms(call, data, dataSizes, numAttributes), crate::program::list(call, attributes, numAttributes), devPtr, count)
     }
 }
 

@@ -15,7 +15,7 @@ export! {
     [cuModuleLoadData]
     (module: Out<CUmodule>, image: *const c_void)
     Needs::Context, |call| {
-        crate::module::load_data(call, module, image)
+        crate::module::load_data(call, module, crate::module::image::at(call, image))
     }
 }
 
@@ -23,7 +23,7 @@ export! {
     [cuModuleLoadDataEx]
     (module: Out<CUmodule>, image: *const c_void, numOptions: u32, options: Out<CUjit_option>, optionValues: Out<*mut c_void>)
     Needs::Context, |call| {
-        crate::module::load_data_with_options(call, module, image, numOptions, options, optionValues)
+        crate::module::load_data_with_options(call, module, crate::module::image::at(call, image), crate::module::options::given(call, numOptions, options, optionValues))
     }
 }
 
@@ -31,7 +31,7 @@ export! {
     [cuModuleLoadFatBinary]
     (module: Out<CUmodule>, fatCubin: *const c_void)
     Needs::Context, |call| {
-        crate::module::load_data(call, module, fatCubin)
+        crate::module::load_data(call, module, crate::module::image::at(call, fatCubin))
     }
 }
 
@@ -64,7 +64,7 @@ export! {
     [cuModuleEnumerateFunctions]
     (functions: Out<CUfunction>, numFunctions: u32, r#mod: CUmodule)
     Needs::Init, |call| {
-        crate::module::enumerate_functions(call, functions, numFunctions, r#mod)
+        crate::module::enumerate_functions(call, crate::program::room(call, functions, numFunctions), r#mod)
     }
 }
 

@@ -206,7 +206,7 @@ export! {
     Needs::Init, |call| {
         crate::graph::capture::check_allowed(call)?;
         let mut to_mem_pool = crate::memory::pool::resolve(call, pool)?;
-        let mut to_desc_list = crate::memory::location::access_list(call, map, count)?;
+        let mut to_desc_list = crate::memory::location::access_list(call, crate::program::list(call, map, count))?;
         hipMemPoolSetAccess(to_mem_pool.pass(), to_desc_list.pass(), count)?;
         to_desc_list.finish(call)?;
         Ok(())

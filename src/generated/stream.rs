@@ -62,7 +62,7 @@ export! {
     [cuStreamAddCallback, cuStreamAddCallback_ptsz]
     (hStream: CUstream, callback: CUstreamCallback, userData: *mut c_void, flags: u32)
     Needs::Init, |call| {
-        crate::stream::callback::add(call, hStream, callback, userData, flags)
+        crate::stream::callback::add(call, hStream, crate::program::stream_callback(call, callback, userData), flags)
     }
 }
 
@@ -70,7 +70,7 @@ export! {
     [cuLaunchHostFunc, cuLaunchHostFunc_ptsz]
     (hStream: CUstream, r#fn: CUhostFn, userData: *mut c_void)
     Needs::Init, |call| {
-        crate::stream::callback::launch(call, hStream, r#fn, userData)
+        crate::stream::callback::launch(call, hStream, crate::program::host_function(call, r#fn, userData))
     }
 }
 
@@ -142,7 +142,7 @@ export! {
     [cuStreamSetAttribute, cuStreamSetAttribute_ptsz]
     (hStream: CUstream, attr: CUstreamAttrID, value: In<CUstreamAttrValue>)
     Needs::Init, |call| {
-        crate::stream::attributes::set(call, hStream, attr, value)
+        crate::stream::attributes::set(call, hStream, crate::unions::stream_attribute(call, attr, value))
     }
 }
 

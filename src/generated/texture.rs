@@ -145,7 +145,7 @@ export! {
     [cuTexRefGetBorderColor]
     (pBorderColor: Out<f32>, hTexRef: CUtexref)
     Needs::Context, |call| {
-        crate::module::reference::border(call, pBorderColor, hTexRef)
+        crate::module::reference::border(call, crate::program::room(call, pBorderColor, 4), hTexRef)
     }
 }
 
@@ -264,7 +264,7 @@ export! {
     (hTexRef: CUtexref, pBorderColor: Out<f32>)
     Needs::Context, |call| {
         crate::graph::capture::check_allowed(call)?;
-        crate::module::reference::set_border(call, hTexRef, pBorderColor)
+        crate::module::reference::set_border(call, hTexRef, crate::program::list(call, pBorderColor, 4))
     }
 }
 

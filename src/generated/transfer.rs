@@ -289,7 +289,7 @@ export! {
     [cuMemcpyBatchAsync, cuMemcpyBatchAsync_ptsz]
     (dsts: Out<CUdeviceptr>, srcs: Out<CUdeviceptr>, sizes: Out<usize>, count: usize, attrs: Out<CUmemcpyAttributes>, attrsIdxs: Out<usize>, numAttrs: usize, failIdx: Out<usize>, hStream: CUstream)
     Needs::Init, |call| {
-        crate::memory::batch::rows(call, dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs, failIdx, hStream)
+        crate::memory::batch::rows(call, crate::program::list(call, dsts, count), crate::program::list(call, srcs, count), crate::program::list(call, sizes, count), crate::program::list(call, attrs, numAttrs), crate::program::list(call, attrsIdxs, numAttrs), failIdx, hStream)
     }
 }
 
@@ -297,7 +297,7 @@ export! {
     [cuMemcpyBatchAsync_v2, cuMemcpyBatchAsync_v2_ptsz]
     (dsts: Out<CUdeviceptr>, srcs: Out<CUdeviceptr>, sizes: Out<usize>, count: usize, attrs: Out<CUmemcpyAttributes>, attrsIdxs: Out<usize>, numAttrs: usize, hStream: CUstream)
     Needs::Init, |call| {
-        crate::memory::batch::rows(call, dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs, Default::default(), hStream)
+        crate::memory::batch::rows(call, crate::program::list(call, dsts, count), crate::program::list(call, srcs, count), crate::program::list(call, sizes, count), crate::program::list(call, attrs, numAttrs), crate::program::list(call, attrsIdxs, numAttrs), Default::default(), hStream)
     }
 }
 
@@ -305,7 +305,7 @@ export! {
     [cuMemcpy3DBatchAsync, cuMemcpy3DBatchAsync_ptsz]
     (numOps: usize, opList: Out<CUDA_MEMCPY3D_BATCH_OP>, failIdx: Out<usize>, flags: u64, hStream: CUstream)
     Needs::Init, |call| {
-        crate::memory::batch::rectangles(call, numOps, opList, failIdx, flags, hStream)
+        crate::memory::batch::rectangles(call, crate::program::list(call, opList, numOps), failIdx, flags, hStream)
     }
 }
 
@@ -313,7 +313,7 @@ export! {
     [cuMemcpy3DBatchAsync_v2, cuMemcpy3DBatchAsync_v2_ptsz]
     (numOps: usize, opList: Out<CUDA_MEMCPY3D_BATCH_OP>, flags: u64, hStream: CUstream)
     Needs::Init, |call| {
-        crate::memory::batch::rectangles(call, numOps, opList, Default::default(), flags, hStream)
+        crate::memory::batch::rectangles(call, crate::program::list(call, opList, numOps), Default::default(), flags, hStream)
     }
 }
 

@@ -93,7 +93,7 @@ export! {
     [cuMemSetAccess]
     (ptr: CUdeviceptr, size: usize, desc: In<CUmemAccessDesc>, count: usize)
     Needs::Init, |call| {
-        crate::memory::mapping::set_access(call, ptr, size, desc, count)
+        crate::memory::mapping::set_access(call, ptr, size, crate::program::list(call, desc, count))
     }
 }
 

@@ -4,12 +4,10 @@ use super::Work;
 use super::node::{self, Node};
 use crate::launch::attributes::Requests;
 use crate::prelude::*;
+use crate::unions::LaunchAttribute;
 
 #[derive(Clone, Default)]
 pub struct Attributes(Vec<CUlaunchAttribute>);
-
-// SAFETY: the pointers in the values are only stored.
-unsafe impl Send for Attributes {}
 
 fn kernel(handle: CUgraphNode) -> Result<Pinned<Node>> {
     node::of_kind(handle, CU_GRAPH_NODE_TYPE_KERNEL)
@@ -17,20 +15,20 @@ fn kernel(handle: CUgraphNode) -> Result<Pinned<Node>> {
 
 pub fn get(_: &Call, handle: CUgraphNode, id: CUkernelNodeAttrID, out: Out<CUkernelNodeAttrValue>) -> Result {
     let (node, unset) = (kernel(handle)?, CUlaunchAttribute { id, ..Default::default() });
-    Requests::default().add(&unset)?;
+    Requests::default().add(LaunchAttribute::unset(id))?;
     out.write(node.attributes.lock().0.iter().find(|attribute| attribute.id == id).unwrap_or(&unset).value)
 }
 
-pub fn set(_: &Call, handle: CUgraphNode, id: CUkernelNodeAttrID, value: In<CUkernelNodeAttrValue>) -> Result {
-    let (node, attribute) = (kernel(handle)?, CUlaunchAttribute { id, value: value.read()?, ..Default::default() });
+pub fn set(_: &Call, handle: CUgraphNode, given: Result<(CUlaunchAttribute, LaunchAttribute)>) -> Result {
+    let (node, (attribute, meaning)) = (kernel(handle)?, given?);
     let mut requests = Requests::default();
-    requests.add(&attribute)?;
+    requests.add(meaning)?;
     require(requests.events.is_empty(), "a node signals events through edges, not attributes")?;
     if requests.is_cooperative && matches!(&*node.work(), Work::Kernel(kernel) if kernel.function.syncs_grid()) {
         return Err(super::kernel::grid_sync_in_graph());
     }
     let attributes = &mut node.attributes.lock().0;
-    attributes.retain(|other| other.id != id);
+    attributes.retain(|other| other.id != attribute.id);
     attributes.push(attribute);
     Ok(())
 }

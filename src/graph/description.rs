@@ -1,12 +1,15 @@
 //! The structures in which a program describes a node's work, and reads it back.
 
+#![expect(unsafe_code, reason = "it follows the pointers in the program's descriptions")]
+
 use super::kernel::Kernel;
+use super::memory::GraphMemory;
 use super::work::{Filling, Work};
 use crate::launch::{Arguments, Launch, Shape};
 use crate::memop::Batch;
 use crate::memory::Fill;
 use crate::prelude::*;
-use crate::{context, module};
+use crate::{context, module, program};
 
 /// The parameters of one kind of node, as a program gives them.
 pub trait Description: Copy {
@@ -15,6 +18,34 @@ pub trait Description: Copy {
     /// # Safety
     /// Their pointers must be what CUDA documents.
     unsafe fn work(self, call: &Call, context: CUcontext) -> Result<Work>;
+}
+
+/// What gives a node's work in a context. It runs once the other arguments are known to be good.
+pub trait Described: FnOnce(CUcontext) -> Result<Work> {}
+
+impl<F: FnOnce(CUcontext) -> Result<Work>> Described for F {}
+
+/// # Safety
+/// The parameters must be what CUDA documents, here and in the two functions below.
+pub unsafe fn work(call: &Call, parameters: In<impl Description>) -> impl Described {
+    // SAFETY: the caller's promise.
+    move |context| unsafe { parameters.read()?.work(call, context) }
+}
+
+pub unsafe fn allocation(call: &Call, parameters: Out<CUDA_MEM_ALLOC_NODE_PARAMS>) -> impl Described {
+    move |_| {
+        let given = parameters.read()?;
+        // SAFETY: the caller's promise.
+        let memory = unsafe { allocate(call, given)? };
+        parameters.write(CUDA_MEM_ALLOC_NODE_PARAMS { dptr: memory.address(), ..given })?;
+        Ok(Work::Allocate(memory))
+    }
+}
+
+pub(super) unsafe fn allocate(call: &Call, request: CUDA_MEM_ALLOC_NODE_PARAMS) -> Result<Arc<GraphMemory>> {
+    // SAFETY: the caller's promise.
+    let access = unsafe { program::list(call, In::new(request.accessDescs), request.accessDescCount) };
+    GraphMemory::described(call, request.poolProps, request.bytesize, access)
 }
 
 impl Description for CUDA_KERNEL_NODE_PARAMS {
@@ -62,7 +93,8 @@ impl Description for CUDA_BATCH_MEM_OP_NODE_PARAMS {
     unsafe fn work(self, call: &Call, _: CUcontext) -> Result<Work> {
         let context = context::named(call, self.ctx)?;
         // SAFETY: the caller's promise.
-        Work::batch(&unsafe { Batch::from_cuda(In::new(self.paramArray), self.count, self.flags) }?, &context)
+        let operations = unsafe { program::list(call, In::new(self.paramArray), self.count) };
+        Work::batch(&Batch::from_cuda(operations, self.flags)?, &context)
     }
 }
 

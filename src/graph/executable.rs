@@ -108,7 +108,7 @@ impl State {
                     &[only] if self.steps[only].is_enabled => describe(&self.steps[only].work),
                     _ => other_nodes(),
                 };
-                timeline::around(stream, describe, || segment.launch(stream.hip()))
+                timeline::around(stream, describe, || segment.launch(stream.live()))
             });
         launches.next().transpose()?;
         // Once a segment is queued, its end must be known even if a later one fails.
@@ -220,21 +220,17 @@ pub fn instantiate_with_parameters(
         .and(outcome)
 }
 
-/// # Safety
-/// `log` must be null or have room for `capacity` bytes.
-pub unsafe fn instantiate_with_log(
+pub fn instantiate_with_log(
     call: &Call,
     out: Out<CUgraphExec>,
     graph: CUgraph,
     culprit: Out<CUgraphNode>,
-    log: Out<c_char>,
-    capacity: usize,
+    log: Room<c_char>,
 ) -> Result {
     let outcome = instantiate(call, out, graph, 0);
     let reason = outcome.as_ref().err().map_or("", |error| &error.reason);
     culprit.write_if_given(CUgraphNode::NULL);
-    // SAFETY: the caller's promise.
-    unsafe { log.write_text(reason.as_bytes(), if log.is_null() { 0 } else { capacity }) }.and(outcome)
+    if log.is_null() { outcome } else { log.write_text(reason).and(outcome) }
 }
 
 pub fn destroy(_: &Call, handle: CUgraphExec) -> Result {

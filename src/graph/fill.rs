@@ -2,7 +2,7 @@
 
 use super::Work;
 use super::kernel::Kernel;
-use crate::launch::{Arguments, Launch, Shape};
+use crate::launch::{Launch, Shape};
 use crate::module;
 use crate::prelude::*;
 
@@ -27,16 +27,12 @@ fn kernel(fill: &CUDA_MEMSET_NODE_PARAMS, context: &Arc<Context>) -> Result<Kern
     let function = module::builtin(context, include_str!("fill.ptx"), "cuhip_fill_rows")?;
     let row_bytes = fill.width * fill.elementSize as usize;
     let pattern = if fill.elementSize == 2 { (fill.value & 0xffff) * 0x1_0001 } else { fill.value };
-    let mut words = [fill.dst, fill.pitch as u64, row_bytes as u64, fill.height as u64, pattern.into()];
+    let words = [fill.dst, fill.pitch as u64, row_bytes as u64, fill.height as u64, pattern.into()];
     let grid = [
         row_bytes.div_ceil(2 * THREADS as usize).min(MOST_BLOCKS[0]) as u32,
         fill.height.min(MOST_BLOCKS[1]) as u32,
         1,
     ];
-    let arguments = Arguments::Buffer { data: words.as_mut_ptr().cast(), size: size_of_val(&words) };
-    // SAFETY: the buffer has the kernel's layout, and outlives the launch.
-    Kernel::new(
-        &unsafe { Launch::new(function, Shape { grid, block: [THREADS, 1, 1], shared_bytes: 0 }, arguments)? },
-        context,
-    )
+    let shape = Shape { grid, block: [THREADS, 1, 1], shared_bytes: 0 };
+    Launch::with_buffer(function, shape, bytemuck::cast_slice(&words), |launch| Kernel::new(launch, context))
 }

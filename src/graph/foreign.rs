@@ -2,6 +2,8 @@
 //!
 //! It records one call at a time, in a stream that never runs anything. The kernels that it finds become nodes of ours.
 
+#![expect(unsafe_code, reason = "it owns HIP's recordings, and the stream that makes them")]
+
 use parking_lot::Mutex;
 
 use super::Work;
@@ -57,8 +59,8 @@ impl Side {
 
     fn discard(&self) {
         let stream = std::mem::take(&mut *self.0.lock());
-        // SAFETY: the stream is live and ours, and has no work.
         if stream != hipStream_t::NULL
+            // SAFETY: the stream is live and ours, and has no work.
             && let Err(error) = unsafe { hipStreamDestroy(stream) }
         {
             log::debug!("a stream could not be destroyed: {error}");
@@ -73,7 +75,7 @@ impl Drop for Side {
 }
 
 /// Queues work in a stream of HIP's. If that succeeds, it gives the memory that the work uses.
-type Job<'a> = &'a mut dyn FnMut(hipStream_t) -> Option<Vec<Arc<Scratch>>>;
+type Job<'a> = &'a mut dyn FnMut(LiveStream) -> Option<Vec<Arc<Scratch>>>;
 
 /// Adds to a capture what `job` queues. The device must be selected.
 pub fn capture(member: &Member, job: Job) -> Result {
@@ -83,7 +85,7 @@ pub fn capture(member: &Member, job: Job) -> Result {
         // SAFETY: the stream is live and ours, and the output is valid to write.
         let (memory, ended) = unsafe {
             hipStreamBeginCapture(stream, hipStreamCaptureModeRelaxed)?;
-            (job(stream), hipStreamEndCapture(stream, &mut graph))
+            (job(LiveStream::new(stream)), hipStreamEndCapture(stream, &mut graph))
         };
         if ended.is_err() {
             side.discard();

@@ -12,7 +12,8 @@ pub struct Kernel {
     pub(super) library_kernel: CUkernel,
     runnable: Runnable,
     shape: Shape,
-    addresses: Box<[*mut c_void]>,
+    /// Of each argument, within `arguments`.
+    addresses: Box<[usize]>,
     arguments: Box<[u128]>,
 }
 
@@ -24,12 +25,11 @@ impl Kernel {
         }
         let mut arguments =
             vec![0_u128; (function.parameter_bytes as usize).div_ceil(size_of::<u128>())].into_boxed_slice();
-        let start = arguments.as_mut_ptr().cast::<c_void>();
-        // SAFETY: each argument was checked to have its parameter's size, and each parameter lies within the buffer.
-        let copy = |(parameter, source): (&cuhip_jit::ptx::Parameter, *mut c_void)| unsafe {
-            let target = start.add(parameter.offset as usize);
-            target.copy_from_nonoverlapping(source, parameter.size as usize);
-            target
+        let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut arguments);
+        let copy = |(parameter, value): (&cuhip_jit::ptx::Parameter, &[u8])| {
+            let target = &mut bytes[parameter.offset as usize..][..value.len()];
+            target.copy_from_slice(value);
+            target.as_mut_ptr() as usize
         };
         Ok(Self {
             function: function.function().clone(),
@@ -37,7 +37,7 @@ impl Kernel {
             library_kernel: CUkernel::NULL,
             runnable: launch.runnable,
             shape: launch.shape,
-            addresses: function.parameters.iter().zip(launch.argument_addresses()).map(copy).collect(),
+            addresses: function.parameters.iter().zip(launch.argument_values()).map(copy).collect(),
             arguments,
         })
     }
@@ -56,7 +56,7 @@ impl Kernel {
             kernelParams: if self.addresses.is_empty() {
                 std::ptr::null_mut()
             } else {
-                self.addresses.as_ptr().cast_mut()
+                self.addresses.as_ptr().cast_mut().cast()
             },
             extra: std::ptr::null_mut(),
             kern: self.library_kernel,

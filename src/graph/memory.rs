@@ -19,11 +19,6 @@ pub struct GraphMemory {
     size: usize,
 }
 
-// SAFETY: the pointer in the properties is checked to be null.
-unsafe impl Send for GraphMemory {}
-// SAFETY: as above.
-unsafe impl Sync for GraphMemory {}
-
 /// What a node frees.
 pub struct Freed(Arc<GraphMemory>);
 
@@ -61,14 +56,15 @@ impl GraphMemory {
     pub fn new(call: &Call, device: &'static Device, size: usize) -> Result<Arc<Self>> {
         let location = CUmemLocation { r#type: CU_MEM_LOCATION_TYPE_DEVICE, id: device.ordinal };
         let properties = CUmemPoolProps { allocType: CU_MEM_ALLOCATION_TYPE_PINNED, location, ..Default::default() };
-        Self::described(
-            call,
-            CUDA_MEM_ALLOC_NODE_PARAMS { poolProps: properties, bytesize: size, ..Default::default() },
-        )
+        Self::described(call, properties, size, List::default())
     }
 
-    pub fn described(call: &Call, request: CUDA_MEM_ALLOC_NODE_PARAMS) -> Result<Arc<Self>> {
-        let (properties, size) = (request.poolProps, request.bytesize);
+    pub fn described(
+        call: &Call,
+        properties: CUmemPoolProps,
+        size: usize,
+        access: List<CUmemAccessDesc>,
+    ) -> Result<Arc<Self>> {
         require(size != 0, "the size must not be 0")?;
         let is_plain =
             properties.handleTypes == CU_MEM_HANDLE_TYPE_NONE && properties.win32SecurityAttributes.is_null();
@@ -76,8 +72,7 @@ impl GraphMemory {
             is_plain && properties.allocType == CU_MEM_ALLOCATION_TYPE_PINNED,
             "a graph's memory is pinned and cannot be shared",
         )?;
-        // SAFETY: the structure comes from the program, whose list has this length.
-        let access: Box<[_]> = unsafe { In::new(request.accessDescs).slice(request.accessDescCount)? }.into();
+        let access: Box<[_]> = access.get()?.into();
         let device = memory::location::device(properties.location)?;
         if access.iter().any(|access| access.location.id != device.ordinal) {
             return Err(Error::unsupported(
@@ -152,9 +147,7 @@ pub fn free(address: u64) -> bool {
     memory.is_some()
 }
 
-/// # Safety
-/// `out` must be null or have room for 64 bits.
-pub unsafe fn attribute(_: &Call, ordinal: CUdevice, attribute: CUgraphMem_attribute, out: *mut c_void) -> Result {
+pub fn attribute(_: &Call, ordinal: CUdevice, attribute: CUgraphMem_attribute, out: Out<u64>) -> Result {
     let mut ledger = LEDGER.lock();
     let ([reserved, live], &mut [most_reserved, most_live]) = ledger.measure(device::get(ordinal)?);
     let value = match attribute {
@@ -164,18 +157,14 @@ pub unsafe fn attribute(_: &Call, ordinal: CUdevice, attribute: CUgraphMem_attri
         CU_GRAPH_MEM_ATTR_RESERVED_MEM_HIGH => most_reserved,
         _ => return Err(Error::invalid_value("CUDA has no such attribute")),
     };
-    // SAFETY: the caller's promise.
-    unsafe { Out::new(out.cast()) }.write(value)
+    out.write(value)
 }
 
-/// # Safety
-/// `value` must be null or lead to 64 bits.
-pub unsafe fn reset_peak(_: &Call, ordinal: CUdevice, attribute: CUgraphMem_attribute, value: *mut c_void) -> Result {
+pub fn reset_peak(_: &Call, ordinal: CUdevice, attribute: CUgraphMem_attribute, value: In<u64>) -> Result {
     let peaks = [CU_GRAPH_MEM_ATTR_RESERVED_MEM_HIGH, CU_GRAPH_MEM_ATTR_USED_MEM_HIGH];
     let index =
         peaks.iter().position(|&peak| peak == attribute).ok_or(Error::invalid_value("only the peaks can be set"))?;
-    // SAFETY: the caller's promise.
-    require(unsafe { In::<u64>::new(value.cast()) }.read()? == 0, "a peak can only be set to 0")?;
+    require(value.read()? == 0, "a peak can only be set to 0")?;
     LEDGER.lock().measure(device::get(ordinal)?).1[index] = 0;
     Ok(())
 }

@@ -42,7 +42,9 @@ static GRAPHS: Table<CUgraph, Graph> = Table::new(Kind::Graph);
 
 impl Graph {
     fn empty() -> Result<Owned> {
-        GRAPHS.insert(|handle| Self { handle, structure: Mutex::default(), user_objects: Mutex::default() }).map(Owned)
+        GRAPHS
+            .insert(|handle| Self { handle, structure: Mutex::default(), user_objects: Mutex::default() })
+            .map(Owned::new)
     }
 
     /// Adds a node after others of this graph.
@@ -64,21 +66,25 @@ impl Graph {
     }
 }
 
-/// A graph that the driver owns. Its handle goes stale with this.
-pub struct Owned(Arc<Graph>);
+/// A graph that the driver owns. Its handle goes stale with this, unless it has been handed over.
+pub struct Owned(Arc<Graph>, Option<CUgraph>);
 
 impl Owned {
+    fn new(graph: Arc<Graph>) -> Self {
+        let handle = graph.handle;
+        Self(graph, Some(handle))
+    }
+
     /// Leaves it to the program to destroy the graph.
-    fn hand_over(self) -> CUgraph {
-        let graph = std::mem::ManuallyDrop::new(self);
-        // SAFETY: the field is moved out of a value that is never dropped.
-        unsafe { std::ptr::read(&graph.0) }.handle
+    fn hand_over(mut self) -> CUgraph {
+        self.1 = None;
+        self.0.handle
     }
 }
 
 impl Drop for Owned {
     fn drop(&mut self) {
-        GRAPHS.remove(self.0.handle);
+        self.1.map(|handle| GRAPHS.remove(handle));
     }
 }
 

@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use parking_lot::Mutex;
 
 use super::attributes::Attributes;
-use super::description::{Answer, Description};
-use super::memory::{self, GraphMemory};
+use super::description::{Answer, Described};
+use super::memory;
 use super::{Graph, Work};
 use crate::prelude::*;
 
@@ -46,100 +46,56 @@ pub(super) fn owner(handle: CUgraphNode) -> Result<Pinned<Graph>> {
 }
 
 /// Adds a node. `work` runs once the other arguments are known to be good, since it may take memory or a graph.
-///
-/// # Safety
-/// `after` must be null or lead to `count` nodes, and parameters must be what CUDA documents, here and below.
-pub(super) unsafe fn add_with(
+pub(super) fn add_with(
     out: Out<CUgraphNode>,
     graph: CUgraph,
-    after: In<CUgraphNode>,
-    count: usize,
+    after: List<CUgraphNode>,
     work: impl FnOnce() -> Result<Work>,
 ) -> Result {
-    // SAFETY: the caller's promise.
-    let (graph, after) = (super::get(graph)?, unsafe { after.slice(count)? });
+    let (graph, after) = (super::get(graph)?, after.get()?);
     out.check().and_then(|()| graph.check_members(after))?;
     out.write(graph.add(Arc::new(work()?), after)?.handle)
 }
 
-pub unsafe fn add(
-    call: &Call,
-    out: Out<CUgraphNode>,
-    graph: CUgraph,
-    after: In<CUgraphNode>,
-    count: usize,
-    parameters: In<impl Description>,
-    context: CUcontext,
-) -> Result {
-    // SAFETY: the caller's promise.
-    unsafe { add_with(out, graph, after, count, || parameters.read()?.work(call, context)) }
-}
-
-pub unsafe fn add_empty(
+pub fn add(
     _: &Call,
     out: Out<CUgraphNode>,
     graph: CUgraph,
-    after: In<CUgraphNode>,
-    count: usize,
+    after: List<CUgraphNode>,
+    work: impl Described,
+    context: CUcontext,
 ) -> Result {
-    // SAFETY: the caller's promise.
-    unsafe { add_with(out, graph, after, count, || Ok(Work::Empty)) }
+    add_with(out, graph, after, || work(context))
 }
 
-pub unsafe fn add_event(
+pub fn add_empty(_: &Call, out: Out<CUgraphNode>, graph: CUgraph, after: List<CUgraphNode>) -> Result {
+    add_with(out, graph, after, || Ok(Work::Empty))
+}
+
+pub fn add_event(
     call: &Call,
     out: Out<CUgraphNode>,
     graph: CUgraph,
-    after: In<CUgraphNode>,
-    count: usize,
+    after: List<CUgraphNode>,
     event: CUevent,
     kind: CUgraphNodeType,
 ) -> Result {
-    // SAFETY: the caller's promise.
-    unsafe { add_with(out, graph, after, count, || Work::event(call, event, kind)) }
+    add_with(out, graph, after, || Work::event(call, event, kind))
 }
 
-pub unsafe fn add_child(
-    _: &Call,
-    out: Out<CUgraphNode>,
-    graph: CUgraph,
-    after: In<CUgraphNode>,
-    count: usize,
-    child: CUgraph,
-) -> Result {
+pub fn add_child(_: &Call, out: Out<CUgraphNode>, graph: CUgraph, after: List<CUgraphNode>, child: CUgraph) -> Result {
     require(graph != child, "a graph cannot be its own child")?;
-    // SAFETY: the caller's promise.
-    unsafe { add_with(out, graph, after, count, || Work::child(child)) }
+    add_with(out, graph, after, || Work::child(child))
 }
 
-pub unsafe fn add_allocation(
-    call: &Call,
-    out: Out<CUgraphNode>,
-    graph: CUgraph,
-    after: In<CUgraphNode>,
-    count: usize,
-    parameters: Out<CUDA_MEM_ALLOC_NODE_PARAMS>,
-) -> Result {
-    let allocate = || {
-        let given = parameters.read()?;
-        let memory = GraphMemory::described(call, given)?;
-        parameters.write(CUDA_MEM_ALLOC_NODE_PARAMS { dptr: memory.address(), ..given })?;
-        Ok(Work::Allocate(memory))
-    };
-    // SAFETY: the caller's promise.
-    unsafe { add_with(out, graph, after, count, allocate) }
-}
-
-pub unsafe fn add_free(
+pub fn add_free(
     _: &Call,
     out: Out<CUgraphNode>,
     graph: CUgraph,
-    after: In<CUgraphNode>,
-    count: usize,
+    after: List<CUgraphNode>,
     address: CUdeviceptr,
 ) -> Result {
-    // SAFETY: the caller's promise.
-    unsafe { add_with(out, graph, after, count, || memory::freeing(address)) }
+    add_with(out, graph, after, || memory::freeing(address))
 }
 
 pub(super) fn set_work(node: CUgraphNode, work: Work) -> Result {
@@ -148,10 +104,9 @@ pub(super) fn set_work(node: CUgraphNode, work: Work) -> Result {
     Ok(())
 }
 
-pub unsafe fn set(call: &Call, node: CUgraphNode, parameters: In<impl Description>) -> Result {
+pub fn set(_: &Call, node: CUgraphNode, work: impl Described) -> Result {
     let context = get(node)?.work().context();
-    // SAFETY: the caller's promise.
-    set_work(node, unsafe { parameters.read()?.work(call, context)? })
+    set_work(node, work(context)?)
 }
 
 pub fn set_event(call: &Call, node: CUgraphNode, event: CUevent, kind: CUgraphNodeType) -> Result {

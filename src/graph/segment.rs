@@ -3,6 +3,8 @@
 //! HIP recurses along a graph's edges, so a long chain would overflow the caller's stack. It also keeps the arguments of
 //! every change to an executable until that is destroyed. So segments are short, and one that has changed much is built anew.
 
+#![expect(unsafe_code, reason = "it owns HIP's graphs and executables")]
+
 use super::Work;
 use super::foreign::Foreign;
 use crate::prelude::*;
@@ -69,9 +71,9 @@ impl Segment {
         changed.ok().map(|()| std::mem::replace(old, work.clone()))
     }
 
-    pub fn launch(&self, stream: hipStream_t) -> Result {
-        // SAFETY: the executable is live, and streams come from the base.
-        unsafe { hipGraphLaunch(self.executable, stream) }
+    pub fn launch(&self, stream: LiveStream) -> Result {
+        // SAFETY: the executable and the stream are live.
+        unsafe { hipGraphLaunch(self.executable, stream.raw()) }
     }
 }
 
@@ -106,8 +108,8 @@ fn add(graph: hipGraph_t, work: &Work, after: &[hipGraphNode_t]) -> Result<hipGr
             &Work::Host(CUDA_HOST_NODE_PARAMS { r#fn, userData }) => {
                 hipGraphAddHostNode(out, graph, after, count, &hipHostNodeParams { r#fn, userData })
             }
-            Work::Record(event) => hipGraphAddEventRecordNode(out, graph, after, count, event.hip),
-            Work::Wait(event) => hipGraphAddEventWaitNode(out, graph, after, count, event.hip),
+            Work::Record(event) => hipGraphAddEventRecordNode(out, graph, after, count, event.hip.raw()),
+            Work::Wait(event) => hipGraphAddEventWaitNode(out, graph, after, count, event.hip.raw()),
             Work::Empty | Work::Child(_) | Work::Allocate(_) | Work::Free(_) => {
                 hipGraphAddEmptyNode(out, graph, after, count)
             }

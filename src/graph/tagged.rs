@@ -1,7 +1,9 @@
 //! The calls that take any type of node in one tagged structure.
 
-use super::description::{Description, shared_fields};
-use super::memory::{self, GraphMemory};
+#![expect(unsafe_code, reason = "it reads the program's union, and follows the pointers in it")]
+
+use super::description::{self, Description, shared_fields};
+use super::memory;
 use super::{Work, edges, get, node, update};
 use crate::prelude::*;
 
@@ -34,7 +36,7 @@ unsafe fn work(call: &Call, given: &CUgraphNodeParams) -> Result<Work> {
                 batch.work(call, none)
             }
             CU_GRAPH_NODE_TYPE_GRAPH if members.graph.ownership == CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE => {
-                Ok(Work::Child(super::Owned(get(members.graph.graph)?.clone())))
+                Ok(Work::Child(super::Owned::new(get(members.graph.graph)?.clone())))
             }
             CU_GRAPH_NODE_TYPE_GRAPH => Work::child(members.graph.graph),
             CU_GRAPH_NODE_TYPE_EVENT_RECORD => Work::event(call, members.eventRecord.event, given.r#type),
@@ -52,9 +54,8 @@ pub unsafe fn add(
     call: &Call,
     out: Out<CUgraphNode>,
     graph: CUgraph,
-    after: In<CUgraphNode>,
-    data: In<CUgraphEdgeData>,
-    count: usize,
+    after: List<CUgraphNode>,
+    data: List<CUgraphEdgeData>,
     parameters: Out<CUgraphNodeParams>,
 ) -> Result {
     let mut given = parameters.read()?;
@@ -67,7 +68,7 @@ pub unsafe fn add(
                 let request = shared_fields!(given.anonymous.alloc => CUDA_MEM_ALLOC_NODE_PARAMS {
                     poolProps, accessDescs, accessDescCount, bytesize
                 });
-                let memory = GraphMemory::described(call, request)?;
+                let memory = description::allocate(call, request)?;
                 given.anonymous.alloc.dptr = memory.address();
                 parameters.write(given).map(|()| Work::Allocate(memory))
             }
@@ -77,8 +78,7 @@ pub unsafe fn add(
             _ => work(call, &given),
         }
     };
-    // SAFETY: the caller's promise, which covers the lists too.
-    unsafe { edges::check_data(data, count).and_then(|()| node::add_with(out, graph, after, count, described)) }
+    edges::check_data(data).and_then(|()| node::add_with(out, graph, after, described))
 }
 
 pub unsafe fn set(call: &Call, node: CUgraphNode, parameters: Out<CUgraphNodeParams>) -> Result {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::description::Description;
+use super::description::Described;
 use super::executable::{self, State};
 use super::plan::Plan;
 use super::{Work, get};
@@ -69,17 +69,8 @@ pub(super) fn set_work(call: &Call, handle: CUgraphExec, node: CUgraphNode, work
     })?
 }
 
-/// # Safety
-/// The parameters must be what CUDA documents.
-pub unsafe fn node(
-    call: &Call,
-    handle: CUgraphExec,
-    node: CUgraphNode,
-    parameters: In<impl Description>,
-    context: CUcontext,
-) -> Result {
-    // SAFETY: the caller's promise.
-    set_work(call, handle, node, unsafe { parameters.read()?.work(call, context)? })
+pub fn node(call: &Call, handle: CUgraphExec, node: CUgraphNode, work: impl Described, context: CUcontext) -> Result {
+    set_work(call, handle, node, work(context)?)
 }
 
 pub fn event(call: &Call, handle: CUgraphExec, node: CUgraphNode, event: CUevent, kind: CUgraphNodeType) -> Result {

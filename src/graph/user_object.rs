@@ -4,11 +4,11 @@ use parking_lot::Mutex;
 
 use super::get;
 use crate::prelude::*;
+use crate::program::Destructor;
 
 pub struct UserObject {
     handle: CUuserObject,
-    destroy: unsafe extern "C" fn(*mut c_void),
-    data: usize,
+    destroy: Mutex<Option<Destructor>>,
     references: Mutex<u64>,
 }
 
@@ -25,8 +25,8 @@ impl UserObject {
             references.checked_sub(count.into()).ok_or(Error::invalid_value("the object has fewer references"))?;
         if *references == 0 && OBJECTS.remove(self.handle).is_some() {
             drop(references);
-            // SAFETY: the program registered this function for this data.
-            unsafe { (self.destroy)(self.data as _) };
+            let destroy = self.destroy.lock().take();
+            destroy.into_iter().for_each(Destructor::run);
         }
         Ok(())
     }
@@ -58,22 +58,12 @@ fn check_count(count: u32) -> Result {
     require((1..=i32::MAX as u32).contains(&count), "the number of references is 0 or too large")
 }
 
-pub fn create(
-    _: &Call,
-    out: Out<CUuserObject>,
-    data: *mut c_void,
-    destroy: CUhostFn,
-    count: u32,
-    flags: u32,
-) -> Result {
+pub fn create(_: &Call, out: Out<CUuserObject>, destroy: Option<Destructor>, count: u32, flags: u32) -> Result {
     out.check().and_then(|()| check_count(count))?;
     require(flags == CU_USER_OBJECT_NO_DESTRUCTOR_SYNC, "the flags must be CU_USER_OBJECT_NO_DESTRUCTOR_SYNC")?;
-    let destroy = destroy.ok_or(Error::invalid_value("the destructor is null"))?;
-    out.write(
-        OBJECTS
-            .insert(|handle| UserObject { handle, destroy, data: data as usize, references: Mutex::new(count.into()) })?
-            .handle,
-    )
+    require(destroy.is_some(), "the destructor is null")?;
+    let (destroy, references) = (Mutex::new(destroy), Mutex::new(count.into()));
+    out.write(OBJECTS.insert(|handle| UserObject { handle, destroy, references })?.handle)
 }
 
 pub fn retain(_: &Call, handle: CUuserObject, count: u32) -> Result {

@@ -32,11 +32,6 @@ pub enum Work {
     Free(Freed),
 }
 
-// SAFETY: the pointers lead into the value's own buffers, which never change, or are the program's and only passed on.
-unsafe impl Send for Work {}
-// SAFETY: as above.
-unsafe impl Sync for Work {}
-
 pub struct Transfer {
     pub given: CUDA_MEMCPY3D,
     pub checked: Rectangle,

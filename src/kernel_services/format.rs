@@ -2,17 +2,10 @@
 
 use std::ffi::CString;
 
-use crate::prelude::c_char;
+use crate::system::{self, Printed};
 
 /// A wider field or a longer precision is printed as the format's own text.
 const WIDEST_FIELD: u64 = 1 << 20;
-
-enum Argument {
-    Int(i32),
-    Long(u64),
-    Double(f64),
-    Text(CString),
-}
 
 /// A record's bytes. A damaged one seems to end in zeros.
 struct Reader<'a>(std::slice::Iter<'a, u8>);
@@ -61,37 +54,18 @@ fn conversion(reader: &mut Reader) -> Vec<u8> {
     let (length, argument) = match letter {
         b'%' => return b"%".into(),
         b'n' => return (reader.number(), Vec::new()).1,
-        b'd' | b'i' | b'o' | b'u' | b'x' | b'X' if is_long => ("ll", Argument::Long(reader.number())),
-        b'd' | b'i' | b'o' | b'u' | b'x' | b'X' => (&"hh"[..shorts.min(2)], Argument::Int(reader.number() as i32)),
-        b'c' => ("", Argument::Int(reader.number() as i32)),
-        b'p' => ("", Argument::Long(reader.number())),
-        b's' => ("", Argument::Text(reader.text())),
-        b'f' | b'F' | b'e' | b'E' | b'g' | b'G' | b'a' | b'A' => {
-            ("", Argument::Double(f64::from_bits(reader.number())))
-        }
+        b'd' | b'i' | b'o' | b'u' | b'x' | b'X' if is_long => ("ll", Printed::Long(reader.number())),
+        b'd' | b'i' | b'o' | b'u' | b'x' | b'X' => (&"hh"[..shorts.min(2)], Printed::Int(reader.number() as i32)),
+        b'c' => ("", Printed::Int(reader.number() as i32)),
+        b'p' => ("", Printed::Long(reader.number())),
+        b's' => ("", Printed::Text(reader.text())),
+        b'f' | b'F' | b'e' | b'E' | b'g' | b'G' | b'a' | b'A' => ("", Printed::Double(f64::from_bits(reader.number()))),
         _ => return specification.bytes().chain((letter != 0).then_some(letter)).collect(),
     };
     let mut numbers = specification.split(|c: char| !c.is_ascii_digit()).filter(|digits| !digits.is_empty());
     let is_modest = numbers.all(|digits| digits.parse().is_ok_and(|number: u64| number <= WIDEST_FIELD));
     let specification = format!("{specification}{length}{}", char::from(letter));
-    if is_modest { with_libc(specification, &argument) } else { specification.into_bytes() }
-}
-
-fn with_libc(specification: String, argument: &Argument) -> Vec<u8> {
-    let specification = CString::new(specification).unwrap_or_default();
-    // SAFETY: the specification takes at most one argument, of this type, and the buffer has `size` bytes.
-    let print = |buffer: *mut c_char, size: usize| unsafe {
-        match argument {
-            Argument::Int(value) => libc::snprintf(buffer, size, specification.as_ptr(), *value),
-            Argument::Long(value) => libc::snprintf(buffer, size, specification.as_ptr(), *value),
-            Argument::Double(value) => libc::snprintf(buffer, size, specification.as_ptr(), *value),
-            Argument::Text(text) => libc::snprintf(buffer, size, specification.as_ptr(), text.as_ptr()),
-        }
-    };
-    let mut text = vec![0_u8; print(std::ptr::null_mut(), 0).max(0) as usize + 1];
-    print(text.as_mut_ptr().cast(), text.len());
-    text.pop();
-    text
+    is_modest.then(|| system::print(&specification, &argument)).flatten().unwrap_or_else(|| specification.into_bytes())
 }
 
 #[cfg(test)]

@@ -1,5 +1,7 @@
 //! The host's end of a [`Mailbox`].
 
+#![expect(unsafe_code, reason = "it shares memory with kernels, and prints through C's streams")]
+
 use std::mem::offset_of;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
@@ -7,6 +9,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use cuhip_jit::ptx::layouts::{Fault, Mailbox};
 
 use super::format;
+use crate::allocation::HostMemory;
 use crate::prelude::*;
 
 const SMALLEST_RING: usize = 4096;
@@ -19,24 +22,22 @@ unsafe extern "C" {
 }
 
 pub struct Inbox {
-    address: usize,
+    memory: HostMemory,
     ring_bytes: usize,
 }
 
 impl Inbox {
     pub fn new(bytes: usize) -> Result<Self> {
         let ring_bytes = bytes.clamp(SMALLEST_RING, LARGEST_RING).next_power_of_two();
-        let (mut start, size) = (std::ptr::null_mut(), size_of::<Mailbox>() + ring_bytes);
-        // SAFETY: the output is valid to write, and then leads to `size` bytes.
-        unsafe {
-            hipHostMalloc(&mut start, size, hipHostMallocCoherent | hipHostMallocMapped)?;
-            start.cast::<u8>().write_bytes(0, size);
-        }
-        Ok(Self { address: start as usize, ring_bytes })
+        let size = size_of::<Mailbox>() + ring_bytes;
+        let memory = HostMemory::new(size, hipHostMallocCoherent | hipHostMallocMapped)?;
+        // SAFETY: the memory has that size.
+        unsafe { memory.start().write_bytes(0, size) };
+        Ok(Self { memory, ring_bytes })
     }
 
     pub fn address(&self) -> u64 {
-        self.address as u64
+        self.memory.start() as u64
     }
 
     pub fn ring_bytes(&self) -> usize {
@@ -45,12 +46,12 @@ impl Inbox {
 
     fn word(&self, offset: usize) -> &AtomicU64 {
         // SAFETY: callers give aligned offsets within the allocation, which lives as long as `self`.
-        unsafe { AtomicU64::from_ptr((self.address + offset) as _) }
+        unsafe { AtomicU64::from_ptr(self.memory.start().add(offset).cast()) }
     }
 
     fn flag(&self, offset: usize) -> &AtomicU32 {
         // SAFETY: as above.
-        unsafe { AtomicU32::from_ptr((self.address + offset) as _) }
+        unsafe { AtomicU32::from_ptr(self.memory.start().add(offset).cast()) }
     }
 
     fn consumed(&self) -> &AtomicU64 {
@@ -107,14 +108,5 @@ fn print(is_error: bool, text: &[u8]) {
         let file = if is_error { stderr } else { stdout };
         libc::fwrite(text.as_ptr().cast(), 1, text.len(), file);
         libc::fflush(file);
-    }
-}
-
-impl Drop for Inbox {
-    fn drop(&mut self) {
-        // SAFETY: the memory is ours, and no kernel is using it.
-        if let Err(error) = unsafe { hipHostFree(self.address as _) } {
-            log::debug!("the printf buffer could not be freed: {error}");
-        }
     }
 }

@@ -112,8 +112,7 @@ pub fn set_limit(call: &Call, limit: CUlimit, value: usize) -> Result {
 
 /// Gives each thread of a kernel with a dynamic stack room for `bytes` of PTX stack.
 fn set_stack_size(bytes: usize) -> Result {
-    // SAFETY: the call takes no pointer.
-    unsafe { hipDeviceSetLimit(hipLimitStackSize, bytes) }
+    safe::set_limit(hipLimitStackSize, bytes)
 }
 
 /// Replaces the printf buffer or the heap, if it exists and no kernel has used it.
@@ -122,8 +121,7 @@ fn resize(context: &Context, limit: CUlimit, bytes: usize) -> Result {
     if state.0.lock().is_none() {
         return Ok(());
     }
-    // SAFETY: the call takes no pointer.
-    unsafe { hipDeviceSynchronize()? };
+    safe::synchronize_device()?;
     context.after_wait()?;
     let mut resources = state.0.lock();
     let Some(resources) = resources.as_mut() else { return Ok(()) };

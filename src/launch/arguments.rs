@@ -1,5 +1,7 @@
 //! A kernel's arguments, in either of the two forms that CUDA takes.
 
+#![expect(unsafe_code, reason = "it reads the program's arguments for a kernel")]
+
 use smallvec::SmallVec;
 
 use crate::module::Launchable;

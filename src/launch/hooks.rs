@@ -1,5 +1,7 @@
 //! Callbacks around each launch, as `include/cuhip.h` declares them.
 
+#![expect(unsafe_code, reason = "it calls the program's hooks")]
+
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
@@ -94,7 +96,9 @@ fn exported(name: &'static str, body: impl FnOnce() -> Result) -> CUresult {
     enter::<Api>(|| Symbol::new(name, Needs::Nothing), |result| Api::end_trace(name, arguments!(), result), |_| body())
 }
 
-extern "C" fn add(on_enter: Hook, on_leave: Hook, data: usize, out: Out<u64>) -> CUresult {
+/// # Safety
+/// Any thread must be able to call the hooks with `data`.
+unsafe extern "C" fn add(on_enter: Hook, on_leave: Hook, data: usize, out: Out<u64>) -> CUresult {
     exported("cuhipAddLaunchHooks", || {
         require(on_enter.is_some() || on_leave.is_some(), "both hooks are null")?;
         let handle = NEXT_ID.fetch_add(1, Relaxed);

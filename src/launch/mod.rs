@@ -1,10 +1,16 @@
 //! Kernel launches.
 
+#![expect(unsafe_code, reason = "it hands the program's arguments to HIP")]
+
 mod arguments;
+#[deny(unsafe_code)]
 pub mod attributes;
 pub mod hooks;
+#[deny(unsafe_code)]
 mod shape;
+#[deny(unsafe_code)]
 pub mod stored;
+#[deny(unsafe_code)]
 pub mod timing;
 
 use cuhip_host::environment;
@@ -12,14 +18,13 @@ use once_cell::sync::Lazy;
 use smallvec::SmallVec;
 
 use crate::areas::Hook;
-use crate::capture;
 use crate::module::{self, Launchable, Runnable};
 use crate::prelude::*;
 use crate::stream::{self, Resolved};
-use crate::trace;
+use crate::unions::LaunchAttribute;
+use crate::{capture, event, trace};
 
 pub use arguments::Arguments;
-pub use attributes::with_attributes;
 pub use shape::Shape;
 
 /// Adds a launch to the capture of its stream, and says whether there is one.
@@ -54,6 +59,19 @@ impl Launch {
         })
     }
 
+    /// Lends a launch whose arguments are all in `buffer`.
+    #[inline(always)]
+    pub fn with_buffer<R>(
+        function: Launchable,
+        shape: Shape,
+        buffer: &[u8],
+        body: impl FnOnce(&Self) -> Result<R>,
+    ) -> Result<R> {
+        let arguments = Arguments::Buffer { data: buffer.as_ptr().cast_mut(), size: buffer.len() };
+        // SAFETY: the buffer has that size, is only read, and outlives the launch.
+        body(&unsafe { Self::new(function, shape, arguments)? })
+    }
+
     /// Checks that all blocks can run at once.
     pub fn check_cooperative(&self, context: &Context) -> Result {
         if !context.device.has_cooperative_launch {
@@ -70,14 +88,25 @@ impl Launch {
     }
 
     /// The address of each argument, whichever form they came in.
-    pub fn argument_addresses(&self) -> SmallVec<[*mut c_void; 16]> {
+    fn argument_addresses(&self) -> SmallVec<[*mut c_void; 16]> {
         // SAFETY: `new` has checked them.
         unsafe { self.arguments.addresses(&self.function) }
     }
 
+    /// The bytes of each argument.
+    pub fn argument_values(&self) -> impl Iterator<Item = &[u8]> {
+        let sizes = self.function.parameters.iter().map(|parameter| parameter.size as usize);
+        // SAFETY: `new` has checked that none is null, and its caller vouches for their sizes.
+        self.argument_addresses()
+            .into_iter()
+            .zip(sizes)
+            .map(|(start, size)| unsafe { std::slice::from_raw_parts(start.cast(), size) })
+    }
+
     /// Queues the kernel, unseen by hooks. That suits the driver's own kernels.
     #[inline(always)]
-    pub fn enqueue(&self, stream: hipStream_t) -> Result {
+    pub fn enqueue(&self, stream: LiveStream) -> Result {
+        let stream = stream.raw();
         let ([x, y, z], [width, height, depth]) = (self.shape.grid, self.shape.block);
         let Runnable { hip: function, shared_bytes: shared } = self.runnable;
         // SAFETY: the function is loaded, and the shape and the arguments were checked against it.
@@ -113,7 +142,7 @@ impl Launch {
 
     #[inline(always)]
     fn enqueue_or_record(&self, stream: &Resolved) -> Result {
-        if capture::is_any_active() && CAPTURE(self, stream)? { Ok(()) } else { self.enqueue(stream.hip()) }
+        if capture::is_any_active() && CAPTURE(self, stream)? { Ok(()) } else { self.enqueue(stream.live()) }
     }
 
     pub fn is_cooperative(&self) -> bool {
@@ -150,4 +179,49 @@ pub unsafe fn kernel(
         launch.is_cooperative = true;
     }
     launch.submit(&stream)
+}
+
+/// # Safety
+/// The arguments must be what `cuLaunchKernelEx` documents.
+pub unsafe fn with_attributes(
+    call: &Call,
+    config: In<CUlaunchConfig>,
+    function: CUfunction,
+    pointers: Out<*mut c_void>,
+    extra: Out<*mut c_void>,
+) -> Result {
+    let config = config.read()?;
+    let mut requests = attributes::Requests::default();
+    // SAFETY: the caller's promise.
+    unsafe {
+        In::new(config.attrs)
+            .slice(config.numAttrs as usize)?
+            .iter()
+            .try_for_each(|one| requests.add(LaunchAttribute::of(one)))?
+    };
+
+    let stream = stream::resolve(call, config.hStream)?;
+    requests.events.iter().try_for_each(|&event| event::resolve(call, event)?.check_context(stream.context()))?;
+
+    let CUlaunchConfig { gridDimX: x, gridDimY: y, gridDimZ: z, sharedMemBytes: shared, hStream: handle, .. } = config;
+    let CUlaunchConfig { blockDimX: width, blockDimY: height, blockDimZ: depth, .. } = config;
+    // SAFETY: the caller's promise.
+    unsafe {
+        kernel(
+            call,
+            function,
+            x,
+            y,
+            z,
+            width,
+            height,
+            depth,
+            shared,
+            handle,
+            pointers,
+            extra,
+            requests.is_cooperative,
+        )?;
+    }
+    requests.events.iter().try_for_each(|&event| event::record(call, event, handle))
 }

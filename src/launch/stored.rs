@@ -3,7 +3,7 @@
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use super::{Arguments, Launch, Shape};
+use super::{Launch, Shape};
 use crate::prelude::*;
 use crate::{module, stream};
 
@@ -69,11 +69,8 @@ pub fn set_number(call: &Call, function: CUfunction, offset: i32, value: impl by
     store(call, function, offset, bytemuck::bytes_of(&value))
 }
 
-/// # Safety
-/// `data` must be null or lead to `size` bytes.
-pub unsafe fn set_bytes(call: &Call, function: CUfunction, offset: i32, data: *mut c_void, size: u32) -> Result {
-    // SAFETY: the caller's promise.
-    store(call, function, offset, unsafe { In::<u8>::new(data.cast()).slice(size as usize)? })
+pub fn set_bytes(call: &Call, function: CUfunction, offset: i32, data: List<u8>) -> Result {
+    store(call, function, offset, data.get()?)
 }
 
 /// A kernel reaches the texture references of its module without this, so NVIDIA's driver only checks the call too.
@@ -92,6 +89,5 @@ pub fn launch(call: &Call, function: CUfunction, width: i32, height: i32, stream
     let function = module::resolve(function, stream.context())?;
     arguments.resize(size, 0);
     let shape = Shape { grid: [width as u32, height as u32, 1], block, shared_bytes };
-    // SAFETY: the buffer has that size, and outlives the launch.
-    unsafe { Launch::new(function, shape, Arguments::Buffer { data: arguments.as_mut_ptr(), size })? }.submit(&stream)
+    Launch::with_buffer(function, shape, &arguments, |launch| launch.submit(&stream))
 }

@@ -7,7 +7,7 @@ mod operation;
 
 use crate::areas::Hook;
 use crate::capture;
-use crate::launch::{Arguments, Launch, Shape};
+use crate::launch::{Launch, Shape};
 use crate::module;
 use crate::prelude::*;
 use crate::stream::{self, Resolved};
@@ -26,13 +26,10 @@ pub static CAPTURE: Hook<fn(&Batch, &Resolved) -> Result<bool>> = Hook::new();
 pub struct Batch(Vec<Operation>);
 
 impl Batch {
-    /// # Safety
-    /// `operations` must be null or lead to `count` of them.
-    pub unsafe fn from_cuda(operations: In<CUstreamBatchMemOpParams>, count: u32, flags: u32) -> Result<Self> {
+    pub fn from_cuda(operations: List<CUstreamBatchMemOpParams>, flags: u32) -> Result<Self> {
         require(flags == 0, "the flags must be 0")?;
-        require(count as usize <= LONGEST_BATCH, "a batch has more than 256 operations")?;
-        // SAFETY: the caller's promise.
-        unsafe { operations.slice(count as usize)? }.iter().map(Operation::from_cuda).collect::<Result<_>>().map(Self)
+        require(operations.length() <= LONGEST_BATCH, "a batch has more than 256 operations")?;
+        crate::unions::memory_operations(&operations)?.map(Operation::from_cuda).collect::<Result<_>>().map(Self)
     }
 
     /// Lends the launch that performs the batch.
@@ -45,16 +42,14 @@ impl Batch {
         let mut words = vec![self.0.len() as u64];
         words.extend(self.0.iter().flat_map(|operation| operation.words()));
         words.resize(kernel.parameter_bytes as usize / size_of::<u64>(), 0);
-        let arguments = Arguments::Buffer { data: words.as_mut_ptr().cast(), size: size_of_val(&*words) };
-        // SAFETY: the buffer has the kernel's layout, and outlives the launch.
-        body(&unsafe { Launch::new(kernel, Shape::ONE_THREAD, arguments)? })
+        Launch::with_buffer(kernel, Shape::ONE_THREAD, bytemuck::cast_slice(&words), body)
     }
 
     fn enqueue(&self, stream: &Resolved) -> Result {
         if capture::is_any_active() && CAPTURE(self, stream)? {
             return Ok(());
         }
-        self.with_launch(stream.context(), |launch| launch.enqueue(stream.hip()))
+        self.with_launch(stream.context(), |launch| launch.enqueue(stream.live()))
     }
 
     pub fn to_cuda(&self) -> Box<[CUstreamBatchMemOpParams]> {
@@ -84,26 +79,13 @@ pub fn write<V: Into<u64>>(
     let (stream, value) = (stream::resolve(call, stream)?, value.into());
     require(flags <= largest_flag, "a write has no such flag")?;
     let write = Operation::write(address, value, flags, size_of::<V>() as u64)?;
-    // SAFETY: the stream is live and the address was checked.
-    unsafe {
-        match size_of::<V>() {
-            _ if stream.is_capturing() || module::may_fault(stream.context()) => Batch(vec![write]).enqueue(&stream),
-            4 => hipStreamWriteValue32(stream.hip(), address as _, value as u32, 0),
-            _ => hipStreamWriteValue64(stream.hip(), address as _, value, 0),
-        }
+    if stream.is_capturing() || module::may_fault(stream.context()) {
+        return Batch(vec![write]).enqueue(&stream);
     }
+    stream.live().write_word(address, value, size_of::<V>())
 }
 
-/// # Safety
-/// `operations` must be null or lead to `count` of them.
-pub unsafe fn batch(
-    call: &Call,
-    stream: CUstream,
-    count: u32,
-    operations: Out<CUstreamBatchMemOpParams>,
-    flags: u32,
-) -> Result {
+pub fn batch(call: &Call, stream: CUstream, operations: List<CUstreamBatchMemOpParams>, flags: u32) -> Result {
     let stream = stream::resolve(call, stream)?;
-    // SAFETY: the caller's promise.
-    unsafe { Batch::from_cuda(operations.input(), count, flags)? }.enqueue(&stream)
+    Batch::from_cuda(operations, flags)?.enqueue(&stream)
 }

@@ -1,6 +1,7 @@
 //! One checked memory operation, in the form that `kernels.ptx` reads.
 
 use crate::prelude::*;
+use crate::unions::MemoryOperation;
 
 const WRITE: u64 = 4;
 const BARRIER: u64 = 5;
@@ -16,9 +17,7 @@ pub struct Operation {
 /// Where kernels see a word. A kernel that touched anything else would fault.
 pub fn device_address(address: CUdeviceptr, bytes: u64) -> Result<CUdeviceptr> {
     require(address != 0 && address.is_multiple_of(bytes), "the address is null or misaligned")?;
-    let mut attributes = hipPointerAttribute_t::default();
-    // SAFETY: the output is valid to write, and HIP only looks the address up.
-    unsafe { hipPointerGetAttributes(&mut attributes, address as _)? };
+    let attributes = safe::pointer_attributes(address as _)?;
     require(attributes.r#type != hipMemoryTypeUnregistered, "the address is in no memory that the GPU can reach")?;
     Ok(if attributes.devicePointer.is_null() { address } else { attributes.devicePointer as _ })
 }
@@ -42,19 +41,14 @@ impl Operation {
         Self::access(WRITE, address, value, bytes)
     }
 
-    pub fn from_cuda(given: &CUstreamBatchMemOpParams) -> Result<Self> {
-        // SAFETY: every member of these unions is plain numbers. Waits and writes have the same layout.
-        let (kind, access, narrow, wide, barrier) = unsafe {
-            let value = given.waitValue.anonymous;
-            (given.operation, given.waitValue, u64::from(value.value), value.value64, given.memoryBarrier.flags)
-        };
+    pub fn from_cuda(MemoryOperation { kind, address, value, flags }: MemoryOperation) -> Result<Self> {
         match kind {
-            CU_STREAM_MEM_OP_WAIT_VALUE_32 => Self::wait(access.address, narrow, access.flags, 4),
-            CU_STREAM_MEM_OP_WAIT_VALUE_64 => Self::wait(access.address, wide, access.flags, 8),
-            CU_STREAM_MEM_OP_WRITE_VALUE_32 => Self::write(access.address, narrow, access.flags, 4),
-            CU_STREAM_MEM_OP_WRITE_VALUE_64 => Self::write(access.address, wide, access.flags, 8),
-            CU_STREAM_MEM_OP_BARRIER if barrier <= CU_STREAM_MEMORY_BARRIER_TYPE_GPU => Ok(Self::BARRIER),
-            CU_STREAM_MEM_OP_FLUSH_REMOTE_WRITES if barrier == 0 => Ok(Self::BARRIER),
+            CU_STREAM_MEM_OP_WAIT_VALUE_32 => Self::wait(address, value, flags, 4),
+            CU_STREAM_MEM_OP_WAIT_VALUE_64 => Self::wait(address, value, flags, 8),
+            CU_STREAM_MEM_OP_WRITE_VALUE_32 => Self::write(address, value, flags, 4),
+            CU_STREAM_MEM_OP_WRITE_VALUE_64 => Self::write(address, value, flags, 8),
+            CU_STREAM_MEM_OP_BARRIER if flags <= CU_STREAM_MEMORY_BARRIER_TYPE_GPU => Ok(Self::BARRIER),
+            CU_STREAM_MEM_OP_FLUSH_REMOTE_WRITES if flags == 0 => Ok(Self::BARRIER),
             _ => Err(Error::invalid_value(format!("memory operation {kind} is unknown or has unknown flags"))),
         }
     }

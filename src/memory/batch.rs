@@ -5,6 +5,7 @@ use super::rectangle::{Memory, Rectangle, Side};
 use crate::array;
 use crate::prelude::*;
 use crate::stream::{self, Resolved};
+use crate::unions::{self, Operand};
 
 /// The stream of a batch, which must not be the legacy one.
 pub(super) fn stream_of<'a>(call: &Call<'a>, stream: CUstream) -> Result<Resolved<'a>> {
@@ -14,18 +15,10 @@ pub(super) fn stream_of<'a>(call: &Call<'a>, stream: CUstream) -> Result<Resolve
 }
 
 /// Gives each of `count` items its setting. Setting `n` applies from item `starts[n]` up to the next start.
-///
-/// # Safety
-/// `settings` and `starts` must be null or lead to `length` values.
-pub(super) unsafe fn spread<T: Copy>(
-    settings: Out<T>,
-    starts: Out<usize>,
-    length: usize,
-    count: usize,
-) -> Result<Vec<T>> {
+pub(super) fn spread<T: Copy>(settings: List<T>, starts: List<usize>, count: usize) -> Result<Vec<T>> {
+    let length = starts.length();
     require((1..=count).contains(&length), "a batch needs at least one setting, and at most one for each item")?;
-    // SAFETY: the caller vouches for the length.
-    let (settings, starts) = unsafe { (settings.input().slice(length)?, starts.input().slice(length)?) };
+    let (settings, starts) = (settings.get()?, starts.get()?);
     let is_ordered = starts[0] == 0 && starts.is_sorted_by(|a, b| a < b) && starts[length - 1] < count;
     require(is_ordered, "the indices must start at 0, rise, and lie within the batch")?;
     Ok((0..count).map(|item| settings[starts.partition_point(|&start| start <= item) - 1]).collect())
@@ -58,35 +51,27 @@ fn run(stream: &Resolved, items: impl Iterator<Item = Result<Item>>, failed: Out
         if may_read_now && rectangle.stage(stream).inspect_err(|_| failed.write_if_given(index))? {
             continue;
         }
-        // SAFETY: the stream is pinned.
-        unsafe { rectangle.enqueue(stream.hip()) }.inspect_err(|_| failed.write_if_given(index))?;
+        rectangle.enqueue(stream.live()).inspect_err(|_| failed.write_if_given(index))?;
         must_wait |= is_urgent;
     }
     if must_wait { copy::wait_for(stream) } else { Ok(()) }
 }
 
-/// # Safety
-/// Each array must have the length that CUDA documents.
 #[expect(clippy::too_many_arguments)]
-pub unsafe fn rows(
+pub fn rows(
     call: &Call,
-    targets: Out<CUdeviceptr>,
-    sources: Out<CUdeviceptr>,
-    sizes: Out<usize>,
-    count: usize,
-    attributes: Out<CUmemcpyAttributes>,
-    starts: Out<usize>,
-    attribute_count: usize,
+    targets: List<CUdeviceptr>,
+    sources: List<CUdeviceptr>,
+    sizes: List<usize>,
+    attributes: List<CUmemcpyAttributes>,
+    starts: List<usize>,
     failed: Out<usize>,
     stream: CUstream,
 ) -> Result {
     failed.write_if_given(usize::MAX);
     let stream = stream_of(call, stream)?;
-    // SAFETY: the caller vouches for the lengths.
-    let (targets, sources, sizes, attributes) = unsafe {
-        let (targets, sources) = (targets.input().slice(count)?, sources.input().slice(count)?);
-        (targets, sources, sizes.input().slice(count)?, spread(attributes, starts, attribute_count, count)?)
-    };
+    let (targets, sources, sizes) = (targets.get()?, sources.get()?, sizes.get()?);
+    let attributes = spread(attributes, starts, sizes.len())?;
     let side = |address| Side { memory: Memory::Any(address), origin: [0; 3], pitch: 0, rows: 0 };
     let items = attributes.iter().enumerate().map(|(index, attributes)| {
         let rectangle = Rectangle::between(&side(targets[index]), &side(sources[index]), [sizes[index], 1, 1])?;
@@ -96,57 +81,54 @@ pub unsafe fn rows(
 }
 
 /// The size of an operand's elements, if it is an array.
-fn element_bytes(operand: &CUmemcpy3DOperand) -> Result<Option<usize>> {
-    match operand.r#type {
-        CU_MEMCPY_OPERAND_TYPE_POINTER => Ok(None),
-        // SAFETY: the type names the member.
-        CU_MEMCPY_OPERAND_TYPE_ARRAY => Ok(Some(array::get(unsafe { operand.op.array.array })?.shape.format.bytes())),
-        _ => Err(Error::invalid_value("CUDA has no such type of operand")),
+fn element_bytes(operand: &Operand) -> Result<Option<usize>> {
+    match *operand {
+        Operand::Pointer(_) => Ok(None),
+        Operand::Array(array, _) => Ok(Some(array::get(array)?.shape.format.bytes())),
+        Operand::Unknown => Err(unknown_operand()),
     }
 }
 
-fn side(operand: &CUmemcpy3DOperand, extent: CUextent3D, element: usize) -> Side {
-    if operand.r#type == CU_MEMCPY_OPERAND_TYPE_ARRAY {
-        // SAFETY: the type names the member.
-        let (array, CUoffset3D { x, y, z }) = unsafe { (operand.op.array.array, operand.op.array.offset) };
-        return Side { memory: Memory::Array(array), origin: [x.saturating_mul(element), y, z], pitch: 0, rows: 0 };
-    }
-    // SAFETY: `element_bytes` has refused every other type.
-    let pointer = unsafe { operand.op.ptr };
+fn unknown_operand() -> Error {
+    Error::invalid_value("CUDA has no such type of operand")
+}
+
+fn side(operand: Operand, extent: CUextent3D, element: usize) -> Result<Side> {
     let or_packed = |stride, packed| if stride == 0 { packed } else { stride };
-    let pitch = or_packed(pointer.rowLength, extent.width).saturating_mul(element);
-    Side {
-        memory: Memory::Any(pointer.ptr),
-        origin: [0; 3],
-        pitch,
-        rows: or_packed(pointer.layerHeight, extent.height),
+    match operand {
+        Operand::Pointer(pointer) => Ok(Side {
+            memory: Memory::Any(pointer.ptr),
+            origin: [0; 3],
+            pitch: or_packed(pointer.rowLength, extent.width).saturating_mul(element),
+            rows: or_packed(pointer.layerHeight, extent.height),
+        }),
+        Operand::Array(array, CUoffset3D { x, y, z }) => {
+            Ok(Side { memory: Memory::Array(array), origin: [x.saturating_mul(element), y, z], pitch: 0, rows: 0 })
+        }
+        Operand::Unknown => Err(unknown_operand()),
     }
 }
 
 /// Sizes count elements if an array takes part, and otherwise bytes.
-fn rectangle_item(operation: &CUDA_MEMCPY3D_BATCH_OP) -> Result<Item> {
-    let CUDA_MEMCPY3D_BATCH_OP { dst, src, extent, srcAccessOrder, flags } = operation;
-    let (target, source) = (element_bytes(dst)?, element_bytes(src)?);
+fn rectangle_item((operation, dst, src): (&CUDA_MEMCPY3D_BATCH_OP, Operand, Operand)) -> Result<Item> {
+    let CUDA_MEMCPY3D_BATCH_OP { extent, srcAccessOrder, flags, .. } = operation;
+    let (target, source) = (element_bytes(&dst)?, element_bytes(&src)?);
     require(target.zip(source).is_none_or(|(target, source)| target == source), "the arrays' elements differ in size")?;
     let element = target.or(source).unwrap_or(1);
     let bytes = [extent.width.saturating_mul(element), extent.height, extent.depth];
-    let rectangle = Rectangle::between(&side(dst, *extent, element), &side(src, *extent, element), bytes)?;
+    let rectangle = Rectangle::between(&side(dst, *extent, element)?, &side(src, *extent, element)?, bytes)?;
     Item::new(rectangle, *srcAccessOrder, *flags)
 }
 
-/// # Safety
-/// `operations` must be null or lead to `count` values.
-pub unsafe fn rectangles(
+pub fn rectangles(
     call: &Call,
-    count: usize,
-    operations: Out<CUDA_MEMCPY3D_BATCH_OP>,
+    operations: List<CUDA_MEMCPY3D_BATCH_OP>,
     failed: Out<usize>,
     flags: u64,
     stream: CUstream,
 ) -> Result {
     failed.write_if_given(usize::MAX);
     let stream = stream_of(call, stream)?;
-    require(flags == 0 && count > 0, "the flags must be 0 and the batch must not be empty")?;
-    // SAFETY: the caller vouches for the length.
-    run(&stream, unsafe { operations.input().slice(count)? }.iter().map(rectangle_item), failed)
+    require(flags == 0 && operations.length() > 0, "the flags must be 0 and the batch must not be empty")?;
+    run(&stream, unions::copies(&operations)?.map(rectangle_item), failed)
 }

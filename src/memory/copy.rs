@@ -1,5 +1,7 @@
 //! Copies of consecutive bytes. HIP finds the direction from the addresses.
 
+#![expect(unsafe_code, reason = "it copies between the program's addresses")]
+
 use super::range::{Access, Place, check_any_range, check_device_range};
 use super::{staging, table};
 use crate::prelude::*;
@@ -184,8 +186,7 @@ pub(super) fn wait_for_peers(call: &Call, target: CUcontext, source: CUcontext) 
         let device = context::get(peer)?.device;
         if device.hip != own.hip {
             call.thread.select(device)?;
-            // SAFETY: the null stream always exists.
-            unsafe { hipStreamSynchronize(hipStream_t::NULL)? };
+            LiveStream::LEGACY.synchronize()?;
         }
     }
     call.thread.select(own)

@@ -1,5 +1,7 @@
 //! Allocating and freeing device memory, plain or pitched.
 
+#![expect(unsafe_code, reason = "it frees what it has taken out of the table of allocations")]
+
 use super::range::Pointer;
 use super::table::{self, Address, Allocation, Origin, Tentative};
 use super::{hints, pool};
@@ -86,4 +88,30 @@ pub fn free(call: &Call, start: CUdeviceptr) -> Result {
     // SAFETY: the memory has left the table, so nothing else frees it.
     unsafe { hipFree(start.pass())? };
     start.finish(call)
+}
+
+/// Takes the chosen allocations out of the table, and frees those that a context can own.
+pub(super) fn discard(chosen: impl Fn(&Allocation) -> bool) {
+    for allocation in table::take_all(chosen) {
+        hints::forget(&allocation);
+        let start = allocation.start as *mut c_void;
+        // SAFETY: the allocation has left the table, so nothing else frees it.
+        let freed = unsafe {
+            match allocation.origin {
+                Origin::Device | Origin::Managed => hipFree(start),
+                Origin::Pinned { .. } => hipHostFree(start),
+                Origin::Registered { .. } => hipHostUnregister(start),
+                Origin::Imported { opened } => (0..opened).try_for_each(|_| hipIpcCloseMemHandle(start)),
+                _ => Ok(()),
+            }
+        };
+        if let Err(error) = freed {
+            log::debug!("{start:p} could not be freed: {error}");
+        }
+    }
+}
+
+/// Frees what a context owns here. Its device is selected and idle.
+pub fn release(_: &Call, context: &Context) {
+    discard(|allocation| allocation.context == context.handle);
 }

@@ -46,50 +46,30 @@ impl Fill {
     }
 
     /// Checks the fill and queues it, in as many of HIP's calls as it takes.
-    ///
-    /// # Safety
-    /// The stream must be live.
-    pub unsafe fn enqueue(&self, stream: hipStream_t) -> Result {
+    pub fn enqueue(&self, stream: LiveStream) -> Result {
         let Some(place) = self.check()? else { return Ok(()) };
         let (row_bytes, bytes) = (self.row_bytes(), self.value.to_le_bytes());
-        // SAFETY: the caller vouches for the stream, and each call stays within the rectangle that was checked.
-        unsafe {
-            if self.height == 1 || self.pitch == row_bytes {
-                return self.enqueue_run(self.address, row_bytes * self.height, stream);
-            }
-            if matches!(place, Place::Within(_)) && bytes[..self.element_bytes].iter().all(|&byte| byte == bytes[0]) {
-                return hipMemset2DAsync(
-                    self.address as _,
-                    self.pitch,
-                    bytes[0].into(),
-                    row_bytes,
-                    self.height,
-                    stream,
-                );
-            }
-            // Before version 7 HIP fills rectangles only with bytes. Each copy here doubles the rows that are done.
-            self.enqueue_run(self.address, row_bytes, stream)?;
-            let mut done = 1;
-            while done < self.height {
-                let (target, rows) = (self.address + (done * self.pitch) as u64, done.min(self.height - done));
-                Rectangle::on_device(target, self.address, self.pitch, row_bytes, rows)?.enqueue(stream)?;
-                done += rows;
-            }
+        if self.height == 1 || self.pitch == row_bytes {
+            return self.enqueue_run(self.address, row_bytes * self.height, stream);
+        }
+        if matches!(place, Place::Within(_)) && bytes[..self.element_bytes].iter().all(|&byte| byte == bytes[0]) {
+            return stream.fill_rows(self.address, self.pitch, bytes[0], row_bytes, self.height);
+        }
+        // Before version 7 HIP fills rectangles only with bytes. Each copy here doubles the rows that are done.
+        self.enqueue_run(self.address, row_bytes, stream)?;
+        let mut done = 1;
+        while done < self.height {
+            let (target, rows) = (self.address + (done * self.pitch) as u64, done.min(self.height - done));
+            Rectangle::on_device(target, self.address, self.pitch, row_bytes, rows)?.enqueue(stream)?;
+            done += rows;
         }
         Ok(())
     }
 
-    unsafe fn enqueue_run(&self, start: u64, size: usize, stream: hipStream_t) -> Result {
+    fn enqueue_run(&self, start: u64, size: usize, stream: LiveStream) -> Result {
         range::pieces(start..start + size as u64).try_for_each(|piece| {
-            let (start, count) = (piece.start as _, (piece.end - piece.start) as usize / self.element_bytes);
-            // SAFETY: the caller vouches for the stream and the bytes.
-            unsafe {
-                match self.element_bytes {
-                    1 => hipMemsetD8Async(start, self.value as u8, count, stream),
-                    2 => hipMemsetD16Async(start, self.value as u16, count, stream),
-                    _ => hipMemsetD32Async(start, self.value as i32, count, stream),
-                }
-            }
+            let count = (piece.end - piece.start) as usize / self.element_bytes;
+            stream.fill(piece.start, self.value, self.element_bytes, count)
         })
     }
 }
@@ -113,10 +93,7 @@ pub fn rectangle_async<T: Into<u32>>(
 ) -> Result {
     let stream = stream::resolve(call, stream)?;
     let describe = || timeline::transfer("fill", width.saturating_mul(height).saturating_mul(size_of::<T>()));
-    // SAFETY: the stream is pinned.
-    timeline::around(&stream, describe, || unsafe {
-        Fill::new(address, pitch, value, width, height).enqueue(stream.hip())
-    })
+    timeline::around(&stream, describe, || Fill::new(address, pitch, value, width, height).enqueue(stream.live()))
 }
 
 pub fn rectangle<T: Into<u32>>(

@@ -114,8 +114,7 @@ fn advised_device(advice: CUmem_advise, place: impl Whereabouts) -> Result<i32> 
 pub fn advise(_: &Call, start: CUdeviceptr, size: usize, advice: CUmem_advise, place: impl Whereabouts) -> Result {
     let (hip_advice, device) = (crate::generated::CUmem_advise_MAP.to_backend(advice)?, advised_device(advice, place)?);
     let bytes = pages(start, size)?;
-    // SAFETY: the range is managed memory.
-    unsafe { hipMemAdvise(start as _, size, hip_advice, device)? };
+    safe::advise(start as _, size, hip_advice, device)?;
     let bit = 1u128.unbounded_shl(ordinal(place.key()).wrapping_add(1) as u32);
     change(bytes, |hints| match advice {
         CU_MEM_ADVISE_SET_READ_MOSTLY => hints.read_mostly = true,
@@ -139,8 +138,7 @@ fn check_prefetch(start: CUdeviceptr, size: usize, flags: u32, stream: &Resolved
 fn move_pages(call: &Call, start: CUdeviceptr, size: usize, place: impl Whereabouts, stream: &Resolved) -> Result {
     let device = hip_device(place)?;
     if stream.is_idle(call)? {
-        // SAFETY: the range was checked, and the stream lives as long as the context.
-        unsafe { hipMemPrefetchAsync(start as _, size, device, stream::private(stream.context())?)? };
+        stream::private(stream.context())?.live().prefetch(start, size, device)?;
     }
     change(pages(start, size)?, |hints| hints.last_prefetch = Some(place.key()));
     Ok(())
@@ -161,39 +159,30 @@ pub fn prefetch(
 }
 
 /// The checked ranges of a batch.
-unsafe fn batch_ranges(
-    starts: Out<CUdeviceptr>,
-    sizes: Out<usize>,
-    count: usize,
+fn batch_ranges(
+    starts: List<CUdeviceptr>,
+    sizes: List<usize>,
     flags: u64,
     stream: &Resolved,
 ) -> Result<Vec<(u64, usize)>> {
-    require(flags == 0 && count > 0, "the flags must be 0 and the batch must not be empty")?;
-    // SAFETY: the caller vouches for the count.
-    let (starts, sizes) = unsafe { (starts.input().slice(count)?, sizes.input().slice(count)?) };
+    require(flags == 0 && starts.length() > 0, "the flags must be 0 and the batch must not be empty")?;
+    let (starts, sizes) = (starts.get()?, sizes.get()?);
     let checked = |(&start, &size)| check_prefetch(start, size, 0, stream).map(|()| (start, size));
     starts.iter().zip(sizes).map(checked).collect()
 }
 
-/// # Safety
-/// Each array must have the length that CUDA documents.
-#[expect(clippy::too_many_arguments)]
-pub unsafe fn prefetch_batch(
+pub fn prefetch_batch(
     call: &Call,
-    starts: Out<CUdeviceptr>,
-    sizes: Out<usize>,
-    count: usize,
-    places: Out<CUmemLocation>,
-    place_starts: Out<usize>,
-    place_count: usize,
+    starts: List<CUdeviceptr>,
+    sizes: List<usize>,
+    places: List<CUmemLocation>,
+    place_starts: List<usize>,
     flags: u64,
     stream: CUstream,
 ) -> Result {
     let stream = batch::stream_of(call, stream)?;
-    // SAFETY: the caller vouches for the lengths.
-    let (ranges, places) = unsafe {
-        (batch_ranges(starts, sizes, count, flags, &stream)?, batch::spread(places, place_starts, place_count, count)?)
-    };
+    let ranges = batch_ranges(starts, sizes, flags, &stream)?;
+    let places = batch::spread(places, place_starts, ranges.len())?;
     places.iter().try_for_each(|&place| hip_device(place).map(drop))?;
     ranges.into_iter().zip(places).try_for_each(|((start, size), place)| move_pages(call, start, size, place, &stream))
 }
@@ -209,26 +198,14 @@ fn common(start: u64, size: usize) -> Result<Hints> {
     }))
 }
 
-/// # Safety
-/// `data` must be null or have room for `data_size` bytes.
-pub unsafe fn attribute(
-    _: &Call,
-    data: *mut c_void,
-    data_size: usize,
-    attribute: CUmem_range_attribute,
-    start: CUdeviceptr,
-    size: usize,
-) -> Result {
-    let hints = common(start, size)?;
-    // SAFETY: the caller vouches for the room, which each branch checks before it writes.
-    let out = unsafe { Out::new(data.cast::<i32>()) };
+pub fn attribute(_: &Call, out: Room<u8>, attribute: CUmem_range_attribute, start: CUdeviceptr, size: usize) -> Result {
+    let (hints, data_size) = (common(start, size)?, out.length());
     let nowhere = (CU_MEM_LOCATION_TYPE_INVALID, CU_DEVICE_INVALID);
     let value = match attribute {
         CU_MEM_RANGE_ATTRIBUTE_ACCESSED_BY => {
             require(data_size > 0 && data_size.is_multiple_of(4), "the size must be a multiple of 4")?;
             let devices = (0..127).chain([CU_DEVICE_CPU]).filter(|device| hints.accessed_by >> (device + 1) & 1 != 0);
-            // SAFETY: as above.
-            return unsafe { out.write_all(devices.chain(std::iter::repeat(CU_DEVICE_INVALID)).take(data_size / 4)) };
+            return out.fill(devices.chain(std::iter::repeat(CU_DEVICE_INVALID)).flat_map(i32::to_ne_bytes));
         }
         CU_MEM_RANGE_ATTRIBUTE_READ_MOSTLY => hints.read_mostly.into(),
         CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION => hints.preferred.map_or(CU_DEVICE_INVALID, ordinal),
@@ -240,25 +217,16 @@ pub unsafe fn attribute(
         _ => return Err(Error::invalid_value("CUDA has no such attribute of a range")),
     };
     require(data_size == 4, "the size must be 4")?;
-    out.write(value)
+    out.fill(i32::to_ne_bytes(value))
 }
 
-/// # Safety
-/// The three arrays must be null or have `count` entries, each as `attribute` requires.
-pub unsafe fn attributes(
+pub fn attributes(
     call: &Call,
-    data: Out<*mut c_void>,
-    data_sizes: Out<usize>,
-    which: Out<CUmem_range_attribute>,
-    count: usize,
+    outs: Result<impl Iterator<Item = Room<u8>>>,
+    which: List<CUmem_range_attribute>,
     start: CUdeviceptr,
     size: usize,
 ) -> Result {
-    require(count > 0, "no attribute is asked for")?;
-    // SAFETY: the caller vouches for the arrays.
-    unsafe {
-        let (data, sizes) = (data.input().slice(count)?, data_sizes.input().slice(count)?);
-        let mut questions = which.input().slice(count)?.iter().enumerate();
-        questions.try_for_each(|(index, &which)| attribute(call, data[index], sizes[index], which, start, size))
-    }
+    require(which.length() > 0, "no attribute is asked for")?;
+    outs?.zip(which.get()?).try_for_each(|(out, &which)| attribute(call, out, which, start, size))
 }

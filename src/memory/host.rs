@@ -1,6 +1,6 @@
 //! Page-locked host memory, allocated or registered.
 
-use super::device::{owned, withdrawn};
+use super::device::{discard, owned, withdrawn};
 use super::range::{self, Pointer};
 use super::table::{self, Allocation, Origin};
 use crate::prelude::*;
@@ -40,15 +40,9 @@ pub fn registered(
 
 /// Records where the GPU sees newly registered memory.
 fn note_device_address(allocation: Allocation, flags: u32) -> Result {
-    let (on_host, mut on_device) = (allocation.start, std::ptr::null_mut());
-    // SAFETY: the output is valid to write, and the range is registered.
-    if let Err(error) = unsafe { hipHostGetDevicePointer(&mut on_device, on_host as _, 0) } {
-        allocation.remove();
-        // SAFETY: as above. The first error is the one to report.
-        let _ = unsafe { hipHostUnregister(on_host as _) };
-        return Err(error);
-    }
-    let on_device = on_device.address();
+    let on_host = allocation.start;
+    let on_device =
+        safe::device_pointer(on_host as _, 0).inspect_err(|_| discard(|other| other.id == allocation.id))?.address();
     if on_device != on_host {
         table::update(on_host, |allocation| allocation.origin = Origin::Registered { flags, on_device });
         Allocation { start: on_device, origin: Origin::Alias { on_host }, ..allocation }.insert();

@@ -1,5 +1,7 @@
 //! Device memory that is shared with another process.
 
+#![expect(unsafe_code, reason = "it opens and closes another process's memory")]
+
 use parking_lot::Mutex;
 
 use super::range::Pointer;

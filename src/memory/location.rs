@@ -50,15 +50,12 @@ impl Argument for AccessList {
     }
 }
 
-/// # Safety
-/// `list` must be null or lead to `count` values.
-pub unsafe fn access_list(_: &Call, list: In<CUmemAccessDesc>, count: usize) -> Result<AccessList> {
+pub fn access_list(_: &Call, list: List<CUmemAccessDesc>) -> Result<AccessList> {
     let convert = |access: &CUmemAccessDesc| {
         let flags = crate::generated::CUmemAccess_flags_MAP.to_backend(access.flags)?;
         Ok(hipMemAccessDesc { location: to_hip(device(access.location)?), flags })
     };
-    // SAFETY: the caller vouches for the count.
-    unsafe { list.slice(count)? }.iter().map(convert).collect::<Result<_>>().map(AccessList)
+    list.get()?.iter().map(convert).collect::<Result<_>>().map(AccessList)
 }
 
 /// HIP's form of the handle types that memory can be shared through.

@@ -1,11 +1,72 @@
 //! Physical memory mapped into reserved addresses, and who may access it.
 
+#![expect(unsafe_code, reason = "it owns HIP's address ranges and physical memory, and maps one into the other")]
+
+use std::ops::Range;
+
 use super::range;
 use super::reservation::{self, PAGE};
 use super::table::{self, Allocation, Origin};
 use super::{location, physical};
 use crate::allocation::Grants;
 use crate::prelude::*;
+
+/// Owns physical memory of HIP's.
+pub struct HipPhysical(hipMemGenericAllocationHandle_t);
+
+impl HipPhysical {
+    /// For the handle that HIP writes.
+    pub fn output(
+        deliver: impl FnOnce(Self) -> Result,
+    ) -> impl Argument<Backend = *mut hipMemGenericAllocationHandle_t> {
+        Output::new(hipMemGenericAllocationHandle_t::NULL, move |_, hip| deliver(Self(hip)))
+    }
+
+    pub fn raw(&self) -> hipMemGenericAllocationHandle_t {
+        self.0
+    }
+}
+
+impl Drop for HipPhysical {
+    fn drop(&mut self) {
+        // SAFETY: the handle is live and this is its owner.
+        if let Err(error) = unsafe { hipMemRelease(self.0) } {
+            log::debug!("physical memory could not be released: {error}");
+        }
+    }
+}
+
+/// Owns addresses that HIP has reserved.
+pub struct HipRange(Range<u64>);
+
+impl HipRange {
+    pub fn reserve(size: usize, hint: u64) -> Result<Self> {
+        let mut start = std::ptr::null_mut();
+        // SAFETY: the output is valid to write, and the hint is only a number.
+        unsafe { hipMemAddressReserve(&mut start, size, 0, hint as _, 0)? };
+        Ok(Self(start as u64..start as u64 + size as u64))
+    }
+
+    pub fn start(&self) -> u64 {
+        self.0.start
+    }
+
+    pub fn size(&self) -> usize {
+        (self.0.end - self.0.start) as usize
+    }
+}
+
+impl Drop for HipRange {
+    fn drop(&mut self) {
+        let freed = require(!table::any_starts_in(self.0.clone()), "part of it is still mapped").and_then(|()| {
+            // SAFETY: the range is HIP's, and nothing is mapped in it.
+            unsafe { hipMemAddressFree(self.start() as _, self.size()) }
+        });
+        if let Err(error) = freed {
+            log::debug!("an address range could not be freed: {error}");
+        }
+    }
+}
 
 /// HIP reports success whether or not it could map, so everything is checked here.
 pub fn map(
@@ -30,7 +91,7 @@ pub fn map(
     let claim = claim.map_err(|_| Error::invalid_value("part of the range is mapped already"))?;
     require(flags == 0, "the flags must be 0")?;
     // SAFETY: the memory is live, and the range is reserved and free.
-    unsafe { hipMemMap(start as _, size, 0, memory.hip, 0)? };
+    unsafe { hipMemMap(start as _, size, 0, memory.hip.0, 0)? };
     claim.commit();
     memory.count(|uses| {
         uses.mappings += 1;
@@ -41,7 +102,7 @@ pub fn map(
 /// The mappings that make up the range exactly.
 fn covering(start: u64, size: usize) -> Result<Vec<Allocation>> {
     require(size > 0, "the size must not be 0")?;
-    let whole = |piece: std::ops::Range<u64>| {
+    let whole = |piece: Range<u64>| {
         let found = table::find(piece.start).filter(|found| found.is_mapping() && (found.start..found.end()) == piece);
         found.ok_or(Error::invalid_value("the range does not consist of whole mappings"))
     };
@@ -65,19 +126,10 @@ pub fn unmap(_: &Call, start: CUdeviceptr, size: usize) -> Result {
     Ok(())
 }
 
-/// # Safety
-/// `list` must be null or lead to `count` values.
-pub unsafe fn set_access(
-    call: &Call,
-    start: CUdeviceptr,
-    size: usize,
-    list: In<CUmemAccessDesc>,
-    count: usize,
-) -> Result {
-    require(count > 0, "the list of accesses is empty")?;
+pub fn set_access(call: &Call, start: CUdeviceptr, size: usize, list: List<CUmemAccessDesc>) -> Result {
+    require(list.length() > 0, "the list of accesses is empty")?;
     let _turn = reservation::one_at_a_time();
-    // SAFETY: the caller vouches for the count.
-    let (list, mappings) = (unsafe { location::access_list(call, list, count)? }.0, covering(start, size)?);
+    let (list, mappings) = (location::access_list(call, list)?.0, covering(start, size)?);
     // SAFETY: the range is mapped, and the list has that length.
     unsafe { hipMemSetAccess(start as _, size, list.as_ptr(), list.len())? };
     for mapping in mappings {

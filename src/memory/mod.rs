@@ -18,10 +18,11 @@ pub mod rectangle;
 pub mod reservation;
 mod staging;
 
-use crate::allocation::{Origin, range, table};
+use crate::allocation::{range, table};
 use crate::device::Device;
 use crate::prelude::*;
 
+pub use device::release;
 pub use fill::Fill;
 pub use rectangle::Rectangle;
 
@@ -34,34 +35,9 @@ pub fn memory_type(address: u64) -> CUmemorytype {
     }
 }
 
-/// Frees what a context owns here. Its device is selected and idle.
-pub fn release(_: &Call, context: &Context) {
-    for allocation in table::take_all(|allocation| allocation.context == context.handle) {
-        hints::forget(&allocation);
-        let start = allocation.start as *mut c_void;
-        // SAFETY: the allocation has left the table, so nothing else frees it.
-        let freed = unsafe {
-            match allocation.origin {
-                Origin::Device | Origin::Managed => hipFree(start),
-                Origin::Pinned { .. } => hipHostFree(start),
-                Origin::Registered { .. } => hipHostUnregister(start),
-                Origin::Imported { opened } => (0..opened).try_for_each(|_| hipIpcCloseMemHandle(start)),
-                _ => Ok(()),
-            }
-        };
-        if let Err(error) = freed {
-            log::debug!("{start:p} outlives its context: {error}");
-        }
-    }
-}
-
 /// The device attributes that describe memory.
 pub fn device_attribute(attribute: CUdevice_attribute, device: &Device) -> Option<u32> {
-    let hip_has = |feature| {
-        let mut value = 0;
-        // SAFETY: the output is valid to write.
-        u32::from(unsafe { hipDeviceGetAttribute(&mut value, feature, device.hip) }.is_ok() && value != 0)
-    };
+    let hip_has = |feature| u32::from(safe::device_attribute(feature, device.hip).is_ok_and(|value| value != 0));
     Some(match attribute {
         // Where pages cannot migrate, HIP makes managed memory from page-locked memory, which both sides always reach.
         CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY

@@ -1,12 +1,13 @@
 //! Physical memory for the virtual memory functions.
 //!
-//! HIP 6 does not count the reference that `hipMemRetainAllocationHandle` gives, so all counting is done here.
+//! HIP 6 does not count the reference that retaining a handle gives, so all counting is done here.
 
 use std::os::fd::RawFd;
 
 use parking_lot::Mutex;
 
 use super::location;
+use super::mapping::HipPhysical;
 use super::range::Pointer;
 use super::reservation::PAGE;
 use super::table::{self, Origin};
@@ -16,17 +17,12 @@ use crate::readiness;
 
 pub struct Physical {
     pub handle: CUmemGenericAllocationHandle,
-    pub hip: hipMemGenericAllocationHandle_t,
+    pub hip: HipPhysical,
     pub size: usize,
     pub device: &'static Device,
     pub properties: CUmemAllocationProp,
     uses: Mutex<Uses>,
 }
-
-// SAFETY: the only pointer in `properties` is for Windows, and was checked to be null.
-unsafe impl Send for Physical {}
-// SAFETY: as above.
-unsafe impl Sync for Physical {}
 
 #[derive(Default, PartialEq)]
 pub struct Uses {
@@ -50,20 +46,11 @@ impl Physical {
     }
 }
 
-impl Drop for Physical {
-    fn drop(&mut self) {
-        // SAFETY: the handle is live and this is its last owner.
-        if let Err(error) = unsafe { hipMemRelease(self.hip) } {
-            log::debug!("physical memory could not be released: {error}");
-        }
-    }
-}
-
 impl Argument for Pinned<Physical> {
     type Backend = hipMemGenericAllocationHandle_t;
 
     fn pass(&mut self) -> Self::Backend {
-        self.hip
+        self.hip.raw()
     }
 }
 
@@ -95,7 +82,7 @@ fn adopted(
 ) -> Result<impl Argument<Backend = *mut hipMemGenericAllocationHandle_t>> {
     let device = location::device(properties.location)?;
     out.check()?;
-    Ok(Output::new(hipMemGenericAllocationHandle_t::NULL, move |_, hip| {
+    Ok(HipPhysical::output(move |hip| {
         let uses = Mutex::new(Uses { references: 1, mappings: 0 });
         out.write(PHYSICAL.insert(|handle| Physical { handle, hip, size, device, properties, uses })?.handle)
     }))
@@ -117,13 +104,6 @@ pub fn created(
     adopted(out, size, properties)
 }
 
-/// The size of the memory behind a file descriptor that is passed as a pointer.
-pub fn shared_size(file: *mut c_void) -> Result<usize> {
-    // SAFETY: the call takes no pointer. Seeking to the end is how a dma-buf tells its size.
-    let size = RawFd::try_from(file.address()).map_or(-1, |file| unsafe { libc::lseek(file, 0, libc::SEEK_END) });
-    require(size > 0, "the handle is not a descriptor of shared memory").map(|()| size as usize)
-}
-
 /// HIP takes imported memory to be on the current device.
 pub fn imported(
     call: &Call,
@@ -138,7 +118,7 @@ pub fn imported(
         location: location::of_ordinal(device.ordinal),
         ..Default::default()
     };
-    adopted(out, shared_size(file)?, properties)
+    adopted(out, super::pool::shared_size(file)?, properties)
 }
 
 /// A file descriptor to import. Before 7.1 HIP takes its address where CUDA takes its number.

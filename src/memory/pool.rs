@@ -1,5 +1,7 @@
 //! Memory pools and stream-ordered allocation. Neither belongs to a context.
 
+#![expect(unsafe_code, reason = "it owns HIP's pools, and frees what it has taken out of the table of allocations")]
+
 use std::os::fd::RawFd;
 
 use parking_lot::Mutex;
@@ -230,7 +232,9 @@ pub fn free(call: &Call, start: CUdeviceptr, stream: &Resolved) -> Result {
     if (avoids_hip || must_not_wait)
         && let Some(change) = table::withdraw(start, |allocation| is_ours(allocation.origin))
     {
-        let memory = Scratch::adopt(change.commit().start as _);
+        let Allocation { start, size, .. } = change.commit();
+        // SAFETY: the memory has left the table, so nothing else frees it.
+        let memory = unsafe { Scratch::adopt(start, size) };
         if must_not_wait {
             background::run(move || drop(memory))
         } else {
@@ -272,13 +276,20 @@ pub unsafe fn descriptor(_: &Call, out: *mut c_void) -> Result<impl Argument<Bac
     out.check().map(|()| Duplicated(-1, out))
 }
 
+/// The size of the memory behind a file descriptor that is passed as a pointer.
+pub(super) fn shared_size(file: *mut c_void) -> Result<usize> {
+    // SAFETY: the call takes no pointer. Seeking to the end is how a dma-buf tells its size.
+    let size = RawFd::try_from(file.address()).map_or(-1, |file| unsafe { libc::lseek(file, 0, libc::SEEK_END) });
+    require(size > 0, "the handle is not a descriptor of shared memory").map(|()| size as usize)
+}
+
 /// HIP maps the file and reads it unchecked, and puts the pool on its first device.
 pub fn imported(
     _: &Call,
     out: Out<CUmemoryPool>,
     file: *mut c_void,
 ) -> Result<impl Argument<Backend = *mut hipMemPool_t>> {
-    super::physical::shared_size(file)?;
+    shared_size(file)?;
     new_pool(out, device::from_hip(0)?, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, Source::Imported)
 }
 

@@ -1,5 +1,7 @@
 //! Copies in two and three dimensions. Arrays are linear memory here, so each end is an address and two strides.
 
+#![expect(unsafe_code, reason = "it copies between the program's addresses")]
+
 use super::range::{self, Access, Place, Pointer, check_any_range, check_device_range};
 use super::{copy, staging};
 use crate::array::{self, Array};
@@ -220,23 +222,18 @@ impl Rectangle {
     }
 
     /// Queues the copy, in as many of HIP's calls as it takes.
-    ///
-    /// # Safety
-    /// The stream must be live.
-    pub unsafe fn enqueue(&self, stream: hipStream_t) -> Result {
-        // SAFETY: the caller vouches for the stream, and both ends were checked.
-        unsafe {
-            if self.as_row().is_none() && self.is_one_call(None) {
-                return hipMemcpy3DAsync(&self.to_hip(), stream);
-            }
-            self.enqueue_rows(stream)
+    pub fn enqueue(&self, stream: LiveStream) -> Result {
+        if self.as_row().is_none() && self.is_one_call(None) {
+            // SAFETY: the stream is live, and both ends were checked.
+            return unsafe { hipMemcpy3DAsync(&self.to_hip(), stream.raw()) };
         }
+        self.enqueue_rows(stream)
     }
 
-    unsafe fn enqueue_rows(&self, stream: hipStream_t) -> Result {
-        // SAFETY: the caller vouches for the stream, and both ends were checked.
+    fn enqueue_rows(&self, stream: LiveStream) -> Result {
+        // SAFETY: the stream is live, and both ends were checked.
         let copy = |(target, source, size): (u64, u64, usize)| unsafe {
-            hipMemcpyAsync(target as _, source as _, size, hipMemcpyDefault, stream)
+            hipMemcpyAsync(target as _, source as _, size, hipMemcpyDefault, stream.raw())
         };
         let [width, height, depth] = self.extent;
         match self.as_row() {
@@ -267,8 +264,7 @@ impl Rectangle {
         }
         let packed =
             |address| Self { source: End { address, pitch: width, rows: height, ..End::NOWHERE }, ..self.clone() };
-        // SAFETY: the stream is pinned.
-        let enqueue = |address| unsafe { packed(address).enqueue(stream.hip()) };
+        let enqueue = |address| packed(address).enqueue(stream.live());
         buffer.send(stream, |address| timeline::around_copy(stream, self.bytes(), || enqueue(address))).map(|()| true)
     }
 
@@ -279,9 +275,7 @@ impl Rectangle {
 }
 
 fn are_peers(own: i32, other: i32) -> bool {
-    let mut answer = 0;
-    // SAFETY: the output is valid to write.
-    unsafe { hipDeviceCanAccessPeer(&mut answer, own, other) }.is_ok() && answer != 0
+    safe::can_access_peer(own, other).is_ok_and(|answer| answer != 0)
 }
 
 fn copy(stream: &Resolved, rectangle: &Rectangle, waits: bool) -> Result {
@@ -290,7 +284,7 @@ fn copy(stream: &Resolved, rectangle: &Rectangle, waits: bool) -> Result {
         if rectangle.is_one_call(Some(stream.context().device.hip)) {
             hipMemcpy3DAsync(&rectangle.to_hip(), stream.hip())
         } else {
-            rectangle.enqueue_rows(stream.hip())
+            rectangle.enqueue_rows(stream.live())
         }
     })?;
     if waits { copy::wait_for(stream) } else { Ok(()) }

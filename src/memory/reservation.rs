@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use parking_lot::{Mutex, MutexGuard};
 
-use super::range::Pointer;
+use super::mapping::HipRange;
 use super::table::{self, Allocation};
 use crate::prelude::*;
 use crate::readiness;
@@ -16,12 +16,10 @@ pub const PAGE: usize = 4096;
 const MOST_HELD_RANGES: usize = 256;
 const MOST_HELD_BYTES: usize = 1 << 40;
 
-#[derive(Clone, Copy)]
 struct Reservation {
     end: u64,
     /// HIP's range is larger when an aligned one had to be cut from it.
-    hip_start: u64,
-    hip_size: usize,
+    hip: HipRange,
 }
 
 static RESERVATIONS: Mutex<BTreeMap<u64, Reservation>> = Mutex::new(BTreeMap::new());
@@ -74,18 +72,16 @@ pub fn reserve(
 /// A freed range that the program asks for again by its address.
 fn take_back(hint: u64, size: usize, alignment: usize) -> Option<(u64, Reservation)> {
     let mut held = HELD.lock();
-    let index = held.iter().position(|&(start, range)| start == hint && range.end - start == size as u64)?;
+    let index = held.iter().position(|(start, range)| *start == hint && range.end - start == size as u64)?;
     hint.is_multiple_of(alignment as u64).then(|| held.remove(index))?
 }
 
 /// HIP 6 ignores the alignment, so an aligned range is cut from a larger one.
 fn cut(hint: u64, size: usize, alignment: usize) -> Result<(u64, Reservation)> {
     let too_large = Error::new(CUDA_ERROR_OUT_OF_MEMORY, "the range does not fit in the address space");
-    let (hip_size, mut hip_start) = (size.checked_add(alignment - PAGE).ok_or(too_large)?, std::ptr::null_mut());
-    // SAFETY: the output is valid to write, and the hint is only a number.
-    unsafe { hipMemAddressReserve(&mut hip_start, hip_size, 0, hint as _, 0)? };
-    let start = hip_start.address().next_multiple_of(alignment as u64);
-    Ok((start, Reservation { end: start + size as u64, hip_start: hip_start.address(), hip_size }))
+    let hip = HipRange::reserve(size.checked_add(alignment - PAGE).ok_or(too_large)?, hint)?;
+    let start = hip.start().next_multiple_of(alignment as u64);
+    Ok((start, Reservation { end: start + size as u64, hip }))
 }
 
 /// Frees a range for the program, and in HIP only once many others have been freed.
@@ -94,19 +90,16 @@ fn cut(hint: u64, size: usize, alignment: usize) -> Result<(u64, Reservation)> {
 /// takes the record of any new range at its address along, and HIP crashes at the next use of that.
 pub fn free(_: &Call, start: CUdeviceptr, size: usize) -> Result {
     let _turn = one_at_a_time();
-    let found = RESERVATIONS.lock().get(&start).copied().filter(|found| found.end - start == size as u64);
-    let reservation = found.ok_or(Error::invalid_value("the range is not one that cuMemAddressReserve gave"))?;
-    require(!table::any_starts_in(start..reservation.end), "part of the range is still mapped")?;
-    RESERVATIONS.lock().remove(&start);
+    let found = RESERVATIONS.lock().get(&start).map(|found| found.end).filter(|end| end - start == size as u64);
+    let end = found.ok_or(Error::invalid_value("the range is not one that cuMemAddressReserve gave"))?;
+    require(!table::any_starts_in(start..end), "part of the range is still mapped")?;
+    let reservation = RESERVATIONS.lock().remove_entry(&start);
 
     let mut held = HELD.lock();
-    while held.len() >= MOST_HELD_RANGES || held.iter().map(|(_, old)| old.hip_size).sum::<usize>() > MOST_HELD_BYTES {
-        let Some((_, oldest)) = held.pop_front() else { break };
-        // SAFETY: the range is HIP's, and nothing is mapped in it.
-        if let Err(error) = unsafe { hipMemAddressFree(oldest.hip_start as _, oldest.hip_size) } {
-            log::debug!("an address range could not be freed: {error}");
-        }
+    while held.len() >= MOST_HELD_RANGES || held.iter().map(|(_, old)| old.hip.size()).sum::<usize>() > MOST_HELD_BYTES
+    {
+        held.pop_front();
     }
-    held.push_back((start, reservation));
+    held.extend(reservation);
     Ok(())
 }

@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use parking_lot::Mutex;
 
+use crate::allocation::HostMemory;
 use crate::fence::Fence;
 use crate::prelude::*;
 use crate::stream::Resolved;
@@ -17,7 +18,7 @@ const LARGEST: usize = 4 << 20;
 const MOST_IN_CONTEXT: usize = 128 << 20;
 
 pub struct Buffer {
-    start: u64,
+    memory: HostMemory,
     size: usize,
 }
 
@@ -39,11 +40,9 @@ impl Buffers {
                 busy => sent.push_back(busy),
             }
         }
-        let mut start = std::ptr::null_mut();
-        // SAFETY: the output is valid to write.
-        has_room.then(|| unsafe { hipHostMalloc(&mut start, size, hipHostMallocDefault) })?.ok()?;
+        let memory = has_room.then(|| HostMemory::new(size, hipHostMallocDefault))?.ok()?;
         self.bytes += size;
-        Some(Buffer { start: start as u64, size })
+        Some(Buffer { memory, size })
     }
 }
 
@@ -57,25 +56,16 @@ pub fn borrow(stream: &Resolved, size: usize) -> Option<Buffer> {
 
 impl Buffer {
     pub fn start(&self) -> *mut u8 {
-        self.start as _
+        self.memory.start()
     }
 
     /// Lets `copy` queue work that reads from the buffer's address, and gives the buffer back.
     pub fn send(self, stream: &Resolved, copy: impl FnOnce(u64) -> Result) -> Result {
-        let (copied, fence) = (copy(self.start), Fence::after(stream));
+        let (copied, fence) = (copy(self.start() as u64), Fence::after(stream));
         // Without a fence, only a wait makes the buffer safe to use again.
         let outcome = if fence.is_ok() { copied } else { copied.and(stream.synchronize()) };
         let buffers = stream.context().state::<Mutex<Buffers>>();
         buffers.lock().sent.entry(self.size).or_default().push_back((self, fence.ok()));
         outcome
-    }
-}
-
-impl Drop for Buffer {
-    fn drop(&mut self) {
-        // SAFETY: the memory is live and this is its owner. HIP first waits for the work that may use it.
-        if let Err(error) = unsafe { hipHostFree(self.start as _) } {
-            log::debug!("a staging buffer could not be freed: {error}");
-        }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::code::{Code, is_eager, symbol_name};
 use super::function::Launchable;
-use super::image::Image;
+use super::image::{Image, Unread};
 use super::loaded::{MODULES, Module};
 use super::options::JitOptions;
 use crate::prelude::*;
@@ -23,25 +23,12 @@ pub fn load_file(call: &Call, out: Out<CUmodule>, path: In<c_char>) -> Result {
     load(call, out, JitOptions::default(), || Image::in_file(path))
 }
 
-/// # Safety
-/// `image` must be null or point to an image.
-pub unsafe fn load_data(call: &Call, out: Out<CUmodule>, image: *const c_void) -> Result {
-    // SAFETY: the caller's promise.
-    load(call, out, JitOptions::default(), || unsafe { Image::in_memory(image) })
+pub fn load_data(call: &Call, out: Out<CUmodule>, image: Unread) -> Result {
+    load(call, out, JitOptions::default(), || image.read())
 }
 
-/// # Safety
-/// `image` must be null or point to an image, and both option arrays must have `count` elements.
-pub unsafe fn load_data_with_options(
-    call: &Call,
-    out: Out<CUmodule>,
-    image: *const c_void,
-    count: u32,
-    keys: Out<CUjit_option>,
-    values: Out<*mut c_void>,
-) -> Result {
-    // SAFETY: the caller's promises.
-    unsafe { load(call, out, JitOptions::parse(count, keys, values)?, || Image::in_memory(image)) }
+pub fn load_data_with_options(call: &Call, out: Out<CUmodule>, image: Unread, jit: Result<JitOptions>) -> Result {
+    load(call, out, jit?, || image.read())
 }
 
 /// A module's own context need not be current, but a fault in it is as sticky here as anywhere.
@@ -55,7 +42,7 @@ pub fn unload(_: &Call, module: CUmodule) -> Result {
     if module.library.is_some() {
         return Err(Error::new(CUDA_ERROR_NOT_PERMITTED, "the module belongs to a library"));
     }
-    module.unload()
+    module.unload().unwrap_or_else(|| Err(MODULES.invalid(module.handle, CUDA_ERROR_INVALID_HANDLE)))
 }
 
 pub fn get_function(_: &Call, out: Out<CUfunction>, module: CUmodule, name: In<c_char>) -> Result {
@@ -69,13 +56,10 @@ pub fn function_count(_: &Call, count: Out<u32>, module: CUmodule) -> Result {
     count.write(MODULES.get(module)?.code.kernels().count() as u32)
 }
 
-/// # Safety
-/// `out` must have room for `room` handles.
-pub unsafe fn enumerate_functions(_: &Call, out: Out<CUfunction>, room: u32, module: CUmodule) -> Result {
+pub fn enumerate_functions(_: &Call, out: Room<CUfunction>, module: CUmodule) -> Result {
     let module = MODULES.get(module)?;
-    let functions = module.code.kernels().take(room as usize).map(|id| Ok(module.function(id)?.handle));
-    // SAFETY: no more than `room` are written.
-    unsafe { out.write_all(functions.collect::<Result<Vec<_>>>()?) }
+    let functions = module.code.kernels().take(out.length()).map(|id| Ok(module.function(id)?.handle));
+    out.fill(functions.collect::<Result<Vec<_>>>()?)
 }
 
 pub fn get_global(_: &Call, address: Out<CUdeviceptr>, size: Out<usize>, module: CUmodule, name: In<c_char>) -> Result {

@@ -1,5 +1,7 @@
 //! Gets an image from the caller: from memory of unknown length or from a file, with a name for messages.
 
+#![expect(unsafe_code, reason = "it reads the program's images, whose length only they tell")]
+
 use std::borrow::Cow;
 use std::cell::Cell;
 use std::ffi::OsStr;
@@ -51,10 +53,53 @@ fn is_readable(address: usize) -> bool {
     byte.is_some() || std::io::Error::last_os_error().raw_os_error() != Some(libc::EFAULT)
 }
 
+/// An image in the program's memory that has not been looked at.
+pub struct Unread(*const c_void);
+
+/// # Safety
+/// `image` must be null or point to an image that stays unchanged during the call.
+pub unsafe fn at(_: &Call, image: *const c_void) -> Unread {
+    Unread(image)
+}
+
+impl Unread {
+    pub fn check(&self) -> Result {
+        require(!self.0.is_null(), "the image is null")
+    }
+
+    pub fn read(&self) -> Result<Image<'_>> {
+        // SAFETY: the promise made to `at`.
+        unsafe { Image::in_memory(self.0) }
+    }
+}
+
+/// What reads an input of the linker, whose size is given.
+///
+/// # Safety
+/// `data` must be null or have `size` bytes that stay unchanged during the call.
+pub unsafe fn sized<'a>(
+    _: &'a Call,
+    data: *mut c_void,
+    size: usize,
+    name: In<c_char>,
+) -> impl FnOnce() -> Result<Image<'a>> {
+    move || {
+        require(!data.is_null() && size > 0, "the input is empty")?;
+        // SAFETY: the caller's promise. The bytes of a wrapper hold the address of the image.
+        unsafe {
+            let bytes = In::new(data.cast::<u8>()).slice(size)?;
+            if let Ok(Some(_)) = cuhip_image::wrapped_address(&bytes) {
+                return Image::in_memory(data);
+            }
+            Ok(Image::new(name.text().map_or("<input>".into(), |name| name.to_string_lossy().into()), bytes.into()))
+        }
+    }
+}
+
 impl<'a> Image<'a> {
     /// # Safety
     /// `image` must be null or point to an image that stays unchanged for `'a`.
-    pub unsafe fn in_memory(image: *const c_void) -> Result<Self> {
+    unsafe fn in_memory(image: *const c_void) -> Result<Self> {
         require(!image.is_null(), "the image is null")?;
         let probed = |start| Probed { start, readable: Cell::new(0) };
         let invalid =

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 
 use super::attributes::Settings;
 use super::code::{Code, Objects, is_eager, symbol_name};
-use super::image::Image;
+use super::image::{Image, Unread};
 use super::kernel::{KERNELS, Kernel};
 use super::loaded::{Found, MODULES, Module, allocate_managed, on_device};
 use super::options::JitOptions;
@@ -94,15 +94,17 @@ impl Library {
         })
     }
 
-    fn unload(&self) {
-        let Some(Members { kernels, modules }) = self.members.lock().take() else { return };
+    fn unload(&self) -> Result {
+        let Some(Members { kernels, modules }) = self.members.lock().take() else { return Ok(()) };
         for kernel in kernels.into_values() {
             KERNELS.remove(kernel);
         }
+        let mut outcome = Ok(());
         for module in modules.into_iter().filter_map(|module| MODULES.find(module)) {
-            // It fails only if its context has just been destroyed.
-            let _ = module.unload();
+            // Its context may have just been destroyed, and taken the module along.
+            outcome = outcome.and(module.unload().unwrap_or(Ok(())));
         }
+        outcome
     }
 }
 
@@ -144,11 +146,8 @@ fn load(call: &Call, out: Out<CUlibrary>, image: Result<Image>, mut jit: JitOpti
     out.write(library.handle)
 }
 
-/// # Safety
-/// `keys` must have `count` elements.
-unsafe fn check_options(count: u32, keys: Out<CUlibraryOption>) -> Result {
-    // SAFETY: the caller's promise.
-    unsafe { keys.input().slice(count as usize) }?.iter().try_for_each(|&key| match key {
+fn check_options(keys: List<CUlibraryOption>) -> Result {
+    keys.get()?.iter().try_for_each(|&key| match key {
         // This only permits the driver to keep the caller's pointer.
         CU_LIBRARY_BINARY_IS_PRESERVED => Ok(()),
         CU_LIBRARY_HOST_UNIVERSAL_FUNCTION_AND_DATA_TABLE => {
@@ -158,48 +157,30 @@ unsafe fn check_options(count: u32, keys: Out<CUlibraryOption>) -> Result {
     })
 }
 
-/// # Safety
-/// `image` must be null or point to an image, and each option array must have as many elements as its count says.
-#[expect(clippy::too_many_arguments, reason = "they are CUDA's")]
-pub unsafe fn load_data(
+pub fn load_data(
     call: &Call,
     out: Out<CUlibrary>,
-    image: *const c_void,
-    jit_keys: Out<CUjit_option>,
-    jit_values: Out<*mut c_void>,
-    jit_count: u32,
-    keys: Out<CUlibraryOption>,
-    count: u32,
+    image: Unread,
+    jit: Result<JitOptions>,
+    keys: List<CUlibraryOption>,
 ) -> Result {
-    require(!image.is_null(), "the image is null")?;
-    // SAFETY: the caller's promises.
-    unsafe {
-        check_options(count, keys)?;
-        load(call, out, Image::in_memory(image), JitOptions::parse(jit_count, jit_keys, jit_values)?)
-    }
+    image.check().and_then(|()| check_options(keys))?;
+    load(call, out, image.read(), jit?)
 }
 
-/// # Safety
-/// Each option array must have as many elements as its count says.
-#[expect(clippy::too_many_arguments, reason = "they are CUDA's")]
-pub unsafe fn load_file(
+pub fn load_file(
     call: &Call,
     out: Out<CUlibrary>,
     path: In<c_char>,
-    jit_keys: Out<CUjit_option>,
-    jit_values: Out<*mut c_void>,
-    jit_count: u32,
-    keys: Out<CUlibraryOption>,
-    count: u32,
+    jit: Result<JitOptions>,
+    keys: List<CUlibraryOption>,
 ) -> Result {
-    // SAFETY: the caller's promises.
-    let jit = unsafe { check_options(count, keys).and_then(|()| JitOptions::parse(jit_count, jit_keys, jit_values)) }?;
+    let jit = check_options(keys).and(jit)?;
     load(call, out, Ok(Image::in_file(path)?), jit)
 }
 
 pub fn unload(_: &Call, library: CUlibrary) -> Result {
-    LIBRARIES.remove(library).ok_or_else(|| LIBRARIES.invalid(library, CUDA_ERROR_INVALID_HANDLE))?.unload();
-    Ok(())
+    LIBRARIES.remove(library).ok_or_else(|| LIBRARIES.invalid(library, CUDA_ERROR_INVALID_HANDLE))?.unload()
 }
 
 pub fn get_kernel(call: &Call, out: Out<CUkernel>, library: CUlibrary, name: In<c_char>) -> Result {
@@ -218,14 +199,11 @@ pub fn kernel_count(call: &Call, count: Out<u32>, library: CUlibrary) -> Result 
     count.write(library.code(library.some_device(call))?.kernels().count() as u32)
 }
 
-/// # Safety
-/// `out` must have room for `room` handles.
-pub unsafe fn enumerate_kernels(call: &Call, out: Out<CUkernel>, room: u32, library: CUlibrary) -> Result {
+pub fn enumerate_kernels(call: &Call, out: Room<CUkernel>, library: CUlibrary) -> Result {
     let library = LIBRARIES.get(library)?;
     let code = library.code(library.some_device(call))?;
-    let kernels = code.kernels().take(room as usize).map(|id| Ok(library.kernel(code.name(id))?.handle));
-    // SAFETY: no more than `room` are written.
-    unsafe { out.write_all(kernels.collect::<Result<Vec<_>>>()?) }
+    let kernels = code.kernels().take(out.length()).map(|id| Ok(library.kernel(code.name(id))?.handle));
+    out.fill(kernels.collect::<Result<Vec<_>>>()?)
 }
 
 pub fn get_module(call: &Call, out: Out<CUmodule>, library: CUlibrary) -> Result {

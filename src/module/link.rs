@@ -23,66 +23,33 @@ struct State {
 
 static LINKS: Table<CUlinkState, Link> = Table::new(Kind::Link);
 
-/// # Safety
-/// Both arrays must have `count` elements, and the values and their buffers must outlive the link.
-pub unsafe fn create(
-    call: &Call,
-    count: u32,
-    keys: Out<CUjit_option>,
-    values: Out<*mut c_void>,
-    out: Out<CUlinkState>,
-) -> Result {
+pub fn create(call: &Call, jit: Result<JitOptions>, out: Out<CUlinkState>) -> Result {
     out.check()?;
-    // SAFETY: the caller's promise.
-    let jit = unsafe { JitOptions::parse(count, keys, values) }?;
+    let jit = jit?;
     let mut linker = Linker::new(call.context()?.device.target()?);
     linker.max_registers = jit.options.max_registers;
     let state = Mutex::new(State { linker, jit, result: None });
     out.write(LINKS.insert(|handle| Link { handle, state })?.handle)
 }
 
-/// # Safety
-/// `data` must have `size` bytes, and both option arrays `count` elements.
-#[expect(clippy::too_many_arguments, reason = "they are CUDA's")]
-pub unsafe fn add_data(
+pub fn add_data<'a>(
     _: &Call,
     link: CUlinkState,
     kind: CUjitInputType,
-    data: *mut c_void,
-    size: usize,
-    name: In<c_char>,
-    count: u32,
-    keys: Out<CUjit_option>,
-    values: Out<*mut c_void>,
+    image: impl FnOnce() -> Result<Image<'a>>,
+    jit: Result<JitOptions>,
 ) -> Result {
-    let link = LINKS.get(link)?;
-    require(!data.is_null() && size > 0, "the input is empty")?;
-    // SAFETY: the caller's promises. The bytes of a wrapper hold the address of the image.
-    let (own, image) = unsafe {
-        let bytes = In::new(data.cast::<u8>()).slice(size)?;
-        let image = if let Ok(Some(_)) = cuhip_image::wrapped_address(&bytes) {
-            Image::in_memory(data)?
-        } else {
-            Image::new(name.text().map_or("<input>".into(), |name| name.to_string_lossy().into()), bytes.into())
-        };
-        (JitOptions::parse(count, keys, values)?, image)
-    };
-    link.add(kind, &image, own)
+    LINKS.get(link)?.add(kind, &image()?, jit?)
 }
 
-/// # Safety
-/// Both option arrays must have `count` elements.
-pub unsafe fn add_file(
+pub fn add_file(
     _: &Call,
     link: CUlinkState,
     kind: CUjitInputType,
     path: In<c_char>,
-    count: u32,
-    keys: Out<CUjit_option>,
-    values: Out<*mut c_void>,
+    jit: Result<JitOptions>,
 ) -> Result {
-    // SAFETY: the caller's promise.
-    LINKS.get(link)?.add(kind, &Image::in_file(path)?, unsafe { JitOptions::parse(count, keys, values) }?)
+    LINKS.get(link)?.add(kind, &Image::in_file(path)?, jit?)
 }
 
 impl Link {

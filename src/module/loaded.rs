@@ -1,7 +1,10 @@
 //! A module: code in one context, with its variables and the code objects that HIP has loaded for it.
 
+#![expect(unsafe_code, reason = "it owns HIP's modules")]
+
 use std::collections::HashMap;
 use std::ffi::CString;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use cuhip_jit::CompiledKernel;
 use cuhip_jit::ptx::{Opaque, Slot};
@@ -15,7 +18,7 @@ use super::variables::{Block, Managed};
 use super::variants::{self, Form};
 use crate::allocation::{self, Origin, Registration};
 use crate::prelude::*;
-use crate::{kernel_services, stream, thread};
+use crate::{context, kernel_services, stream, thread};
 
 pub static MODULES: Table<CUmodule, Module> = Table::new(Kind::Module);
 
@@ -32,6 +35,8 @@ pub struct Module {
     kernels: Mutex<Vec<HipModule>>,
     /// `None` once the module is unloaded.
     functions: Mutex<Option<HashMap<KernelId, CUfunction>>>,
+    /// Whether its kernels have ended, and none can be launched again.
+    is_finished: AtomicBool,
 }
 
 enum Resident {
@@ -71,6 +76,18 @@ impl Drop for HipModule {
     fn drop(&mut self) {
         // SAFETY: the module is ours, and none of its kernels is running.
         let _ = unsafe { hipModuleUnload(self.0) };
+    }
+}
+
+impl Launchable {
+    /// HIP's count of the blocks that one multiprocessor can hold at once.
+    pub(super) fn blocks_in_hip(&self, threads: i32, shared_bytes: usize) -> Result<i32> {
+        let mut blocks = 0;
+        // SAFETY: the output is valid to write, and the function is loaded.
+        let ask = || unsafe {
+            hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(&mut blocks, self.hip, threads, shared_bytes)
+        };
+        on_device(self.device(), ask).map(|()| blocks)
     }
 }
 
@@ -116,6 +133,7 @@ impl Module {
             units,
             kernels,
             functions,
+            is_finished: AtomicBool::new(false),
         })?;
         for (unit, code) in module.code.units.iter().enumerate() {
             let variables = if let Unit::Ptx(code) = code { code.variables() } else { &[] };
@@ -243,28 +261,29 @@ impl Module {
             self.wait_for_kernels()?;
             let (source, stream) = (bytes.as_ptr().cast(), stream::private(&self.context)?);
             // SAFETY: the source is valid to read, HIP checks the target, and the call returns when the copy is done.
-            unsafe { hipMemcpyWithStream(address as _, source, bytes.len(), hipMemcpyHostToDevice, stream) }
+            unsafe { hipMemcpyWithStream(address as _, source, bytes.len(), hipMemcpyHostToDevice, stream.raw()) }
         })
     }
 
     /// Makes the handles of the module and its functions stale. It is freed once no call or graph uses it.
-    pub fn unload(&self) -> Result {
-        MODULES.remove(self.handle).ok_or_else(|| MODULES.invalid(self.handle, CUDA_ERROR_INVALID_HANDLE))?;
+    ///
+    /// Gives the outcome of the wait for its kernels, or `None` if it was unloaded already.
+    pub fn unload(&self) -> Option<Result> {
+        MODULES.remove(self.handle)?;
         super::reference::forget(self);
-        let functions = self.functions.lock().take();
-        for function in functions.into_iter().flat_map(HashMap::into_values) {
-            FUNCTIONS.remove(function);
-        }
+        let functions = self.functions.lock().take().into_iter().flat_map(HashMap::into_values);
+        let in_use =
+            functions.filter(|&function| FUNCTIONS.remove(function).and_then(Arc::into_inner).is_none()).count();
         // Or the wait would fall to whichever thread lets go of the module last, in a call that should not block.
-        let _ = on_device(self.context.device, || self.wait_for_kernels());
-        Ok(())
+        let waited = context::unless_stopped(on_device(self.context.device, || self.wait_for_kernels()));
+        self.is_finished.store(in_use == 0 && waited.is_ok(), Relaxed);
+        Some(waited)
     }
 
     /// HIP would unload code from under a running kernel.
     fn wait_for_kernels(&self) -> Result {
         if !self.kernels.lock().is_empty() || self.units.iter().any(|unit| matches!(unit, Resident::Native(_))) {
-            // SAFETY: the call takes no pointer.
-            unsafe { hipDeviceSynchronize()? };
+            safe::synchronize_device()?;
         }
         Ok(())
     }
@@ -272,9 +291,9 @@ impl Module {
 
 impl Resident {
     fn ptx(context: &Context, variables: &[cuhip_jit::ptx::Variable], managed: Arc<Managed>) -> Result<Self> {
-        let device = Block::allocate(variables, false)?;
+        let device = Block::allocate(variables)?;
         if !device.is_empty() {
-            device.upload(variables, &managed, stream::private(context)?)?;
+            device.upload(variables, &managed, stream::private(context)?.live())?;
         }
         managed.point_into(&device, variables);
         Ok(Self::Ptx { device, managed })
@@ -286,10 +305,15 @@ impl Drop for Module {
         self.registered.get_mut().clear();
         let _ = on_device(self.context.device, || {
             // A graph may have launched its kernels since it was unloaded.
-            let waited = self.wait_for_kernels();
+            if !self.is_finished.load(Relaxed)
+                && let Err(error) = context::unless_stopped(self.wait_for_kernels())
+            {
+                log::warn!("a module stays loaded, since its kernels may be running: {error}");
+                std::mem::forget((std::mem::take(&mut self.units), std::mem::take(self.kernels.get_mut())));
+            }
             self.units.clear();
             self.kernels.get_mut().clear();
-            waited
+            Ok(())
         });
     }
 }
@@ -313,7 +337,7 @@ impl Found {
 /// Frees what a context owns here. Its device is selected and idle.
 pub fn release(_: &Call, context: &Context) {
     for module in MODULES.iter().filter(|module| std::ptr::eq(&*module.context, context)) {
-        // It fails only if another thread has just unloaded the module.
+        // The context's own wait has come first, and is the one that is reported.
         let _ = module.unload();
     }
 }

@@ -1,7 +1,6 @@
 //! `cuOccupancy*`. HIP counts the blocks that fit; it knows neither a kernel's limits nor our warps, so we add those.
 
 use super::function::{Launchable, in_any_context};
-use super::loaded::on_device;
 use crate::prelude::*;
 
 const WARP: i32 = 32;
@@ -18,12 +17,7 @@ impl Launchable {
         if dynamic_shared_bytes > self.max_dynamic_shared_bytes() as usize {
             return Ok(0);
         }
-        let (mut blocks, dynamic_shared_bytes) = (0, self.allocated_shared_bytes(dynamic_shared_bytes));
-        // SAFETY: the output is valid to write, and the function is loaded.
-        let ask = || unsafe {
-            hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(&mut blocks, self.hip, threads, dynamic_shared_bytes)
-        };
-        on_device(self.device(), ask).map(|()| blocks)
+        self.blocks_in_hip(threads, self.allocated_shared_bytes(dynamic_shared_bytes))
     }
 
     /// The dynamic shared memory that makes the total what the hardware hands out. HIP divides by the size as given.
@@ -58,17 +52,12 @@ pub fn active_blocks(
 }
 
 /// The largest of the block sizes that keep the most threads resident.
-///
-/// # Safety
-/// `shared_bytes_for` must be safe to call.
-#[expect(clippy::too_many_arguments, reason = "they are CUDA's")]
-pub unsafe fn best_block_size(
+pub fn best_block_size(
     call: &Call,
     min_grid: Out<i32>,
     block: Out<i32>,
     function: CUfunction,
-    shared_bytes_for: CUoccupancyB2DSize,
-    shared_bytes: usize,
+    shared_bytes_for: impl Fn(i32) -> usize,
     limit: i32,
     flags: u32,
 ) -> Result {
@@ -79,9 +68,7 @@ pub unsafe fn best_block_size(
     let limit = (function.max_threads as i32).min(if limit == 0 { i32::MAX } else { limit });
     let (mut best_threads, mut best_blocks) = (0, 0);
     for threads in (1..=(limit + WARP - 1) / WARP).rev().map(|warps| limit.min(warps * WARP)) {
-        // SAFETY: the caller's promise.
-        let shared_bytes = shared_bytes_for.map_or(shared_bytes, |bytes_for| unsafe { bytes_for(threads) });
-        let blocks = function.active_blocks(threads, shared_bytes)?;
+        let blocks = function.active_blocks(threads, shared_bytes_for(threads))?;
         if blocks * threads > best_blocks * best_threads {
             (best_threads, best_blocks) = (threads, blocks);
         }

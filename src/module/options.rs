@@ -1,5 +1,7 @@
 //! JIT options: what they ask of the compiler, and the logs and figures that go back through them.
 
+#![expect(unsafe_code, reason = "it reads the program's options, and writes to the buffers that they name")]
+
 use std::time::{Duration, Instant};
 
 use cuhip_jit::Options;
@@ -56,20 +58,20 @@ pub struct JitOptions {
 // SAFETY: the pointers lead to the caller's option values and buffers, which are tied to no thread.
 unsafe impl Send for JitOptions {}
 
-impl JitOptions {
-    /// # Safety
-    /// Both arrays must have `count` elements. The values, and any buffers that they name, must outlive the result.
-    pub unsafe fn parse(count: u32, keys: Out<CUjit_option>, values: Out<*mut c_void>) -> Result<Self> {
-        let mut jit = Self::default();
-        // SAFETY: the caller vouches for the count.
-        for (index, &key) in unsafe { keys.input().slice(count as usize) }?.iter().enumerate() {
-            values.check()?;
-            // SAFETY: the same.
-            jit.take(key, Value(unsafe { Out::new(values.as_ptr().add(index)) }))?;
-        }
-        Ok(jit)
+/// # Safety
+/// Both arrays must have `count` elements. The values, and any buffers that they name, must outlive the result.
+pub unsafe fn given(_: &Call, count: u32, keys: Out<CUjit_option>, values: Out<*mut c_void>) -> Result<JitOptions> {
+    let mut jit = JitOptions::default();
+    // SAFETY: the caller vouches for the count.
+    for (index, &key) in unsafe { keys.input().slice(count as usize) }?.iter().enumerate() {
+        values.check()?;
+        // SAFETY: the same.
+        jit.take(key, Value(unsafe { Out::new(values.as_ptr().add(index)) }))?;
     }
+    Ok(jit)
+}
 
+impl JitOptions {
     fn take(&mut self, key: CUjit_option, value: Value) -> Result {
         // Callers cast an `unsigned int` to the pointer, and some leave its upper half undefined.
         let number = value.get() as u32;

@@ -197,19 +197,13 @@ pub fn level_range(_: &Call, least: Out<f32>, most: Out<f32>, handle: CUtexref) 
     least.write(sampling.minMipmapLevelClamp).and(most.write(sampling.maxMipmapLevelClamp))
 }
 
-/// # Safety
-/// `colour` must be null or point to four numbers.
-pub unsafe fn set_border(_: &Call, handle: CUtexref, colour: Out<f32>) -> Result {
-    // SAFETY: the caller's promise.
-    let colour = unsafe { colour.input().slice(4) }?;
+pub fn set_border(_: &Call, handle: CUtexref, colour: List<f32>) -> Result {
+    let colour = colour.get()?;
     set(handle, |binding| binding.sampling.borderColor.copy_from_slice(colour))
 }
 
-/// # Safety
-/// `out` must be null or have room for four numbers.
-pub unsafe fn border(_: &Call, out: Out<f32>, handle: CUtexref) -> Result {
-    // SAFETY: the caller's promise.
-    unsafe { out.write_all(get(handle)?.sampling.borderColor) }
+pub fn border(_: &Call, out: Room<f32>, handle: CUtexref) -> Result {
+    out.fill(get(handle)?.sampling.borderColor)
 }
 
 /// The calls that set and get one field of the sampling.

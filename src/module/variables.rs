@@ -1,10 +1,8 @@
 //! The `.global` and `.const` variables of one PTX module: laid out, allocated and initialised.
 
-use std::sync::Once;
-
 use cuhip_jit::ptx::Variable;
 
-use crate::allocation::{self, Origin, Registration};
+use crate::allocation::{self, ManagedMemory, Origin, Registration, Scratch};
 use crate::device;
 use crate::prelude::*;
 
@@ -15,7 +13,8 @@ const HIP_ALIGNMENT: u64 = 256;
 
 /// One allocation that holds either the managed variables of a module or all its others.
 pub struct Block {
-    allocation: usize,
+    /// For the others, unless there are none.
+    memory: Option<Scratch>,
     base: u64,
     size: u64,
     /// Each variable's offset from `base`, if it is here.
@@ -23,12 +22,19 @@ pub struct Block {
 }
 
 impl Block {
-    /// The block for those of `variables` whose `managed` is as given, with nothing written to it yet.
-    pub fn allocate(variables: &[Variable], managed: bool) -> Result<Self> {
+    /// The block for the variables that are not managed, with nothing written to it yet.
+    pub fn allocate(variables: &[Variable]) -> Result<Self> {
+        let mut memory = None;
+        let block = Self::lay_out(variables, false, |size| Ok(memory.insert(Scratch::new(size)?).address()))?;
+        Ok(Self { memory, ..block })
+    }
+
+    /// Places those of `variables` whose `managed` is as given, at the address that `allocate` gives for a size.
+    fn lay_out(variables: &[Variable], managed: bool, allocate: impl FnOnce(usize) -> Result<u64>) -> Result<Self> {
         let mut order: Vec<_> = variables.iter().enumerate().filter(|(_, v)| v.managed == managed).collect();
         // Constants stay close together, and the zeros come last so that they need not be copied.
         order.sort_by_key(|(_, v)| (!v.constant, v.initial.is_empty(), v.size));
-        let mut block = Self { allocation: 0, base: 0, size: 0, offsets: vec![None; variables.len()] };
+        let mut block = Self { memory: None, base: 0, size: 0, offsets: vec![None; variables.len()] };
         if order.is_empty() {
             return Ok(block);
         }
@@ -41,17 +47,7 @@ impl Block {
             alignment = alignment.max(variable.align.into());
         }
         let size = block.size.checked_add(alignment - HIP_ALIGNMENT).ok_or_else(too_large)? as usize;
-        let mut allocation = std::ptr::null_mut();
-        // SAFETY: the output is valid to write.
-        unsafe {
-            if managed {
-                hipMallocManaged(&mut allocation, size, hipMemAttachGlobal)
-            } else {
-                hipMalloc(&mut allocation, size)
-            }
-        }?;
-        block.allocation = allocation as usize;
-        block.base = (allocation as u64).next_multiple_of(alignment);
+        block.base = allocate(size)?.next_multiple_of(alignment);
         Ok(block)
     }
 
@@ -83,23 +79,14 @@ impl Block {
     }
 
     /// Initialises a block of device memory through `stream`, and waits for that.
-    pub fn upload(&self, variables: &[Variable], managed: &Managed, stream: hipStream_t) -> Result {
+    pub fn upload(&self, variables: &[Variable], managed: &Managed, stream: LiveStream) -> Result {
+        let Some(memory) = &self.memory else { return Ok(()) };
         let size = self.size as usize;
         let initialised = self.members(variables).filter(|(variable, _)| !variable.initial.is_empty());
         let end = initialised.map(|(variable, offset)| offset + variable.initial.len()).max().unwrap_or(0);
         let mut start = vec![0; if size - end <= COPIED_ZEROS { size } else { end }];
         self.fill(&mut start, variables, |index| self.address(index).or(managed.address(index)));
-        let base = self.base as *mut c_void;
-        // SAFETY: both ranges lie in the block, and the source lives until the stream is idle.
-        unsafe {
-            if start.len() < size {
-                hipMemsetAsync(base.byte_add(start.len()), 0, size - start.len(), stream)?;
-            }
-            if !start.is_empty() {
-                hipMemcpyAsync(base, start.as_ptr().cast(), start.len(), hipMemcpyHostToDevice, stream)?;
-            }
-            hipStreamSynchronize(stream)
-        }
+        memory.initialise(stream, (self.base - memory.address()) as usize, &start, size)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -111,12 +98,17 @@ impl Block {
 pub struct Managed {
     _registrations: Vec<Registration>,
     block: Block,
-    completed: Once,
+    memory: Option<ManagedMemory>,
 }
 
 impl Managed {
     pub fn new(variables: &[Variable]) -> Result<Self> {
-        let (block, device) = (Block::allocate(variables, true)?, device::get(0)?);
+        let (mut memory, device) = (None, device::get(0)?);
+        let block = Block::lay_out(variables, true, |size| Ok(memory.insert(ManagedMemory::new(size)?).address()))?;
+        if let Some(memory) = &mut memory {
+            let padding = (block.base - memory.address()) as usize;
+            block.fill(&mut memory.bytes()[padding..], variables, |index| block.address(index));
+        }
         let register = |(variable, offset): (&Variable, usize)| {
             allocation::register(
                 None,
@@ -126,13 +118,7 @@ impl Managed {
                 Origin::ManagedVariable,
             )
         };
-        let managed =
-            Self { _registrations: block.members(variables).map(register).collect(), block, completed: Once::new() };
-        managed.with_memory(|memory| {
-            memory.fill(0);
-            managed.block.fill(memory, variables, |index| managed.address(index));
-        });
-        Ok(managed)
+        Ok(Self { _registrations: block.members(variables).map(register).collect(), block, memory })
     }
 
     pub fn address(&self, index: usize) -> Option<u64> {
@@ -141,23 +127,8 @@ impl Managed {
 
     /// Completes the initial values that hold addresses of variables in device memory. The first context's count.
     pub fn point_into(&self, device: &Block, variables: &[Variable]) {
-        let relocate = |memory: &mut [u8]| self.block.relocate(memory, variables, |index| device.address(index));
-        self.completed.call_once(|| self.with_memory(relocate));
-    }
-
-    fn with_memory(&self, change: impl FnOnce(&mut [u8])) {
-        if !self.block.is_empty() {
-            // SAFETY: the host can use managed memory directly, and no kernel of the module has run yet.
-            change(unsafe { std::slice::from_raw_parts_mut(self.block.base as *mut u8, self.block.size as usize) });
-        }
-    }
-}
-
-impl Drop for Block {
-    fn drop(&mut self) {
-        if self.allocation != 0 {
-            // SAFETY: the allocation is ours. It fails only on a broken device, where nothing can be done.
-            let _ = unsafe { hipFree(self.allocation as *mut c_void) };
-        }
+        let Some(memory) = &self.memory else { return };
+        let padding = (self.block.base - memory.address()) as usize;
+        memory.complete(|bytes| self.block.relocate(&mut bytes[padding..], variables, |index| device.address(index)));
     }
 }

@@ -2,7 +2,6 @@
 //! gigabytes.
 
 use cuhip_catalog::{Backend, LIBRARIES, Major};
-use libloading::os::unix::Library;
 
 /// Picked out while compiling, so that the catalog's symbols stay out of the driver.
 const NEEDS: [(&[Major], &[Backend]); LIBRARIES.len()] = {
@@ -15,8 +14,7 @@ const NEEDS: [(&[Major], &[Backend]); LIBRARIES.len()] = {
 };
 
 fn is_loaded(major: &Major) -> bool {
-    // SAFETY: RTLD_NOLOAD runs no initialiser.
-    unsafe { Library::open(Some(major.soname), libc::RTLD_LAZY | libc::RTLD_NOLOAD) }.is_ok()
+    crate::system::is_loaded(major.soname)
 }
 
 /// Loads the first backend of each library of ours that the process has. A missing one is reported when it is called.

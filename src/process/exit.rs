@@ -4,8 +4,6 @@
 //! GPU is doing stays valid until the kernel ends the process. Nothing is waited for, and unfinished work is dropped.
 //! As in CUDA, exit handlers from after `cuInit` can use the driver, and earlier ones are told that it has shut down.
 
-#![allow(unsafe_code, reason = "exit handlers and constructors are C's")]
-
 use std::sync::OnceLock;
 
 use rustix::thread::{Pid, gettid};
@@ -62,6 +60,5 @@ pub fn shut_down_at_exit() {
             readiness::enter(Stage::Exiting);
         }
     }
-    // SAFETY: the handler cannot unwind, and the library is never unloaded.
-    unsafe { libc::atexit(shut_down) };
+    crate::system::at_exit(shut_down);
 }

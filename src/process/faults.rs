@@ -3,7 +3,7 @@
 //! HIP 6 does not listen for page faults, and aborts the process on a queue's error. After either, the GPU runs nothing
 //! more of this process, so every context fails and `waits` lets HIP's waits end.
 
-#![allow(unsafe_code, reason = "it calls the HSA runtime, and is called by it")]
+#![expect(unsafe_code, reason = "it calls the HSA runtime, and is called by it")]
 
 use std::sync::OnceLock;
 

@@ -1,6 +1,6 @@
 //! `fork`. The child has none of HIP's threads, and may have locks that nobody will free, so it gets only errors.
 
-#![allow(unsafe_code, reason = "fork handlers and constructors are C's")]
+#![expect(unsafe_code, reason = "a fork handler runs where few calls are sound")]
 
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 

@@ -1,6 +1,6 @@
 //! The HSA runtime beneath HIP, and a way to stand between the two.
 
-#![allow(unsafe_code, reason = "it finds C functions by name")]
+#![expect(unsafe_code, reason = "it finds C functions by name")]
 
 use std::ffi::CStr;
 use std::sync::OnceLock;

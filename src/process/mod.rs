@@ -70,18 +70,14 @@ fn start_hip() -> Result<Version> {
     resident::spare_from_exit();
     hip::install(Functions::load(&opened.library));
 
-    let (mut number, mut count) = (0, 0);
-    // SAFETY: both outputs are valid to write.
-    let started = unsafe {
-        hipInit(0).and_then(|()| hipRuntimeGetVersion(&mut number)).and_then(|()| hipGetDeviceCount(&mut count))
-    };
-    if started.is_err() || count == 0 {
+    let started = safe::init(0).and_then(|()| Ok((safe::version()?, safe::device_count()?)));
+    let Ok((number, 1..)) = started else {
         return Err(no_device(format!(
             "{path} found no AMD GPU. It looks for one through /dev/kfd, which needs the amdgpu driver and membership of \
              the render group, and it heeds HIP_VISIBLE_DEVICES and ROCR_VISIBLE_DEVICES.\n\
              Run `cuhip doctor` to find the cause, or `cuhip run --mock -- PROGRAM` to run with no GPU."
         )));
-    }
+    };
     let version = Version::from_number(number);
     if version < Version::OLDEST {
         let oldest = Version::OLDEST;

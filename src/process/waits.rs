@@ -4,7 +4,7 @@
 //! or spins until a queue has room. After a fault each of these finds that the work is over. The contexts have failed
 //! by then, so the call that waited reports the fault.
 
-#![allow(unsafe_code, reason = "it calls the HSA runtime, and is called by HIP")]
+#![expect(unsafe_code, reason = "it calls the HSA runtime, and is called by HIP")]
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};

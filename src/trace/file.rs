@@ -6,15 +6,24 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::mem::ManuallyDrop;
-use std::os::fd::{AsRawFd, FromRawFd, IntoRawFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
+
+use once_cell::race::OnceBox;
 
 pub struct TraceFile {
     path: PathBuf,
     identity: (u64, u64),
-    descriptor: AtomicI32,
+    first: Opened,
+}
+
+/// A descriptor, and the one that took its place once it was lost. A lock might not survive a fork.
+struct Opened(ManuallyDrop<File>, OnceBox<Opened>);
+
+impl Opened {
+    fn new(file: File) -> Self {
+        Self(ManuallyDrop::new(file), OnceBox::new())
+    }
 }
 
 fn identity(file: &File) -> io::Result<(u64, u64)> {
@@ -29,21 +38,22 @@ fn open(path: &Path, may_create: bool) -> io::Result<File> {
 impl TraceFile {
     pub fn create(path: PathBuf) -> io::Result<Self> {
         let file = open(&path, true)?;
-        Ok(Self { path: std::path::absolute(path)?, identity: identity(&file)?, descriptor: file.into_raw_fd().into() })
+        Ok(Self { path: std::path::absolute(path)?, identity: identity(&file)?, first: Opened::new(file) })
     }
 
     /// One write, so that threads and processes do not interleave.
     pub fn append(&self, line: &str) -> io::Result<()> {
-        // SAFETY: the file is not closed here, and is written only once it is known to be ours.
-        let mut file = ManuallyDrop::new(unsafe { File::from_raw_fd(self.descriptor.load(Relaxed)) });
-        if identity(&file).ok() != Some(self.identity) {
+        let mut last = &self.first;
+        while let Some(next) = last.1.get() {
+            last = next;
+        }
+        if identity(&last.0).ok() != Some(self.identity) {
             let again = open(&self.path, false)?;
             if identity(&again)? != self.identity {
                 return Err(io::Error::other("its file has been replaced"));
             }
-            file = ManuallyDrop::new(again);
-            self.descriptor.store(file.as_raw_fd(), Relaxed);
+            last = last.1.get_or_init(|| Box::new(Opened::new(again)));
         }
-        file.write_all(line.as_bytes())
+        (&*last.0).write_all(line.as_bytes())
     }
 }

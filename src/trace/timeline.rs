@@ -4,35 +4,21 @@ use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
+use crate::live::HipEvent;
 use crate::prelude::*;
 use crate::stream::{self, HipStream, Resolved};
 use crate::trace;
 
-struct Mark(hipEvent_t);
+struct Mark(HipEvent);
 
 impl Mark {
-    fn record(stream: hipStream_t) -> Result<Self> {
-        let mut event = hipEvent_t::NULL;
-        // SAFETY: the output is valid to write, and the stream is live.
-        unsafe {
-            hipEventCreate(&mut event)?;
-            let mark = Self(event);
-            hipEventRecord(event, stream).map(|()| mark)
-        }
+    fn record(stream: Option<Arc<HipStream>>) -> Result<Self> {
+        let mut event = HipEvent::new(hipEventDefault)?;
+        event.move_to(stream).map(|()| Self(event))
     }
 
     fn nanoseconds_to(&self, later: &Self) -> Result<u64> {
-        let mut milliseconds = 0.0;
-        // SAFETY: the output is valid to write, and both events are live.
-        unsafe { hipEventElapsedTime(&mut milliseconds, self.0, later.0)? };
-        Ok((f64::from(milliseconds) * 1e6) as u64)
-    }
-}
-
-impl Drop for Mark {
-    fn drop(&mut self) {
-        // SAFETY: the event is live and this is its only owner.
-        let _ = unsafe { hipEventDestroy(self.0) };
+        Ok((f64::from(self.0.milliseconds_to(&later.0)?) * 1e6) as u64)
     }
 }
 
@@ -40,8 +26,6 @@ struct Running {
     work: Value,
     start: Mark,
     end: Mark,
-    /// HIP's events point to their stream.
-    _stream: Option<Arc<HipStream>>,
 }
 
 #[derive(Default)]
@@ -56,9 +40,8 @@ fn quietly<R>(body: impl FnOnce() -> R) -> R {
 }
 
 fn origin(context: &Context) -> Result<(Mark, u64)> {
-    let mark = Mark::record(stream::private(context)?)?;
-    // SAFETY: the event is live.
-    unsafe { hipEventSynchronize(mark.0)? };
+    let mark = Mark::record(Some(stream::private(context)?))?;
+    mark.0.synchronize()?;
     Ok((mark, trace::now()))
 }
 
@@ -94,11 +77,13 @@ fn timed(stream: &Resolved, work: Value, enqueue: impl FnOnce() -> Result) -> Re
     let start = quietly(|| {
         (!stream.is_capturing()).then_some(())?;
         timeline.origin.get_or_try_init(|| origin(stream.context())).ok()?;
-        Mark::record(stream.hip()).ok()
+        Mark::record(stream.owner().cloned()).ok()
     });
     enqueue()?;
-    if let Some((start, end)) = start.and_then(|start| Some((start, quietly(|| Mark::record(stream.hip())).ok()?))) {
-        timeline.running.lock().push(Running { work, start, end, _stream: stream.owner() });
+    if let Some((start, end)) =
+        start.and_then(|start| Some((start, quietly(|| Mark::record(stream.owner().cloned())).ok()?)))
+    {
+        timeline.running.lock().push(Running { work, start, end });
     }
     Ok(())
 }

@@ -28,9 +28,7 @@ const RESOURCES: &[(&[&str], &[&str])] = &[
 fn may_fail_quietly(function: &str) -> bool {
     const OTHERS: &[&str] = &[
         "hipDeviceGetMemPool",
-        "hipDeviceSynchronize",
         "hipEventQuery",
-        "hipEventSynchronize",
         "hipGetDevice",
         "hipMemUnmap",
         "hipStreamQuery",

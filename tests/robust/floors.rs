@@ -1,4 +1,4 @@
-//! The modules of `src/` use only those below them, in the order that `src/lib.rs` lists.
+//! The modules of `src/` use only those below them, in the order that `src/lib.rs` lists, and few use `unsafe`.
 
 use std::collections::HashMap;
 use std::fs;
@@ -89,4 +89,26 @@ fn no_module_uses_one_above_or_beside_it() {
         }
     }
     assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+#[test]
+fn fewer_than_a_quarter_of_the_files_opt_in_to_unsafe() {
+    let files = rust_files(&source());
+    let by_hand: Vec<_> = files.iter().filter(|file| !file.starts_with(source().join("generated"))).collect();
+    let mut opted_in = Vec::new();
+    for &file in &by_hand {
+        let text = fs::read_to_string(file).unwrap();
+        let code = || text.lines().map(|line| line.split("//").next().unwrap().trim());
+        let is_opt_in = |line: &str| line.starts_with("#![expect(unsafe_code, reason = \"");
+        let is_denial = |line: &str| line.ends_with("[deny(unsafe_code)]");
+        if code().any(is_opt_in) {
+            opted_in.push(file);
+        } else {
+            // The compiler would let this pass below a module that has opted in.
+            let found = code().find(|line| line.contains("unsafe") && !is_denial(line));
+            assert_eq!(found, None, "{} has not opted in at its top", file.display());
+        }
+    }
+    assert!(fs::read_to_string(source().join("lib.rs")).unwrap().contains("\n#![deny(unsafe_code)]\n"));
+    assert!(4 * opted_in.len() < by_hand.len(), "{} of {} files: {opted_in:#?}", opted_in.len(), by_hand.len());
 }

@@ -89,6 +89,11 @@ macro_rules! record {
         }
     };
     (@zeroed $name:ident) => {
+        // SAFETY: a record is plain data that owns nothing, and only `unsafe` code can follow its pointers.
+        unsafe impl Send for $name {}
+        // SAFETY: as above.
+        unsafe impl Sync for $name {}
+
         impl Default for $name {
             #[inline]
             fn default() -> Self {

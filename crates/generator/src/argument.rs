@@ -105,8 +105,11 @@ impl<'a> Scope<'a> {
             || word.parse().ok().or(self.front().value(word)).or(self.library.backend.value(word)).is_some()
     }
 
-    /// A parameter, a constant, or a function of the backend.
+    /// A parameter, a constant, a function of the backend, or a call.
     pub fn word(&mut self, word: &str) -> Result<String> {
+        if word.ends_with(')') {
+            return self.call(&Expression::try_from(word.to_owned()).map_err(anyhow::Error::msg)?);
+        }
         if self.position(word).is_some() {
             self.used.insert(word.to_owned());
             return Ok(identifier(word));

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Deserialize;
 
-/// `hipMemcpyDefault`, `ByteCount`, `stream::default()` or `memory::check(dst, ByteCount)`.
+/// `hipMemcpyDefault`, `ByteCount`, `stream::default()` or `memory::check(dst, ByteCount)`. A call's word may be a call.
 #[derive(Clone, Debug, Deserialize, PartialEq, Eq)]
 #[serde(try_from = "String")]
 pub struct Expression {
@@ -19,17 +19,28 @@ impl TryFrom<String> for Expression {
     fn try_from(text: String) -> Result<Self, String> {
         let (head, words) = match text.strip_suffix(')').and_then(|call| call.split_once('(')) {
             Some((head, "")) => (head, Some(Vec::new())),
-            Some((head, list)) => (head, Some(list.split(',').map(|word| word.trim().to_owned()).collect())),
+            Some((head, list)) => (head, Some(split(list))),
             None => (text.as_str(), None),
         };
         let is_word =
             |word: &str| !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "_:-.".contains(c));
-        if is_word(head) && words.iter().flatten().all(|word: &String| is_word(word)) {
+        let is_call = |word: &String| word.ends_with(')') && Self::try_from(word.clone()).is_ok();
+        if is_word(head) && words.iter().flatten().all(|word: &String| is_word(word) || is_call(word)) {
             Ok(Self { head: head.to_owned(), words })
         } else {
             Err(format!("`{text}` is neither a name nor a call such as `memory::check(dst, ByteCount)`"))
         }
     }
+}
+
+/// Cuts a list at the commas that are outside all brackets.
+fn split(list: &str) -> Vec<String> {
+    let mut depth = 0;
+    let is_cut = |letter| {
+        depth += i32::from(letter == '(') - i32::from(letter == ')');
+        letter == ',' && depth == 0
+    };
+    list.split(is_cut).map(|word| word.trim().to_owned()).collect()
 }
 
 impl fmt::Display for Expression {

@@ -67,6 +67,8 @@ fn a_bad_row_is_refused_with_its_file_and_line() {
         ("[cuInit]\ncall = 'hipInit'\nbits.Flags.CU_INVENTED = '0'", "CUDA has no constant CU_INVENTED"),
         ("[cuInit]\ncall = 'hipInit'\nargs = ['0']", "parameter `Flags` is unused"),
         ("[cuInit]\ncall = 'hipInit'\nargs = ['Flags + 1']", "neither a name nor a call"),
+        ("[cuInit]\nmanual = 'a::b(a::c(Flags, flags))'", "`flags` is neither a constant nor a parameter"),
+        ("[cuInit]\nmanual = 'a::b(a::c(Flags)'", "is neither a name nor a call"),
         ("[cuInit]\nmanual = 'a::b(flags)'", "`flags` is neither a constant nor a parameter (Flags)"),
         ("[cuInit]\nmanual = 'a::b'\nv2 = { manual = 'a::c' }", "no symbol for `v2`"),
         ("[cuMemcpyAsync]\ncall = 'hipMemcpyAsync'", "takes 5 arguments"),

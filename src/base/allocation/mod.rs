@@ -7,5 +7,5 @@ pub mod table;
 
 pub use grants::Grants;
 pub use range::{Access, check_device_range};
-pub use scratch::Scratch;
+pub use scratch::{HostMemory, ManagedMemory, Scratch, StreamMemory};
 pub use table::{Allocation, Origin, Registration, register};

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::table::{self, Allocation, Origin};
 use crate::prelude::*;
+pub use crate::system::is_readable;
 
 /// A parameter that holds an address, whichever C type it has.
 pub trait Pointer: Copy {
@@ -89,18 +90,6 @@ pub fn check_any_range(start: u64, size: usize, access: Access) -> Result<Place>
         Some(first) => check_from(first, bytes, access),
         None if is_readable(&bytes) => Ok(Place::Pageable),
         None => Err(Error::invalid_value(format!("{start:#x} is neither host memory nor in a live allocation"))),
-    }
-}
-
-/// Asks the kernel whether both ends can be read. If it will not say, they are taken to be.
-pub fn is_readable(bytes: &Range<u64>) -> bool {
-    let mut copied = [0u8; 2];
-    let local = libc::iovec { iov_base: copied.as_mut_ptr().cast(), iov_len: copied.len() };
-    let remote = [bytes.start, bytes.end - 1].map(|address| libc::iovec { iov_base: address as _, iov_len: 1 });
-    // SAFETY: `local` is valid to write, and the kernel checks the other addresses.
-    match unsafe { libc::process_vm_readv(libc::getpid(), &local, 1, remote.as_ptr(), 2, 0) } {
-        -1 => bytes.start != 0 && std::io::Error::last_os_error().raw_os_error() != Some(libc::EFAULT),
-        count => count == 2,
     }
 }
 

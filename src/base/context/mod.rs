@@ -124,7 +124,7 @@ impl Context {
         )
     }
 
-    /// Waits for the context's work and frees all that it owns.
+    /// Waits for the context's work and frees all that it owns. If the wait fails, the context has ended all the same.
     fn tear_down(&self, call: &Call) -> Result {
         if self.status.swap(CUDA_ERROR_CONTEXT_IS_DESTROYED, Release) == CUDA_ERROR_CONTEXT_IS_DESTROYED {
             return Ok(());
@@ -134,14 +134,13 @@ impl Context {
         call.thread
             .select(self.device)
             .or_else(|error| if FINAL_FAULT.load(SeqCst) == CUDA_SUCCESS { Err(error) } else { Ok(()) })?;
-        // SAFETY: the call takes no pointer. If it fails the device has stopped, which serves as well.
-        let _ = unsafe { hipDeviceSynchronize() };
+        let waited = unless_stopped(safe::synchronize_device());
         let _ = self.after_wait();
         areas::RELEASES.iter().for_each(|release| release(call, self));
         self.expects_reports.store(false, Relaxed);
         let states = std::mem::take(&mut *self.states.lock());
         drop(states);
-        Ok(())
+        waited
     }
 }
 
@@ -188,9 +187,20 @@ pub fn fail_all(code: CUresult) {
     CONTEXTS.iter().for_each(|context| context.fail(code));
 }
 
+fn is_fault(code: CUresult) -> bool {
+    matches!(code, CUDA_ERROR_ILLEGAL_ADDRESS | CUDA_ERROR_LAUNCH_FAILED | CUDA_ERROR_ASSERT)
+}
+
+/// For a wait before something is freed. If it failed because a fault has stopped the GPU, no work goes on either.
+pub fn unless_stopped(waited: Result) -> Result {
+    waited.or_else(
+        |error| if is_fault(error.code) || FINAL_FAULT.load(SeqCst) != CUDA_SUCCESS { Ok(()) } else { Err(error) },
+    )
+}
+
 /// HIP 7 reports a kernel's fault through whichever call comes next.
 pub fn note_hip_failure(code: CUresult) {
-    if matches!(code, CUDA_ERROR_ILLEGAL_ADDRESS | CUDA_ERROR_LAUNCH_FAILED | CUDA_ERROR_ASSERT) {
+    if is_fault(code) {
         thread::with(|thread| thread.current().map(|context| context.fail(code)));
     }
 }

@@ -22,15 +22,12 @@ pub fn enable(call: &Call, peer: CUcontext, flags: u32) -> Result {
     if grants.iter().any(|other| other.contexts == grant.contexts) {
         return Err(Error::new(CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED, "the context has this access already"));
     }
-    let ([from, to], mut is_possible) = (grant.devices, 0);
-    // SAFETY: the output is valid to write.
-    unsafe { hipDeviceCanAccessPeer(&mut is_possible, from, to)? };
-    if is_possible == 0 {
+    let [from, to] = grant.devices;
+    if safe::can_access_peer(from, to)? == 0 {
         return Err(Error::new(CUDA_ERROR_PEER_ACCESS_UNSUPPORTED, "the two contexts' devices cannot be peers"));
     }
     if grants.iter().all(|other| other.devices != grant.devices) {
-        // SAFETY: the call takes no pointer.
-        unsafe { hipDeviceEnablePeerAccess(to, 0)? };
+        safe::enable_peer_access(to, 0)?;
     }
     grants.push(grant);
     Ok(())
@@ -44,8 +41,7 @@ fn withdraw(call: &Call, chosen: impl Fn(&Grant) -> bool) -> Result<usize> {
         count += 1;
         if grants.iter().all(|other| other.devices != devices) {
             call.thread.select(crate::device::from_hip(devices[0])?)?;
-            // SAFETY: the call takes no pointer.
-            unsafe { hipDeviceDisablePeerAccess(devices[1])? };
+            safe::disable_peer_access(devices[1])?;
         }
     }
     Ok(count)

@@ -76,8 +76,7 @@ impl Context {
 /// Checks context flags, and tells the selected device how to wait. The others ask for what always holds, or for core dumps.
 pub(super) fn apply_flags(flags: u32) -> Result {
     require(flags & !CU_CTX_FLAGS_MASK == 0, "CUDA has no such context flag")?;
-    // SAFETY: the call takes no pointer.
-    unsafe { hipSetDeviceFlags(SCHEDULING.to_backend(flags & CU_CTX_SCHED_MASK)?) }
+    safe::set_device_flags(SCHEDULING.to_backend(flags & CU_CTX_SCHED_MASK)?)
 }
 
 pub fn set_flags(call: &Call, flags: u32) -> Result {

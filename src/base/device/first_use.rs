@@ -41,8 +41,7 @@ impl Device {
     fn make_first_streams(&self) -> Result {
         // Unlike the legacy stream, this one can fail with an error.
         drop(HipStream::new(self, hipStreamNonBlocking)?);
-        // SAFETY: the call takes no pointer.
-        let queried = unsafe { hipStreamQuery(hipStream_t::NULL) };
+        let queried = LiveStream::LEGACY.query();
         cuhip_rocm::resident::spare_from_exit();
         queried.or_else(|error| if error.code == CUDA_ERROR_NOT_READY { Ok(()) } else { Err(error) })
     }

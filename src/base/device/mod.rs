@@ -35,9 +35,7 @@ static HIP_HAS_SEVERAL: AtomicBool = AtomicBool::new(false);
 
 impl Device {
     fn query(hip: i32) -> Result<Self> {
-        let mut properties = hipDeviceProp_tR0600::default();
-        // SAFETY: the output is valid to write, and has the layout that the function's name fixes.
-        unsafe { hipGetDevicePropertiesR0600(&mut properties, hip)? };
+        let properties = safe::device_properties(hip)?;
         let name = properties.gcnArchName.map(|byte| byte as u8);
         Ok(Self {
             ordinal: hip,
@@ -56,9 +54,7 @@ impl Device {
 }
 
 pub fn discover(visibility: &Visibility) -> Result {
-    let mut count = 0;
-    // SAFETY: the output is valid to write.
-    unsafe { hipGetDeviceCount(&mut count)? };
+    let count = safe::device_count()?;
     HIP_HAS_SEVERAL.store(count > 1, Relaxed);
     let mut devices = visibility.arrange((0..count).map(Device::query).collect::<Result<_>>()?)?;
     for (ordinal, device) in (0..).zip(&mut devices) {
@@ -136,6 +132,5 @@ pub fn link_attribute(
         CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED => return out.write(0),
         _ => return Err(Error::invalid_value("CUDA has no such attribute of a link")),
     };
-    // SAFETY: the output was checked.
-    unsafe { hipDeviceGetP2PAttribute(out.as_ptr(), attribute, source, target) }
+    out.write(safe::link_attribute(attribute, source, target)?)
 }

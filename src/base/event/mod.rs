@@ -3,24 +3,18 @@
 mod shared;
 pub mod whole_context;
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-
-use parking_lot::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::capture;
+use crate::live::HipEvent;
 use crate::prelude::*;
 use crate::stream::{self, HipStream, Resolved};
 use shared::Shared;
 
 pub struct Event {
     pub handle: CUevent,
+    pub hip: HipEvent,
     pub context: Arc<Context>,
-    pub hip: hipEvent_t,
-    /// HIP's event points to the stream of its last record. If that were destroyed, a wait would be skipped and a
-    /// query would read freed memory.
-    stream: Mutex<Option<Arc<HipStream>>>,
-    /// HIP's handle of that stream, so that recording in it again takes no lock.
-    stream_bits: AtomicU64,
     /// Whether its last record was in a capture, so that it stands for nodes and not for work.
     pub is_captured: AtomicBool,
     /// If other processes can use it, its state is there and not in HIP's event.
@@ -30,13 +24,6 @@ pub struct Event {
 static EVENTS: Table<CUevent, Event> = Table::new(Kind::Event);
 
 impl Event {
-    #[cold]
-    fn hold(&self, stream: &Arc<HipStream>) {
-        let mut held = self.stream.lock();
-        self.stream_bits.store(stream.raw().0, Relaxed);
-        *held = Some(stream.clone());
-    }
-
     pub fn is_shared(&self) -> bool {
         self.shared.is_some()
     }
@@ -58,53 +45,35 @@ impl Event {
     #[inline(always)]
     pub fn record(&self, stream: &Resolved) -> Result {
         self.check_context(stream.context())?;
-        if let Resolved::Created(stream) = stream
-            && self.stream_bits.load(Relaxed) != stream.hip.raw().0
-        {
-            self.hold(&stream.hip);
-        }
-        self.record_in(stream.hip())
+        self.record_in(stream.owner())
     }
 
     #[inline(always)]
-    fn record_in(&self, stream: hipStream_t) -> Result {
+    fn record_in(&self, stream: Option<&Arc<HipStream>>) -> Result {
         self.is_captured.store(false, Relaxed);
-        // SAFETY: the event and the stream are live.
-        self.shared.as_ref().map_or_else(|| unsafe { hipEventRecord(self.hip, stream) }, |shared| shared.record(stream))
+        self.shared.as_ref().map_or_else(|| self.hip.record(stream), |shared| shared.record(stream.into()))
     }
 
     #[inline(always)]
     pub fn query(&self) -> Result {
-        // SAFETY: the event is live.
-        self.shared.as_ref().map_or_else(|| unsafe { hipEventQuery(self.hip) }, Shared::query)?;
+        self.shared.as_ref().map_or_else(|| self.hip.query(), Shared::query)?;
         self.context.after_wait()
     }
 
     pub fn synchronize(&self) -> Result {
         match &self.shared {
             Some(shared) => shared.synchronize(&self.context)?,
-            // SAFETY: the event is live.
-            None => unsafe { hipEventSynchronize(self.hip)? },
+            None => self.hip.synchronize()?,
         }
         self.context.after_wait()
     }
 
     /// Makes a stream's later work wait for the last record.
     #[inline(always)]
-    pub fn hold_up(&self, stream: hipStream_t) -> Result {
+    pub fn hold_up(&self, stream: LiveStream) -> Result {
         match &self.shared {
             Some(shared) => shared.hold_up(stream),
-            // SAFETY: the event and the stream are live.
-            None => unsafe { hipStreamWaitEvent(stream, self.hip, 0) },
-        }
-    }
-}
-
-impl Drop for Event {
-    fn drop(&mut self) {
-        // SAFETY: the event is live and this is its last owner.
-        if let Err(error) = unsafe { hipEventDestroy(self.hip) } {
-            log::debug!("an event could not be destroyed: {error}");
+            None => stream.wait_for(&self.hip),
         }
     }
 }
@@ -126,11 +95,8 @@ const FLAGS: Map = Map::bits(
 );
 
 fn hand_out(call: &Call, out: Out<CUevent>, flags: u32, shared: Option<Shared>) -> Result {
-    let (context, mut hip) = (call.context()?.clone(), hipEvent_t::NULL);
-    // SAFETY: the output is valid to write.
-    unsafe { hipEventCreateWithFlags(&mut hip, flags)? };
-    let (stream, stream_bits, is_captured) = Default::default();
-    out.write(EVENTS.insert(|handle| Event { handle, context, hip, stream, stream_bits, is_captured, shared })?.handle)
+    let (context, hip, is_captured) = (call.context()?.clone(), HipEvent::new(flags)?, AtomicBool::new(false));
+    out.write(EVENTS.insert(|handle| Event { handle, context, hip, is_captured, shared })?.handle)
 }
 
 pub fn create(call: &Call, out: Out<CUevent>, flags: u32) -> Result {
@@ -154,11 +120,9 @@ pub fn import(call: &Call, out: Out<CUevent>, handle: CUipcEventHandle) -> Resul
 
 pub fn elapsed(call: &Call, out: Out<f32>, start: CUevent, end: CUevent) -> Result {
     out.check()?;
-    let (start, end, mut milliseconds) = (resolve(call, start)?, resolve(call, end)?, 0.0);
+    let (start, end) = (resolve(call, start)?, resolve(call, end)?);
     start.check_is_real().and_then(|()| end.check_is_real())?;
-    // SAFETY: both events are live and the output is valid to write.
-    unsafe { hipEventElapsedTime(&mut milliseconds, start.hip, end.hip)? };
-    out.write(milliseconds)
+    out.write(start.hip.milliseconds_to(&end.hip)?)
 }
 
 #[inline(always)]

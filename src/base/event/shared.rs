@@ -3,6 +3,8 @@
 //! HIP's own shared events can be seen to have happened before they have. Here each record takes the next number, and
 //! its stream writes that to the page when it gets there. The kernel frees the page when its last user has gone.
 
+#![expect(unsafe_code, reason = "it attaches shared memory, and gives HIP addresses in it")]
+
 use std::hash::{BuildHasher, RandomState};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
@@ -91,34 +93,32 @@ impl Shared {
 
     /// Where the selected device sees a record's slot.
     fn on_device(&self, record: u64) -> Result<*mut c_void> {
-        let mut start = std::ptr::null_mut();
-        // SAFETY: the page is registered and the output is valid to write.
-        unsafe { hipHostGetDevicePointer(&mut start, self.start() as _, 0)? };
+        let start = safe::device_pointer(self.start() as _, 0)?;
         Ok(start.wrapping_byte_add(self.slot(record).as_ptr() as usize - self.start()))
     }
 
-    fn hold_up_for(&self, record: u64, stream: hipStream_t) -> Result {
+    fn hold_up_for(&self, record: u64, stream: LiveStream) -> Result {
         if self.has_reached(record) {
             return Ok(());
         }
         background::expect_hold_ups();
         // SAFETY: the stream is live, and the page stays registered until the device has finished.
-        unsafe { hipStreamWaitValue64(stream, self.on_device(record)?, record, hipStreamWaitValueGte, u64::MAX) }
+        unsafe { hipStreamWaitValue64(stream.raw(), self.on_device(record)?, record, hipStreamWaitValueGte, u64::MAX) }
     }
 
     #[cold]
-    pub fn record(&self, stream: hipStream_t) -> Result {
+    pub fn record(&self, stream: LiveStream) -> Result {
         let record = self.page.last_record.fetch_add(1, AcqRel) + 1;
         // A slot's number must never fall, so its last record ends first.
         let queued = self.hold_up_for(record.saturating_sub(SLOTS), stream).and_then(|()| {
             // SAFETY: as in `hold_up_for`.
-            unsafe { hipStreamWriteValue64(stream, self.on_device(record)?, record, 0) }
+            unsafe { hipStreamWriteValue64(stream.raw(), self.on_device(record)?, record, 0) }
         });
         queued.inspect_err(|_| _ = self.slot(record).fetch_max(record, Release))
     }
 
     #[cold]
-    pub fn hold_up(&self, stream: hipStream_t) -> Result {
+    pub fn hold_up(&self, stream: LiveStream) -> Result {
         self.hold_up_for(self.page.last_record.load(Acquire), stream)
     }
 

@@ -17,11 +17,11 @@ pub fn record(call: &Call, context: CUcontext, event: CUevent) -> Result {
     event.check_context(&context)?;
     // The event is recorded last in a stream of its own, which first waits for each of the others.
     let joining = Arc::new(stream::helper(&context)?);
+    // A wait refers to the record before it, so one event serves.
     stream::for_each_in(&context, |stream| {
-        // SAFETY: the event and both streams are live. A wait refers to the record before it, so one event serves.
-        unsafe { hipEventRecord(event.hip, stream).and_then(|()| hipStreamWaitEvent(joining.raw(), event.hip, 0)) }
+        event.hip.record(stream).and_then(|()| joining.live().wait_for(&event.hip))
     })?;
-    event.record_in(joining.raw()).map(|()| event.hold(&joining))
+    event.record_in(Some(&joining))
 }
 
 pub fn wait(call: &Call, context: CUcontext, event: CUevent) -> Result {
@@ -31,14 +31,14 @@ pub fn wait(call: &Call, context: CUcontext, event: CUevent) -> Result {
     // The program may record the event again, so the streams that it makes later wait for a copy.
     let (awaited, waiting) = (context.state::<Awaited>(), Arc::new(stream::helper(&context)?));
     let mut fence = awaited.0.lock();
-    fence.iter().try_for_each(|earlier| earlier.hold_up_hip(waiting.raw()))?;
-    event.hold_up(waiting.raw())?;
+    fence.iter().try_for_each(|earlier| earlier.hold_up_hip(waiting.live()))?;
+    event.hold_up(waiting.live())?;
     let fence = fence.insert(Fence::in_hip(&context, Some(waiting))?);
-    stream::for_each_in(&context, |stream| fence.hold_up_hip(stream))
+    stream::for_each_in(&context, |stream| fence.hold_up_hip(stream.into()))
 }
 
 /// Makes a new stream wait for what the others of its context do.
-pub fn admit(context: &Context, stream: hipStream_t) -> Result {
+pub fn admit(context: &Context, stream: LiveStream) -> Result {
     let awaited = context.state::<Awaited>();
     let mut fence = awaited.0.lock();
     fence.take_if(|fence| fence.is_passed());

@@ -4,6 +4,7 @@ use parking_lot::Mutex;
 
 use super::{Resolved, new_id, resolve};
 use crate::prelude::*;
+use crate::unions::StreamAttribute;
 
 /// Tuning for hardware that AMD GPUs lack. Results do not depend on it, so it is only kept.
 #[derive(Clone, Copy)]
@@ -13,9 +14,6 @@ pub struct Hints {
     domain: CUlaunchMemSyncDomain,
     domain_map: CUlaunchMemSyncDomainMap,
 }
-
-// SAFETY: the window's pointer is only stored.
-unsafe impl Send for Hints {}
 
 impl Default for Hints {
     fn default() -> Self {
@@ -43,18 +41,12 @@ fn with_hints<R>(stream: &Resolved, body: impl FnOnce(&mut Hints) -> R) -> R {
     }
 }
 
-/// The legacy stream has no flags and the default priority. HIP refuses to say so.
 pub fn get_flags(call: &Call, handle: CUstream, out: Out<u32>) -> Result {
-    let (stream, mut flags) = (resolve(call, handle)?, hipStreamDefault);
-    if let Resolved::Created(_) = stream {
-        // SAFETY: the stream is live and the output is valid to write.
-        unsafe { hipStreamGetFlags(stream.hip(), &mut flags)? };
-    }
-    out.write(if flags & hipStreamNonBlocking == 0 { CU_STREAM_DEFAULT } else { CU_STREAM_NON_BLOCKING })
+    out.write(if resolve(call, handle)?.live().is_blocking()? { CU_STREAM_DEFAULT } else { CU_STREAM_NON_BLOCKING })
 }
 
 pub fn get_priority(call: &Call, handle: CUstream, out: Out<i32>) -> Result {
-    out.write(priority(&resolve(call, handle)?)?)
+    out.write(resolve(call, handle)?.live().priority()?)
 }
 
 pub fn id(call: &Call, handle: CUstream, out: Out<u64>) -> Result {
@@ -77,15 +69,6 @@ pub fn device(call: &Call, handle: CUstream, out: Out<CUdevice>) -> Result {
     out.write(resolve(call, handle)?.context().device.ordinal)
 }
 
-fn priority(stream: &Resolved) -> Result<i32> {
-    let mut priority = 0;
-    if let Resolved::Created(_) = stream {
-        // SAFETY: the stream is live and the output is valid to write.
-        unsafe { hipStreamGetPriority(stream.hip(), &mut priority)? };
-    }
-    Ok(priority)
-}
-
 const NO_SUCH_ATTRIBUTE: &str = "streams have no such attribute";
 
 pub fn get(call: &Call, handle: CUstream, attribute: CUstreamAttrID, out: Out<CUstreamAttrValue>) -> Result {
@@ -96,28 +79,27 @@ pub fn get(call: &Call, handle: CUstream, attribute: CUstreamAttrID, out: Out<CU
         CU_STREAM_ATTRIBUTE_SYNCHRONIZATION_POLICY => value.syncPolicy = hints.synchronization,
         CU_STREAM_ATTRIBUTE_MEM_SYNC_DOMAIN => value.memSyncDomain = hints.domain,
         CU_STREAM_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP => value.memSyncDomainMap = hints.domain_map,
-        CU_STREAM_ATTRIBUTE_PRIORITY => value.priority = priority(&stream)?,
+        CU_STREAM_ATTRIBUTE_PRIORITY => value.priority = stream.live().priority()?,
         _ => return Err(Error::invalid_value(NO_SUCH_ATTRIBUTE)),
     }
     out.write(value)
 }
 
-pub fn set(call: &Call, handle: CUstream, attribute: CUstreamAttrID, value: In<CUstreamAttrValue>) -> Result {
-    let (stream, value) = (resolve(call, handle)?, value.read()?);
-    // SAFETY: the attribute says which member the caller set, and any bytes are valid for each.
-    with_hints(&stream, |hints| unsafe {
+pub fn set(call: &Call, handle: CUstream, attribute: Result<StreamAttribute>) -> Result {
+    let (stream, attribute) = (resolve(call, handle)?, attribute?);
+    with_hints(&stream, |hints| {
         match attribute {
-            CU_STREAM_ATTRIBUTE_ACCESS_POLICY_WINDOW => hints.window = value.accessPolicyWindow,
-            CU_STREAM_ATTRIBUTE_SYNCHRONIZATION_POLICY => {
+            StreamAttribute::Window(window) => hints.window = window,
+            StreamAttribute::Synchronization(policy) => {
                 let known = CU_SYNC_POLICY_AUTO..=CU_SYNC_POLICY_BLOCKING_SYNC;
-                require(known.contains(&{ value.syncPolicy }), "CUDA has no such synchronisation policy")?;
-                hints.synchronization = value.syncPolicy;
+                require(known.contains(&policy), "CUDA has no such synchronisation policy")?;
+                hints.synchronization = policy;
             }
-            CU_STREAM_ATTRIBUTE_MEM_SYNC_DOMAIN => hints.domain = value.memSyncDomain,
-            CU_STREAM_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP => hints.domain_map = value.memSyncDomainMap,
-            CU_STREAM_ATTRIBUTE_PRIORITY if super::clamped_priority(call, value.priority)? == priority(&stream)? => {}
-            CU_STREAM_ATTRIBUTE_PRIORITY => return Err(Error::unsupported("HIP cannot change a stream's priority")),
-            _ => return Err(Error::invalid_value(NO_SUCH_ATTRIBUTE)),
+            StreamAttribute::Domain(domain) => hints.domain = domain,
+            StreamAttribute::DomainMap(map) => hints.domain_map = map,
+            StreamAttribute::Priority(new) if super::clamped_priority(call, new)? == stream.live().priority()? => {}
+            StreamAttribute::Priority(_) => return Err(Error::unsupported("HIP cannot change a stream's priority")),
+            StreamAttribute::Unknown => return Err(Error::invalid_value(NO_SUCH_ATTRIBUTE)),
         }
         Ok(())
     })

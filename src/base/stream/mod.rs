@@ -60,12 +60,13 @@ impl Resolved<'_> {
     }
 
     #[inline]
+    pub fn live(&self) -> LiveStream<'_> {
+        self.owner().into()
+    }
+
+    #[inline]
     pub fn hip(&self) -> hipStream_t {
-        match self {
-            // HIP has its own handle for the legacy stream, but several of its functions crash on that.
-            Self::Legacy(_) => hipStream_t::NULL,
-            Self::Created(stream) => stream.hip.raw(),
-        }
+        self.live().raw()
     }
 
     /// The handle that means this stream for every symbol.
@@ -77,8 +78,9 @@ impl Resolved<'_> {
     }
 
     /// What keeps HIP's stream alive, unless it is the legacy one.
-    pub fn owner(&self) -> Option<Arc<HipStream>> {
-        if let Self::Created(stream) = self { Some(stream.hip.clone()) } else { None }
+    #[inline]
+    pub fn owner(&self) -> Option<&Arc<HipStream>> {
+        if let Self::Created(stream) = self { Some(&stream.hip) } else { None }
     }
 
     pub fn is_capturing(&self) -> bool {
@@ -87,8 +89,7 @@ impl Resolved<'_> {
 
     /// Whether all its work has ended, and all that it would wait for.
     pub fn is_idle(&self, call: &Call) -> Result<bool> {
-        // SAFETY: the stream is live.
-        match check_not_held_up(call, self).and_then(|()| unsafe { hipStreamQuery(self.hip()) }) {
+        match check_not_held_up(call, self).and_then(|()| self.live().query()) {
             Err(error) if error.code == CUDA_ERROR_NOT_READY => Ok(false),
             answer => answer.map(|()| true),
         }
@@ -96,8 +97,7 @@ impl Resolved<'_> {
 
     /// Waits for the stream's work, and reports what its kernels left.
     pub fn synchronize(&self) -> Result {
-        // SAFETY: the stream is live.
-        unsafe { hipStreamSynchronize(self.hip())? };
+        self.live().synchronize()?;
         self.context().after_wait()
     }
 }
@@ -138,14 +138,9 @@ pub fn check_not_held_up(_: &Call, stream: &Resolved) -> Result {
     #[cold]
     fn query_blocking_streams(context: &Context) -> Result {
         let streams = STREAMS.iter().filter(|stream| *stream.context == *context).map(Resolved::Created);
-        streams.filter(|stream| !stream.is_capturing()).try_for_each(|stream| {
-            let mut flags = hipStreamDefault;
-            // SAFETY: the stream is pinned and the output is valid to write.
-            unsafe {
-                hipStreamGetFlags(stream.hip(), &mut flags)?;
-                if flags & hipStreamNonBlocking == 0 { hipStreamQuery(stream.hip()) } else { Ok(()) }
-            }
-        })
+        streams
+            .filter(|stream| !stream.is_capturing())
+            .try_for_each(|stream| if stream.live().is_blocking()? { stream.live().query() } else { Ok(()) })
     }
     if let Resolved::Legacy(context) = stream { query_blocking_streams(context) } else { Ok(()) }
 }
@@ -162,7 +157,7 @@ pub fn create(call: &Call, out: Out<CUstream>, flags: u32, priority: i32) -> Res
     require(flags & !CU_STREAM_NON_BLOCKING == 0, "CUDA has no such flag for a stream")?;
     let flags = if flags == CU_STREAM_NON_BLOCKING { hipStreamNonBlocking } else { hipStreamDefault };
     let hip = HipStream::with_priority(context.device, flags, clamped_priority(call, priority)?)?;
-    crate::event::whole_context::admit(&context, hip.raw())?;
+    crate::event::whole_context::admit(&context, hip.live())?;
     out.write(STREAMS.insert(|handle| Stream::new(handle, hip, context))?.handle)
 }
 
@@ -189,12 +184,12 @@ pub fn release(_: &Call, context: &Context) {
 }
 
 #[derive(Default)]
-struct Private(OnceCell<HipStream>);
+struct Private(OnceCell<Arc<HipStream>>);
 
 /// A non-blocking stream for the driver's own copies, which waits for nothing that the program has queued.
-/// It lives until the context is destroyed or reset. The context's device must be selected.
-pub fn private(context: &Context) -> Result<hipStream_t> {
-    context.state::<Private>().0.get_or_try_init(|| helper(context)).map(HipStream::raw)
+/// It is kept until the context is destroyed or reset. The context's device must be selected.
+pub fn private(context: &Context) -> Result<Arc<HipStream>> {
+    context.state::<Private>().0.get_or_try_init(|| helper(context).map(Arc::new)).cloned()
 }
 
 /// A new non-blocking stream that has no CUDA handle.
@@ -202,11 +197,11 @@ pub fn helper(context: &Context) -> Result<HipStream> {
     HipStream::new(context.device, hipStreamNonBlocking)
 }
 
-/// Visits every stream of a context that has a handle.
-pub fn for_each_in(context: &Context, visit: impl FnMut(hipStream_t) -> Result) -> Result {
+/// Visits every stream of a context that has a handle, starting with `None` for the legacy one.
+pub fn for_each_in(context: &Context, visit: impl FnMut(Option<&Arc<HipStream>>) -> Result) -> Result {
     let streams: Vec<_> = STREAMS.iter().filter(|stream| *stream.context == *context).map(Resolved::Created).collect();
     capture::refuse_in(context)?;
-    [hipStream_t::NULL].into_iter().chain(streams.iter().map(Resolved::hip)).try_for_each(visit)
+    [None].into_iter().chain(streams.iter().map(Resolved::owner)).try_for_each(visit)
 }
 
 /// Waits for a context's work, and as far as HIP allows for no other's. Its device must be selected.
@@ -215,11 +210,8 @@ pub fn synchronize_all(context: &Context) -> Result {
         |stream: &Pinned<Stream>| *stream.context != *context && stream.context.device.hip == context.device.hip;
     let others: Vec<_> = STREAMS.iter().filter(is_neighbour).map(|stream| stream.hip.raw()).collect();
     if others.is_empty() {
-        // SAFETY: the call takes no pointer.
-        return unsafe { hipDeviceSynchronize() };
+        return safe::synchronize_device();
     }
     // A destroyed stream may still have work of this context.
-    let own = queues::existing(context.device).into_iter().filter(|stream| !others.contains(stream));
-    // SAFETY: no other thread destroys a stream of HIP's while this one uses the driver.
-    own.chain([hipStream_t::NULL]).try_for_each(|stream| unsafe { hipStreamSynchronize(stream) })
+    queues::synchronize_all_but(context.device, &others).and_then(|()| LiveStream::LEGACY.synchronize())
 }

@@ -3,6 +3,8 @@
 //! Destroying one can also crash another thread's call, since HIP lets the legacy stream refer to the commands of others.
 //! So while other threads use the driver, finished streams are kept and given out again.
 
+#![expect(unsafe_code, reason = "it owns HIP's streams")]
+
 use std::sync::Once;
 
 use once_cell::sync::Lazy;
@@ -93,6 +95,12 @@ impl HipStream {
     pub fn raw(&self) -> hipStream_t {
         self.raw
     }
+
+    #[inline]
+    pub fn live(&self) -> LiveStream<'_> {
+        // SAFETY: only an abandoned stream is destroyed.
+        unsafe { LiveStream::new(self.raw) }
+    }
 }
 
 impl Drop for HipStream {
@@ -102,8 +110,11 @@ impl Drop for HipStream {
     }
 }
 
-pub(super) fn existing(device: &Device) -> Vec<hipStream_t> {
-    EXISTING.lock().iter().filter(|(_, hip)| *hip == device.hip).map(|&(raw, _)| raw).collect()
+pub(super) fn synchronize_all_but(device: &Device, others: &[hipStream_t]) -> Result {
+    let is_chosen = |(raw, hip): &&(hipStream_t, i32)| *hip == device.hip && !others.contains(raw);
+    let chosen: Vec<_> = EXISTING.lock().iter().filter(is_chosen).map(|&(raw, _)| raw).collect();
+    // SAFETY: no other thread destroys a stream of HIP's while this one uses the driver.
+    chosen.into_iter().try_for_each(|stream| unsafe { hipStreamSynchronize(stream) })
 }
 
 pub(super) fn destroy_finished() {

@@ -47,19 +47,15 @@ pub fn begin(call: &Call, stream: CUstream, mode: CUstreamCaptureMode) -> Result
     start(&stream, graph.0.clone(), true, &[], mode).map(|()| _ = graph.hand_over())
 }
 
-/// # Safety
-/// Each list must be null or have `count` values, here and in `update_dependencies`.
-pub unsafe fn begin_in(
+pub fn begin_in(
     call: &Call,
     stream: CUstream,
     graph: CUgraph,
-    after: In<CUgraphNode>,
-    data: In<CUgraphEdgeData>,
-    count: usize,
+    after: List<CUgraphNode>,
+    data: List<CUgraphEdgeData>,
     mode: CUstreamCaptureMode,
 ) -> Result {
-    // SAFETY: the caller's promise.
-    let after = unsafe { edges::check_data(data, count).and_then(|()| after.slice(count))? };
+    let after = edges::check_data(data).and_then(|()| after.get())?;
     start(&stream::resolve(call, stream)?, graph::get(graph)?.clone(), false, after, mode)
 }
 
@@ -133,18 +129,17 @@ pub fn information(
     status.write(CU_STREAM_CAPTURE_STATUS_ACTIVE)
 }
 
-pub unsafe fn update_dependencies(
+pub fn update_dependencies(
     call: &Call,
     stream: CUstream,
-    nodes: Out<CUgraphNode>,
-    data: In<CUgraphEdgeData>,
-    count: usize,
+    nodes: List<CUgraphNode>,
+    data: List<CUgraphEdgeData>,
     flags: u32,
 ) -> Result {
     let member = member(stream::resolve(call, stream)?.hip()).ok_or_else(not_capturing)?;
     require(flags <= CU_STREAM_SET_CAPTURE_DEPENDENCIES, "CUDA has no such flag")?;
-    // SAFETY: the caller's promise. The list is copied, since it may be the one that `information` gave.
-    let nodes = unsafe { edges::check_data(data, count).and_then(|()| nodes.input().slice(count))? }.to_vec();
+    // The list is copied, since it may be the one that `information` gave.
+    let nodes = edges::check_data(data).and_then(|()| nodes.get())?.to_vec();
     member.capture.check().and_then(|()| member.capture.graph.check_members(&nodes))?;
     if flags == CU_STREAM_SET_CAPTURE_DEPENDENCIES {
         member.tail.lock().clear();

@@ -76,7 +76,7 @@ pub fn wait(call: &Call, stream: CUstream, event: CUevent, flags: u32) -> Result
     if is_any_active() {
         wait_among_captures(&stream, &event)
     } else {
-        event.check_is_real().and_then(|()| event.hold_up(stream.hip()))
+        event.check_is_real().and_then(|()| event.hold_up(stream.live()))
     }
 }
 
@@ -84,7 +84,7 @@ pub fn wait(call: &Call, stream: CUstream, event: CUevent, flags: u32) -> Result
 fn wait_among_captures(stream: &Resolved, event: &Event) -> Result {
     let (waiting, Some(origin)) = (member(stream.hip()), origin_of(event)) else {
         event.check_is_real()?;
-        let Some(waiting) = member(stream.hip()) else { return event.hold_up(stream.hip()) };
+        let Some(waiting) = member(stream.hip()) else { return event.hold_up(stream.live()) };
         let reason = "a capture cannot wait for work outside it";
         return event.query().map_err(|_| waiting.capture.spoil(CUDA_ERROR_STREAM_CAPTURE_ISOLATION, reason));
     };

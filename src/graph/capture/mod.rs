@@ -91,13 +91,8 @@ impl Capture {
     }
 
     fn admit(self: &Arc<Self>, stream: &Resolved, is_origin: bool, tail: Vec<CUgraphNode>) -> Result {
-        let mut flags = hipStreamDefault;
-        if let Resolved::Created(_) = stream {
-            // SAFETY: the stream is live and the output is valid to write.
-            unsafe { hipStreamGetFlags(stream.hip(), &mut flags)? };
-        }
+        let is_blocking = stream.live().is_blocking()?;
         let (capture, stream, context, tail) = (self.clone(), stream.hip(), stream.context().clone(), Mutex::new(tail));
-        let is_blocking = flags & hipStreamNonBlocking == 0;
         let mut all = MEMBERS.lock();
         all.push(Arc::new(Member {
             capture,

@@ -3,6 +3,8 @@
 //! Every HIP function that takes a stream asks [`intercept`] first, so that nothing can run in a captured stream by
 //! oversight. Work that needs our own records, such as a launch, is recorded before it gets that far.
 
+#![expect(unsafe_code, reason = "it stands in for HIP's functions")]
+
 use super::{Member, check_legacy, member};
 use crate::graph::work::{Filling, Work};
 use crate::memory::memory_type;

@@ -45,11 +45,14 @@ pub fn file(library: &Library, words: &HashSet<String>) -> String {
     for backend in &manifest.backends {
         let name = &backend.name;
         text += &if manifest.paths.backend.is_some() {
-            format!(
-                "\n/// Calls the macro `$then` with the signature of every function that may be used.\n#[macro_export]\n\
-                 macro_rules! with_{name}_functions {{\n    ($then:ident) => {{ $then! {{\n{}    }} }};\n}}\n",
-                signatures(library, backend, None).replace("    fn ", "        fn "),
-            )
+            let list = |which: &str, macro_name: &str, words| {
+                format!(
+                    "\n/// Calls the macro `$then` with the signature of every function that {which}.\n#[macro_export]\n\
+                     macro_rules! with_{macro_name}_functions {{\n    ($then:ident) => {{ $then! {{\n{}    }} }};\n}}\n",
+                    signatures(library, backend, words).replace("    fn ", "        fn "),
+                )
+            };
+            list("may be used", name, None) + &list("is used", &format!("used_{name}"), Some(words))
         } else {
             let Backend { status, sonames, packages, .. } = backend;
             let found =
