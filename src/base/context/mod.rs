@@ -130,10 +130,8 @@ impl Context {
             return Ok(());
         }
         crate::activity::wait_for_users(self);
-        // After a fault HIP 7 refuses even this.
-        call.thread
-            .select(self.device)
-            .or_else(|error| if FINAL_FAULT.load(SeqCst) == CUDA_SUCCESS { Err(error) } else { Ok(()) })?;
+        // After a fault HIP 7 refuses even this, perhaps before we have heard of the fault.
+        unless_stopped(call.thread.select(self.device))?;
         let waited = unless_stopped(safe::synchronize_device());
         let _ = self.after_wait();
         areas::RELEASES.iter().for_each(|release| release(call, self));
@@ -191,7 +189,7 @@ fn is_fault(code: CUresult) -> bool {
     matches!(code, CUDA_ERROR_ILLEGAL_ADDRESS | CUDA_ERROR_LAUNCH_FAILED | CUDA_ERROR_ASSERT)
 }
 
-/// For a wait before something is freed. If it failed because a fault has stopped the GPU, no work goes on either.
+/// For a step before something is freed. If it failed because a fault has stopped the GPU, no work goes on either.
 pub fn unless_stopped(waited: Result) -> Result {
     waited.or_else(
         |error| if is_fault(error.code) || FINAL_FAULT.load(SeqCst) != CUDA_SUCCESS { Ok(()) } else { Err(error) },
