@@ -1,9 +1,10 @@
-//! A handle of rocBLAS's, and one call's use of it.
+//! A handle of rocBLAS's, and one call's use of it. cuSOLVER compiles this too.
 //!
 //! It never owns a workspace. Its own would be shared by all streams, and growing it would wait for the GPU.
 
 use std::cell::Cell;
 
+use cuhip_boundary::Status;
 use cuhip_bridge::{Place, Queue};
 
 use crate::prelude::*;
@@ -34,10 +35,10 @@ pub struct Choices {
     pub allows_atomics: bool,
 }
 
-/// Making a handle of either library fails in only two ways.
+/// Making a handle of any of these libraries fails in only two ways.
 pub fn not_started(error: impl Into<Error>) -> Error {
     let error = error.into();
-    if error.code == CUBLAS_STATUS_ALLOC_FAILED { error } else { error.with_code(CUBLAS_STATUS_NOT_INITIALIZED) }
+    if error.code == Api::OUT_OF_MEMORY { error } else { error.with_code(Api::INVALID_HANDLE) }
 }
 
 impl Rocblas {
@@ -72,6 +73,17 @@ impl Rocblas {
             body(&Session { queue, rocblas: self, workspace: Cell::new(choices.workspace), choices })
         })
     }
+
+    /// The workspace that a call needs. Nothing is queued.
+    pub fn needed_bytes(&self, step: Step) -> Result<usize> {
+        let (raw, mut bytes) = (self.raw, 0);
+        // SAFETY: the handle is live and the output is valid to write. Between the two calls, rocBLAS only measures.
+        unsafe {
+            rocblas_start_device_memory_size_query(raw)?;
+            let measured = forgiving(step(raw));
+            rocblas_stop_device_memory_size_query(raw, &mut bytes).and(measured).map(|()| bytes)
+        }
+    }
 }
 
 fn change<T: Copy + PartialEq>(known: &Cell<T>, wanted: T, tell: impl FnOnce(T) -> Result) -> Result {
@@ -105,17 +117,22 @@ impl Session<'_> {
         let workspace = self.workspace.get().map_or_else(|| self.borrow(USUAL_WORKSPACE), Ok)?;
         match self.attempt(workspace, step) {
             // It finds that out before it queues anything.
-            Err(error) if error.code == CUBLAS_STATUS_ALLOC_FAILED => {
-                let needed = self.needed_bytes(step)?;
+            Err(error) if error.code == Api::OUT_OF_MEMORY => {
+                let needed = self.rocblas.needed_bytes(step)?;
                 self.attempt(self.borrow(needed.max(USUAL_WORKSPACE))?, step)
             }
             outcome => outcome,
         }
     }
 
+    /// For the calls that follow.
+    pub fn use_workspace(&self, workspace: Workspace) {
+        self.workspace.set(Some(workspace));
+    }
+
     fn borrow(&self, bytes: usize) -> Result<Workspace> {
         let workspace = (self.queue.scratch(bytes)?, bytes);
-        self.workspace.set(Some(workspace));
+        self.use_workspace(workspace);
         Ok(workspace)
     }
 
@@ -127,19 +144,9 @@ impl Session<'_> {
         })?;
         forgiving(step(raw))
     }
-
-    fn needed_bytes(&self, step: Step) -> Result<usize> {
-        let (raw, mut bytes) = (self.rocblas.raw, 0);
-        // SAFETY: the handle is live and the output is valid to write. Between the two calls, rocBLAS only measures.
-        unsafe {
-            rocblas_start_device_memory_size_query(raw)?;
-            let measured = forgiving(step(raw));
-            rocblas_stop_device_memory_size_query(raw, &mut bytes).and(measured).map(|()| bytes)
-        }
-    }
 }
 
 /// Several statuses of rocBLAS mean success.
 fn forgiving(outcome: Result) -> Result {
-    outcome.or_else(|error| if error.code == CUBLAS_STATUS_SUCCESS { Ok(()) } else { Err(error) })
+    outcome.or_else(|error| if error.code == 0 { Ok(()) } else { Err(error) })
 }
