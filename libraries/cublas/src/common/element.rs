@@ -34,19 +34,6 @@ impl Element {
         })
     }
 
-    pub fn to_rocblas(self) -> rocblas_datatype {
-        match self {
-            F16 => rocblas_datatype_f16_r,
-            BF16 => rocblas_datatype_bf16_r,
-            F32 => rocblas_datatype_f32_r,
-            F64 => rocblas_datatype_f64_r,
-            C32 => rocblas_datatype_f32_c,
-            C64 => rocblas_datatype_f64_c,
-            I8 => rocblas_datatype_i8_r,
-            I32 => rocblas_datatype_i32_r,
-        }
-    }
-
     pub fn bytes(self) -> usize {
         match self {
             I8 => 1,
