@@ -31,6 +31,8 @@ pub static TABLE: Table = Table {
     on_stream: gpu::on_stream,
     scratch: gpu::scratch,
     launch: gpu::launch,
+    recall,
+    keep,
 };
 
 /// The panic hook has printed the message and its place.
@@ -83,6 +85,14 @@ extern "C" fn trace_backend(call: &Traced) {
 
 extern "C" fn compile(job: Bytes, reply: Reply) {
     reply.send(&guarded(|| cuhip_jit::serve_job(job.get())));
+}
+
+extern "C" fn recall(name: Bytes, reply: Reply) {
+    reply.send(&guarded(|| cuhip_jit::cache::recall(name.text())).unwrap_or_default());
+}
+
+extern "C" fn keep(name: Bytes, bytes: Bytes) {
+    guarded(|| cuhip_jit::cache::keep(name.text(), bytes.get()));
 }
 
 extern "C" fn open(soname: Bytes, why: Reply) -> *mut c_void {

@@ -79,3 +79,19 @@ pub fn compile(job: &[u8]) -> Result<Vec<u8>, &'static str> {
     (driver()?.table.compile)(Bytes::new(job), Reply::to(&mut reply));
     Ok(reply)
 }
+
+/// What [`keep`] has put into the disk cache under `name`, in this process or another. Empty if it is not there.
+pub fn recall(name: &str) -> Vec<u8> {
+    let mut reply = Vec::new();
+    if let Ok(driver) = driver() {
+        (driver.table.recall)(Bytes::of(name), Reply::to(&mut reply));
+    }
+    reply
+}
+
+/// Puts code that AMD's library has compiled into the disk cache, if there is one.
+pub fn keep(name: &str, bytes: &[u8]) {
+    if let Ok(driver) = driver() {
+        (driver.table.keep)(Bytes::of(name), Bytes::new(bytes));
+    }
+}

@@ -11,7 +11,7 @@ pub mod table;
 pub mod trace;
 
 pub use backend::{Backend, Function};
-pub use client::{compile, report};
+pub use client::{compile, keep, recall, report};
 pub use gpu::{Failure, Place};
 pub use table::Queue;
 

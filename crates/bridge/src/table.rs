@@ -54,6 +54,11 @@ pub struct Table {
     pub scratch: extern "C" fn(queue: &Queue, bytes: usize, address: &mut u64, why: Reply) -> CUresult,
     /// Queues one of the library's own kernels.
     pub launch: unsafe extern "C" fn(queue: &Queue, launch: &Launch, why: Reply) -> CUresult,
+
+    /// Gives what `keep` has put into the disk cache under a name, or nothing.
+    pub recall: extern "C" fn(name: Bytes, reply: Reply),
+    /// Puts bytes into the disk cache, if there is one.
+    pub keep: extern "C" fn(name: Bytes, bytes: Bytes),
 }
 
 /// A context, and what must be known of it after its end.

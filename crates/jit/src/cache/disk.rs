@@ -127,7 +127,7 @@ impl Disk {
         }
     }
 
-    fn read(&self, key: u128) -> Option<Entry> {
+    pub fn read(&self, key: u128) -> Option<Entry> {
         let path = self.path(key);
         let mut file =
             OpenOptions::new().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(&path).ok()?;
@@ -146,7 +146,7 @@ impl Disk {
     }
 
     /// Waits for the right to compile `key`. Gives `None` if another process had it and has finished.
-    fn claim(&self, key: u128) -> io::Result<Option<Claim<'_>>> {
+    pub fn claim(&self, key: u128) -> io::Result<Option<Claim<'_>>> {
         let partial = Locked::take(self.path(key).with_extension(eviction::PARTIAL))?;
         Ok(partial.map(|partial| Claim { disk: self, key, partial }))
     }

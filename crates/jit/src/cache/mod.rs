@@ -4,6 +4,7 @@ mod disk;
 mod entry;
 mod eviction;
 mod lock;
+mod named;
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::hash::Hash;
@@ -18,6 +19,7 @@ use crate::{Error, Output};
 use disk::{Disk, Lookup};
 pub use disk::{Info, clear, folder, info};
 pub use entry::Entry;
+pub use named::{keep, recall};
 
 /// Our version, as exactly as it can affect the code.
 pub(crate) const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("SOURCE_HASH"));
