@@ -12,21 +12,6 @@ use crate::prelude::*;
 /// A sum of more products of 8-bit integers may not fit 32 bits.
 const LONGEST_INTEGER_SUM: i64 = (1 << 17) - 1;
 
-impl Element {
-    fn to_rocblas(self) -> rocblas_datatype {
-        match self {
-            F16 => rocblas_datatype_f16_r,
-            BF16 => rocblas_datatype_bf16_r,
-            F32 => rocblas_datatype_f32_r,
-            F64 => rocblas_datatype_f64_r,
-            C32 => rocblas_datatype_f32_c,
-            C64 => rocblas_datatype_f64_c,
-            I8 => rocblas_datatype_i8_r,
-            I32 => rocblas_datatype_i32_r,
-        }
-    }
-}
-
 /// `a`, `b` and `d` lie column by column. They are all listed, or none is.
 #[derive(Clone, Copy)]
 pub struct Product {

@@ -7,6 +7,7 @@ use std::cell::Cell;
 use cuhip_boundary::Status;
 use cuhip_bridge::{Place, Queue};
 
+use super::element::Element::{self, *};
 use crate::prelude::*;
 
 /// An address and a size.
@@ -16,6 +17,21 @@ pub type Workspace = (u64, usize);
 const USUAL_WORKSPACE: usize = 32 << 20;
 /// Too small to be used. With null, rocBLAS would manage one.
 const NO_WORKSPACE: Workspace = (256, 1);
+
+impl Element {
+    pub fn to_rocblas(self) -> rocblas_datatype {
+        match self {
+            F16 => rocblas_datatype_f16_r,
+            BF16 => rocblas_datatype_bf16_r,
+            F32 => rocblas_datatype_f32_r,
+            F64 => rocblas_datatype_f64_r,
+            C32 => rocblas_datatype_f32_c,
+            C64 => rocblas_datatype_f64_c,
+            I8 => rocblas_datatype_i8_r,
+            I32 => rocblas_datatype_i32_r,
+        }
+    }
+}
 
 /// The cells hold what rocBLAS was last told.
 pub struct Rocblas {
