@@ -1,5 +1,6 @@
 //! What cuhip's libraries ask of the process that they live in: its environment, its loader and its signals.
 
+pub mod child;
 pub mod environment;
 pub mod guest;
 pub mod loader;

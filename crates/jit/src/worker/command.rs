@@ -6,13 +6,11 @@ use std::io::{self, Read};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
+use cuhip_host::child::PASSED;
 use cuhip_host::environment;
 use cuhip_host::loader::{self, LoadedObject};
 
 use super::protocol;
-
-/// The descriptor that the worker finds [`Command::ourselves`] on.
-pub const OURSELVES: i32 = 3;
 
 pub struct Command {
     /// The first is the dynamic loader.
@@ -39,7 +37,7 @@ impl Command {
         if !folders.is_empty() {
             arguments.extend(["--library-path".into(), std::env::join_paths(folders).map_err(io::Error::other)?]);
         }
-        let by_descriptor = format!("/proc/self/fd/{OURSELVES}");
+        let by_descriptor = format!("/proc/self/fd/{PASSED}");
         if ourselves.is_program() {
             arguments.push(by_descriptor.into());
         } else {

@@ -10,13 +10,13 @@ use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use cuhip_host::child::{Child, End};
 use cuhip_host::{environment, loader};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::command::Command;
 use super::protocol::{self, Start, Started};
-use super::spawn::{Child, End};
 use crate::process::NotInherited;
 use crate::{Error, ErrorKind};
 
@@ -77,7 +77,8 @@ impl Worker {
                 descriptor => File::from_raw_fd(descriptor),
             }
         };
-        let (child, socket) = Child::spawn(&Command::new()?, &printed)?;
+        let Command { arguments, environment, ourselves } = Command::new()?;
+        let (child, socket) = Child::spawn(&arguments, &environment, &printed, Some(&ourselves))?;
         socket.set_nonblocking(true)?;
         Ok(Self { socket: NotInherited::new(socket), printed, child, scratch: PathBuf::new(), jobs_done: 0 })
     }

@@ -6,7 +6,6 @@ mod dependencies;
 mod protocol;
 mod serve;
 mod shared;
-mod spawn;
 
 use std::fs::File;
 use std::io::Read as _;

@@ -11,9 +11,10 @@ use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::{mem, ptr};
 
-use super::command::{Command, OURSELVES};
-use cuhip_host::with_signals_blocked;
+use crate::with_signals_blocked;
 
+/// The descriptor that a worker finds its further file on.
+pub const PASSED: c_int = 3;
 const STACK_BYTES: usize = 128 << 10;
 /// The keeper's exit status for a worker that a signal ended is this plus the signal.
 const SIGNALLED: c_int = 128;
@@ -28,7 +29,9 @@ pub struct Child {
 /// How a worker ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum End {
+    /// It exited.
     Status(c_int),
+    /// It was killed.
     Signal(c_int),
     /// Someone else reaped or killed the keeper.
     Unknown,
@@ -38,20 +41,26 @@ struct Plan {
     arguments: Vec<*mut c_char>,
     environment: Vec<*mut c_char>,
     /// What become the worker's descriptors 0 to 3.
-    files: [c_int; OURSELVES as usize + 1],
+    files: [c_int; PASSED as usize + 1],
 }
 
 impl Child {
-    /// Starts `command` with a socket for its input and `log` for its output. Returns our end of the socket too.
-    pub fn spawn(command: &Command, log: &File) -> io::Result<(Self, UnixStream)> {
+    /// Starts the first of `arguments` with a socket for its input, `log` for its output, and `passed` as [`PASSED`].
+    /// Returns our end of the socket too.
+    pub fn spawn(
+        arguments: &[CString],
+        environment: &[CString],
+        log: &File,
+        passed: Option<&File>,
+    ) -> io::Result<(Self, UnixStream)> {
         let (mut ours, theirs) = UnixStream::pair()?;
         let pointers = |strings: &[CString]| {
             strings.iter().map(|text| text.as_ptr().cast_mut()).chain([ptr::null_mut()]).collect()
         };
         let plan = Plan {
-            arguments: pointers(&command.arguments),
-            environment: pointers(&command.environment),
-            files: [theirs.as_raw_fd(), log.as_raw_fd(), log.as_raw_fd(), command.ourselves.as_raw_fd()],
+            arguments: pointers(arguments),
+            environment: pointers(environment),
+            files: [theirs.as_raw_fd(), log.as_raw_fd(), log.as_raw_fd(), passed.unwrap_or(log).as_raw_fd()],
         };
         let mut child = Self { worker: 0, keeper: None, stack: vec![0; STACK_BYTES / size_of::<u128>()] };
         let mut report = [0; size_of::<c_int>()];
@@ -134,7 +143,7 @@ extern "C" fn keep(plan: *mut c_void) -> c_int {
         if report <= 0 {
             return 1;
         }
-        for descriptor in 0..=OURSELVES {
+        for descriptor in 0..=PASSED {
             libc::syscall(libc::SYS_close, descriptor);
         }
         let mut status = 0;
@@ -147,8 +156,8 @@ extern "C" fn keep(plan: *mut c_void) -> c_int {
 ///
 /// # Safety
 /// Only the keeper may call this, since it has its own table of descriptors.
-unsafe fn arrange_files(mut files: [c_int; OURSELVES as usize + 1]) -> io::Result<()> {
-    const FIRST_OTHER: c_int = OURSELVES + 1;
+unsafe fn arrange_files(mut files: [c_int; PASSED as usize + 1]) -> io::Result<()> {
+    const FIRST_OTHER: c_int = PASSED + 1;
     // SAFETY: the caller's promise.
     unsafe {
         // Any of them may be among the first already.
