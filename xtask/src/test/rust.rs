@@ -68,7 +68,10 @@ pub fn run(session: &mut Session, programs: &[Program]) -> Result<()> {
             })?;
             continue;
         }
-        if !session.rocm.add_backends(cuhip_catalog::named(&program.suite).into_iter())? {
+        // A suite lists there the libraries that it calls besides its own.
+        let others = std::fs::read_to_string(program.package_folder.join(format!("tests/{}/uses.txt", program.suite)));
+        let names = others.iter().flat_map(|names| names.lines()).chain([&*program.suite]);
+        if !session.rocm.add_backends(names.filter_map(cuhip_catalog::named))? {
             let suite = &program.suite;
             session
                 .tally
