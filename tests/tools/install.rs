@@ -22,6 +22,7 @@ fn assert_works(user: &User) {
     user.squares(&["run"]).says_ok();
     user.start(&["run"], "python3").args(["-c", BOTH_NAMES]).says_ok();
     crate::nvcc::assert_both_links_run(user);
+    assert_has(&user.start(&["run"], "nvidia-smi").arg("-L").succeeds().out, &["GPU 0: "]);
     let variables = user.cuhip(&["env", "--mock"]).succeeds().out;
     assert!(!variables.contains(repository("").to_str().unwrap()), "it depends on the checkout: {variables}");
 }

@@ -66,6 +66,18 @@ fn env_sets_what_run_sets() {
 }
 
 #[test]
+fn our_nvidia_smi_comes_first_and_the_users_path_stays() {
+    let user = User::new();
+    let theirs = format!("{}:/usr/bin:/bin", user.path("bin").display());
+    user.write("bin/nvidia-smi", "#!/bin/sh\nexit 9");
+    user.command("chmod").args(["+x", "bin/nvidia-smi"]).succeeds();
+    let mut shell = user.start(&["run"], "sh");
+    let printed = shell.args(["-c", "nvidia-smi --version && echo \"$PATH\""]).env("PATH", &theirs).succeeds();
+    assert_has(&printed.out, &["(cuhip ", &format!("\n{}:{theirs}\n", dist("lib/cuhip/bin").display())]);
+    assert!(!user.cuhip(&["env"]).env_remove("PATH").succeeds().out.contains("export PATH="));
+}
+
+#[test]
 fn the_tree_works_from_a_folder_with_any_name() {
     let mut user = User::new();
     user.command("cp").arg("-a").arg(dist("")).arg(AWKWARD).succeeds();

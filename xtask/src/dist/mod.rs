@@ -62,7 +62,7 @@ pub fn run(options: Options) -> Result<()> {
 pub fn parts_with(is_wanted: impl Fn(&cuhip_catalog::Library) -> bool) -> Vec<String> {
     let is_needed = |part: &&Part| match part.stands_for {
         Some((library, _)) => part.artifact.ends_with(".so") || is_wanted(library),
-        None => part.name != FETCHER,
+        None => part.name != FETCHER && cuhip_catalog::named(part.name).is_none_or(&is_wanted),
     };
     PARTS.iter().filter(is_needed).map(|part| part.name.into()).collect()
 }

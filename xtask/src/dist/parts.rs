@@ -26,12 +26,14 @@ pub const FETCHER: &str = "fetch";
 /// The part that has a profile of its own.
 pub const AUDITOR: &str = "audit";
 
-/// The name, package, artifact and path of each part that stands for nothing of NVIDIA's.
-const OUR_OWN: [[&str; 4]; 4] = [
+/// The name, package, artifact and path of each part that is not in the catalog. One with a library's name goes with it.
+const OUR_OWN: [[&str; 4]; 6] = [
     ["cli", "cuhip-cli", "cuhip", "bin/cuhip"],
     [AUDITOR, "cuhip-audit", "libcuhip_audit.so", "lib/cuhip/audit/libcuhip-audit.so"],
     ["mock", "cuhip-mock", "libhsa_runtime64.so", "lib/cuhip/mock/libhsa-runtime64.so.1"],
     [FETCHER, "cuhip-fetch", "cuhip-fetch", "lib/cuhip/fetch/cuhip-fetch"],
+    ["nvml", "cuhip-survey", "cuhip-survey", "lib/cuhip/nvml/cuhip-survey"],
+    ["nvml", "cuhip-smi", "nvidia-smi", "lib/cuhip/bin/nvidia-smi"],
 ];
 
 pub static PARTS: LazyLock<Vec<Part>> = LazyLock::new(|| {

@@ -10,6 +10,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::DRIVER;
 
+const PROGRAMS: &str = "lib/cuhip/bin";
 const NAMES: &str = "lib/cuhip/names";
 /// A wheel cannot hold links, so it lists them here: a name and the file that it stands for, on each line.
 const LINK_LIST: &str = "lib/cuhip/links.txt";
@@ -38,6 +39,11 @@ impl Installation {
         let path = self.root.join(relative);
         ensure!(path.is_file(), "{} is missing. Install cuhip again", path.display());
         Ok(path)
+    }
+
+    /// The folder of the programs that stand for NVIDIA's.
+    pub fn programs(&self) -> PathBuf {
+        self.root.join(PROGRAMS)
     }
 
     /// The folder that has a link for every name of our libraries. It is made if this installation lacks it.

@@ -68,6 +68,10 @@ impl Environment {
             // This serves programs that look through the list themselves, or keep only it for their children.
             ("LD_LIBRARY_PATH", search_list(&inherited("LD_LIBRARY_PATH"), &[names])),
         ];
+        // Without the variable, each shell has a default of its own, which a new one would replace.
+        if !inherited("PATH").is_empty() {
+            variables.push(("PATH", search_list(&inherited("PATH"), &[installation.programs()])));
+        }
 
         let mock = device.mock.as_ref().map(|_| installation.file(MOCK)).transpose()?;
         let preloaded = library_list(&inherited("LD_PRELOAD"), b": ", mock.as_slice());
