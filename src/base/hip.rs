@@ -3,6 +3,7 @@
 #![expect(unsafe_code, reason = "it calls HIP")]
 
 use std::any::Any;
+use std::cell::Cell;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
 use cuhip_host::guest;
@@ -36,9 +37,26 @@ fn missing(function: &str) -> Error {
     }
 }
 
+thread_local! {
+    /// Whether HIP may hold an error for this thread, which it does until it is asked.
+    pub static HAS_LAST_ERROR: Cell<bool> = const { Cell::new(false) };
+}
+
+/// AMD's libraries ask for that error after a launch, and would take an old one for their own.
+#[inline]
+pub fn forget_last_error() {
+    if HAS_LAST_ERROR.take()
+        && let Some(take) = functions().and_then(|all| all.hipGetLastError)
+    {
+        // SAFETY: the call takes no pointer.
+        unsafe { take() };
+    }
+}
+
 /// Not cold, since polling programs fail with "not ready" all the time.
 fn failed(reason: &'static str, status: hipError_t) -> Error {
     let code = hipError_t_MAP.to_cuda(status).unwrap_or(CUDA_ERROR_UNKNOWN);
+    HAS_LAST_ERROR.set(true);
     crate::context::note_hip_failure(code);
     Error::new(code, reason)
 }
@@ -73,6 +91,7 @@ fn is_refused_for_recording(status: hipError_t) -> bool {
 fn again_after_recording(call: impl FnOnce() -> hipError_t) -> hipError_t {
     // A recording that began meanwhile would refuse it again, so the lock is kept.
     let _turn = RECORDING.lock();
+    HAS_LAST_ERROR.set(true);
     call()
 }
 

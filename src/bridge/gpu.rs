@@ -9,7 +9,7 @@ use super::{captured, served};
 use crate::context::{primary, stack};
 use crate::launch::{Arguments, Launch, Shape};
 use crate::prelude::*;
-use crate::{capture, context, graph, module, process, stream};
+use crate::{capture, context, graph, hip, module, process, stream};
 
 pub trait Lender {
     /// The address of memory for the call's work. The device must be selected.
@@ -27,7 +27,7 @@ impl Visit<'_> {
     /// Says whether the work succeeded.
     pub fn run(&self, work: &mut Work) -> bool {
         // SAFETY: `of` reads the pointer as this type, and the queue does not outlive the call.
-        work.run(&unsafe { Queue::new(self.stream.raw().0, std::ptr::from_ref(self).cast()) })
+        run_work(work, &unsafe { Queue::new(self.stream.raw().0, std::ptr::from_ref(self).cast()) })
     }
 
     fn of(queue: &Queue) -> Result<&Visit<'_>> {
@@ -36,9 +36,18 @@ impl Visit<'_> {
     }
 }
 
+fn run_work(work: &mut Work, queue: &Queue) -> bool {
+    hip::forget_last_error();
+    let has_succeeded = work.run(queue);
+    if !has_succeeded {
+        hip::HAS_LAST_ERROR.set(true);
+    }
+    has_succeeded
+}
+
 fn run_without_stream(mut work: Work) {
     // SAFETY: `Visit::of` refuses null.
-    work.run(&unsafe { Queue::new(0, std::ptr::null()) });
+    run_work(&mut work, &unsafe { Queue::new(0, std::ptr::null()) });
 }
 
 pub extern "C" fn current_context(home: &mut Home, why: Reply) -> CUresult {
@@ -62,7 +71,10 @@ pub extern "C" fn on_device(context: CUcontext, work: Work, why: Reply) -> CUres
 
 pub extern "C" fn at_end(home: Home, work: Work, why: Reply) -> CUresult {
     served(Needs::Init, why, |call| {
-        call.thread.select_ordinal(home.device)?;
+        // After a fault HIP may refuse even this, and then nothing can be freed.
+        if let refused @ Err(_) = call.thread.select_ordinal(home.device) {
+            return context::unless_stopped(refused);
+        }
         let waited = context::unless_stopped(safe::synchronize_device());
         run_without_stream(work);
         waited
