@@ -75,6 +75,42 @@ fn a_library_is_checked_for_imports_and_kernels() {
     assert_eq!(summarise(&findings(&user, "libuser.so", 1)), expected);
 }
 
+/// Builds `libuser.so`, which needs these libraries and calls these functions.
+fn importer(user: &User, sonames: &[&str], functions: &[&str]) {
+    let empty = user.write("empty.c", "int nothing;");
+    for soname in sonames {
+        user.cc().args(["-shared", "-o", soname, &format!("-Wl,-soname,{soname}")]).arg(&empty).succeeds();
+    }
+    let calls: String = functions.iter().map(|name| format!("int {name}(); {name}();")).collect();
+    let source = user.write("user.c", format!("void f(void) {{ {calls} }}"));
+    user.cc().args(["-shared", "-fPIC", "-o", "libuser.so", "-Wl,--no-as-needed"]).arg(source).args(sonames).succeeds();
+}
+
+#[test]
+fn each_library_of_the_catalog_is_known_with_its_refusals() {
+    let (user, libraries) = (User::new(), cuhip_catalog::LIBRARIES.iter());
+    let one_of_each = |is_refused| {
+        let symbols = libraries.clone().map(|library| library.symbols);
+        symbols.filter_map(move |all| all.iter().rfind(|it| it.refusal.is_some() == is_refused).map(|it| it.name))
+    };
+    let sonames: Vec<_> = libraries.clone().map(|library| library.majors[0].soname).collect();
+    importer(&user, &sonames, &one_of_each(false).chain(one_of_each(true)).collect::<Vec<_>>());
+    let mut found = summarise(&findings(&user, "libuser.so", 0));
+    let mut expected: Vec<_> = one_of_each(true).map(|name| format!("refused-function {name}")).collect();
+    found.sort();
+    expected.sort();
+    assert_eq!(found, expected);
+}
+
+#[test]
+fn a_library_of_ours_does_not_vouch_for_its_relatives_or_for_newer_functions() {
+    let user = User::new();
+    let sonames = ["libcublas-0a1b2c3d.so.12", "libcublasmp.so.0", "libnvidia-ml.so.1"];
+    importer(&user, &sonames, &["cublasMpCreate", "nvmlOfTheFuture"]);
+    let expected = ["nvidia-library libcublasmp.so.0", "refused-function nvmlOfTheFuture"];
+    assert_eq!(summarise(&findings(&user, "libuser.so", 0)), expected);
+}
+
 #[test]
 fn machine_code_without_ptx_comes_with_the_flag_that_adds_it() {
     let user = User::new();

@@ -28,6 +28,26 @@ fn each_gpu_is_listed_and_tried() {
 }
 
 #[test]
+fn amds_maths_libraries_are_listed_or_their_packages_named() {
+    let user = User::new();
+    user.write("rocm/lib/libamdhip64.so.7", "");
+    let maths = || {
+        let mut doctor = user.cuhip(&["doctor", "--mock", "--json"]);
+        link(&doctor.env("CUHIP_ROCM_PATH", user.path("rocm")).exits_with(1).json(), "maths").clone()
+    };
+    let libraries = cuhip_catalog::LIBRARIES.iter();
+    let backends: Vec<_> = libraries.flat_map(|it| it.backends.iter().map(|backend| (it.title, backend))).collect();
+    let without = maths();
+    for (_, backend) in &backends {
+        assert_has(without["detail"].as_str().unwrap(), backend.packages);
+        user.write(&format!("rocm/lib/{}", backend.sonames[0]), "");
+    }
+    let (with, found) = (maths(), backends.iter().map(|(title, backend)| format!("{title}: {}", backend.sonames[0])));
+    assert_eq!([&without["status"], &with["status"]], ["skipped", "ok"]);
+    assert_eq!(with["detail"], found.collect::<Vec<_>>().join("\n"));
+}
+
+#[test]
 fn the_first_broken_link_comes_with_its_cure() {
     let user = User::new();
     let doctor = |flags: &[&str]| user.cuhip(flags).env("CUHIP_ROCM_PATH", user.path(AWKWARD)).exits_with(1);

@@ -23,7 +23,7 @@ fn assert_works(user: &User) {
     user.start(&["run"], "python3").args(["-c", BOTH_NAMES]).says_ok();
     crate::nvcc::assert_both_links_run(user);
     assert_has(&user.start(&["run"], "nvidia-smi").arg("-L").succeeds().out, &["GPU 0: "]);
-    let variables = user.cuhip(&["env", "--mock"]).succeeds().out;
+    let variables = user.cuhip(&["env", "--mock"]).env("PATH", "/usr/bin").succeeds().out;
     assert!(!variables.contains(repository("").to_str().unwrap()), "it depends on the checkout: {variables}");
 }
 
@@ -56,7 +56,7 @@ fn pip_installs_the_wheel_and_removes_all_of_it() {
     pip_install(&mut user, package("whl"));
     assert_works(&user);
     let files = |name| user.command("find").args(["my env", "-type", "f", "-name", name]).succeeds().out;
-    assert_eq!(files("libcuda.*").lines().count(), 1);
+    assert_eq!(files("libcuda.so*").lines().count(), 1);
     user.command(user.path("my env/bin/python")).args(["-m", "pip", "uninstall", "--yes", "cuhip"]).succeeds();
     assert_eq!(files("libcuda*") + &files("cuhip*"), "");
 }

@@ -28,6 +28,37 @@ fn text_shows_calls_their_hip_calls_and_a_summary() {
 }
 
 #[test]
+fn each_library_of_the_catalog_is_traced() {
+    let user = User::new();
+    let mut trace = user.start(&["trace", "-o", "trace.json"], "python3");
+    let calls = "for library, name in zip(sys.argv[1::2], sys.argv[2::2]):\n    \
+                 ctypes.CDLL(library)[name](ctypes.create_string_buffer(8), ctypes.create_string_buffer(8))";
+    trace.args(["-c", &script(calls)]);
+    let mut names = Vec::new();
+    for library in cuhip_catalog::LIBRARIES {
+        // A refusal reads no argument, and a version takes one or two outputs.
+        let mut symbols = library.symbols.iter().filter(|it| it.majors.contains(&library.majors[0].number));
+        let refused = symbols.clone().find(|it| it.refusal.is_some());
+        let name = refused.or_else(|| symbols.find(|it| it.name.ends_with("Version"))).expect(library.name).name;
+        trace.args([library.majors[0].soname, name]);
+        names.push(name);
+    }
+    let summary = trace.succeeds().err;
+    for name in names {
+        assert!(events(&user).iter().any(|event| event["name"] == name), "{name} is not in the trace");
+        assert!(summary.lines().any(|line| line.ends_with(name)), "{name} is not in:\n{summary}");
+    }
+}
+
+#[test]
+fn nvmls_child_is_not_traced() {
+    let user = User::new();
+    user.start(&["trace", "-o", "trace.txt"], "nvidia-smi").arg("-L").succeeds();
+    let text = user.read("trace.txt");
+    assert!(text.contains("nvmlInit_v2() = NVML_SUCCESS") && !text.contains("cuInit"), "{text}");
+}
+
+#[test]
 fn chrome_json_has_kernels_on_their_streams_track() {
     let user = User::new();
     user.squares(&["trace", "-o", "trace.json"]).says_ok();

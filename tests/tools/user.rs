@@ -90,6 +90,9 @@ impl User {
         for set_by_runner in SET_BY_RUNNER {
             command.env_remove(set_by_runner);
         }
+        let path = std::env::var_os("PATH").unwrap();
+        let own_entries = std::env::split_paths(&path).filter(|entry| !entry.ends_with("lib/cuhip/bin"));
+        command.env("PATH", std::env::join_paths(own_entries).unwrap());
         command.env("XDG_CACHE_HOME", self.path("cache")).current_dir(self.path("")).stdin(Stdio::null());
         command
     }

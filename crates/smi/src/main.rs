@@ -41,7 +41,7 @@ struct Options {
     /// Print these fields of each process that computes. --help-query-compute-apps lists them
     #[arg(long, value_name = "FIELDS", group = "view", requires = "format")]
     query_compute_apps: Option<String>,
-    /// For a query: csv[,noheader][,nounits]
+    #[arg(help = "For a query: csv[,noheader][,nounits]")]
     #[arg(long, requires = "view", conflicts_with = "list_gpus", value_parser = Format::parse)]
     format: Option<Format>,
     /// Show only these GPUs: indices, UUIDs or PCI addresses, with commas between

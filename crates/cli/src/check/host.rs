@@ -4,15 +4,16 @@ use std::ffi::CString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use cuhip_catalog::LIBRARIES;
+use cuhip_catalog::{LIBRARIES, Symbol};
 use cuhip_redirect::Obstacle;
 use memchr::memmem;
 
 use super::{Finding, Kind};
 use crate::elf;
 
-/// NVIDIA's libraries that need its own driver, with the prefix of their functions. Those of ours are in the catalog.
-const NVIDIA_LIBRARIES: [(&str, &str); 10] = [
+/// NVIDIA's libraries that need its own driver, with the prefix of their functions. Each stands for its relatives too,
+/// such as `libcusparseLt`. The catalog says which of them cuhip has.
+const NVIDIA_LIBRARIES: [(&str, &str); 11] = [
     ("libcublas", "cublas"),
     ("libcudnn", "cudnn"),
     ("libcufft", "cufft"),
@@ -23,6 +24,7 @@ const NVIDIA_LIBRARIES: [(&str, &str); 10] = [
     ("libcutensor", "cutensor"),
     ("libnccl", "nccl"),
     ("libnpp", "nppi"),
+    ("libnvidia-ml", "nvml"),
 ];
 
 /// Anything but a sound host ELF file gives no findings here.
@@ -31,14 +33,21 @@ pub fn check(file: &[u8], path: &Path) -> Vec<Finding> {
     let mut findings: Vec<Finding> = imports.iter().filter_map(|name| refusal(name)).collect();
     findings.extend(libraries.iter().filter_map(|name| other_major(name)));
     findings.extend(static_runtime(file, path));
-    for (library, prefix) in
-        NVIDIA_LIBRARIES.iter().filter(|(stem, _)| LIBRARIES.iter().all(|ours| ours.stem() != *stem))
-    {
-        let needed = libraries.iter().find(|name| name.starts_with(library)).map(String::as_str);
-        if let Some(name) = needed.or(imports.iter().any(|name| is_function_of(prefix, name)).then_some(library)) {
-            let why = "cuhip has no counterpart of this NVIDIA library, which has no PTX for most kernels";
-            findings.push(Finding::new(Kind::NvidiaLibrary, Some(name), why).only_if_called());
+    for (stem, prefix) in NVIDIA_LIBRARIES {
+        let ours = LIBRARIES.iter().find(|library| library.stem() == stem);
+        let is_unknown = |name: &&String| is_function_of(prefix, name) && exported(name).is_none();
+        let mut unknown = imports.iter().filter(is_unknown).peekable();
+        let mut lacking: Vec<&str> =
+            libraries.iter().map(String::as_str).filter(|name| name.starts_with(stem) && !is_ours(name)).collect();
+        match ours.filter(|_| lacking.is_empty()) {
+            Some(ours) => findings.extend(unknown.map(|name| {
+                let why = format!("this is not a function of {} in CUDA 12 or 13", ours.title);
+                Finding::new(Kind::RefusedFunction, Some(name), why).only_if_called()
+            })),
+            None => lacking.extend((lacking.is_empty() && unknown.peek().is_some()).then_some(stem)),
         }
+        let why = "cuhip has no counterpart of this NVIDIA library, which has no PTX for most kernels";
+        findings.extend(lacking.iter().map(|name| Finding::new(Kind::NvidiaLibrary, Some(name), why).only_if_called()));
     }
     findings
 }
@@ -48,6 +57,15 @@ pub fn is_replaced(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let mut sonames = LIBRARIES.iter().flat_map(|library| library.majors).map(|major| major.soname);
     sonames.any(|soname| name.strip_prefix(soname).is_some_and(|rest| rest.is_empty() || rest.starts_with('.')))
+}
+
+/// In any major, and under the name that a wheel gives its copy.
+fn is_ours(soname: &str) -> bool {
+    LIBRARIES.iter().any(|library| soname.strip_prefix(library.stem()).is_some_and(|rest| rest.starts_with(['.', '-'])))
+}
+
+fn exported(name: &str) -> Option<&'static Symbol> {
+    LIBRARIES.iter().find_map(|library| library.symbol(name))
 }
 
 fn other_major(soname: &str) -> Option<Finding> {
@@ -84,7 +102,7 @@ fn is_function_of(prefix: &str, name: &str) -> bool {
 
 fn refusal(name: &str) -> Option<Finding> {
     let finding = |reason: &str| Finding::new(Kind::RefusedFunction, Some(name), reason);
-    match LIBRARIES.iter().find_map(|library| library.symbol(name)) {
+    match exported(name) {
         Some(symbol) => Some(finding(&format!("cuhip refuses this function. {}", symbol.refusal?)).only_if_called()),
         None if is_function_of("cu", name) && !is_function_of("cuFile", name) => {
             Some(finding("this is not a function of CUDA 13.0's driver, so cuhip does not export it"))
