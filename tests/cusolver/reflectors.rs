@@ -1,0 +1,96 @@
+//! QR, bidiagonal and tridiagonal forms.
+
+use crate::support::*;
+
+const LEFT: u32 = CUBLAS_SIDE_LEFT;
+const RIGHT: u32 = CUBLAS_SIDE_RIGHT;
+
+/// With `beside` above the diagonal, and below it too if the matrix is symmetric.
+fn banded(main: &Array, beside: &Array, is_symmetric: bool) -> Matrix {
+    let (main, beside) = (main.read(), beside.read());
+    Matrix::new(main.len(), main.len(), |row, column| match column as isize - row as isize {
+        0 => main[row],
+        1 => beside[row],
+        -1 if is_symmetric => beside[column],
+        _ => Number::ZERO,
+    })
+}
+
+#[test]
+fn q_is_formed_and_applied() {
+    let solver = solver();
+    for (kind, side, trans) in [(S, LEFT, CUBLAS_OP_T), (D, RIGHT, CUBLAS_OP_C), (C, RIGHT, N), (Z, LEFT, CUBLAS_OP_C)]
+    {
+        let (matrix, other, tau) = (sample(kind, 3, 3), sample(kind, 3, 3), Array::some(kind, 2));
+        let (a, c) = (Stored::new(kind, &matrix), Stored::new(kind, &other));
+        let work = solver.workspace(kind, "geqrf", list![3, 2, a, a.leading], &[]);
+        let arguments = list![3, 2, a, a.leading, tau, work.address, work.length];
+        assert_eq!(solver.info(&named(kind, "geqrf"), &[arguments], &[]), 0);
+        let r = corner(&triangle(&a.read(), UPPER), 3, 2);
+        solver.typed(kind, "ormqr", list![side, trans, 3, 3, 2, a, a.leading, tau, c, c.leading]);
+        solver.typed(kind, "orgqr", list![3, 3, 2, a, a.leading, tau]);
+        let (q, applied) = (a.read(), a.read().operated(trans));
+        expect_orthonormal(kind, &q);
+        expect(kind, &q.times(&r), &corner(&matrix, 3, 2));
+        expect(kind, &c.read(), &if side == LEFT { applied.times(&other) } else { other.times(&applied) });
+    }
+}
+
+#[test]
+fn generic_reflectors_make_a_block() {
+    let solver = solver();
+    for kind in ALL {
+        let (matrix, tau) = (sample(kind, 4, 2), Array::some(kind, 2));
+        let (a, t) = (Stored::new(kind, &matrix), Stored::blank(kind, 2, 2, 1));
+        solver.generic("geqrf", list![NULL, 4, 2, kind, a, a.leading, kind, tau, kind]);
+        let modes = list![NULL, CUBLAS_DIRECT_FORWARD, CUBLAS_STOREV_COLUMNWISE];
+        let operands = list![4, 2, kind, a, a.leading, kind, tau, kind, t, t.leading, kind];
+        let arguments = [modes, operands].concat();
+        let work = solver.generic_workspace("larft", &arguments, &[]);
+        solver.run("Xlarft", &[&arguments, list![work.address, work.length, NULL, 0]]);
+        let factors = a.read();
+        let v = Matrix::new(
+            4,
+            2,
+            |row, column| {
+                if row > column { factors.at(row, column) } else { f64::from(row == column).into() }
+            },
+        );
+        let q = identity(4).plus(&v.times(&triangle(&t.read(), UPPER)).times(&adjoint(&v)).scaled(-Number::ONE));
+        expect(kind, &q.times(&triangle(&factors, UPPER)), &matrix);
+    }
+}
+
+#[test]
+fn a_bidiagonal_form_multiplies_out() {
+    let solver = solver();
+    for kind in ALL {
+        let (matrix, [d, e]) = (sample(kind, 4, 3), [3, 2].map(|count| Array::some(kind.real(), count)));
+        let (a, [left, right]) = (Stored::new(kind, &matrix), [(); 2].map(|()| Array::some(kind, 3)));
+        let work = solver.workspace(kind, "gebrd", list![4, 3], &[]);
+        let arguments = list![4, 3, a, a.leading, d, e, left, right, work.address, work.length];
+        assert_eq!(solver.info(&named(kind, "gebrd"), &[arguments], &[]), 0);
+        let p = Stored::new(kind, &corner(&a.read(), 3, 3));
+        solver.typed(kind, "orgbr", list![LEFT, 4, 3, 3, a, a.leading, left]);
+        solver.typed(kind, "orgbr", list![RIGHT, 3, 3, 4, p, p.leading, right]);
+        expect_orthonormal(kind, &a.read());
+        expect(kind, &a.read().times(&banded(&d, &e, false)).times(&p.read()), &matrix);
+    }
+}
+
+#[test]
+fn a_tridiagonal_form_multiplies_out() {
+    let solver = solver();
+    for (kind, uplo) in TRIANGLES {
+        let (matrix, other, tau) = (positive(kind, 3), sample(kind, 2, 3), Array::some(kind, 2));
+        let (a, c) = (Stored::new(kind, &half(&matrix, uplo)), Stored::new(kind, &other));
+        let [d, e] = [3, 2].map(|count| Array::some(kind.real(), count));
+        solver.typed(kind, "sytrd", list![uplo, 3, a, a.leading, d, e, tau]);
+        solver.typed(kind, "ormtr", list![RIGHT, uplo, CUBLAS_OP_C, 2, 3, a, a.leading, tau, c, c.leading]);
+        solver.typed(kind, "orgtr", list![uplo, 3, a, a.leading, tau]);
+        let q = a.read();
+        expect_orthonormal(kind, &q);
+        expect(kind, &q.times(&banded(&d, &e, true)).times(&adjoint(&q)), &matrix);
+        expect(kind, &c.read(), &other.times(&adjoint(&q)));
+    }
+}
