@@ -63,3 +63,19 @@ fn a_plan_starts_the_driver_and_exit_is_clean_with_work_in_flight() {
         run!("ExecC2C", plan, x, x, FORWARD);
     });
 }
+
+#[test]
+#[ignore = "slow"]
+fn each_plan_keeps_to_its_kind_of_gpu() {
+    only_if!(is_mock(), "two kinds of GPU");
+    isolated(&[("CUHIP_MOCK_DEVICES", "gfx1100,gfx942"), NO_RECORDER], || {
+        let (_gpu, first, x) = (start(), eights(1), Array::some(C, 8));
+        get!(cuCtxCreate_v2(_, 0, 1));
+        check_complex(eights(1), &[8], 1);
+        run!("ExecC2C", first, x, x, FORWARD);
+        ok!(cufftSetStream(first, get!(cuStreamCreate(_, 0))));
+        assert_eq!(attempt!("ExecC2C", first, x, x, FORWARD), CUFFT_EXEC_FAILED);
+        get!(cuCtxPopCurrent_v2(_));
+        x.expect(fourier(&x.values, &[8], FORWARD));
+    });
+}

@@ -53,24 +53,24 @@ fn require_spread(plan: &Plan) -> Result {
     Ok(())
 }
 
-/// The address and size on each GPU. The program may have filled the descriptor in itself.
-fn shares(descriptor: Out<cudaLibXtDesc>, plan: &Plan) -> Result<Vec<(u64, usize)>> {
-    require_spread(plan)?;
-    let outer = descriptor.read()?;
-    // SAFETY: a descriptor's pointer is null or valid.
-    let inner = unsafe { In::new(outer.descriptor) }.read()?;
-    require(inner.GPUs.get(..inner.nGPUs as usize) == Some(&plan.gpus), "the descriptor is for other GPUs")?;
-    let share = |(gpu, part): (usize, _)| {
-        let bytes = share_bytes(part, outer.subFormat.cast_unsigned())?;
-        require(inner.size[gpu] >= bytes, "the descriptor is too small").map(|()| (inner.data[gpu] as u64, bytes))
-    };
-    plan.parts.iter().enumerate().map(share).collect()
-}
-
+/// The program may have filled it in itself.
 impl Data for Out<cudaLibXtDesc> {
     fn shares(self, plan: &Plan) -> Result<Vec<(u64, usize)>> {
-        shares(self, plan)
+        require_spread(plan)?;
+        // SAFETY: a descriptor's pointer is null or valid.
+        let inner = unsafe { In::new(self.read()?.descriptor) }.read()?;
+        require(inner.GPUs.get(..inner.nGPUs as usize) == Some(&plan.gpus), "the descriptor is for other GPUs")?;
+        Ok(inner.data.map(|start| start as u64).into_iter().zip(inner.size).take(plan.gpus.len()).collect())
     }
+}
+
+/// Its address on each GPU, and the size of the plan's data there in its format.
+fn contents(descriptor: Out<cudaLibXtDesc>, plan: &Plan) -> Result<Vec<(u64, usize)>> {
+    let used = |((start, room), part)| {
+        let bytes = share_bytes(part, descriptor.read()?.subFormat.cast_unsigned())?;
+        require(bytes <= room, "the descriptor is too small").map(|()| (start, bytes))
+    };
+    descriptor.shares(plan)?.into_iter().zip(&plan.parts).map(used).collect()
 }
 
 pub fn allocate(_: &Call, handle: cufftHandle, out: Out<*mut cudaLibXtDesc>, format: cufftXtSubFormat) -> Result {
@@ -108,7 +108,7 @@ pub unsafe fn copy(_: &Call, handle: cufftHandle, to: *mut c_void, from: *mut c_
     plan::with(handle, |plan| {
         require(!to.is_null() && !from.is_null(), "a pointer is null")?;
         // SAFETY: the caller's promise.
-        let spread = |pointer: *mut c_void| shares(unsafe { Out::new(pointer.cast()) }, plan);
+        let spread = |pointer: *mut c_void| contents(unsafe { Out::new(pointer.cast()) }, plan);
         let on_host = |pointer: *mut c_void, like: &[(u64, usize)]| {
             let next = |at: &mut u64, &(_, bytes): &_| Some((std::mem::replace(at, *at + bytes as u64), bytes));
             like.iter().scan(pointer as u64, next).collect()

@@ -48,8 +48,8 @@ unsafe fn run(
                 format!("the plan is for another type of transform: {planned:?}"),
             ));
         }
-        let is_inverse = direction == CUFFT_INVERSE as i32;
-        let is_known = is_inverse || direction == CUFFT_FORWARD as i32;
+        let is_inverse = direction == CUFFT_INVERSE.cast_signed();
+        let is_known = is_inverse || direction == CUFFT_FORWARD;
         require(is_known || planned.0 != Domain::Complex, "the direction is neither forward nor inverse")?;
         let (inputs, outputs, stream) = (input.shares(plan)?, output.shares(plan)?, plan.settings.stream);
         if !plan.gpus.is_empty() && stream != cudaStream_t::NULL {
