@@ -6,7 +6,12 @@ mod cublas;
 mod cublaslt;
 mod cuda;
 mod cudart;
+mod cufft;
+mod curand;
+mod cusolver;
+mod cusparse;
 mod nvjitlink;
+mod nvml;
 mod nvrtc;
 
 /// Every library, by name.
@@ -15,6 +20,11 @@ pub static LIBRARIES: &[&Library] = &[
     &cublaslt::LIBRARY,
     &cuda::LIBRARY,
     &cudart::LIBRARY,
+    &cufft::LIBRARY,
+    &curand::LIBRARY,
+    &cusolver::LIBRARY,
+    &cusparse::LIBRARY,
     &nvjitlink::LIBRARY,
+    &nvml::LIBRARY,
     &nvrtc::LIBRARY,
 ];

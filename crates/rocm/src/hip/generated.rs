@@ -2303,6 +2303,7 @@ macro_rules! with_used_hip_functions {
         fn hipIpcGetMemHandle(handle: *mut hipIpcMemHandle_t, devPtr: *mut c_void);
         fn hipIpcOpenMemHandle(devPtr: *mut *mut c_void, handle: hipIpcMemHandle_t, flags: u32);
         fn hipIpcCloseMemHandle(devPtr: *mut c_void);
+        fn hipGetLastError();
         fn hipStreamCreateWithFlags(stream: *mut hipStream_t, flags: u32);
         fn hipStreamCreateWithPriority(stream: *mut hipStream_t, flags: u32, priority: i32);
         fn hipDeviceGetStreamPriorityRange(leastPriority: *mut i32, greatestPriority: *mut i32);
