@@ -45,11 +45,10 @@ thread_local! {
 /// AMD's libraries ask for that error after a launch, and would take an old one for their own.
 #[inline]
 pub fn forget_last_error() {
-    if HAS_LAST_ERROR.take()
-        && let Some(take) = functions().and_then(|all| all.hipGetLastError)
-    {
+    if HAS_LAST_ERROR.get() {
         // SAFETY: the call takes no pointer.
-        unsafe { take() };
+        let _ = unsafe { hipGetLastError() };
+        HAS_LAST_ERROR.set(false);
     }
 }
 

@@ -48,15 +48,15 @@ impl Segment {
     pub fn change(&mut self, position: usize, work: &Arc<Work>) -> Option<Arc<Work>> {
         let (executable, (node, old)) = (self.executable, &mut self.nodes[position]);
         self.bytes_left = self.bytes_left.checked_sub(bytes(work))?;
+        let kernels = old.hip_kernel().zip(work.hip_kernel());
+        // HIP 7 can answer another function with the status of a kernel's fault.
+        if kernels.is_some_and(|(old, new)| old.func != new.func) {
+            return None;
+        }
         // SAFETY: the executable and its node are live and of this kind, and the parameters were checked.
         let changed = unsafe {
-            match (&**old, &**work, old.kernel().and(work.kernel())) {
-                (.., Some(kernel)) => hipGraphExecKernelNodeSetParams(executable, *node, &kernel.to_hip()),
-                (
-                    Work::Foreign(Foreign { kernel: Some(_), .. }),
-                    Work::Foreign(Foreign { kernel: Some(kernel), .. }),
-                    _,
-                ) => hipGraphExecKernelNodeSetParams(executable, *node, kernel),
+            match (&**old, &**work, kernels) {
+                (.., Some((_, kernel))) => hipGraphExecKernelNodeSetParams(executable, *node, &kernel),
                 (Work::Copy(_), Work::Copy(copy), _) => {
                     hipGraphExecMemcpyNodeSetParams(executable, *node, &mut copy.checked.to_hip())
                 }

@@ -111,6 +111,11 @@ impl Work {
         }
     }
 
+    /// The launch of a kernel of the program's, of ours, or of one of AMD's libraries.
+    pub fn hip_kernel(&self) -> Option<hipKernelNodeParams> {
+        if let Self::Foreign(foreign) = self { foreign.kernel } else { self.kernel().map(Kernel::to_hip) }
+    }
+
     /// The context that a copy or a fill keeps when it changes, or else null.
     pub fn context(&self) -> CUcontext {
         match self {

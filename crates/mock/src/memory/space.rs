@@ -40,6 +40,11 @@ pub fn remove(start: u64, accept: impl FnOnce(&Backing) -> bool) -> Option<Arc<R
     accept(&space.regions.get(&start)?.backing).then(|| space.regions.remove(&start))?
 }
 
+/// HIP 6 frees managed memory without a word, and HIP 7 leads here.
+pub fn forget_managed(start: u64) {
+    SPACE.write().managed.remove(&start);
+}
+
 /// Removes one lock that starts at `start`. The call does not say which, so the others keep the longest.
 pub fn unlock(start: u64) -> Option<Arc<Region>> {
     let mut space = SPACE.write();

@@ -15,6 +15,8 @@ use crate::pool::{Charge, Pool};
 
 /// The alignment of a reservation that asks for none, as in AMD's runtime for large ranges.
 const DEFAULT_ALIGNMENT: u64 = 2 << 20;
+/// The flag of a reservation that the kernel driver is not told of.
+const NO_REGISTER: u64 = 1;
 
 /// A memory file. Its descriptor is the shareable handle.
 pub struct Physical {
@@ -66,6 +68,16 @@ fn mappings(start: u64, len: u64) -> Result<Vec<Arc<Region>>> {
     if regions.iter().try_fold(start, follow) == Some(end) { Ok(regions) } else { Err(Status::INVALID_ALLOCATION) }
 }
 
+/// HIP 7 makes managed memory of these. Their length need not be whole pages.
+fn ordinary_pages(address: Out<u64>, len: u64, alignment: u64) -> Result {
+    let alignment = alignment.max(page_size());
+    let addresses = Mapping::private(len.saturating_add(alignment - page_size()))?;
+    let start = addresses.start().next_multiple_of(alignment);
+    address.put(start)?;
+    TABLES.lock().reservations.insert(start, Reservation { len, _addresses: addresses });
+    Ok(())
+}
+
 #[unsafe(no_mangle)]
 extern "C" fn hsa_amd_vmem_address_reserve(address: Out<u64>, len: u64, hint: u64, flags: u64) -> Status {
     hsa_amd_vmem_address_reserve_align(address, len, hint, 0, flags)
@@ -77,9 +89,12 @@ extern "C" fn hsa_amd_vmem_address_reserve_align(
     len: u64,
     hint: u64,
     alignment: u64,
-    _: u64,
+    flags: u64,
 ) -> Status {
     call(|| {
+        if flags & NO_REGISTER != 0 {
+            return ordinary_pages(address, len, alignment);
+        }
         end_of_pages(0, len)?;
         let at_hint = (hint != 0).then(|| Mapping::reserve(len, hint).ok()).flatten();
         let (start, addresses) = match at_hint.filter(|addresses| addresses.start() == hint) {
@@ -104,6 +119,7 @@ extern "C" fn hsa_amd_vmem_address_free(start: u64, len: u64) -> Status {
         if !reserved || !space::overlapping(start, start + len).is_empty() {
             return Err(Status::INVALID_ALLOCATION);
         }
+        space::forget_managed(start);
         reservations.remove(&start);
         Ok(())
     })
