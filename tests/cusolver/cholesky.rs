@@ -68,6 +68,26 @@ fn each_matrix_of_a_batch_has_its_status() {
 }
 
 #[test]
+fn a_matrix_has_more_rows_than_a_wave_has_threads() {
+    let solver = solver();
+    for ((kind, uplo), order) in TRIANGLES.into_iter().zip([70, 36, 36, 36]) {
+        let (matrix, statuses) = (positive(kind, order).scaled(0.0625.into()), Array::some(I32, 2));
+        let a = Stored::new(kind, &half(&matrix, uplo));
+        solver.typed(kind, "potrf", list![uplo, order, a, a.leading]);
+        expect_factor(kind, &a.read(), uplo, &matrix);
+        let mut bad = half(&matrix, uplo);
+        bad.values[34 * (order + 1)] = -Number::ONE;
+        let a = Stored::batch(kind, &[bad, half(&matrix, uplo)]);
+        solver.run(
+            &named(kind, "potrfBatched"),
+            &[list![uplo, order, a.array.list([0, a.stride]), a.leading, statuses, 2]],
+        );
+        statuses.expect([35.0, 0.0]);
+        expect_factor(kind, &a.read_all()[1], uplo, &matrix);
+    }
+}
+
+#[test]
 fn triangles_are_inverted_and_squared() {
     let solver = solver();
     for (kind, uplo) in TRIANGLES {

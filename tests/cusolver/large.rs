@@ -78,9 +78,23 @@ fn blocked_algorithms_fit_the_workspace_that_they_ask_for() {
     assert_eq!(solver.info("DDgesv", &[system], &[]), 0);
     S.assert_close(&found.read().values, &x.values);
     solver.typed(D, "potrf", list![LOWER, ORDER, square, ORDER + 1]);
-    solver.typed(D, "lauum", list![UPPER, ORDER, given(), ORDER + 1]);
     let lower = triangle(&square.read(), LOWER);
     expect(D, &lower.times(&adjoint(&lower)), &matrix);
+    let [squared, inverse] = [(); 2].map(|()| Stored::new(D, &lower));
+    solver.typed(D, "lauum", list![LOWER, ORDER, squared, ORDER + 1]);
+    expect(D, &squared.read(), &triangle(&adjoint(&lower).times(&lower), LOWER));
+    solver.generic("trtri", list![LOWER, 0, ORDER, D, inverse, ORDER + 1]);
+    expect(D, &inverse.read().times(&lower), &identity(ORDER));
+    let (factors, pivots, sides) = (given(), Array::some(I32, ORDER), Stored::new(D, &matrix.times(&x)));
+    assert_eq!(solver.info("Dsytrf", &[list![UPPER, ORDER, factors, ORDER + 1, pivots, NULL, 0]], &[]), 0);
+    let wide = Array::device(I64, &pivots.read());
+    solver.generic("sytrs", list![UPPER, ORDER, 2, D, factors, ORDER + 1, wide, D, sides, ORDER + 1]);
+    expect(D, &sides.read(), &x);
+    let (q, tau) = (given(), w());
+    solver.generic("geqrf", list![NULL, ORDER, ORDER, D, q, ORDER + 1, D, tau, D]);
+    let r = triangle(&q.read(), UPPER);
+    solver.typed(D, "orgqr", list![ORDER, ORDER, ORDER, q, ORDER + 1, tau]);
+    expect(D, &q.read().times(&r), &matrix);
     for method in ["syevd", "syevj"] {
         let (vectors, values) = (given(), w());
         assert_eq!(

@@ -16,6 +16,33 @@ fn banded(main: &Array, beside: &Array, is_symmetric: bool) -> Matrix {
     })
 }
 
+/// Checks that the matrix holds the same two diagonals.
+#[track_caller]
+fn expect_band(kind: Kind, got: &Matrix, band: &Matrix, uplo: u32) {
+    let is_kept =
+        |row: usize, column: usize| row == column || if uplo == UPPER { row + 1 == column } else { row == column + 1 };
+    let kept = |of: &Matrix| {
+        Matrix::new(band.rows, band.rows, |row, column| of.at(row, column) * f64::from(is_kept(row, column)))
+    };
+    expect(kind, &kept(got), &kept(band));
+}
+
+#[test]
+fn elements_may_be_too_large_or_small_to_square() {
+    let solver = solver();
+    for scale in [1e-25, 1e25_f64] {
+        let (matrix, x, tau) = (corner(&regular(S, 3), 3, 2), sample(S, 2, 1), Array::some(S, 2));
+        let [a, b] = [&matrix, &matrix.times(&x)].map(|it| Stored::new(S, &it.scaled(scale.into())));
+        let found = Stored::blank(S, 2, 1, 1);
+        assert_eq!(solver.info("SSgels", &[list![3, 2, 1, a, 4, b, 4, found, 3, NULL, 0, NULL]], &[]), 0);
+        expect(S, &found.read(), &x);
+        assert_eq!(solver.info("Sgeqrf", &[list![3, 2, a, 4, tau, NULL, 0]], &[]), 0);
+        let r = corner(&triangle(&a.read(), UPPER), 2, 2).scaled(scale.recip().into());
+        solver.typed(S, "orgqr", list![3, 2, 2, a, 4, tau]);
+        expect(S, &a.read().times(&r), &matrix);
+    }
+}
+
 #[test]
 fn q_is_formed_and_applied() {
     let solver = solver();
@@ -70,6 +97,7 @@ fn a_bidiagonal_form_multiplies_out() {
         let work = solver.workspace(kind, "gebrd", list![4, 3], &[]);
         let arguments = list![4, 3, a, a.leading, d, e, left, right, work.address, work.length];
         assert_eq!(solver.info(&named(kind, "gebrd"), &[arguments], &[]), 0);
+        expect_band(kind, &a.read(), &banded(&d, &e, false), UPPER);
         let p = Stored::new(kind, &corner(&a.read(), 3, 3));
         solver.typed(kind, "orgbr", list![LEFT, 4, 3, 3, a, a.leading, left]);
         solver.typed(kind, "orgbr", list![RIGHT, 3, 3, 4, p, p.leading, right]);
@@ -82,10 +110,11 @@ fn a_bidiagonal_form_multiplies_out() {
 fn a_tridiagonal_form_multiplies_out() {
     let solver = solver();
     for (kind, uplo) in TRIANGLES {
-        let (matrix, other, tau) = (positive(kind, 3), sample(kind, 2, 3), Array::some(kind, 2));
+        let (matrix, other, tau) = (positive(kind, 3).scaled(4.0.into()), sample(kind, 2, 3), Array::some(kind, 2));
         let (a, c) = (Stored::new(kind, &half(&matrix, uplo)), Stored::new(kind, &other));
         let [d, e] = [3, 2].map(|count| Array::some(kind.real(), count));
         solver.typed(kind, "sytrd", list![uplo, 3, a, a.leading, d, e, tau]);
+        expect_band(kind, &a.read(), &banded(&d, &e, true), uplo);
         solver.typed(kind, "ormtr", list![RIGHT, uplo, CUBLAS_OP_C, 2, 3, a, a.leading, tau, c, c.leading]);
         solver.typed(kind, "orgtr", list![uplo, 3, a, a.leading, tau]);
         let q = a.read();

@@ -106,6 +106,8 @@ fn a_call_that_waits_spoils_a_capture_and_no_more() {
 fn memory_is_borrowed_only_if_the_workspace_is_too_small() {
     let (solver, matrix, tau) = (solver(), sample(S, 3, 3), Array::some(S, 3));
     let enough = solver.workspace(S, "geqrf", list![3, 3, NULL, 4], &[]);
+    // The first call in a context loads kernels.
+    solver.run("Sgeqrf", &[list![3, 3, Stored::new(S, &matrix), 4, tau, enough.address, enough.length, NULL]]);
     for (work, expected) in [(&enough, 0), (&Workspace::new(1, S.bytes()), 1)] {
         let a = Stored::new(S, &matrix);
         let calls = record_hip(|| solver.run("Sgeqrf", &[list![3, 3, a, 4, tau, work.address, work.length, NULL]]));

@@ -3,29 +3,13 @@
 use crate::dense::Dense;
 use crate::entry::Given;
 use crate::generated::{cublasDiagType_t_MAP, cublasFillMode_t_MAP};
+use crate::halving;
 use crate::job::Job;
 use crate::prelude::*;
 
 pub fn factor(job: &Job, uplo: Given, n: Given, a: [Given; 2]) -> Result {
     let (uplo, n) = (job.constant(uplo, cublasFillMode_t_MAP)?, job.count(n)?);
-    let a = Dense::of_any_size(job, a, n, n)?;
-    job.statuses(1).write_as(job, a.is_wide(), &|info| {
-        if a.is_wide() {
-            solve!(
-                job,
-                [rocsolver_spotrf_64, rocsolver_dpotrf_64, rocsolver_cpotrf_64, rocsolver_zpotrf_64](
-                    uplo, n, a.address, a.leading, info
-                )
-            )
-        } else {
-            solve!(
-                job,
-                [rocsolver_spotrf, rocsolver_dpotrf, rocsolver_cpotrf, rocsolver_zpotrf](
-                    uplo, n, a.address, a.leading, info
-                )
-            )
-        }
-    })
+    halving::factor(job, uplo, Dense::of_any_size(job, a, n, n)?, false, job.statuses(1))
 }
 
 pub fn solve(job: &Job, uplo: Given, n: Given, columns: Given, a: [Given; 2], b: [Given; 2]) -> Result {
@@ -57,16 +41,7 @@ fn listed(job: &Job, [list, leading]: [Given; 2], rows: i32, columns: i32, count
 pub fn factor_batch(job: &Job, uplo: Given, n: Given, a: [Given; 2], count: Given) -> Result {
     let (uplo, n) = (job.constant(uplo, cublasFillMode_t_MAP)?, job.count(n)?);
     let (a, count) = (listed(job, a, n, n, count)?, job.count(count)?);
-    if count == 0 {
-        return Ok(());
-    }
-    let info = job.statuses(count).address;
-    solve!(
-        job,
-        [rocsolver_spotrf_batched, rocsolver_dpotrf_batched, rocsolver_cpotrf_batched, rocsolver_zpotrf_batched](
-            uplo, n, a.address, a.leading, info, count
-        )
-    )
+    if count == 0 { Ok(()) } else { halving::factor(job, uplo, a.repeated(count), true, job.statuses(count)) }
 }
 
 pub fn solve_batch(job: &Job, uplo: Given, [n, columns, count]: [Given; 3], a: [Given; 2], b: [Given; 2]) -> Result {

@@ -4,11 +4,12 @@ use crate::dense::Dense;
 use crate::element::Element::{F32, I32};
 use crate::entry::{Given, NONE};
 use crate::generated::{cublasFillMode_t_MAP, cusolverEigMode_t_MAP, cusolverEigType_t_MAP};
-use crate::host;
+use crate::integers::Integers;
 use crate::job::Job;
 use crate::options::{Info, Jacobi, Outcome};
 use crate::prelude::*;
 use crate::scale::Scale;
+use crate::{halving, host};
 
 /// Dividing gains nothing up to this order, and rocSOLVER's function for it cannot go into a graph.
 const LARGEST_FOR_QR: i32 = 32;
@@ -60,79 +61,125 @@ impl Problem {
         Self { a: self.a.repeated(count), values: self.values.repeated(count), ..self }
     }
 
-    fn scale(self, job: &Job) -> Result<Scale> {
-        let with = self.second.map(|(form, b)| (b, if form == rocblas_eform_ax { -1 } else { 1 }));
-        Scale::apply(job, self.a, self.uplo, with)
-    }
-
-    fn solve(self, job: &Job) -> Result {
-        let (Self { vectors, uplo, n, a, values, second }, scale) = (self, self.scale(job)?);
-        let (spare, info) = (Dense::taken(job, job.real(), [n, 1, a.count])?, job.statuses(a.count).address);
-        if let Some((form, b)) = second {
+    /// Turns A into the matrix of a standard problem of size about 1, which `solve` gets with room for its statuses.
+    /// It gives the scale that the values had then.
+    fn reduced(self, job: &Job, statuses: Integers, solve: &dyn Fn(Integers) -> Result) -> Result<Scale> {
+        let Self { vectors, uplo, n, a, values, second } = self;
+        let Some((form, b)) = second else {
+            let scale = Scale::apply(job, a, uplo)?;
+            return solve(statuses).and_then(|()| scale.undo(job, values)).map(|()| scale);
+        };
+        let [minor, unconverged] = [(); 2].map(|()| Integers::taken(job, 1, false));
+        halving::factor(job, uplo, b, false, minor)?;
+        solve!(
+            job,
+            [rocsolver_ssygst, rocsolver_dsygst, rocsolver_chegst, rocsolver_zhegst](
+                form, uplo, n, a.address, a.leading, b.address, b.leading
+            )
+        )?;
+        let scale = Self { second: None, ..self }.reduced(job, unconverged, solve)?;
+        statuses.count_from(job, 0, 0)?;
+        statuses.keep_first_failure(job, minor, n)?;
+        statuses.keep_first_failure(job, unconverged, 0)?;
+        if vectors == rocblas_evect_none {
+            return Ok(scale);
+        }
+        let (one, left, unit) = (job.kind.one(), rocblas_side_left, rocblas_diagonal_non_unit);
+        let is_plain = (uplo == rocblas_fill_upper) != (form == rocblas_eform_bax);
+        let trans = if is_plain { rocblas_operation_none } else { job.adjoint() };
+        if form == rocblas_eform_bax {
             solve!(
                 job,
-                [rocsolver_ssygvd, rocsolver_dsygvd, rocsolver_chegvd, rocsolver_zhegvd](
-                    form,
-                    vectors,
+                [rocblas_strmm, rocblas_dtrmm, rocblas_ctrmm, rocblas_ztrmm](
+                    left,
                     uplo,
+                    trans,
+                    unit,
                     n,
-                    a.address,
-                    a.leading,
+                    n,
+                    one.as_ptr(),
                     b.address,
                     b.leading,
-                    values.address,
-                    spare.address,
-                    info
-                )
-            )?;
-        } else if n <= LARGEST_FOR_QR {
-            solve!(
-                job,
-                [
-                    rocsolver_ssyev_strided_batched,
-                    rocsolver_dsyev_strided_batched,
-                    rocsolver_cheev_strided_batched,
-                    rocsolver_zheev_strided_batched
-                ](
-                    vectors,
-                    uplo,
-                    n,
                     a.address,
                     a.leading,
-                    a.stride,
-                    values.address,
-                    n,
-                    spare.address,
-                    spare.stride,
-                    info,
-                    a.count
+                    a.address,
+                    a.leading
                 )
             )?;
         } else {
             solve!(
                 job,
-                [
-                    rocsolver_ssyevd_strided_batched,
-                    rocsolver_dsyevd_strided_batched,
-                    rocsolver_cheevd_strided_batched,
-                    rocsolver_zheevd_strided_batched
-                ](
-                    vectors,
+                [rocblas_strsm, rocblas_dtrsm, rocblas_ctrsm, rocblas_ztrsm](
+                    left,
                     uplo,
+                    trans,
+                    unit,
                     n,
+                    n,
+                    one.as_ptr(),
+                    b.address,
+                    b.leading,
                     a.address,
-                    a.leading,
-                    a.stride,
-                    values.address,
-                    n,
-                    spare.address,
-                    spare.stride,
-                    info,
-                    a.count
+                    a.leading
                 )
             )?;
         }
-        scale.undo(job, values)
+        Ok(scale)
+    }
+
+    fn solve(self, job: &Job) -> Result {
+        let Self { vectors, uplo, n, a, values, .. } = self;
+        let spare = Dense::taken(job, job.real(), [n, 1, a.count])?;
+        let solve = |Integers { address: info, count, .. }| {
+            if n <= LARGEST_FOR_QR {
+                solve!(
+                    job,
+                    [
+                        rocsolver_ssyev_strided_batched,
+                        rocsolver_dsyev_strided_batched,
+                        rocsolver_cheev_strided_batched,
+                        rocsolver_zheev_strided_batched
+                    ](
+                        vectors,
+                        uplo,
+                        n,
+                        a.address,
+                        a.leading,
+                        a.stride,
+                        values.address,
+                        n,
+                        spare.address,
+                        spare.stride,
+                        info,
+                        count
+                    )
+                )
+            } else {
+                solve!(
+                    job,
+                    [
+                        rocsolver_ssyevd_strided_batched,
+                        rocsolver_dsyevd_strided_batched,
+                        rocsolver_cheevd_strided_batched,
+                        rocsolver_zheevd_strided_batched
+                    ](
+                        vectors,
+                        uplo,
+                        n,
+                        a.address,
+                        a.leading,
+                        a.stride,
+                        values.address,
+                        n,
+                        spare.address,
+                        spare.stride,
+                        info,
+                        count
+                    )
+                )
+            }
+        };
+        self.reduced(job, job.statuses(a.count), &solve).map(drop)
     }
 }
 
@@ -197,32 +244,10 @@ pub fn some(
 pub fn by_jacobi(job: &Job, stated: Stated, info: syevjInfo_t, batch: Option<Given>) -> Result {
     let (problem, Jacobi { tolerance, most_sweeps, sorts, .. }) = (stated.checked(job)?, info.read()?);
     let count = batch.map_or(Ok(1), |count| job.count(count))?;
-    let (Problem { vectors, uplo, n, a, values, second }, scale) =
-        (problem.repeated(count), problem.repeated(count).scale(job)?);
+    let (Problem { vectors, uplo, n, a, values, .. }, statuses) = (problem, job.statuses(count));
     let (residuals, sweeps) = (Dense::taken(job, job.real(), [1, 1, count])?, Dense::taken(job, I32, [1, 1, count])?);
-    let (statuses, order) =
-        (job.statuses(count), if sorts || batch.is_none() { rocblas_esort_ascending } else { rocblas_esort_none });
-    if let Some((form, b)) = second {
-        solve!(
-            job,
-            [rocsolver_ssygvj, rocsolver_dsygvj, rocsolver_chegvj, rocsolver_zhegvj](
-                form,
-                vectors,
-                uplo,
-                n,
-                a.address,
-                a.leading,
-                b.address,
-                b.leading,
-                tolerance,
-                residuals.address,
-                most_sweeps,
-                sweeps.address,
-                values.address,
-                statuses.address
-            )
-        )?;
-    } else {
+    let order = if sorts || batch.is_none() { rocblas_esort_ascending } else { rocblas_esort_none };
+    let scale = problem.repeated(count).reduced(job, statuses, &|Integers { address: info, .. }| {
         solve!(
             job,
             [
@@ -244,20 +269,18 @@ pub fn by_jacobi(job: &Job, stated: Stated, info: syevjInfo_t, batch: Option<Giv
                 sweeps.address,
                 values.address,
                 n,
-                statuses.address,
+                info,
                 count
             )
         )?;
-    }
-    // For a small matrix rocSOLVER reports success even when it has run out of sweeps.
-    let precision = if job.real() == F32 { f32::EPSILON.into() } else { f64::EPSILON };
-    let limit = tolerance.max(f64::from(n) * precision).powi(2).to_bits();
-    let (most, bytes) = (most_sweeps as u64, job.real().bytes() as u64);
-    let parameters =
-        [statuses.address, sweeps.address, most, residuals.address, values.address, n as u64, bytes, limit];
-    job.launch("cuhip_unconverged", count, &parameters)?;
+        // For a small matrix rocSOLVER reports success even when it has run out of sweeps.
+        let precision = if job.real() == F32 { f32::EPSILON.into() } else { f64::EPSILON };
+        let limit = tolerance.max(f64::from(n) * precision).powi(2).to_bits();
+        let (most, bytes) = (most_sweeps as u64, job.real().bytes() as u64);
+        let parameters = [info, sweeps.address, most, residuals.address, values.address, n as u64, bytes, limit];
+        job.launch("cuhip_unconverged", count, &parameters)
+    })?;
     statuses.restate_for_jacobi(job, n)?;
-    scale.undo(job, values)?;
     let outcome = if batch.is_none() {
         scale.undo(job, residuals)?;
         Some(Outcome { residual: host::norm(job, residuals)?, sweeps: host::norm(job, sweeps)? as i32 })

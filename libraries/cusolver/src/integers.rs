@@ -1,4 +1,4 @@
-//! Pivots and statuses in device memory.
+//! Pivots, statuses and addresses in device memory.
 
 use crate::element::Element::I32;
 use crate::job::Job;
@@ -31,8 +31,15 @@ impl Integers {
         job.launch("cuhip_integers", self.count, &[self.address, self.bytes(), 0, 0, first as u64, step])
     }
 
-    fn fill_from(self, job: &Job, source: Self) -> Result {
-        job.launch("cuhip_integers", self.count, &[self.address, self.bytes(), source.address, source.bytes(), 0, 0])
+    /// Each gets `added` more than that of `source`.
+    pub fn fill_from(self, job: &Job, source: Self, added: i64) -> Result {
+        let parameters = [self.address, self.bytes(), source.address, source.bytes(), added as u64, 0];
+        job.launch("cuhip_integers", self.count, &parameters)
+    }
+
+    /// Where a status is 0 and the `later` one is not, it becomes that plus `added`.
+    pub fn keep_first_failure(self, job: &Job, later: Self, added: i32) -> Result {
+        job.launch("cuhip_first_failure", self.count, &[self.address, later.address, added as u64])
     }
 
     /// The address of the same numbers in this width.
@@ -41,7 +48,7 @@ impl Integers {
             return Ok(self.address);
         }
         let copy = Self::taken(job, self.count, is_wide);
-        copy.fill_from(job, self).map(|()| copy.address)
+        copy.fill_from(job, self, 0).map(|()| copy.address)
     }
 
     /// Has `write` fill them, through an address of numbers in this width.
@@ -50,7 +57,7 @@ impl Integers {
             return write(self.address);
         }
         let written = Self::taken(job, self.count, is_wide);
-        write(written.address).and_then(|()| self.fill_from(job, written))
+        write(written.address).and_then(|()| self.fill_from(job, written, 0))
     }
 
     /// Turns rocSOLVER's statuses for a problem of this order into those of cuSOLVER's Jacobi methods.

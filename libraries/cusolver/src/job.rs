@@ -6,6 +6,7 @@ use cuhip_bridge::Queue;
 
 use crate::combine::Combination;
 use crate::element::Element::{self, *};
+use crate::element::Value;
 use crate::entry::{Given, Length, Request};
 use crate::integers::Integers;
 use crate::prelude::*;
@@ -15,7 +16,7 @@ const ALIGNMENT: usize = 256;
 
 pub type Routine<'a> = &'a dyn Fn(&Job) -> Result;
 
-/// Calls the one of rocSOLVER's four functions that is for the job's type. Its handle goes before the arguments.
+/// Calls the one of four functions of AMD's that is for the job's type. rocBLAS's handle goes before the arguments.
 macro_rules! solve {
     ($job:expr, [$s:ident, $d:ident, $c:ident, $z:ident] $arguments:tt) => {
         $job.call(&mut |raw| match $job.kind {
@@ -116,6 +117,16 @@ impl<'a> Job<'a> {
     /// The type of a real or imaginary part.
     pub fn real(&self) -> Element {
         if matches!(self.kind, F32 | C32) { F32 } else { F64 }
+    }
+
+    /// The operation, under the one name that every function takes for the type.
+    pub fn adjoint(&self) -> rocblas_operation {
+        if self.kind.is_complex() { rocblas_operation_conjugate_transpose } else { rocblas_operation_transpose }
+    }
+
+    /// Like the type's `one`, it also serves as a real number.
+    pub fn minus_one(&self) -> Value {
+        [self.kind.one()[0] | 1 << (8 * self.real().bytes() - 1), 0]
     }
 
     /// Refuses an argument unless the condition holds.

@@ -26,6 +26,7 @@ mod general;
 #[rustfmt::skip]
 mod generated;
 mod generic;
+mod halving;
 mod handle;
 mod host;
 mod integers;

@@ -8,10 +8,12 @@ use crate::generated::{
 };
 use crate::job::Job;
 use crate::prelude::*;
+use crate::scale::Scale;
 
 pub fn factor(job: &Job, m: Given, n: Given, a: [Given; 2], tau: Given) -> Result {
     let (m, n) = (job.count(m)?, job.count(n)?);
     let (a, tau) = (Dense::of_any_size(job, a, m, n)?, job.array(tau, m.min(n))?);
+    let scale = Scale::apply(job, a, rocblas_fill_full)?;
     if a.is_wide() {
         solve!(
             job,
@@ -25,32 +27,47 @@ pub fn factor(job: &Job, m: Given, n: Given, a: [Given; 2], tau: Given) -> Resul
             [rocsolver_sgeqrf, rocsolver_dgeqrf, rocsolver_cgeqrf, rocsolver_zgeqrf](m, n, a.address, a.leading, tau)
         )?;
     }
+    scale.undo_above(job, a)?;
     job.succeed()
+}
+
+/// Scales back two diagonals, both in their own arrays and in the matrix.
+fn restore_band(job: &Job, scale: Scale, a: Dense, is_upper: bool, [main, beside]: [Dense; 2]) -> Result {
+    let step = if is_upper { a.leading as u64 } else { 1 } * a.element.bytes() as u64;
+    for (values, address) in [(main, a.address), (beside, a.address + step)] {
+        scale.undo(job, values)?;
+        scale.undo(job, Dense { address, rows: 1, columns: values.rows, leading: a.leading.saturating_add(1), ..a })?;
+    }
+    Ok(())
 }
 
 pub fn to_bidiagonal(job: &Job, m: Given, n: Given, a: [Given; 2], [d, e, left, right]: [Given; 4]) -> Result {
     let (m, n) = (job.count(m)?, job.count(n)?);
     let (a, least) = (Dense::of(job, a, m, n)?, m.min(n));
-    let (d, e) = (job.array(d, least)?, job.array(e, least - 1)?);
+    let (d, e) = (Dense::vector(job, job.real(), d, least)?, Dense::vector(job, job.real(), e, least - 1)?);
     let (left, right) = (job.array(left, least)?, job.array(right, least)?);
+    let scale = Scale::apply(job, a, rocblas_fill_full)?;
     solve!(
         job,
         [rocsolver_sgebrd, rocsolver_dgebrd, rocsolver_cgebrd, rocsolver_zgebrd](
-            m, n, a.address, a.leading, d, e, left, right
+            m, n, a.address, a.leading, d.address, e.address, left, right
         )
     )?;
+    restore_band(job, scale, a, m >= n, [d, e])?;
     job.succeed()
 }
 
 pub fn to_tridiagonal(job: &Job, uplo: Given, n: Given, a: [Given; 2], [d, e, tau]: [Given; 3]) -> Result {
     let (uplo, a) = (job.constant(uplo, cublasFillMode_t_MAP)?, Dense::square(job, a, n)?);
-    let (d, e, tau) = (job.array(d, a.rows)?, job.array(e, a.rows - 1)?, job.array(tau, a.rows - 1)?);
+    let (d, e) = (Dense::vector(job, job.real(), d, a.rows)?, Dense::vector(job, job.real(), e, a.rows - 1)?);
+    let (tau, scale) = (job.array(tau, a.rows - 1)?, Scale::apply(job, a, uplo)?);
     solve!(
         job,
         [rocsolver_ssytrd, rocsolver_dsytrd, rocsolver_chetrd, rocsolver_zhetrd](
-            uplo, a.rows, a.address, a.leading, d, e, tau
+            uplo, a.rows, a.address, a.leading, d.address, e.address, tau
         )
     )?;
+    restore_band(job, scale, a, uplo == rocblas_fill_upper, [d, e])?;
     job.succeed()
 }
 
@@ -100,15 +117,12 @@ pub fn form_tridiagonal_factor(job: &Job, uplo: Given, n: Given, a: [Given; 2], 
     job.succeed()
 }
 
-/// As it is, or the adjoint, under the one name that rocSOLVER takes for the type.
+/// As it is, or the adjoint.
 fn operation(job: &Job, trans: Given) -> Result<rocblas_operation> {
-    match (job.constant(trans, cublasOperation_t_MAP)?, job.kind.is_complex()) {
-        (rocblas_operation_conjugate_transpose, false) => Ok(rocblas_operation_transpose),
-        (found, is_complex) => {
-            let is_known = !is_complex || found != rocblas_operation_transpose;
-            job.demand(trans, is_known, "a complex Q has no plain transpose").map(|()| found)
-        }
-    }
+    let found = job.constant(trans, cublasOperation_t_MAP)?;
+    let is_known = !job.kind.is_complex() || found != rocblas_operation_transpose;
+    job.demand(trans, is_known, "a complex Q has no plain transpose")?;
+    Ok(if found == rocblas_operation_none { found } else { job.adjoint() })
 }
 
 pub fn apply_q(

@@ -1,7 +1,7 @@
 //! Brings matrices to a size of about 1, exactly, and their values back from there.
 //!
 //! rocSOLVER's iterations have absolute thresholds. Without this, the eigenvalues of a `float` matrix whose elements
-//! are near 1e-8 come out wrong, with a status of 0.
+//! are near 1e-8 come out wrong, with a status of 0. Its reflectors square the elements, which may overflow.
 
 use std::sync::LazyLock;
 
@@ -30,31 +30,17 @@ static KERNELS: LazyLock<[String; 2]> = LazyLock::new(|| {
     })
 });
 
-/// A power of 2 for each matrix of a batch, on the device.
+/// The address of an exponent for each matrix of a batch.
 #[derive(Clone, Copy)]
-pub struct Scale {
-    own: u64,
-    other: u64,
-    weight: i64,
-}
+pub struct Scale(u64);
 
 impl Scale {
     /// Scales the triangle `uplo` of each matrix, or the whole for `rocblas_fill_full`.
-    ///
-    /// `with` is a matrix that stays as it is, and its power in the product that is to be about 1.
-    pub fn apply(job: &Job, a: Dense, uplo: rocblas_fill, with: Option<(Dense, i64)>) -> Result<Self> {
-        let measure = |matrix: Dense| {
-            let exponents = Integers::taken(job, matrix.count, false);
-            exponents.count_from(job, 0, 0)?;
-            Self { own: exponents.address, other: 0, weight: 0 }
-                .launch(job, matrix, uplo, 0)
-                .map(|()| exponents.address)
-        };
-        let own = measure(a)?;
-        let scale = match with {
-            Some((b, weight)) => Self { own, other: measure(b)?, weight },
-            None => Self { own, other: own, weight: 0 },
-        };
+    pub fn apply(job: &Job, a: Dense, uplo: rocblas_fill) -> Result<Self> {
+        let exponents = Integers::taken(job, a.count, false);
+        let scale = Self(exponents.address);
+        exponents.count_from(job, 0, 0)?;
+        scale.launch(job, a, uplo, 0)?;
         scale.launch(job, a, uplo, -1).map(|()| scale)
     }
 
@@ -63,17 +49,39 @@ impl Scale {
         self.launch(job, values, rocblas_fill_full, 1)
     }
 
+    /// The same for the upper triangle alone.
+    pub fn undo_above(self, job: &Job, matrix: Dense) -> Result {
+        self.launch(job, matrix, rocblas_fill_upper, 1)
+    }
+
+    /// For results that shrink as the matrix grows.
+    pub fn undo_inversely(self, job: &Job, values: Dense) -> Result {
+        self.launch(job, values, rocblas_fill_full, -1)
+    }
+
     fn launch(self, job: &Job, matrix: Dense, uplo: rocblas_fill, direction: i64) -> Result {
         let (parts, [rows, columns, count]) = (1 + i64::from(matrix.element.is_complex()), matrix.sizes());
         let side = i64::from(uplo == rocblas_fill_lower) - i64::from(uplo == rocblas_fill_upper);
         let total = parts * rows * columns * count;
+        let (leading, stride) = (parts * i64::from(matrix.leading), parts * matrix.stride);
         let parameters = [
-            [total, parts * rows, columns, parts],
-            [side, matrix.address as i64, parts * i64::from(matrix.leading), parts * matrix.stride],
-            [self.own as i64, self.other as i64, self.weight, direction],
+            total,
+            parts * rows,
+            columns,
+            parts,
+            side,
+            matrix.address as i64,
+            leading,
+            stride,
+            self.0 as i64,
+            direction,
         ];
         let (ptx, blocks) = (KERNELS[usize::from(job.real() != F32)].as_str(), (total as u64).div_ceil(THREADS.into()));
-        let parameters = parameters.map(|words| words.map(i64::cast_unsigned));
-        job.launch_from((ptx, "cuhip_scale"), blocks.min(MOST_BLOCKS) as u32, THREADS, parameters.as_flattened())
+        job.launch_from(
+            (ptx, "cuhip_scale"),
+            blocks.min(MOST_BLOCKS) as u32,
+            THREADS,
+            &parameters.map(i64::cast_unsigned),
+        )
     }
 }

@@ -62,7 +62,7 @@ fn decompose(job: &Job, [left, right]: [rocblas_svect; 2], a: Dense, s: Dense, u
     if least == 0 || a.count == 0 {
         return statuses.count_from(job, 0, 0).map(|()| beside);
     }
-    let scale = Scale::apply(job, a, rocblas_fill_full, None)?;
+    let scale = Scale::apply(job, a, rocblas_fill_full)?;
     solve!(
         job,
         [
@@ -193,7 +193,7 @@ fn residuals(job: &Job, a: Dense, [spare, s, u, vt]: [Dense; 4], norms: Out<f64>
     let is_full = rank == a.rows.min(a.columns);
     spare.fill_from(job, a)?;
     let (one, kind, plain) = (job.kind.one(), job.kind.to_rocblas(), rocblas_operation_none);
-    let minus_one = [one[0] | 1 << (8 * real.bytes() - 1), 0];
+    let minus_one = job.minus_one();
     let beta = if is_full { one } else { [0; 2] };
     #[rustfmt::skip]
     // SAFETY: the matrices are the job's own, and each scalar has room for any type.

@@ -8,6 +8,7 @@ use crate::integers::Integers;
 use crate::job::Job;
 use crate::lu;
 use crate::prelude::*;
+use crate::scale::Scale;
 
 /// The addresses and leading dimensions of A, B and X.
 type Operands = [[Given; 2]; 3];
@@ -38,6 +39,7 @@ pub fn least_squares(job: &Job, sizes: [Given; 3], operands: Operands, iteration
     job.demand(sizes[1], n <= m, "there are fewer equations than unknowns")?;
     let [a, b, x] = checked(job, [m, n, columns], operands)?;
     let (a, b, info) = (a.copied(job)?, b.copied(job)?, job.statuses(1).address);
+    let scale = Scale::apply(job, a, rocblas_fill_full)?;
     solve!(
         job,
         [rocsolver_sgels, rocsolver_dgels, rocsolver_cgels, rocsolver_zgels](
@@ -52,5 +54,6 @@ pub fn least_squares(job: &Job, sizes: [Given; 3], operands: Operands, iteration
             info
         )
     )?;
-    x.fill_from(job, b).map(|()| count_no_iteration(job, iterations))
+    x.fill_from(job, b)?;
+    scale.undo_inversely(job, x).map(|()| count_no_iteration(job, iterations))
 }
