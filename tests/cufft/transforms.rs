@@ -51,7 +51,7 @@ fn every_way_to_plan_and_to_measure_agrees() {
     let _gpu = start();
     let (narrow, wide) = (Array::of(I32, &[3.0, 4.0]), Array::of(I64, &[3.0, 4.0]));
     // Without both embeddings, the strides and distances do not count.
-    let forms: [(&str, &[&dyn Passed], &[usize], usize); 5] = [
+    let forms: [(_, &[&dyn Passed], &[usize], _); 5] = [
         ("1d", &[&8, &CUFFT_C2C, &2], &[8], 2),
         ("2d", &[&3, &4, &CUFFT_C2C], &[3, 4], 1),
         ("3d", &[&8, &3, &4, &CUFFT_C2C], &[8, 3, 4], 1),
