@@ -116,3 +116,15 @@ fn memory_is_borrowed_only_if_the_workspace_is_too_small() {
         expect(S, &adjoint(&r).times(&r), &adjoint(&matrix).times(&matrix));
     }
 }
+
+#[test]
+fn large_cholesky_factors_are_captured_too() {
+    const ORDER: usize = 300;
+    let solver = solver();
+    let (stream, a) = (own_stream(&solver), solver.gpu.zeros(ORDER * ORDER * S.bytes()));
+    let list = solver.gpu.upload(&[a]);
+    ok!(cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    solver.run("Spotrf", &[list![LOWER, ORDER, a, ORDER, NULL, 0, NULL]]);
+    solver.run("SpotrfBatched", &[list![UPPER, ORDER, list, ORDER, NULL, 1]]);
+    ok!(cuGraphDestroy(get!(cuStreamEndCapture(stream, _))));
+}

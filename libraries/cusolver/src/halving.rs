@@ -109,7 +109,9 @@ impl Halving<'_> {
     /// Each block's status goes through `spare`, but the first's.
     fn factor(&self, start: i32, end: i32, [statuses, spare]: [Integers; 2]) -> Result {
         if end - start > LARGEST_BLOCK {
-            let middle = start + (((end - start) / 2 + LARGEST_BLOCK - 1) / LARGEST_BLOCK) * LARGEST_BLOCK;
+            // For a list of larger triangles, rocBLAS would wait for the stream.
+            let blocks = if self.lists.is_some() { 1 } else { ((end - start) / LARGEST_BLOCK / 2).max(1) };
+            let middle = start + blocks * LARGEST_BLOCK;
             self.factor(start, middle, [statuses, spare])?;
             self.eliminate(start, middle, end)?;
             self.factor(middle, end, [statuses, spare])
