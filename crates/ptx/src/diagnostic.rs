@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::positions::Positions;
+
 /// The widest part of a source line that a diagnostic quotes, in characters.
 const QUOTED_WIDTH: usize = 160;
 
@@ -98,12 +100,18 @@ impl Error {
     }
 
     pub fn render(self, file: &str, text: &str) -> Diagnostic {
+        self.render_with(file, text, &Positions::default())
+    }
+
+    /// For one of many diagnostics about `text`.
+    pub fn render_with(self, file: &str, text: &str, positions: &Positions) -> Diagnostic {
+        const NEAR: usize = QUOTED_WIDTH * size_of::<char>();
         let Report { kind, at, function, cause } = *self.0;
-        let (before, after) = text.split_at(text.floor_char_boundary(at as usize));
-        let line = memchr::memchr_iter(b'\n', before.as_bytes()).count() + 1;
+        let at = text.floor_char_boundary(at as usize);
+        let (line, column) = positions.find(text, at);
+        let before = &text[text.floor_char_boundary(at.saturating_sub(NEAR))..at];
         let before = before.rsplit('\n').next().unwrap_or_default().trim_start_matches('\u{feff}');
-        let after = after.lines().next().unwrap_or_default().trim_end();
-        let column = before.chars().count() + 1;
+        let after = text[at..text.floor_char_boundary(at + NEAR)].lines().next().unwrap_or_default().trim_end();
 
         let before = before.trim_start();
         let width = before.chars().count();
@@ -112,8 +120,8 @@ impl Error {
         Diagnostic {
             kind,
             file: printable(file.chars()),
-            line: line as u32,
-            column: column as u32,
+            line,
+            column,
             function,
             source_line: printable(quoted),
             cause: printable(cause.chars()),

@@ -21,6 +21,7 @@ mod load;
 mod lower;
 mod module;
 mod parse;
+mod positions;
 mod public_names;
 mod symbols;
 mod syntax;

@@ -3,6 +3,7 @@
 use crate::diagnostic::{Diagnostic, Error};
 use crate::family::call::is_drivers;
 use crate::load::{self, Contents};
+use crate::positions::Positions;
 use crate::syntax::SymbolId;
 use crate::{Kernel, Lowered, Target, Variable, Variant, Version, key, limits, lower};
 
@@ -12,6 +13,7 @@ pub struct Module {
     file: Box<str>,
     pub(crate) text: String,
     pub(crate) contents: Contents,
+    positions: Positions,
     may_fault: bool,
 }
 
@@ -42,14 +44,14 @@ impl Module {
             Ok(contents) => {
                 let has = |word: &str| memchr::memmem::find(text.as_bytes(), word.as_bytes()).is_some();
                 let may_fault = ["trap", "brkpt", "__assertfail", "alloca."].into_iter().any(has);
-                Ok(Self { file: file.into(), text, contents, may_fault })
+                Ok(Self { file: file.into(), text, contents, positions: Positions::default(), may_fault })
             }
             Err(error) => Err(error.render(file, &text)),
         }
     }
 
     pub(crate) fn render(&self, error: Error) -> Diagnostic {
-        error.render(&self.file, &self.text)
+        error.render_with(&self.file, &self.text, &self.positions)
     }
 
     /// The `.version`.
@@ -115,7 +117,12 @@ impl Module {
 
     /// Everything unsupported that the kernel reaches, in source order.
     pub fn findings(&self, kernel: &Kernel, target: Target<'_>) -> Vec<Diagnostic> {
-        let mut errors = lower::lower(self, kernel, target, Variant::default()).errors;
+        self.findings_for_any(kernel, &[target])
+    }
+
+    /// The same for several targets. What they have in common is listed for each.
+    pub fn findings_for_any(&self, kernel: &Kernel, targets: &[Target<'_>]) -> Vec<Diagnostic> {
+        let mut errors = lower::check(self, kernel, targets);
         errors.sort_by_key(Error::at);
         errors.into_iter().map(|error| self.render(error)).collect()
     }

@@ -112,8 +112,8 @@ impl Checker {
     }
 
     fn findings(&self, module: &Module, kernel: &Kernel) -> Vec<Finding> {
-        let targets = self.targets.iter().map(|target| cuhip_jit::ptx_target(target, LLVM));
-        without_repeats(targets.flat_map(|target| module.findings(kernel, target)).map(Finding::from))
+        let targets: Vec<_> = self.targets.iter().map(|target| cuhip_jit::ptx_target(target, LLVM)).collect();
+        without_repeats(module.findings_for_any(kernel, &targets).into_iter().map(Finding::from))
     }
 
     /// Returns how many kernels the file has, and the findings that had to wait.

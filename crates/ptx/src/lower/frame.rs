@@ -137,7 +137,19 @@ impl Emitter<'_> {
         }
     }
 
+    /// Whether writing its code can find a problem that decoding does not.
+    fn may_be_refused_late(&self, instruction: &Instruction<'_>, facts: Facts) -> bool {
+        let mut modifiers = instruction.modifiers.of(&self.function.body.modifiers).iter();
+        matches!(facts.flow, Flow::Call(_) | Flow::CallIndirect(_))
+            || facts.effects.has(Effect::Allocates)
+            || modifiers.any(|modifier| modifier.name == "const")
+    }
+
     fn guarded(&self, instruction: &Instruction<'_>, facts: Facts) {
+        if self.unit.only_checks.get() && !self.may_be_refused_late(instruction, facts) {
+            let decoded = self.unit.program.context(self.function).decode(instruction, None);
+            return decoded.err().into_iter().for_each(|error| self.unit.report(error, self.function));
+        }
         let Some(guard) = instruction.guard else { return self.instruction(instruction, facts) };
         let predicate = self.register(guard.register);
         let condition = if guard.negated { self.not(predicate) } else { predicate };

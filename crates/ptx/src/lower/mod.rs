@@ -34,7 +34,24 @@ pub fn lower(module: &Module, kernel: &Kernel, target: Target<'_>, variant: Vari
         Ok(program) => program,
         Err(error) => return Outcome { errors: vec![error], ..Outcome::default() },
     };
-    let unit = Unit::new(&module.text, &program, target, kernel.bounds, variant);
+    translate(Unit::new(&module.text, &program, target, kernel.bounds, variant))
+}
+
+/// What [`lower`] would refuse. It writes little code, and so is much quicker.
+pub fn check(module: &Module, kernel: &Kernel, targets: &[Target<'_>]) -> Vec<Error> {
+    let program = match Program::analyse(&module.text, &module.contents, SymbolId(kernel.symbol)) {
+        Ok(program) => program,
+        Err(error) => return vec![error],
+    };
+    let errors = targets.iter().flat_map(|&target| {
+        let unit = Unit::new(&module.text, &program, target, kernel.bounds, Variant::default());
+        unit.only_checks.set(true);
+        translate(unit).errors
+    });
+    errors.collect()
+}
+
+fn translate(unit: Unit<'_>) -> Outcome {
     kernel::define(&unit);
     while let Some(function) = unit.next_function() {
         calls::define(&unit, function);

@@ -17,6 +17,8 @@ pub struct Unit<'a> {
     pub program: &'a Program<'a>,
     pub target: Target<'a>,
     pub bounds: LaunchBounds,
+    /// Whether only the errors are wanted.
+    pub(super) only_checks: Cell<bool>,
     pub variant: Variant,
     pub reads_shared_size: Cell<bool>,
     slots: RefCell<FxHashMap<Slot, usize>>,
@@ -44,6 +46,7 @@ impl<'a> Unit<'a> {
             program,
             target,
             bounds,
+            only_checks: Cell::new(false),
             variant,
             reads_shared_size,
             slots,
