@@ -5,7 +5,8 @@ use crate::support::*;
 #[test]
 fn attributes_read_back_on_the_heap_and_in_place() {
     let _gpu = gpu();
-    let cases: [(&str, &[&dyn Passed], u32, Kind, f64); 5] = [
+    type Case<'a> = (&'a str, &'a [&'a dyn Passed], u32, Kind, f64);
+    let cases: [Case; 5] = [
         ("MatrixLayout", &[&S, &3, &4, &5], CUBLASLT_MATRIX_LAYOUT_LD, I64, 5.0),
         ("MatmulDesc", &[&CUBLAS_COMPUTE_64F, &D], CUBLASLT_MATMUL_DESC_SCALE_TYPE, I32, 1.0),
         ("MatrixTransformDesc", &[&H], CUBLASLT_MATRIX_TRANSFORM_DESC_SCALE_TYPE, I32, 2.0),

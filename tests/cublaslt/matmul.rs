@@ -42,7 +42,7 @@ fn gelu(x: f64) -> f64 {
 #[test]
 fn epilogues() {
     let _gpu = gpu();
-    let (same, relu): (fn(f64) -> f64, fn(f64) -> f64) = (|x| x, |x| x.max(0.0));
+    let [same, relu]: [fn(f64) -> f64; 2] = [|x| x, |x| x.max(0.0)];
     for (kind, order, beta, epilogue, activation) in [
         (H, COLUMNS, 0.0, CUBLASLT_EPILOGUE_BIAS, same),
         (S, ROWS, 0.0, CUBLASLT_EPILOGUE_RELU_BIAS, relu),

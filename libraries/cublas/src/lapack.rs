@@ -3,6 +3,8 @@
 //! Each function is unsafe, since its pointers must be what cuBLAS documents. `T` is cuBLAS's type, and `R` is
 //! rocSOLVER's name for it.
 
+#![expect(clippy::type_complexity, reason = "each row passes its function of rocSOLVER, whose signature is used once")]
+
 use crate::common::combine::{Combination, Matrices};
 use crate::common::element::Element;
 use crate::common::session::Session;

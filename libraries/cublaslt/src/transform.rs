@@ -36,7 +36,7 @@ pub unsafe fn run(
         let is_on_device = description.pointer_mode == CUBLASLT_POINTER_MODE_DEVICE;
         // SAFETY: the caller's promise.
         let factor = (!factor.is_null()).then(|| unsafe { Factor::new(scale, factor, is_on_device) }).transpose()?;
-        let Some(factor) = factor.filter(|factor| !factor.is_zero(scale) && !(is_on_device && address.is_null())) else {
+        let Some(factor) = factor.filter(|factor| !(factor.is_zero(scale) || is_on_device && address.is_null())) else {
             return Ok(None);
         };
         // SAFETY: the caller's promise.
