@@ -13,7 +13,7 @@ use crate::workspace;
 
 /// `-Bsymbolic` keeps our calls of our own functions away from NVIDIA's. With `nodelete`, callbacks stay valid. The run
 /// path leads to the driver.
-const OPTIONS: &str = "-Wl,-Bsymbolic,-z,nodelete,-z,now,-z,relro,--no-undefined,--gc-sections,--strip-debug,\
+const OPTIONS: &str = "-Wl,-Bsymbolic,-z,nodelete,-z,now,-z,relro,--no-undefined,--gc-sections,\
                        --disable-new-dtags,-rpath,$ORIGIN/../..";
 
 /// Every library of ours exports this, with the number of its major.
@@ -38,8 +38,9 @@ pub fn link(library: &Library, major: &Major, archive: &Path) -> Result<PathBuf>
     let folder = archive.with_file_name("linked");
     let (file, script_file) = (folder.join(major.soname), folder.join(format!("{}.ld", major.soname)));
     // The names of private functions would be a sixth of a large library.
-    let strip = archive.parent().is_some_and(|folder| folder.ends_with("release")).then_some("-s");
-    let script = format!("/* {OPTIONS} {strip:?} */\n{}", script(library, major));
+    let is_release = archive.parent().is_some_and(|folder| folder.ends_with("release"));
+    let strip = if is_release { "-Wl,--strip-all" } else { "-Wl,--strip-debug" };
+    let script = format!("/* {OPTIONS} {strip} */\n{}", script(library, major));
     let changed = |path: &Path| path.metadata().and_then(|it| it.modified()).ok();
     if changed(&file) > changed(archive) && fs::read_to_string(&script_file).is_ok_and(|old| old == script) {
         return Ok(file);
@@ -49,6 +50,6 @@ pub fn link(library: &Library, major: &Major, archive: &Path) -> Result<PathBuf>
     fs::write(&script_file, script)?;
     let mut cc = Command::new("cc");
     cc.args(["-shared", OPTIONS, &format!("-Wl,-soname,{}", major.soname), "-o"]).args([&file, &script_file]);
-    workspace::run(cc.arg(archive).args(strip).args(["-Wl,--as-needed", "-lm", "-ldl", "-lpthread"]))?;
+    workspace::run(cc.arg(archive).arg(strip).args(["-Wl,--as-needed", "-lm", "-ldl", "-lpthread"]))?;
     Ok(file)
 }
