@@ -123,19 +123,27 @@ pub fn resolve(handle: CUfunction, context: &Arc<Context>) -> Result<Launchable>
 /// The same lookup, but a function need not be one of `context`.
 #[inline(always)]
 pub(super) fn in_any_context(handle: CUfunction, context: &Arc<Context>) -> Result<Pinned<Function>> {
-    FUNCTIONS.find(handle).map_or_else(|| of_kernel(handle, context), Ok)
+    match FUNCTIONS.find(handle) {
+        Some(function) => Ok(function),
+        None => of_kernel(handle, context),
+    }
 }
 
 /// The runtime launches kernels. A hint spares it pinning one, which costs as much as the rest of the lookup.
-#[inline]
+#[inline(always)]
 fn of_kernel(handle: CUfunction, context: &Arc<Context>) -> Result<Pinned<Function>> {
     static HINTS: [AtomicU64; 4096] = [const { AtomicU64::new(0) }; _];
     let hint = &HINTS[(handle.bits().wrapping_add(context.handle.bits() << 9) >> 4) as usize % HINTS.len()];
     let is_right =
         |function: &Pinned<Function>| function.kernel.load(Relaxed) == handle.bits() && function.belongs_to(context);
-    if let Some(function) = FUNCTIONS.find(CUfunction::from_bits(hint.load(Relaxed))).filter(is_right) {
-        return Ok(function);
+    match FUNCTIONS.find(CUfunction::from_bits(hint.load(Relaxed))) {
+        Some(function) if is_right(&function) => Ok(function),
+        _ => look_up_kernel(handle, context, hint),
     }
+}
+
+#[cold]
+fn look_up_kernel(handle: CUfunction, context: &Arc<Context>, hint: &AtomicU64) -> Result<Pinned<Function>> {
     let kernel = KERNELS.find(CUkernel::from_bits(handle.bits()));
     let function = kernel.ok_or_else(|| FUNCTIONS.invalid(handle, CUDA_ERROR_INVALID_HANDLE))?.function_in(context)?;
     function.kernel.store(handle.bits(), Relaxed);

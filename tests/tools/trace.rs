@@ -37,7 +37,7 @@ fn each_library_of_the_catalog_is_traced() {
     let mut names = Vec::new();
     for library in cuhip_catalog::LIBRARIES {
         // A refusal reads no argument, and a version takes one or two outputs.
-        let mut symbols = library.symbols.iter().filter(|it| it.majors.contains(&library.majors[0].number));
+        let mut symbols = library.symbols.iter().filter(|it| it.majors.contains(library.majors[0].number));
         let refused = symbols.clone().find(|it| it.refusal.is_some());
         let name = refused.or_else(|| symbols.find(|it| it.name.ends_with("Version"))).expect(library.name).name;
         trace.args([library.majors[0].soname, name]);

@@ -4,8 +4,10 @@
 
 #[rustfmt::skip]
 mod generated;
+mod symbols;
 
 pub use generated::LIBRARIES;
+pub use symbols::{Majors, Symbol, Symbols};
 
 /// One of NVIDIA's libraries, as cuhip provides it.
 #[derive(Debug)]
@@ -24,8 +26,8 @@ pub struct Library {
     pub majors: &'static [Major],
     /// AMD's libraries that it loads when it needs them.
     pub backends: &'static [Backend],
-    /// Sorted by name.
-    pub symbols: &'static [Symbol],
+    /// What it exports.
+    pub symbols: Symbols,
 }
 
 /// The library's file for one major version of CUDA.
@@ -48,28 +50,6 @@ pub struct Backend {
     pub packages: &'static [&'static str],
 }
 
-/// An exported function.
-#[derive(Debug)]
-pub struct Symbol {
-    /// As programs import it.
-    pub name: &'static str,
-    /// The numbers of those that export it so.
-    pub majors: &'static [u32],
-    /// The name of its code in the archive, if that is another.
-    pub code: Option<&'static str>,
-    /// Why it does not work.
-    pub refusal: Option<&'static str>,
-}
-
-const fn symbol(
-    name: &'static str,
-    majors: &'static [u32],
-    code: Option<&'static str>,
-    refusal: Option<&'static str>,
-) -> Symbol {
-    Symbol { name, majors, code, refusal }
-}
-
 /// The library with this folder in `mapping/`.
 pub fn named(name: &str) -> Option<&'static Library> {
     LIBRARIES.iter().copied().find(|library| library.name == name)
@@ -82,7 +62,7 @@ impl Library {
     }
 
     /// The function of this name, in any major.
-    pub fn symbol(&self, name: &str) -> Option<&'static Symbol> {
-        self.symbols.binary_search_by_key(&name, |symbol| symbol.name).ok().map(|index| &self.symbols[index])
+    pub fn symbol(&self, name: &str) -> Option<Symbol> {
+        self.symbols.find(name)
     }
 }

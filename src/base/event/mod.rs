@@ -51,7 +51,10 @@ impl Event {
     #[inline(always)]
     fn record_in(&self, stream: Option<&Arc<HipStream>>) -> Result {
         self.is_captured.store(false, Relaxed);
-        self.shared.as_ref().map_or_else(|| self.hip.record(stream), |shared| shared.record(stream.into()))
+        match &self.shared {
+            Some(shared) => shared.record(stream.into()),
+            None => self.hip.record(stream),
+        }
     }
 
     #[inline(always)]

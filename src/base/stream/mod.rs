@@ -126,7 +126,7 @@ pub fn resolve<'a>(call: &Call<'a>, handle: CUstream) -> Result<Resolved<'a>> {
 }
 
 /// The stream that the null handle means for the symbol that was called.
-#[inline]
+#[inline(always)]
 pub fn default<'a>(call: &Call<'a>) -> Result<Resolved<'a>> {
     if call.per_thread { per_thread::get(call).map(Resolved::Created) } else { call.context().map(Resolved::Legacy) }
 }

@@ -20,7 +20,7 @@ const OPTIONS: &str = "-Wl,-Bsymbolic,-z,nodelete,-z,now,-z,relro,--no-undefined
 const MAJOR: &str = "cuhip_major";
 
 fn script(library: &Library, major: &Major) -> String {
-    let symbols = library.symbols.iter().filter(|symbol| symbol.majors.contains(&major.number));
+    let symbols = library.symbols.iter().filter(|symbol| symbol.majors.contains(major.number));
     let number = format!("cuhip{}_major", major.number);
     let names = symbols.map(|symbol| (symbol.name, symbol.code.unwrap_or(symbol.name))).chain([(MAJOR, &*number)]);
     let (mut text, mut exported) = (String::new(), String::new());

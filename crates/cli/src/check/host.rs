@@ -64,7 +64,7 @@ fn is_ours(soname: &str) -> bool {
     LIBRARIES.iter().any(|library| soname.strip_prefix(library.stem()).is_some_and(|rest| rest.starts_with(['.', '-'])))
 }
 
-fn exported(name: &str) -> Option<&'static Symbol> {
+fn exported(name: &str) -> Option<Symbol> {
     LIBRARIES.iter().find_map(|library| library.symbol(name))
 }
 

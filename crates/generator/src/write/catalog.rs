@@ -41,14 +41,16 @@ pub fn library(root: &Path, plan: &Plan) -> Result<String> {
             let refusal = if let Body::Refused(reason) = &export.code.body { Some(reason) } else { None };
             for symbol in &export.symbols {
                 let key = (&symbol.name, code_name(plan, function, symbol), refusal);
-                symbols.entry(key).or_default().push(manifest.majors[symbol.major].number);
+                symbols.entry(key).or_default().push(manifest.majors[symbol.major].number.to_string());
             }
         }
     }
     let symbols: String = symbols
         .iter()
         .map(|((name, code, refusal), majors)| {
-            format!("        symbol({name:?}, &{majors:?}, {code:?}, {refusal:?}),\n")
+            let (code, refusal) = (code.clone().unwrap_or_default(), refusal.map(|it| it.replace('\n', " ")));
+            let line = format!("{name}\t{}\t{code}\t{}\n", majors.join(" "), refusal.unwrap_or_default());
+            format!("        {line:?},\n")
         })
         .collect();
     let majors: String = manifest
@@ -68,7 +70,7 @@ pub fn library(root: &Path, plan: &Plan) -> Result<String> {
     Ok(format!(
         "//! {NOTICE}\n\nuse super::*;\n\npub static LIBRARY: Library = Library {{\n    name: {name:?},\n    title: {:?},\n    \
          package: {package:?},\n    artifact: {artifact:?},\n    folder: {folder:?},\n    majors: &[\n{majors}    ],\n    \
-         backends: &[\n{backends}    ],\n    symbols: &[\n{symbols}    ],\n}};\n",
+         backends: &[\n{backends}    ],\n    symbols: Symbols(concat!(\n{symbols}    )),\n}};\n",
         manifest.title,
     ))
 }
