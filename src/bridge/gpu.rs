@@ -36,6 +36,7 @@ impl Visit<'_> {
     }
 }
 
+#[inline(always)]
 fn run_work(work: &mut Work, queue: &Queue) -> bool {
     hip::forget_last_error();
     let has_succeeded = work.run(queue);
@@ -83,15 +84,16 @@ pub extern "C" fn at_end(home: Home, work: Work, why: Reply) -> CUresult {
 
 pub extern "C" fn on_stream(context: CUcontext, stream: CUstream, work: Work, why: Reply) -> CUresult {
     served(Needs::Init, why, |call| {
-        if call.thread.current().is_some_and(|current| current.handle == context) {
-            return in_current_context(call, stream, work);
+        let is_another = call.thread.current().is_none_or(|current| current.handle != context);
+        if is_another {
+            stack::push(call, context)?;
         }
-        stack::push(call, context)?;
         let result = in_current_context(call, stream, work);
-        stack::pop(call, Out::default()).and(result)
+        if is_another { stack::pop(call, Out::default()).and(result) } else { result }
     })
 }
 
+#[inline(always)]
 fn in_current_context(call: &Call, stream: CUstream, mut work: Work) -> Result {
     let (context, stream) = (call.context()?, stream::resolve(call, stream)?);
     if stream.context().device.hip != context.device.hip {

@@ -115,6 +115,7 @@ impl Lender for Loans<'_> {
 }
 
 impl Drop for Loans<'_> {
+    #[inline(always)]
     fn drop(&mut self) {
         if let Some(loan) = self.last.take() {
             let _ = KEPT.try_with(|kept| kept.set(Some(loan)));

@@ -190,7 +190,7 @@ impl<H: Handle, T, K: Kind> Table<H, T, K> {
         Ok(value)
     }
 
-    #[inline]
+    #[inline(always)]
     fn pin(&'static self, index: u64, accepts: impl Fn(u64) -> bool) -> Option<Pinned<T>> {
         let slot = self.slot(index)?;
         let pinned = |state| (state & LIVE != 0 && accepts(state & IDENTITY)).then_some(state + 1);
@@ -199,7 +199,7 @@ impl<H: Handle, T, K: Kind> Table<H, T, K> {
     }
 
     /// The object, if the handle is live.
-    #[inline]
+    #[inline(always)]
     pub fn find(&'static self, handle: H) -> Option<Pinned<T>> {
         let index = (handle.bits() >> INDEX_SHIFT) & FIELD;
         self.pin(index, |identity| identity | index << INDEX_SHIFT == handle.bits())

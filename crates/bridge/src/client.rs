@@ -20,9 +20,13 @@ pub(crate) struct Driver {
 
 static FOUND: LazyLock<Result<Driver, String>> = LazyLock::new(connect);
 
-#[inline]
+#[inline(always)]
 pub(crate) fn driver() -> Result<&'static Driver, &'static str> {
-    FOUND.as_ref().map_err(String::as_str)
+    #[cold]
+    fn first() -> Result<&'static Driver, &'static str> {
+        FOUND.as_ref().map_err(String::as_str)
+    }
+    if let Some(Ok(driver)) = LazyLock::get(&FOUND) { Ok(driver) } else { first() }
 }
 
 fn connect() -> Result<Driver, String> {

@@ -1,5 +1,6 @@
 //! Gives AMD's libraries the device and the stream that the program means.
 
+use std::mem::ManuallyDrop;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -40,20 +41,27 @@ impl Failure {
     }
 }
 
-#[inline]
+// AMD's libraries push our code out of the caches, so each function on the way to them costs a miss. Hence the
+// forced inlining here, since some of our libraries are built for size.
+#[inline(always)]
 fn ask(question: impl FnOnce(&Table, Reply) -> CUresult) -> Result<(), Failure> {
-    let driver = driver().map_err(|why| Failure { code: CUDA_ERROR_SYSTEM_DRIVER_MISMATCH, reason: why.into() })?;
-    let mut why = Vec::new();
+    #[cold]
+    fn failure(code: CUresult, why: &[u8]) -> Failure {
+        Failure { code, reason: String::from_utf8_lossy(why).into_owned() }
+    }
+    let driver = driver().map_err(|why| failure(CUDA_ERROR_SYSTEM_DRIVER_MISMATCH, why.as_bytes()))?;
+    // Only a failure fills it.
+    let mut why = ManuallyDrop::new(Vec::new());
     match question(driver.table, Reply::to(&mut why)) {
         CUDA_SUCCESS => Ok(()),
-        code => Err(Failure { code, reason: String::from_utf8_lossy(&why).into_owned() }),
+        code => Err(failure(code, &ManuallyDrop::into_inner(why))),
     }
 }
 
 type Job<'a, S> = &'a mut dyn FnMut(&Queue) -> Result<(), Error<S>>;
 
 /// Has the driver run a job, whose panic must not pass through it.
-#[inline]
+#[inline(always)]
 fn hand_over<S: Converts<Failure>>(
     job: Job<S>,
     to: impl FnOnce(&Table, Work, Reply) -> CUresult,
@@ -93,6 +101,7 @@ impl Place {
     }
 
     /// As the program gave it.
+    #[inline(always)]
     pub fn stream(&self) -> CUstream {
         CUstream(self.stream.load(Relaxed))
     }
@@ -125,6 +134,7 @@ impl Place {
 
 impl Queue {
     /// The address of device memory that is this call's alone, in stream order. Up to 32 MiB cost no allocation.
+    #[inline(always)]
     pub fn scratch(&self, bytes: usize) -> Result<u64, Failure> {
         let mut address = 0;
         ask(|table, why| (table.scratch)(self, bytes, &mut address, why)).map(|()| address)

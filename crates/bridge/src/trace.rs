@@ -8,7 +8,7 @@ use cuhip_boundary::trace::{Arguments, constant_name, status_name};
 use crate::client::driver;
 use crate::table::{Bytes, Slice, Table, Traced};
 
-#[inline]
+#[inline(always)]
 fn table_if_on() -> Option<&'static Table> {
     driver().ok().map(|driver| driver.table).filter(|table| table.may_trace.load(Relaxed))
 }

@@ -146,12 +146,14 @@ impl Session<'_> {
         self.workspace.set(Some(workspace));
     }
 
+    #[inline(always)]
     fn borrow(&self, bytes: usize) -> Result<Workspace> {
         let workspace = (self.queue.scratch(bytes)?, bytes);
         self.use_workspace(workspace);
         Ok(workspace)
     }
 
+    #[inline(always)]
     fn attempt(&self, workspace: Workspace, step: Step) -> Result {
         let raw = self.rocblas.raw;
         // SAFETY: the handle is live, and the memory is the program's or the driver's loan.
@@ -163,6 +165,7 @@ impl Session<'_> {
 }
 
 /// Several statuses of rocBLAS mean success.
+#[inline(always)]
 fn forgiving(outcome: Result) -> Result {
     outcome.or_else(|error| if error.code == 0 { Ok(()) } else { Err(error) })
 }
