@@ -28,6 +28,13 @@ fn module(declarations: &str, body: &str) -> String {
     )
 }
 
+/// The LLVM IR of such a module.
+fn lowered(text: &str, gfx: &str) -> String {
+    let module = cuhip_jit::ptx::Module::load("k", text).unwrap();
+    let target = cuhip_jit::ptx::Target { gfx, wave_size: if gfx.starts_with("gfx9") { 64 } else { 32 }, llvm: 19 };
+    module.lower(&module.kernels()[0], target).unwrap().ir
+}
+
 /// Runs such a module in one block, and gives each thread's word.
 #[track_caller]
 fn run(gpu: &cuhip_testkit::Gpu, text: &str, threads: u32) -> Vec<u32> {

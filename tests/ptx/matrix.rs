@@ -38,6 +38,102 @@ fn native_and_portable_products_agree() {
     }
 }
 
+/// Each thread fills 16 bytes of two tiles, and offers one row of each to `ldmatrix`. The tiles are then overwritten.
+const LOADED: &str = "
+    .shared .align 16 .b32 tiles[1024]; .reg .b32 a<4>, b<4>, c<4>;
+    mov.u32 r0, tiles; mad.lo.u32 r1, t, 16, r0; shl.b32 r2, t, 2; mov.u32 r3, 0;
+    fill: mul.lo.u32 r4, r2, 0x9e3779b1; st.shared.u32 [r1], r4; mul.lo.u32 r4, r4, r4; st.shared.u32 [r1+2048], r4;
+    add.u32 r1, r1, 4; add.u32 r2, r2, 1; add.u32 r3, r3, 1; setp.lt.u32 p0, r3, 4; @p0 bra fill; bar.sync 0;
+    xor.b32 r1, t, 5; mad.lo.u32 r1, r1, 16, r0; add.u32 r2, r1, 2048;
+    ldmatrix.sync.aligned.m8n8.x4.shared.b16 {a0, a1, a2, a3}, [r1]; ldmatrix.sync.aligned.m8n8.x4.shared.b16 {b0, b1, b2, b3}, [r2];
+    bar.sync 0; st.shared.v4.u32 [r1], {t, t, t, t}; st.shared.v4.u32 [r2], {t, t, t, t}; bar.sync 0;
+    mov.u32 c0, t; mov.u32 c1, 1; mov.u32 c2, 2; mov.u32 c3, 3;";
+
+fn bytes_product(types: &str, a: &[&str], b: &[&str], before: &str) -> String {
+    let body = format!(
+        "{LOADED} {before} mma.sync.aligned.m16n8k{}.row.col.s32.{types}.s32 {{c0, c1, c2, c3}}, {{{}}}, {{{}}}, {{c0, c1, c2, c3}};
+        skip: mad.lo.u32 c0, c1, 3, c0; mad.lo.u32 c0, c2, 5, c0; mad.lo.u32 c0, c3, 7, c0; st.global.u32 [slot], c0;",
+        16 * b.len(),
+        a.join(", "),
+        b.join(", "),
+    );
+    crate::module("", &body)
+}
+
+#[test]
+fn products_of_bytes_are_right_wherever_their_operands_come_from() {
+    // The bytes that a register such as `a2` has in a thread.
+    let bytes = |register: &str, thread: u32, is_signed: bool| {
+        let matrix: u32 = register[1..].parse().unwrap();
+        let row = (thread / 32 * 32 + 8 * matrix + thread % 32 / 4) ^ 5;
+        let word = (4 * row + thread % 4).wrapping_mul(0x9e37_79b1);
+        let word = if register.starts_with('b') { word.wrapping_mul(word) } else { word };
+        word.to_le_bytes().map(|byte| if is_signed { i32::from(byte as i8) } else { byte.into() })
+    };
+    let gpu = gpu();
+    let cases: [(&str, &[&str], &[&str], &str); 5] = [
+        ("s8.s8", &["a0", "a1", "a2", "a3"], &["b0", "b1"], ""),
+        ("s8.s8", &["a3", "a0"], &["b2"], ""),
+        ("u8.s8", &["a0", "b1", "a2", "a2"], &["b3", "a0"], ""),
+        ("s8.u8", &["a0", "a2", "a1", "a3"], &["b0", "b2"], "add.u32 a2, a2, 0; add.u32 b0, b0, 0;"),
+        ("s8.s8", &["a0", "a1", "a2", "a3"], &["b0", "b1"], "shr.u32 r0, t, 5; setp.eq.u32 p0, r0, 0; @p0 bra skip;"),
+    ];
+    for (types, a, b, before) in cases {
+        let product = |thread: u32, index: u32| {
+            let (row, column) = (thread / 4 * 4, thread / 32 * 32 + 4 * (thread % 4 * 2 + index % 2));
+            let terms =
+                (0..b.len()).flat_map(|step| (0..4).map(move |member| (step, member))).flat_map(|(step, member)| {
+                    let left = bytes(a[2 * step + index as usize / 2], row + member, types.starts_with('s'));
+                    left.into_iter().zip(bytes(b[step], column + member, types.ends_with("s8"))).map(|(a, b)| a * b)
+                });
+            if before.contains("skip") && thread < 32 { 0 } else { terms.sum::<i32>() }
+        };
+        let total = |t: u32| (0..4).fold(t + 34, |sum, i| sum.wrapping_add_signed((2 * i as i32 + 1) * product(t, i)));
+        let expected = Vec::from_iter((0..96).map(total));
+        assert_eq!(crate::run(&gpu, &bytes_product(types, a, b, before), 96), expected, "{types} {a:?} {b:?} {before}");
+    }
+}
+
+#[test]
+fn loaded_halves_give_what_shuffled_ones_do() {
+    let text = |copies: &str| {
+        let tame = "and.b32 r5, r4, 0x83008300; or.b32 r5, r5, 0x3c003c00; st.shared.u32 $1, r5;";
+        let loaded = ["[r1]", "[r1+2048]"].iter().fold(LOADED.to_owned(), |text, place| {
+            text.replace(&format!("st.shared.u32 {place}, r4;"), &tame.replace("$1", place))
+        });
+        let product = "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {c0, c1, c2, c3}, {a0, a1, a2, a3}, {b1, b3}, {c0, c1, c2, c3};";
+        crate::module("", &format!("{loaded} {copies} {product} {FOLD}"))
+    };
+    let (direct, shuffled) =
+        (text(""), text("xor.b32 a0, a0, 0; xor.b32 a3, a3, 0; xor.b32 b1, b1, 0; xor.b32 b3, b3, 0;"));
+    let wide_loads = |text| crate::lowered(text, "gfx1100").matches("load <4 x i32>, ptr addrspace(3)").count();
+    assert_eq!((wide_loads(&direct), wide_loads(&shuffled)), (4, 0));
+    let gpu = gpu();
+    assert_eq!(crate::run(&gpu, &direct, 96), crate::run(&gpu, &shuffled, 96));
+}
+
+#[test]
+fn a_product_of_halves_keeps_subnormals_only_if_it_may_get_one() {
+    let text = |start: &str| {
+        let body = format!(
+            ".reg .b32 c<4>; mov.u32 r0, 0; {start} mov.b32 c1, 0; mov.b32 c2, 0; mov.b32 c3, 0; mul.ftz.f32 r1, t, t;
+            mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {{c0, c1, c2, c3}}, {{r0, r0, r0, r0}}, {{r0, r0}}, {{c0, c1, c2, c3}};
+            or.b32 r0, c0, r1; st.global.u32 [slot], r0;"
+        );
+        crate::module("", &body)
+    };
+    let gpu = gpu();
+    for (start, flushes, result) in [
+        ("mov.b32 c0, r0;", true, 0),
+        ("add.ftz.f32 c0, t, 0f3f800000;", true, 0x3f80_0000),
+        ("mov.b32 c0, 7;", false, 7),
+        ("mov.b32 c0, 0; setp.lt.u32 p0, t, 64; @p0 add.u32 c0, r0, 9;", false, 9),
+    ] {
+        assert_eq!(crate::lowered(&text(start), "gfx942").contains("preserve-sign"), flushes, "{start}");
+        assert_eq!(crate::run(&gpu, &text(start), 64), [result; 64], "{start}");
+    }
+}
+
 #[test]
 fn the_common_shape_uses_matrix_instructions() {
     let folder = tempfile::tempdir().unwrap();
@@ -47,8 +143,16 @@ fn the_common_shape_uses_matrix_instructions() {
         ("bf16", "gfx1100", "v_wmma"),
         ("f16", "gfx942", "v_mfma"),
         ("bf16", "gfx942", "v_mfma"),
+        ("s8", "gfx1100", "v_wmma_i32"),
+        ("s8", "gfx942", "v_mfma_i32"),
+        ("s8", "gfx90a", "v_mfma_i32"),
+        ("s8", "gfx1030", "v_dot4"),
     ] {
-        std::fs::write(&input, product(ty, &[("m16n8k16", "{a0, a1, a2, a3}, {a4, a5}")])).unwrap();
+        let text = match ty {
+            "s8" => bytes_product("s8.s8", &["a0", "a1", "a2", "a3"], &["b0", "b1"], ""),
+            _ => product(ty, &[("m16n8k16", "{a0, a1, a2, a3}, {a4, a5}")]),
+        };
+        std::fs::write(&input, text).unwrap();
         Finished::run(cuhip().args(["compile", "--arch", arch, "--emit", "asm", "--output"]).args([&output, &input]));
         assert!(std::fs::read_to_string(&output).unwrap().contains(instruction), "{ty} on {arch}");
     }

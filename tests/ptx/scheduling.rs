@@ -2,7 +2,7 @@
 
 use cuhip_testkit::*;
 
-use crate::{module, run};
+use crate::{lowered, module, run};
 
 #[test]
 fn a_barrier_waits_for_threads_that_store_and_leave() {
@@ -148,18 +148,87 @@ fn a_stack_on_which_threads_wait_does_not_overflow_unnoticed() {
     });
 }
 
+const SHARED: &str = ".shared .u32 box[128]; .global .u32 lock; .global .u32 counter;";
+const TICKET: &str = "spin: atom.acquire.gpu.global.exch.b32 r5, [lock], 1; setp.ne.u32 p2, r5, 0; @p2 bra spin;
+    ld.global.u32 r5, [counter]; add.u32 r6, r5, 1; st.global.u32 [counter], r6; st.release.gpu.global.u32 [lock], 0;";
+
+/// Three rounds of `middle` between barriers, with a shuffle that needs no turn. `r1` is the result, and `r2` the
+/// address of the thread's box.
+fn in_rounds(middle: &str) -> String {
+    let body = format!(
+        "mov.u32 r0, 0; mov.u32 r1, t; mov.u32 r2, box; mad.lo.u32 r2, t, 4, r2;
+        round: {middle} barrier.sync 0; shfl.sync.bfly.b32 r1, r1, 2, 31, -1;
+        add.u32 r0, r0, 1; setp.lt.u32 p0, r0, 3; @p0 bra round; st.global.u32 [slot], r1;"
+    );
+    let text = module(SHARED, &body);
+    let ir = lowered(&text, "gfx942");
+    let more = lowered(&text.replace("@p0 bra round;", "shfl.sync.up.b32 r1, r1, 1, 0, -1; @p0 bra round;"), "gfx942");
+    let places = |ir: &str| ir.lines().find(|line| line.contains("switch")).unwrap().matches("label").count();
+    assert_eq!(places(&more), places(&ir), "{middle}");
+    text
+}
+
+#[test]
+fn barriers_on_two_sides_pair_in_each_round_of_plain_code() {
+    let take = "st.shared.u32 [r2], r1; barrier.sync 0;";
+    let text = in_rounds(&format!(
+        "add.u32 r3, t, r0; and.b32 r3, r3, 1; setp.eq.u32 p1, r3, 0; xor.b32 r4, t, 33; mov.u32 r5, box; mad.lo.u32 r4, r4, 4, r5;
+        @p1 bra even; {take} ld.shared.u32 r1, [r4]; mul.lo.u32 r1, r1, 3; bra joined;
+        even: {take} ld.shared.u32 r1, [r4]; setp.eq.u32 p3, r0, 0; @p3 bra first; add.u32 r1, r1, r7;
+        first: joined: add.u32 r7, r0, 100;"
+    ));
+    let expected = (0..3).fold(Vec::from_iter(0..128), |old: Vec<u32>, round| {
+        let added = if round == 0 { 0 } else { round + 99 };
+        let new = |t: u32| if (t + round) % 2 == 1 { 3 * old[t as usize ^ 33] } else { old[t as usize ^ 33] + added };
+        (0..128).map(|t| new(t ^ 2)).collect()
+    });
+    assert_eq!(run(&gpu(), &text, 128), expected);
+}
+
+#[test]
+fn threads_can_wait_and_end_in_each_round_of_plain_code() {
+    let leave = "mad.lo.u32 r3, r0, -4, 68; setp.ge.u32 p1, t, r3; @p1 st.global.u32 [slot], r1;";
+    let expected = Vec::from_iter((0..72).map(|t: u32| match t {
+        68.. => t + 1000,
+        64.. => (t ^ 2) + 2000,
+        60.. => t + 3000,
+        _ => (t ^ 2) + 3000,
+    }));
+    let gpu = gpu();
+    for end in ["@p1 ret;", "@!p1 bra stay; exit; stay:"] {
+        let text = in_rounds(&format!("{TICKET} add.u32 r1, r1, 1000; {leave} {end}"));
+        assert_eq!(run(&gpu, &text, 72), expected, "{end}");
+    }
+}
+
+#[test]
+fn what_lanes_read_in_turn_from_one_address_can_part_them_later() {
+    let swap = "shfl.sync.bfly.b32 r1, r1, 1, 31, -1;";
+    let body = format!(
+        "{TICKET} barrier.sync 0; mov.u32 r1, t; and.b32 r5, r5, 1; setp.eq.u32 p0, r5, 0;
+        @p0 bra even; {swap} add.u32 r1, r1, 1; bra done; even: add.u32 r1, t, 0; {swap} sub.u32 r1, r1, -1; done: st.global.u32 [slot], r1;"
+    );
+    assert_eq!(run(&gpu(), &module(SHARED, &body), 64), Vec::from_iter((0..64).map(|t| (t ^ 1) + 1)));
+}
+
+#[test]
+fn a_barrier_that_some_threads_skip_pairs_with_their_next() {
+    let body = "mov.u32 r2, box; and.b32 r0, t, 62; mad.lo.u32 r2, r0, 4, r2; and.b32 r0, t, 1; setp.eq.u32 p0, r0, 0;
+        @p0 bra skip; barrier.sync 0; ld.shared.u32 r1, [r2]; skip: @p0 st.shared.u32 [r2], t; barrier.sync 0;
+        @!p0 st.shared.u32 [r2+4], r1; barrier.sync 0; @p0 barrier.sync 0; ld.shared.u32 r1, [r2+4]; st.global.u32 [slot], r1;";
+    assert_eq!(run(&gpu(), &module(SHARED, body), 64), Vec::from_iter((0..64).map(|t| t & 62)));
+}
+
 #[test]
 fn common_kernels_take_no_turns() {
     let swap = "shfl.sync.bfly.b32 r2, t, 1, 31, -1; st.global.u32 [slot], r2;";
-    let takes_turns = |body: &str| {
-        let module = cuhip_jit::ptx::Module::load("k", module("", body)).unwrap();
-        let target = cuhip_jit::ptx::Target { gfx: "gfx942", wave_size: 64, llvm: 19 };
-        module.lower(&module.kernels()[0], target).unwrap().ir.contains("switch")
-    };
+    let takes_turns = |body: &str| lowered(&module("", body), "gfx942").contains("switch");
     assert!(takes_turns(&format!("setp.lt.u32 p0, t, 5; @p0 {swap} @!p0 {swap}")));
     for body in [
         format!("setp.gt.u32 p0, t, 31; @p0 bra a; {swap} a: bar.sync 0; shr.u32 r0, t, 5; setp.ne.u32 p1, r0, 0; @p1 bra b; {swap} b:"),
         format!("mov.u32 r0, %tid.y; again: setp.gt.u32 p0, r0, 3; @p0 bra a; {swap} a: add.u32 r0, r0, 2; setp.lt.u32 p1, r0, 9; @p1 bra again;"),
+        "mov.u32 r0, 0; mov.u32 r1, r0; again: add.u32 r0, r0, t; bar.sync 0; st.global.u32 [slot], r0;
+        add.u32 r1, r1, 1; setp.lt.u32 p0, r1, 9; @p0 bra again;".into(),
         "setp.gt.u32 p0, t, 70; @p0 ret; bar.sync 0; st.global.u32 [slot], t;".into(),
         "mov.u32 r0, 0; again: add.u32 r0, r0, 1; ld.global.u32 r1, [base]; setp.lt.u32 p0, r0, r1; @p0 bra again;".into(),
         "outer: ld.global.u32 r0, [slot]; again: mov.b32 r1, r0; mul.lo.u32 r2, r1, 3; atom.global.cas.b32 r0, [slot], r1, r2;

@@ -53,6 +53,14 @@ impl<'a> Function<'a> {
         if let OperandKind::Constant(constant) = self.original(operand.kind) { Some(constant) } else { None }
     }
 
+    /// The constant that was last added to a register's value, as far as can be told. It is only a hint.
+    pub fn added_to(&self, register: Register) -> i64 {
+        match self.sole_writer(register).map(|writer| (writer.opcode, self.operands(writer))) {
+            Some(("add", [_, _, term])) => self.constant(term).and_then(Constant::integer).unwrap_or(0),
+            _ => 0,
+        }
+    }
+
     /// The variable that a register points into, if it is that variable's address plus something.
     pub fn pointee(&self, mut register: Register) -> Option<Name> {
         for _ in 0..LONGEST_CHAIN {

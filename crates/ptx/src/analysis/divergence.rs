@@ -1,10 +1,11 @@
-//! Finds the registers that can differ between the threads of a block, and the code that only some threads run.
+//! Finds the values that can differ between the threads of a block, and the code that only some threads run.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::reaching::{CALLER, Reaching};
 use super::{Function, Graph, Program, warps};
 use crate::decode::{Effect, Flow};
 
@@ -27,40 +28,41 @@ pub struct Divergence {
     pub regions: Vec<Region>,
 }
 
-/// Where the registers of a function are used.
+/// Where the values of a function are used. Each goes by the statement that makes it.
 #[derive(Default)]
 struct Uses {
-    /// The registers that are computed from each.
-    dependents: FxHashMap<u32, Vec<u32>>,
+    /// The values that are computed from each.
+    dependents: FxHashMap<usize, Vec<usize>>,
     /// The blocks that branch on each.
-    branches: FxHashMap<u32, Vec<usize>>,
-    /// The blocks from the first to the last that read each.
+    branches: FxHashMap<usize, Vec<usize>>,
+    /// The blocks from the first to the last that read each register.
     readers: FxHashMap<u32, Range<usize>>,
-    /// The registers that each block writes.
-    written: Vec<Vec<u32>>,
-    /// The registers that vary whatever the others do.
-    sources: Vec<u32>,
+    /// The registers that each block writes, with the values.
+    written: Vec<Vec<(u32, usize)>>,
+    /// The values that vary whatever the others do.
+    sources: Vec<usize>,
 }
 
 impl Divergence {
     /// Blocks that are not `relevant` are left out, as if the threads that go there had exited.
     pub fn of(program: &Program<'_>, function: &Function<'_>, graph: &Graph, relevant: &[bool], among: Among) -> Self {
         let mut uses = Uses::of(program, function, graph, among);
-        let (mut varying, mut regions) = (FxHashSet::default(), Vec::new());
-        while let Some(register) = uses.sources.pop() {
-            if !varying.insert(register) {
+        let (mut varying, mut parting, mut regions) = (FxHashSet::default(), FxHashSet::default(), Vec::new());
+        while let Some(value) = uses.sources.pop() {
+            if !varying.insert(value) {
                 continue;
             }
-            uses.sources.extend(uses.dependents.get(&register).into_iter().flatten());
-            for &branch in uses.branches.get(&register).into_iter().flatten() {
+            uses.sources.extend(uses.dependents.get(&value).into_iter().flatten());
+            for &branch in uses.branches.get(&value).into_iter().flatten().filter(|&&branch| parting.insert(branch)) {
                 let region = Region::after(graph, branch, relevant);
                 let (Some(&(first, _)), Some(&(last, _))) = (region.blocks.first(), region.blocks.last()) else {
                     continue;
                 };
-                let is_read_outside =
-                    |id: &&u32| uses.readers.get(id).is_some_and(|read| read.start < first || read.end > last + 1);
-                uses.sources
-                    .extend(region.blocks.iter().flat_map(|&(block, _)| &uses.written[block]).filter(is_read_outside));
+                let is_read_outside = |(id, _): &&(u32, usize)| {
+                    uses.readers.get(id).is_some_and(|read| read.start < first || read.end > last + 1)
+                };
+                let written = region.blocks.iter().flat_map(|&(block, _)| &uses.written[block]);
+                uses.sources.extend(written.filter(is_read_outside).map(|&(_, value)| value));
                 regions.push(region);
             }
         }
@@ -71,31 +73,34 @@ impl Divergence {
 impl Uses {
     fn of(program: &Program<'_>, function: &Function<'_>, graph: &Graph, among: Among) -> Self {
         let mut uses = Self { written: vec![Vec::new(); graph.blocks.len()], ..Self::default() };
-        uses.sources.extend(function.formal_registers(&function.body.parameters));
+        uses.sources.push(CALLER);
+        let mut reaching = Reaching::new(function, graph);
         let has_windows = program.kernel().effects.has(Effect::GenericWindow);
         for (index, block) in graph.blocks.iter().enumerate() {
             if let Some(condition) = block.condition {
-                uses.branches.entry(condition.id).or_default().push(index);
+                for value in reaching.writers(condition, index, block.statements.end) {
+                    uses.branches.entry(value).or_default().push(index);
+                }
             }
-            for (_, instruction, facts) in function.instructions_in(block.statements.clone()) {
+            for (statement, instruction, facts) in function.instructions_in(block.statements.clone()) {
                 let (written, read) = function.registers(instruction, facts);
                 let (has, is_call) = (|effect| facts.effects.has(effect), facts.flow != Flow::Next);
                 let is_uniform =
                     has(Effect::Uniform) || among == Among::Warp && warps::is_uniform(function, instruction);
                 let is_private = has(Effect::LocalSpace) || has(Effect::GenericLoad) && has_windows;
-                if !is_uniform && (has(Effect::Varying) || is_private || is_call) {
-                    uses.sources.extend(written.iter().map(|register| register.id));
+                let is_unsettled = block.takes_turns && (has(Effect::Reads) || has(Effect::Polls));
+                if !is_uniform && (has(Effect::Varying) || is_private || is_unsettled || is_call) {
+                    uses.sources.push(statement);
                 }
                 for register in read {
                     uses.readers.entry(register.id).or_insert(index..index).end = index + 1;
-                    if !is_uniform {
-                        uses.dependents
-                            .entry(register.id)
-                            .or_default()
-                            .extend(written.iter().map(|register| register.id));
+                    if !is_uniform && !written.is_empty() {
+                        for value in reaching.writers(register, index, statement) {
+                            uses.dependents.entry(value).or_default().push(statement);
+                        }
                     }
                 }
-                uses.written[index].extend(written.iter().map(|register| register.id));
+                uses.written[index].extend(written.iter().map(|register| (register.id, statement)));
             }
         }
         uses
@@ -111,6 +116,11 @@ struct Stop {
 }
 
 impl Region {
+    /// The branch, and the blocks after it.
+    pub fn all_blocks(&self) -> impl Iterator<Item = usize> {
+        self.blocks.iter().map(|&(block, _)| block).chain([self.branch])
+    }
+
     pub fn contains(&self, block: usize) -> bool {
         self.blocks.binary_search_by_key(&block, |&(block, _)| block).is_ok()
     }

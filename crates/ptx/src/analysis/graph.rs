@@ -7,7 +7,7 @@ use std::ops::Range;
 use smallvec::{SmallVec, smallvec};
 
 use super::Function;
-use crate::decode::Flow;
+use crate::decode::{Facts, Flow};
 use crate::syntax::{Body, Label, OperandKind, Register, Statement, Table};
 
 #[derive(Clone, Debug, Default)]
@@ -21,6 +21,8 @@ pub struct Block {
     pub side_if_true: usize,
     /// If the block heads a loop, the first block after that loop.
     pub loop_end: Option<usize>,
+    /// Whether lanes are known to run it at different times, so that one address may give them different values.
+    pub takes_turns: bool,
 }
 
 /// The blocks that can be reached. The first is the entry.
@@ -30,7 +32,12 @@ pub struct Graph {
 
 impl Graph {
     pub fn of(function: &Function<'_>) -> Self {
-        let blocks = split(function);
+        Self::cut_before(function, |_| false)
+    }
+
+    /// The same, but each instruction that `is_first` picks is the first of its block.
+    pub fn cut_before(function: &Function<'_>, is_first: impl Fn(Facts) -> bool) -> Self {
+        let blocks = split(function, is_first);
         let blocks = renumbered(&blocks, &reverse_postorder(&blocks));
         let parents = loop_parents(&blocks);
         let (order, sizes) = loops_together(&blocks, &parents);
@@ -52,6 +59,10 @@ impl Graph {
             .rev()
             .filter_map(|header| Some(header..self.blocks[header].loop_end?))
             .find(|blocks| block < blocks.end)
+    }
+
+    pub fn predecessors(&self) -> Vec<SmallVec<[usize; 2]>> {
+        predecessors(&self.blocks)
     }
 
     /// Whether each block is a goal or can reach one.
@@ -76,7 +87,7 @@ fn predecessors(blocks: &[Block]) -> Vec<SmallVec<[usize; 2]>> {
 }
 
 /// The blocks in source order. A guard makes a branch of a call, a return or a meeting, as it does of a jump.
-fn split(function: &Function<'_>) -> Vec<Block> {
+fn split(function: &Function<'_>, is_first: impl Fn(Facts) -> bool) -> Vec<Block> {
     let body = &function.body;
     let (mut blocks, mut start) = (Vec::<Block>::new(), 0);
     let mut label_blocks = vec![0; body.label_count as usize];
@@ -86,11 +97,15 @@ fn split(function: &Function<'_>) -> Vec<Block> {
             statements: std::mem::replace(&mut start, end)..end,
             successors,
             condition,
-            side_if_true: 0,
-            loop_end: None,
+            ..Block::default()
         });
     };
     for (index, (statement, facts)) in body.statements.iter().zip(&function.facts).enumerate() {
+        let start = blocks.last().map_or(0, |last| last.statements.end);
+        if is_first(*facts) && function.instructions_in(start..index).next().is_some() {
+            let next = blocks.len() + 1;
+            close(&mut blocks, index, smallvec![next], None);
+        }
         let next = blocks.len() + 1;
         let instruction = match statement {
             Statement::Label(label) => {

@@ -33,15 +33,23 @@ impl Site<'_> {
 
 /// Whether lanes in lockstep might not all reach some barrier or warp operation together.
 pub fn has_split_meeting(program: &Program<'_>, function: &Function<'_>) -> bool {
-    if !function.effects.has_meeting() {
-        return false;
+    function.effects.has_meeting() && !split_blocks(program, function, &Graph::of(function)).is_empty()
+}
+
+/// The blocks in which they might not, with the branches that part them.
+pub fn split_blocks(program: &Program<'_>, function: &Function<'_>, graph: &Graph) -> Vec<usize> {
+    let search = |effect| function.effects.has(effect).then(|| Search::new(program, function, graph, effect));
+    let mut blocks = Vec::new();
+    if let Some(barriers) = search(Effect::BlockBarrier) {
+        blocks.extend(barriers.skipped_by_some().iter().flat_map(Region::all_blocks));
+        blocks.extend(barriers.some_threads_exit_in_a_call().then_some(0));
     }
-    let graph = Graph::of(function);
-    let search = |effect| function.effects.has(effect).then(|| Search::new(program, function, &graph, effect));
     // Before sm_70, the lanes of a warp operation had to execute the same instruction.
-    let lanes_meet = program.contents.preamble.sm >= 70;
-    search(Effect::BlockBarrier).is_some_and(|barriers| barriers.some_threads_skip())
-        || lanes_meet && search(Effect::WarpSync).is_some_and(|warps| warps.on_two_sides() || warps.one_after_another())
+    if let Some(warps) = search(Effect::WarpSync).filter(|_| program.contents.preamble.sm >= 70) {
+        blocks.extend(warps.on_two_sides().iter().flat_map(Region::all_blocks));
+        blocks.extend(warps.one_after_another());
+    }
+    blocks
 }
 
 struct Search<'s, 'a> {
@@ -103,11 +111,11 @@ impl<'s, 'a> Search<'s, 'a> {
 
     /// Any barrier pairs with any other, so one that only some threads reach is enough. It must also wait for a thread
     /// that stores on its way out, or returns to a caller that might.
-    fn some_threads_skip(&self) -> bool {
+    fn skipped_by_some(&self) -> Vec<Region> {
         let writes = |facts| self.program.effects(self.function, facts).has(Effect::Writes);
         let matters = |block| self.any_in(block, writes) || !self.function.header.is_kernel && self.is_end(block);
         let has_site = |region: &Region| region.blocks.iter().any(|&(block, _)| !self.sites[block].is_empty());
-        self.regions(Among::Block, matters).iter().any(has_site) || self.some_threads_exit_in_a_call()
+        self.regions(Among::Block, matters).into_iter().filter(has_site).collect()
     }
 
     /// The graph does not show that way out, nor what the threads do on it.
@@ -123,41 +131,49 @@ impl<'s, 'a> Search<'s, 'a> {
     }
 
     /// A warp operation on one side alone nearly always has a mask for that side, so it takes one on each.
-    fn on_two_sides(&self) -> bool {
-        self.regions(Among::Block, |_| false).iter().any(|region| {
+    fn on_two_sides(&self) -> Vec<Region> {
+        let mut regions = self.regions(Among::Block, |_| false);
+        regions.retain(|region| {
             let sites = self.sites_in(region);
             sites.iter().any(|&(a, these)| sites.iter().any(|&(b, those)| these & those == 0 && a.is_like(b)))
-        })
+        });
+        regions
     }
 
     /// The lanes that skip a warp operation may come to it on a later round, or to its like after a later branch.
-    fn one_after_another(&self) -> bool {
+    fn one_after_another(&self) -> FxHashSet<usize> {
         let with_sites = |region| Some((self.sites_in(&region), region)).filter(|(sites, _)| !sites.is_empty());
         let regions: Vec<_> =
             self.regions(Among::Block, |block| self.is_end(block)).into_iter().filter_map(with_sites).collect();
+        let mut blocks = FxHashSet::default();
         if regions.is_empty() {
-            return false;
+            return blocks;
         }
         let splitting: FxHashSet<_> =
             self.regions(Among::Warp, |block| self.is_end(block)).iter().map(|region| region.branch).collect();
-        regions.iter().any(|(later_sites, later)| {
+        for (later_sites, later) in &regions {
             let has_fixed_mask = later_sites.iter().any(|(site, _)| site.lanes().is_some());
             if has_fixed_mask && splitting.contains(&later.branch) && self.is_repeated(later.branch) {
-                return true;
+                blocks.extend(later.all_blocks());
             }
             let comes_before = std::cell::LazyCell::new(|| self.graph.leads_to(|block| block == later.branch));
-            let mut apart = regions.iter().filter(|(_, other)| {
+            let apart = regions.iter().filter(|(_, other)| {
                 other.branch != later.branch && !other.contains(later.branch) && !later.contains(other.branch)
             });
-            apart.any(|(earlier_sites, earlier)| {
+            for (earlier_sites, earlier) in apart {
                 let splits_warps = splitting.contains(&earlier.branch) && splitting.contains(&later.branch);
                 let may_meet = |&(a, these): &(Site<'_>, u64), &(b, those): &(Site<'_>, u64)| {
                     let are_others = self.are_opposite((earlier.branch, these), (later.branch, those));
                     a.is_like(b) && a.has_mask_of(b) && are_others.unwrap_or(splits_warps)
                 };
-                earlier_sites.iter().any(|a| later_sites.iter().any(|b| may_meet(a, b))) && comes_before[earlier.branch]
-            })
-        })
+                if earlier_sites.iter().any(|a| later_sites.iter().any(|b| may_meet(a, b)))
+                    && comes_before[earlier.branch]
+                {
+                    blocks.extend(earlier.all_blocks().chain(later.all_blocks()));
+                }
+            }
+        }
+        blocks
     }
 
     /// Whether the lanes on both sides of a branch may come to it again.

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::definitions::Writers;
 use super::footprint::Footprint;
-use super::{lockstep, meetings};
+use super::{lockstep, meetings, subnormals};
 use crate::decode::{Context, Effect, Effects, Facts, Flow};
 use crate::diagnostic::{Error, Result};
 use crate::limits;
@@ -168,6 +168,9 @@ impl<'a> Program<'a> {
         function.facts = facts.collect();
         function.drop_unused_windows();
         function.effects = function.facts.iter().fold(Effects::default(), |all, facts| all.union(facts.effects));
+        if function.effects.has(Effect::PassesSubnormals) && subnormals::sums_may_be_subnormal(&function) {
+            function.effects.add(Effect::KeepsSubnormals);
+        }
         Ok(function)
     }
 

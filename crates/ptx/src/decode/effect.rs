@@ -8,6 +8,8 @@ pub enum Effect {
     FlushesSubnormals,
     /// It would give another result in flushing mode.
     KeepsSubnormals,
+    /// It is an `mma` that would, but only if a sum that it starts from is subnormal.
+    PassesSubnormals,
     /// Its result can differ between threads whose operands are equal.
     Varying,
     /// It reads memory in a way that sees other threads' writes, so a loop around it may be waiting for one.

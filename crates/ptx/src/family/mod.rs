@@ -11,7 +11,7 @@ mod convert;
 mod float;
 pub mod hint;
 mod integer;
-mod matrix;
+pub mod matrix;
 mod memory;
 mod movement;
 pub mod newer;

@@ -201,6 +201,12 @@ impl<'m> Builder<'m> {
         self.writes.borrow_mut().push(Write { position: self.text.borrow().len(), variable, value });
     }
 
+    /// Says that nothing will read the variable's present value.
+    pub fn forget(&self, variable: Variable) {
+        let ty = self.slots.borrow()[variable.0 as usize].ty;
+        self.write(variable, Value::undefined(ty));
+    }
+
     /// Adds the function to the module. `header` is what stands between `define` and the brace.
     pub fn finish(&self, header: impl Display) {
         let (text, slots) = (self.text.borrow(), self.slots.borrow());

@@ -96,7 +96,7 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    fn storage(&self, register: Register) -> Variable {
+    pub(super) fn storage(&self, register: Register) -> Variable {
         *self.registers.borrow_mut().entry(register.id).or_insert_with(|| self.variable(ir_type(register.ty)))
     }
 

@@ -1,12 +1,14 @@
 //! One activation of a function: its labels, its variables, and the walk over its statements.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 
 use super::Emitter;
 use super::schedule::Scheduler;
+use super::stretches::Division;
 use super::subroutines::Layout;
 use crate::analysis::Function;
 use crate::decode::{Effect, Facts, Flow};
+use crate::family::matrix::Mirrors;
 use crate::family::ordering::{Order, Scope, write_fence};
 use crate::ir::{Block, Builder, Role, Ty, Value, Variable};
 use crate::syntax::{Body, Formal, Instruction, Label, Name, Statement};
@@ -22,7 +24,11 @@ pub struct Frame<'a> {
     end: Block,
     /// Where `exit` goes, unless the function cannot tell its caller to.
     pub(super) exit: Option<Block>,
+    /// Set if lanes take turns throughout the kernel.
     pub(super) scheduler: Option<&'a Scheduler>,
+    /// Set if they do so only in some stretches of it. The index is that of the stretch that is being lowered.
+    pub(super) division: Option<&'a Division<'a>>,
+    pub(super) stretch: Cell<Option<usize>>,
     /// How many inlined calls enclose this one.
     pub(super) depth: usize,
     /// Where its registers and variables lie, if it is a subroutine.
@@ -31,6 +37,7 @@ pub struct Frame<'a> {
     pub(super) far_page: OnceCell<Variable>,
     /// The end of the memory that `alloca` hands out, and its first free byte.
     pub arena: OnceCell<(Variable, Variable)>,
+    pub mirrors: OnceCell<Mirrors>,
 }
 
 impl<'a> Frame<'a> {
@@ -53,12 +60,16 @@ impl<'a> Frame<'a> {
     pub fn empty(builder: &Builder<'_>) -> Self {
         let (labels, variables, exit, scheduler, depth, arena, depot, local_element, layout, far_page) =
             Default::default();
+        let (division, stretch, mirrors) = Default::default();
         Self {
             labels,
             variables,
             end: builder.block(),
             exit,
             scheduler,
+            division,
+            stretch,
+            mirrors,
             depth,
             layout,
             far_page,
@@ -69,8 +80,8 @@ impl<'a> Frame<'a> {
     }
 
     /// In a kernel, `exit` and `ret` are the same.
-    pub fn of_kernel(self) -> Self {
-        Self { exit: Some(self.end), ..self }
+    pub fn of_kernel(self, division: Option<&'a Division<'a>>) -> Self {
+        Self { exit: Some(self.end), division, ..self }
     }
 
     pub fn place_parameters(&self, body: &Body<'_>, pointers: &[Value]) {
@@ -84,17 +95,18 @@ impl<'a> Frame<'a> {
 
 impl Emitter<'_> {
     pub fn label(&self, label: Label) -> Block {
-        self.frame.labels[label.0 as usize].expect("every label that is jumped to has a block")
+        let index = label.0 as usize;
+        self.door_to(index).or(self.frame.labels[index]).expect("every label that is jumped to has a block")
     }
 
     /// Returns from the function, as `ret` does.
     pub fn leave(&self) {
-        self.jump(self.frame.end);
+        self.jump(self.end_of_stretch().unwrap_or(self.frame.end));
     }
 
     /// Ends the thread. Unless the instruction has [`Effect::Exits`], this may end the rest of its wave too.
     pub fn exit(&self) {
-        match self.frame.exit {
+        match self.end_of_stretch().or(self.frame.exit) {
             Some(exit) => self.jump(exit),
             None => {
                 self.call(Ty::Void, "llvm.amdgcn.endpgm", &[]);
@@ -112,6 +124,7 @@ impl Emitter<'_> {
             crate::family::stack::reserve(self);
         }
         for (index, (statement, &facts)) in function.body.statements.iter().zip(&function.facts).enumerate() {
+            self.cross_to(index);
             match statement {
                 Statement::Label(label) => {
                     self.frame.labels[label.0 as usize].into_iter().for_each(|block| self.start(block));
@@ -125,6 +138,7 @@ impl Emitter<'_> {
                 }
             }
         }
+        self.close_stretches(self.frame.end);
         self.start(self.frame.end);
     }
 
@@ -160,7 +174,7 @@ impl Emitter<'_> {
     }
 
     fn instruction(&self, instruction: &Instruction<'_>, facts: Facts) {
-        if facts.effects.has(Effect::WarpAligned) && self.frame.scheduler.is_some() {
+        if facts.effects.has(Effect::WarpAligned) && self.scheduler().is_some() {
             self.sync_warp(Value::i32(u32::MAX));
         }
         let role = if matches!(instruction.opcode, "atom" | "red") { Role::Atomic } else { Role::Other };

@@ -2,7 +2,9 @@
 
 use super::frame::Frame;
 use super::schedule::Scheduler;
+use super::stretches::Division;
 use super::{Emitter, Unit};
+use crate::analysis::Stretches;
 use crate::decode::Effect;
 use crate::diagnostic::{Error, Kind};
 use crate::family::{newer, runtime, synchronize};
@@ -23,8 +25,16 @@ pub fn define(unit: &Unit<'_>) {
             format_args!("a .local variable takes {needed} bytes, but {} has {room} for a thread", unit.target.gfx);
         unit.report(Error::new(Kind::Unsupported, kernel.header.at, cause), kernel);
     }
-    let scheduler = unit.has(Effect::TakesTurns).then(|| Scheduler::new(&builder));
-    let e = Emitter::new(&builder, unit, kernel, Frame::new(&builder, kernel, None, scheduler.as_ref()).of_kernel());
+    let stretches = unit.has(Effect::TakesTurns).then(|| Stretches::of(unit.program));
+    let scheduler = matches!(stretches, Some(None)).then(|| Scheduler::new(&builder));
+    let stretches = stretches.flatten();
+    let division = stretches.as_ref().map(|stretches| Division::new(&builder, stretches, kernel));
+    let e = Emitter::new(
+        &builder,
+        unit,
+        kernel,
+        Frame::new(&builder, kernel, None, scheduler.as_ref()).of_kernel(division.as_ref()),
+    );
 
     let declarations = &kernel.header.parameters;
     let pointers: Vec<Value> = declarations.iter().map(|_| e.fresh(Ty::Pointer(AddressSpace::Constant))).collect();

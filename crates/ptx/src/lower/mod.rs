@@ -8,6 +8,7 @@ mod kernel;
 mod pointers;
 mod schedule;
 mod sources;
+mod stretches;
 mod subroutines;
 mod unit;
 mod wave;

@@ -1,17 +1,18 @@
 //! Lets the lanes of one wave advance independently, as CUDA's threads do.
 //!
 //! A wave runs one side of a branch to its end before it starts the other. So a lane that waits for a lane on the other
-//! side would wait for ever, and two barriers on different sides would not be one. A kernel in which that can happen
+//! side would wait for ever, and two barriers on different sides would not be one. Code in which that can happen
 //! becomes a single loop in which its lanes take turns:
 //!
 //! ```text
 //! dispatch:  each lane that can run jumps to the place where it stopped
 //!            ... PTX code, until the lane notes its place and what it awaits, and jumps to collect ...
 //! collect:   with all lanes together again, hold each meeting whose lanes have all arrived
-//!            lanes that have exited leave, and the others go back to dispatch
+//!            go back to dispatch, until all lanes are through
 //! ```
 //!
-//! All other kernels have no [`Scheduler`], and a meeting is simply held where the PTX has it.
+//! That code is [a stretch](super::stretches) of the kernel, or failing that all of it.
+//! All other code has no [`Scheduler`], and a meeting is simply held where the PTX has it.
 
 use std::cell::{Cell, RefCell};
 
@@ -68,6 +69,18 @@ impl Scheduler {
         Self { place, awaited, mask, stuck, dispatch, collect, chain_end, places, meetings, subroutines }
     }
 
+    /// Starts the first turn of all lanes, with nothing left over from an earlier visit.
+    pub(super) fn restart(&self, builder: &Builder<'_>) {
+        for (variable, value) in [(self.place, 0), (self.awaited, NOTHING), (self.mask, 0)] {
+            builder.write(variable, Value::i32(value));
+        }
+        builder.write(self.stuck, Value::FALSE);
+        for meeting in self.meetings.borrow().iter() {
+            meeting.inputs.iter().chain(&meeting.outputs).for_each(|&variable| builder.forget(variable));
+        }
+        builder.jump(self.dispatch);
+    }
+
     /// A block at which a turn can start, and its number.
     pub(super) fn new_place(&self, builder: &Builder<'_>) -> (Value, Block) {
         let (mut places, block) = (self.places.borrow_mut(), builder.block());
@@ -104,7 +117,11 @@ impl Emitter<'_> {
     }
 
     pub(super) fn end_turns(&self) {
-        let Some(scheduler) = self.frame.scheduler else { return };
+        self.frame.scheduler.into_iter().for_each(|scheduler| self.finish_turns(scheduler));
+    }
+
+    /// Ends the lane's last turn, and writes the loop. Goes on when all lanes are through.
+    pub(super) fn finish_turns(&self, scheduler: &Scheduler) {
         // A lane that left the loop directly would have its last stores put off until all the others had left too.
         self.write(scheduler.awaited, Value::i32(EXITED));
         self.jump(scheduler.collect);
@@ -116,9 +133,10 @@ impl Emitter<'_> {
 
         self.start(scheduler.chain_end.get());
         let awaited = self.read(scheduler.awaited);
-        self.write(scheduler.stuck, self.no_lane(self.icmp("ule", awaited, EXITED)));
+        self.write(scheduler.stuck, self.no_lane(self.icmp("eq", awaited, NOTHING)));
         self.sync_converged_lanes();
-        self.jump_if(self.icmp("ne", awaited, EXITED), scheduler.dispatch);
+        // They leave together, since LLVM may merge this loop with one around it.
+        self.jump_if(self.not(self.no_lane(self.icmp("ne", awaited, EXITED))), scheduler.dispatch);
     }
 
     fn no_lane(&self, predicate: Value) -> Value {
@@ -128,7 +146,7 @@ impl Emitter<'_> {
     /// Lets the other lanes of the wave run, while this one waits for a thread in `scope`. It exits if that thread may
     /// have faulted. Only variables keep their values.
     pub fn yield_turn(&self, scope: Scope) {
-        let (unit, scheduler) = (self.unit, self.frame.scheduler.expect("the analysis gives turns to all that waits"));
+        let (unit, scheduler) = (self.unit, self.scheduler().expect("the analysis gives turns to all that waits"));
         let may_fault =
             unit.has(Effect::Faults) || unit.variant.heeds_faults || unit.program.kernel().reaches_recursion;
         if scope != Scope::Block || may_fault {
@@ -173,16 +191,14 @@ impl Emitter<'_> {
     ) -> Values {
         let operation = |inputs: &[Value]| {
             if let Party::Lanes(mask) = party {
-                self.show_mask(Role::Meeting, || {
-                    self.frame.scheduler.map_or(mask, |scheduler| self.read(scheduler.mask))
-                });
+                self.show_mask(Role::Meeting, || self.scheduler().map_or(mask, |scheduler| self.read(scheduler.mask)));
             }
             operation(inputs)
         };
         if let Party::Lanes(mask) = party {
             self.show_mask(Role::Arrival, || mask);
         }
-        let Some(scheduler) = self.frame.scheduler else { return operation(inputs) };
+        let Some(scheduler) = self.scheduler() else { return operation(inputs) };
         let known = scheduler.meetings.borrow().iter().position(|meeting| meeting.kind == kind);
         let index = known.unwrap_or_else(|| {
             let (mut meetings, inputs) = (scheduler.meetings.borrow_mut(), inputs.iter());

@@ -4,12 +4,15 @@
 //! tile of B. Of a row of A or a column of B it has every fourth word, from word `member` on. Of a row of C it has the
 //! two elements from `2 * member` on.
 
+mod lines;
 mod mma;
 mod native;
 mod product;
 mod quad_pair;
 mod transfer;
 mod wmma;
+
+pub use lines::Mirrors;
 
 use super::Rule;
 use crate::decode::{Decoder, Effect};

@@ -1,88 +1,134 @@
-//! `m16n8k16` on AMD's matrix instructions. Their fragments are laid out differently, so shuffles go before and after.
+//! A tile of 16 rows on AMD's matrix instructions. Their fragments are laid out differently, so operands are shuffled or
+//! [loaded anew](super::lines) before, and results are moved after.
 
-use super::group_and_member;
+use smallvec::SmallVec;
+
+use super::lines::{Line, Loaded};
 use crate::ir::{Ty, Value, Values};
 use crate::lower::Emitter;
-use crate::syntax::Type;
+use crate::syntax::Type::{self, *};
 
-/// Uses `portable` on processors that have no suitable instruction.
-pub fn m16n8k16(
-    e: &Emitter<'_>,
-    ty: Type,
-    a: [Value; 4],
-    b: [Value; 2],
-    sums: &[Value],
-    portable: impl FnOnce() -> Values,
-) -> Values {
-    let add =
-        |products: Values| products.iter().zip(sums).map(|(&product, &sum)| e.binary("fadd", product, sum)).collect();
-    if e.unit.generation() == 11 {
-        add(wmma(e, ty, a, b))
-    } else if e.unit.is_cdna3() {
+/// DPP's control for reading the lane whose number differs in bit 2.
+const FROM_LANE_XOR_4: u32 = 0x164;
+
+/// The operands of a product, as words. `a` has two for each word of `b`.
+pub struct Operands<'v> {
+    pub types: [Type; 2],
+    pub a: &'v [Value],
+    pub b: &'v [Value],
+    pub loaded: &'v Loaded,
+}
+
+/// Adds a product to `sums`. Uses `portable` where the processor has no suitable instruction.
+pub fn multiply(e: &Emitter<'_>, operands: &Operands<'_>, sums: &[Value], portable: impl FnOnce() -> Values) -> Values {
+    let (has_wmma, has_mfma) = match (operands.types, sums.len(), operands.b.len()) {
+        ([F16 | BF16, _], 4, 2) => (true, e.unit.is_cdna3()),
+        ([S8, S8], 4, 1 | 2) => (true, e.unit.is_cdna3() || e.unit.target.gfx == "gfx90a"),
+        ([S8 | U8, _], 4, 1 | 2) => (true, false),
+        _ => (false, false),
+    };
+    let operation = if sums[0].ty == Ty::I32 { "add" } else { "fadd" };
+    let add = |products: Values| products.iter().zip(sums).map(|(&it, &sum)| e.binary(operation, it, sum)).collect();
+    if has_wmma && e.unit.generation() == 11 {
+        add(wmma(e, operands))
+    } else if has_mfma {
         // MFMA writes the registers of all 64 lanes, whether or not their warp is here.
         let both_warps = e.icmp("eq", e.wave_ballot(Value::TRUE), -1);
-        e.if_else_many(both_warps, || add(mfma(e, ty, a, b)), portable)
+        e.if_else_many(both_warps, || add(mfma(e, operands)), portable)
     } else {
         portable()
     }
 }
 
-fn factor(e: &Emitter<'_>, ty: Type, words: &[Value]) -> Value {
-    let element = if ty == Type::F16 { Ty::F16 } else { Ty::I16 };
+fn halves(e: &Emitter<'_>, ty: Type, words: &[Value]) -> Value {
+    let element = if ty == F16 { Ty::F16 } else { Ty::I16 };
     e.bitcast(e.vector(words), element.vector(2 * words.len() as u32))
 }
 
-fn has_bit(e: &Emitter<'_>, value: Value, bit: u32) -> Value {
+pub fn has_bit(e: &Emitter<'_>, value: Value, bit: u32) -> Value {
     e.icmp("ne", e.and(value, bit), 0)
 }
 
 /// RDNA3 wants a whole row of A and a whole column of B in each lane, by `lane % 16`. Lane `l` then has column `l % 16`
-/// of the rows `2 * i + l / 16`. Our B is given twice, and its rows are numbered so that few lanes need the same source.
-fn wmma(e: &Emitter<'_>, ty: Type, a: [Value; 4], b: [Value; 2]) -> Values {
-    let (lane, (group, member)) = (e.lane(), group_and_member(e));
-    let whole_line = |line: Value, word: Value| [0, 1, 2, 3].map(|part| e.shuffle(word, e.or(e.shl(line, 2), part)));
-    // AMD's row `8 * h + 2 * i + s` is our row `8 * h + 4 * s + i`.
-    let row = e.or(e.shl(e.and(lane, 1), 2), e.and(e.lshr(lane, 1), 3));
-    let rows = a.chunks(2).flat_map(|halves| {
-        let (upper, lower) = (whole_line(row, halves[0]), whole_line(row, halves[1]));
-        (0..4).map(move |part| e.select(has_bit(e, lane, 8), lower[part], upper[part]))
-    });
-    let columns: Values = b.iter().flat_map(|&word| whole_line(e.and(lane, 7), word)).collect();
-    let (a, b, result) = (factor(e, ty, &rows.collect::<Values>()), factor(e, ty, &columns), Ty::F32.vector(8));
-    // From some point in version 18 the name has the type of the factors too, which LLVM then adds as it reads.
-    let name = format!("llvm.amdgcn.wmma.f32.16x16x16{ty}.v8f32");
-    let products = e.elements(e.call(result, &name, &[a, b, Value::zero(result)]));
-    // Lanes with the second copy of a column offer the odd registers.
-    let offered: Values = products.chunks(2).map(|pair| e.select(has_bit(e, lane, 8), pair[1], pair[0])).collect();
-    let source = e.or(e.or(e.shl(e.and(group, 4), 2), e.shl(e.and(group, 1), 3)), e.shl(member, 1));
-    let own = |index: usize| {
-        let [first, second] = [0, 1].map(|pair| e.shuffle(offered[index / 2 * 2 + pair], e.or(source, index % 2)));
-        e.select(has_bit(e, group, 2), second, first)
+/// of the rows `2 * i + l / 16`. [`Line`] numbers them so that each result lands in its own lane, or four lanes away.
+fn wmma(e: &Emitter<'_>, operands: &Operands<'_>) -> Values {
+    let &Operands { types, a, b, loaded } = operands;
+    let is_lower = has_bit(e, e.lane(), 8);
+    let gather = |line: Line, word: Value| -> Values {
+        let first = e.shl(line.number(e), 2);
+        (0..4).map(|part| e.shuffle(word, e.or(first, part))).collect()
     };
-    (0..4).map(own).collect()
+    let row = |words: &[Value]| {
+        let (upper, lower) = (gather(Line::Row, words[0]), gather(Line::Row, words[1]));
+        upper.into_iter().zip(lower).map(|(upper, lower)| e.select(is_lower, lower, upper)).collect()
+    };
+    let rows: SmallVec<[Values; 2]> = a
+        .chunks(2)
+        .enumerate()
+        .map(|(step, words)| loaded.get(Line::Row, step).unwrap_or_else(|| row(words)))
+        .collect();
+    let column = |(step, &word)| loaded.get(Line::Column, step).unwrap_or_else(|| gather(Line::Column, word));
+    let columns: SmallVec<[Values; 2]> = b.iter().enumerate().map(column).collect();
+
+    // From some point in version 18 the names have the type of the factors too, which LLVM then adds as it reads.
+    let products = e.elements(if let [ty @ (F16 | BF16), _] = types {
+        let [a, b] = [rows, columns].map(|lines| halves(e, ty, &lines.into_iter().flatten().collect::<Values>()));
+        let (name, result) = (format!("llvm.amdgcn.wmma.f32.16x16x16{ty}.v8f32"), Ty::F32.vector(8));
+        e.call(result, &name, &[a, b, Value::zero(result)])
+    } else {
+        let [a_sign, b_sign] = types.map(|ty| Value::from_bits(Ty::I1, ty.is_signed().into()));
+        rows.iter().zip(&columns).fold(Value::zero(Ty::I32.vector(8)), |sums, (row, column)| {
+            let arguments = [a_sign, e.vector(row), b_sign, e.vector(column), sums, Value::FALSE];
+            e.call(sums.ty, "llvm.amdgcn.wmma.i32.16x16x16.iu8.v8i32", &arguments)
+        })
+    });
+
+    // Two groups each have one column of both their rows, and trade what belongs to the other.
+    let trade = |kept: Value, offered: Value, takers: u32| {
+        let [control, rows, takers] = [FROM_LANE_XOR_4, 0b1111, takers].map(Value::i32);
+        let arguments = [e.bits(kept), e.bits(offered), control, rows, takers, Value::FALSE];
+        e.bitcast(e.call(Ty::I32, "llvm.amdgcn.update.dpp.i32", &arguments), kept.ty)
+    };
+    let own = |tile: &[Value]| {
+        let [even, odd] = [0, 1].map(|row| e.select(is_lower, tile[2 + row], tile[row]));
+        [trade(even, odd, 0b1010), trade(odd, even, 0b0101)]
+    };
+    products.chunks(4).flat_map(own).collect()
 }
 
-/// CDNA wants four elements of line `l % 16` in lane `l`, and gives it the rows from `4 * (l / 16)` of that column. The
-/// two warps' Bs stand side by side, and one instruction multiplies them by each warp's A.
-fn mfma(e: &Emitter<'_>, ty: Type, a: [Value; 4], b: [Value; 2]) -> Values {
-    let (lane, (group, member)) = (e.wave_lane(), group_and_member(e));
-    let (part, line) = (e.lshr(lane, 4), e.and(lane, 15));
-    let b = factor(e, ty, &b.map(|word| e.wave_shuffle(word, e.or(e.shl(line, 2), part))));
-    // AMD's row `4 * q + 2 * h + i` is our row `8 * h + 2 * q + i`.
-    let row = e.or(e.and(e.lshr(line, 1), 6), e.and(line, 1));
-    let name =
-        if ty == Type::F16 { "llvm.amdgcn.mfma.f32.16x16x16f16" } else { "llvm.amdgcn.mfma.f32.16x16x16bf16.1k" };
-    let [first, second] = [0, 32].map(|warp| {
-        let fetched = a.map(|word| e.wave_shuffle(word, e.or(e.or(e.shl(row, 2), part), warp)));
-        let words = [0, 2].map(|index| e.select(has_bit(e, line, 2), fetched[index + 1], fetched[index]));
-        let (result, none) = (Ty::F32.vector(4), Value::i32(0));
-        e.call(result, name, &[factor(e, ty, &words), b, Value::zero(result), none, none, none])
-    });
-    let products = e.elements(e.select(has_bit(e, line, 8), second, first));
-    let source = e.or(e.or(e.shl(e.and(group, 6), 3), e.and(e.lshr(lane, 2), 8)), e.shl(member, 1));
-    let own = |index: usize| {
-        let [even, odd] = [0, 1].map(|row| e.wave_shuffle(products[index / 2 * 2 + row], e.or(source, index % 2)));
-        e.select(has_bit(e, group, 1), odd, even)
+/// CDNA wants part `l / 16` of line `l % 16` in lane `l`, and gives it the rows from `4 * (l / 16)` of that column. Here
+/// both warps' lines are interleaved and the product is transposed. Then one permutation of the lanes suits every operand,
+/// and its inverse every result.
+fn mfma(e: &Emitter<'_>, operands: &Operands<'_>) -> Values {
+    let lane = e.wave_lane();
+    let moved = |bits: u32, by: i32| if by < 0 { e.lshr(e.and(lane, bits), -by) } else { e.shl(e.and(lane, bits), by) };
+    let permuted =
+        |fields: [(u32, i32); 4]| fields.iter().fold(Value::i32(0), |all, &(bits, by)| e.or(all, moved(bits, by)));
+    // Member `m` of group `g` of warp `w` goes to lane `16 * m + 4 * (g / 2) + 2 * w + g % 2`.
+    let (source, back) =
+        (permuted([(48, -4), (12, 1), (2, 4), (1, 2)]), permuted([(3, 4), (24, -1), (32, -4), (4, -2)]));
+    let fetch = |&word: &Value| e.wave_shuffle(word, source);
+    let b: Values = operands.b.iter().map(fetch).collect();
+    let own = |tile: usize| {
+        let a: Values = operands.a.iter().skip(tile).step_by(2).map(fetch).collect();
+        let products = e.elements(mfma_instruction(e, operands.types[0], &b, &a));
+        [0, 1].map(|index| e.wave_shuffle(e.select(has_bit(e, lane, 2), products[2 + index], products[index]), back))
     };
-    (0..4).map(own).collect()
+    (0..2).flat_map(own).collect()
+}
+
+fn mfma_instruction(e: &Emitter<'_>, ty: Type, rows: &[Value], columns: &[Value]) -> Value {
+    let call = |form: &str, [rows, columns]: [Value; 2], sums: Value| {
+        let none = Value::i32(0);
+        e.call(sums.ty, &format!("llvm.amdgcn.mfma.{form}"), &[rows, columns, sums, none, none, none])
+    };
+    let (factors, zeros) = ([rows, columns], Value::zero(if ty == S8 { Ty::I32 } else { Ty::F32 }.vector(4)));
+    match ty {
+        F16 => call("f32.16x16x16f16", factors.map(|words| halves(e, ty, words)), zeros),
+        BF16 => call("f32.16x16x16bf16.1k", factors.map(|words| halves(e, ty, words)), zeros),
+        _ if e.unit.is_cdna3() => {
+            call("i32.16x16x32.i8", factors.map(|words| e.zext(e.bits(e.vector(words)), Ty::I64)), zeros)
+        }
+        _ => rows.iter().zip(columns).fold(zeros, |sums, (&row, &column)| call("i32.16x16x16i8", [row, column], sums)),
+    }
 }

@@ -1,10 +1,12 @@
 //! The product of one tile of 8 or 16 rows and 8 columns, which `mma` and `wmma` share.
 
+use super::lines::Loaded;
 use super::{group_and_member, native};
 use crate::decode::{Decoder, Effect};
 use crate::diagnostic::Result;
 use crate::family::float::bfloat;
 use crate::family::float::rounding::{Rounding, in_mode};
+use crate::family::integer::dot::{Packed, dot};
 use crate::ir::{Ty, Value, Values};
 use crate::lower::Emitter;
 use crate::syntax::Type::{self, *};
@@ -78,6 +80,9 @@ impl Product {
             F16 if d.has("satfinite") && d.opcode() == "wmma" => {
                 return Err(d.unsupported("PTX ISA 6.5 removed `.satfinite` for floats"));
             }
+            F16 if accumulators == [F32; 2] => d.effect(Effect::PassesSubnormals),
+            // No sum of halves and of their products is a subnormal `f32`.
+            F16 if accumulators[1] == F16 => {}
             F16 | BF16 | TF32 => d.effect(Effect::KeepsSubnormals),
             _ => product.saturates = d.flag("satfinite"),
         }
@@ -85,23 +90,23 @@ impl Product {
     }
 
     /// Multiplies and adds. `sums` has two elements for each 8 rows, and `a` has a word for each 8 rows and word of `b`.
-    pub fn apply(self, e: &Emitter<'_>, a: &[Value], b: &[Value], sums: &[Value]) -> Values {
+    pub fn apply(self, e: &Emitter<'_>, a: &[Value], b: &[Value], loaded: &Loaded, sums: &[Value]) -> Values {
         let words = |registers: &[Value]| registers.iter().map(|&register| e.bits(register)).collect::<Values>();
-        let (a, b) = (words(a), words(b));
-        let portable = || self.by_shuffles(e, &a, &b, sums);
-        match (self.factors[0], &a[..], &b[..]) {
-            (ty @ (F16 | BF16), &[a0, a1, a2, a3], &[b0, b1]) => {
-                native::m16n8k16(e, ty, [a0, a1, a2, a3], [b0, b1], sums, portable)
-            }
-            _ => portable(),
+        let (a, b) = (&words(a), &words(b));
+        let start: Values = sums.iter().map(|&sum| if self.saturates { Value::i32(0) } else { sum }).collect();
+        let operands = native::Operands { types: self.factors, a, b, loaded };
+        let mut totals = native::multiply(e, &operands, &start, || self.by_shuffles(e, a, b, &start));
+        if self.saturates {
+            totals.iter_mut().zip(sums).for_each(|(total, &sum)| *total = e.intrinsic("sadd.sat", &[*total, sum]));
         }
+        totals
     }
 
     /// Each lane fetches the rows and columns that its own results need.
     fn by_shuffles(self, e: &Emitter<'_>, a: &[Value], b: &[Value], sums: &[Value]) -> Values {
         let (group, member) = group_and_member(e);
         let fetch = |word, line, part: u32| e.shuffle(word, e.or(e.shl(line, 2), part));
-        let mut totals: Values = sums.iter().map(|&sum| if self.saturates { Value::i32(0) } else { sum }).collect();
+        let mut totals: Values = sums.into();
         for (a, &b) in a.chunks(sums.len() / 2).zip(b) {
             for part in 0..4 {
                 let columns = [0, 1].map(|index| fetch(b, e.or(e.shl(member, 1), index), part));
@@ -114,9 +119,6 @@ impl Product {
                 }
             }
         }
-        if self.saturates {
-            totals.iter_mut().zip(sums).for_each(|(total, &sum)| *total = e.intrinsic("sadd.sat", &[*total, sum]));
-        }
         totals
     }
 
@@ -125,24 +127,26 @@ impl Product {
         if self.factors[0] == B1 {
             return e.add(sum, e.intrinsic("ctpop", &[e.binary(self.bit_operation, a, b)]));
         }
+        if sum.ty == Ty::I32 {
+            let [a, b] =
+                [(a, self.factors[0]), (b, self.factors[1])].map(|(word, ty)| Packed { word, signed: ty.is_signed() });
+            return dot(e, self.factors[0].bits(), a, b, sum);
+        }
         let pairs = elements(e, a, self.factors[0]).into_iter().zip(elements(e, b, self.factors[1]));
-        pairs.fold(sum, |sum, (a, b)| match (sum.ty, self.rounding) {
-            (Ty::I32, _) => e.add(sum, e.mul(a, b)),
-            (_, Rounding::Nearest) => e.intrinsic("fma", &[a, b, sum]),
-            (_, rounding) => in_mode(e, rounding, "fma", &[a, b, sum]),
+        pairs.fold(sum, |sum, (a, b)| match self.rounding {
+            Rounding::Nearest => e.intrinsic("fma", &[a, b, sum]),
+            rounding => in_mode(e, rounding, "fma", &[a, b, sum]),
         })
     }
 }
 
-/// The elements of a word, in the type in which they are multiplied.
+/// The floats of a word, in the type in which they are multiplied.
 fn elements(e: &Emitter<'_>, word: Value, ty: Type) -> Values {
-    let bits = ty.bits();
     let element = |index: u32| match ty {
         F16 => e.cast("fpext", e.extract(e.bitcast(word, Ty::F16.vector(2)), index), Ty::F32),
         BF16 => bfloat::widen(e, e.zext(e.lshr(word, 16 * index), Ty::I16)),
         TF32 => e.bitcast(e.and(word, -1 << 13), Ty::F32),
-        F64 => e.bitcast(word, Ty::F64),
-        _ => e.binary(if ty.is_signed() { "ashr" } else { "lshr" }, e.shl(word, 32 - bits * (index + 1)), 32 - bits),
+        _ => e.bitcast(word, Ty::F64),
     };
-    (0..word.ty.bits() / bits).map(element).collect()
+    (0..word.ty.bits() / ty.bits()).map(element).collect()
 }

@@ -1,12 +1,12 @@
 //! `ldmatrix`, `stmatrix` and `movmatrix`, on 8×8 matrices of 16-bit elements.
 
-use super::{group_and_member, whole_warp};
+use super::{group_and_member, lines, whole_warp};
 use crate::decode::{Address, Decoder, Done, Effect};
 use crate::diagnostic::Result;
 use crate::ir::{AddressSpace, Ty, Value, Values};
 use crate::lower::Emitter;
-use crate::syntax::Space;
 use crate::syntax::Type::{B16, B32};
+use crate::syntax::{Base, Space};
 
 /// Takes the modifiers that all three have, and says whether `.trans` is among them.
 fn form(d: &mut Decoder<'_>, sm: u32) -> Result<bool> {
@@ -21,14 +21,31 @@ fn count_and_space(d: &mut Decoder<'_>) -> Result<(usize, Space)> {
     Ok((d.one_of(&[("x1", 1), ("x2", 2), ("x4", 4)])?, d.space(&[Space::Shared])))
 }
 
-/// Where this lane's word of a matrix is: in one place, or if it is transposed, in two. Lane `8 * matrix + row` has the
-/// address of each row.
-fn places(e: &Emitter<'_>, address: Address, matrix: usize, is_transposed: bool) -> Values {
+/// The addresses of the rows. Lane `8 * matrix + row` has each.
+struct Rows {
+    /// This lane's address, less `offset`. Without it many instructions have the same one, and share their shuffles.
+    base: Value,
+    offset: i64,
+}
+
+impl Rows {
+    fn at(e: &Emitter<'_>, address: Address) -> Self {
+        let added = if let Base::Register(register) = address.base { e.function.added_to(register) } else { 0 };
+        let offset = address.offset.wrapping_add(added);
+        Self { base: e.sub(e.zext(e.to_integer(e.pointer(address)), Ty::I32), offset), offset }
+    }
+
+    /// The place that is `bytes` into the row whose address `lane` has.
+    fn place(&self, e: &Emitter<'_>, lane: Value, bytes: Value) -> Value {
+        let start = e.to_pointer(e.add(e.shuffle(self.base, lane), bytes), AddressSpace::Shared);
+        e.reach(e.offset(start, self.offset))
+    }
+}
+
+/// Where this lane's word of a matrix is: in one place, or if it is transposed, in two.
+fn places(e: &Emitter<'_>, rows: &Rows, matrix: usize, is_transposed: bool) -> Values {
     let (group, member) = group_and_member(e);
-    let own = e.zext(e.to_integer(e.pointer(address)), Ty::I32);
-    let place = |row, bytes| {
-        e.reach(e.offset(e.to_pointer(e.shuffle(own, e.or(row, 8 * matrix)), AddressSpace::Shared), bytes))
-    };
+    let place = |row, bytes| rows.place(e, e.or(row, 8 * matrix), bytes);
     if is_transposed {
         (0..2).map(|index| place(e.or(e.shl(member, 1), index), e.shl(group, 1))).collect()
     } else {
@@ -41,8 +58,10 @@ pub fn load(d: &mut Decoder<'_>) -> Result<Done> {
     let (results, address) = (d.destination_vector(B32, count)?, d.address(space)?);
     let bytes = if is_transposed { 2 } else { 4 };
     d.emit(|e| {
+        let rows = Rows::at(e, address);
+        lines::mirror(e, &results, |lane| rows.place(e, lane, Value::i32(0)));
         let word = |matrix| {
-            let parts = places(e, address, matrix, is_transposed)
+            let parts = places(e, &rows, matrix, is_transposed)
                 .into_iter()
                 .map(|place| e.load(Ty::Int(8 * bytes), place, bytes));
             e.vector(&parts.collect::<Values>())
@@ -57,11 +76,12 @@ pub fn store(d: &mut Decoder<'_>) -> Result<Done> {
     d.effect(Effect::Writes);
     let bytes = if is_transposed { 2 } else { 4 };
     d.emit(|e| {
+        let rows = Rows::at(e, address);
         for (matrix, word) in e.get_all(&words).into_iter().enumerate() {
             let parts = e.elements(e.bitcast(word, Ty::Int(8 * bytes).vector(4 / bytes)));
             parts
                 .into_iter()
-                .zip(places(e, address, matrix, is_transposed))
+                .zip(places(e, &rows, matrix, is_transposed))
                 .for_each(|(part, place)| e.store(part, place, bytes));
         }
     })

@@ -2,6 +2,7 @@
 //!
 //! A shape that is wider than it is high is computed as its transpose, with B in the place of A.
 
+use super::lines::Loaded;
 use super::product::{FACTORS, Product, accumulator_registers, pack, unpack, word_type, words_per_tile};
 use super::{group_and_member, is_row_major, shape, whole_warp};
 use crate::decode::{Address, Decoder, Done, Effect, Source};
@@ -199,6 +200,7 @@ fn multiply(d: &mut Decoder<'_>, shape: Shape) -> Result<Done> {
                 e,
                 &a[index / across * steps * tiles..][..steps * tiles],
                 &b[index % across * steps..][..steps],
+                &Loaded::default(),
                 sums,
             )
         });
