@@ -69,12 +69,11 @@ impl Emitter<'_> {
     /// The `value` of the warp's lane `lane`, which is below 32 and active. The value has any multiple of 32 bits.
     pub fn shuffle(&self, value: Value, lane: Value) -> Value {
         let lane = if self.is_wave64() { self.or(lane, self.and(self.wave_lane(), 32)) } else { lane };
-        self.wave_shuffle(value, lane)
+        self.permute(value, self.shl(lane, 2))
     }
 
-    /// The same for any lane of the wave.
-    pub fn wave_shuffle(&self, value: Value, lane: Value) -> Value {
-        let address = self.shl(lane, 2);
+    /// The same for any lane of the wave, whose `address` is four times its number.
+    pub fn permute(&self, value: Value, address: Value) -> Value {
         let mut words = self.elements(self.bitcast(value, Ty::I32.vector(value.ty.bits() / 32)));
         words.iter_mut().for_each(|word| *word = self.call(Ty::I32, "llvm.amdgcn.ds.bpermute", &[address, *word]));
         self.bitcast(self.vector(&words), value.ty)

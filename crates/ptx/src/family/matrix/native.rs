@@ -19,9 +19,15 @@ pub struct Operands<'v> {
     pub loaded: &'v Loaded,
 }
 
-/// Adds a product to `sums`. Uses `portable` where the processor has no suitable instruction.
-pub fn multiply(e: &Emitter<'_>, operands: &Operands<'_>, sums: &[Value], portable: impl FnOnce() -> Values) -> Values {
-    let (has_wmma, has_mfma) = match (operands.types, sums.len(), operands.b.len()) {
+/// Adds a product to `sums`. Where the processor has no suitable instruction, `portable` does so, given A, B and the sums.
+pub fn multiply(
+    e: &Emitter<'_>,
+    operands: &Operands<'_>,
+    sums: &[Value],
+    portable: impl FnOnce(&Emitter<'_>, [&[Value]; 3]) -> Values,
+) -> Values {
+    let &Operands { types, a, b, .. } = operands;
+    let (has_wmma, has_mfma) = match (types, sums.len(), b.len()) {
         ([F16 | BF16, _], 4, 2) => (true, e.unit.is_cdna3()),
         ([S8, S8], 4, 1 | 2) => (true, e.unit.is_cdna3() || e.unit.target.gfx == "gfx90a"),
         ([S8 | U8, _], 4, 1 | 2) => (true, false),
@@ -32,11 +38,21 @@ pub fn multiply(e: &Emitter<'_>, operands: &Operands<'_>, sums: &[Value], portab
     if has_wmma && e.unit.generation() == 11 {
         add(wmma(e, operands))
     } else if has_mfma {
+        // Outside the branch, all the products of a kernel can share these.
+        let permutations = mfma_permutations(e);
         // MFMA writes the registers of all 64 lanes, whether or not their warp is here.
         let both_warps = e.icmp("eq", e.wave_ballot(Value::TRUE), -1);
-        e.if_else_many(both_warps, || add(mfma(e, operands)), portable)
+        // A copy of the portable form at each product would be most of a kernel, and take minutes to compile.
+        let alone = || {
+            let (name, result) = (format!("mma{}.{}", types[0], b.len()), sums[0].ty.vector(4));
+            e.elements(e.rare_helper(&name, result, &[a, b, sums].concat(), |e, all| {
+                let (factors, sums) = all.split_at(a.len() + b.len());
+                e.vector(&portable(e, [&factors[..a.len()], &factors[a.len()..], sums]))
+            }))
+        };
+        e.if_else_many(both_warps, || add(mfma(e, operands, permutations)), alone)
     } else {
-        portable()
+        portable(e, [a, b, sums])
     }
 }
 
@@ -98,21 +114,23 @@ fn wmma(e: &Emitter<'_>, operands: &Operands<'_>) -> Values {
 
 /// CDNA wants part `l / 16` of line `l % 16` in lane `l`, and gives it the rows from `4 * (l / 16)` of that column. Here
 /// both warps' lines are interleaved and the product is transposed. Then one permutation of the lanes suits every operand,
-/// and its inverse every result.
-fn mfma(e: &Emitter<'_>, operands: &Operands<'_>) -> Values {
+/// and its inverse every result: member `m` of group `g` of warp `w` goes to lane `16 * m + 4 * (g / 2) + 2 * w + g % 2`.
+fn mfma_permutations(e: &Emitter<'_>) -> [Value; 2] {
     let lane = e.wave_lane();
-    let moved = |bits: u32, by: i32| if by < 0 { e.lshr(e.and(lane, bits), -by) } else { e.shl(e.and(lane, bits), by) };
-    let permuted =
-        |fields: [(u32, i32); 4]| fields.iter().fold(Value::i32(0), |all, &(bits, by)| e.or(all, moved(bits, by)));
-    // Member `m` of group `g` of warp `w` goes to lane `16 * m + 4 * (g / 2) + 2 * w + g % 2`.
-    let (source, back) =
-        (permuted([(48, -4), (12, 1), (2, 4), (1, 2)]), permuted([(3, 4), (24, -1), (32, -4), (4, -2)]));
-    let fetch = |&word: &Value| e.wave_shuffle(word, source);
+    let moved =
+        |(bits, by): (u32, i32)| if by < 0 { e.lshr(e.and(lane, bits), -by) } else { e.shl(e.and(lane, bits), by) };
+    [[(48, -4), (12, 1), (2, 4), (1, 2)], [(3, 4), (24, -1), (32, -4), (4, -2)]]
+        .map(|fields| e.shl(fields.into_iter().fold(Value::i32(0), |all, field| e.or(all, moved(field))), 2))
+}
+
+fn mfma(e: &Emitter<'_>, operands: &Operands<'_>, [there, back]: [Value; 2]) -> Values {
+    let is_second_warp = has_bit(e, e.wave_lane(), 2);
+    let fetch = |&word: &Value| e.permute(word, there);
     let b: Values = operands.b.iter().map(fetch).collect();
     let own = |tile: usize| {
         let a: Values = operands.a.iter().skip(tile).step_by(2).map(fetch).collect();
         let products = e.elements(mfma_instruction(e, operands.types[0], &b, &a));
-        [0, 1].map(|index| e.wave_shuffle(e.select(has_bit(e, lane, 2), products[2 + index], products[index]), back))
+        [0, 1].map(|index| e.permute(e.select(is_second_warp, products[2 + index], products[index]), back))
     };
     (0..2).flat_map(own).collect()
 }

@@ -95,7 +95,7 @@ impl Product {
         let (a, b) = (&words(a), &words(b));
         let start: Values = sums.iter().map(|&sum| if self.saturates { Value::i32(0) } else { sum }).collect();
         let operands = native::Operands { types: self.factors, a, b, loaded };
-        let mut totals = native::multiply(e, &operands, &start, || self.by_shuffles(e, a, b, &start));
+        let mut totals = native::multiply(e, &operands, &start, |e, [a, b, sums]| self.by_shuffles(e, a, b, sums));
         if self.saturates {
             totals.iter_mut().zip(sums).for_each(|(total, &sum)| *total = e.intrinsic("sadd.sat", &[*total, sum]));
         }
