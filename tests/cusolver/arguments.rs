@@ -31,7 +31,7 @@ fn a_bad_one_is_refused_and_its_position_reported() {
         info.expect([f64::from(-position)]);
     }
     let statuses = [
-        solver.attempt("Spotrf_bufferSize", &[list![LOWER, 3, a, 2, found]]),
+        solver.attempt("Spotrf_bufferSize", &[list![LOWER, -3, a, 2, found]]),
         solver.attempt("Spotrf_bufferSize", &[list![LOWER, 2, a, 2, NULL]]),
         solver.attempt("Xpotrs", &[list![NULL, LOWER, 2, 1, S, a, 2, D, a, 2, NULL]]),
         solver.attempt("Xpotrs", &[list![NULL, LOWER, 2, 1, H, a, 2, H, a, 2, NULL]]),
@@ -43,6 +43,18 @@ fn a_bad_one_is_refused_and_its_position_reported() {
     let huge = list![NULL, LOWER, 1_i64 << 32 | 1, 1, S, a, 1_i64 << 33, S, a, 1_i64 << 33, NULL];
     assert_eq!(solver.attempt("Xpotrs", &[huge]), CUSOLVER_STATUS_NOT_SUPPORTED);
     a.expect_changes([]);
+}
+
+#[test]
+fn a_size_is_given_whatever_the_leading_dimension() {
+    let solver = solver();
+    let size = |name: &str, arguments: Arguments| {
+        let size = Array::scalar(I32);
+        solver.run(name, &[arguments, list![size]]);
+        size.read()
+    };
+    assert_eq!(size("Sgeqrf_bufferSize", list![50, 4, NULL, 4]), size("Sgeqrf_bufferSize", list![50, 4, NULL, 50]));
+    assert_eq!(size("Dgetrf_bufferSize", list![50, 4, NULL, 0]), size("Dgetrf_bufferSize", list![50, 4, NULL, 50]));
 }
 
 #[test]

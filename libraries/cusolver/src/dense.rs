@@ -22,8 +22,7 @@ impl Dense {
     /// A checked argument, which may be too large for rocSOLVER's functions with 32-bit sizes.
     pub fn of_any_size(job: &Job, [address, leading]: [Given; 2], rows: i32, columns: i32) -> Result<Self> {
         let address = job.array(address, rows.min(columns))?;
-        job.demand(leading, leading.value >= rows.max(1).into(), "a leading dimension is too small")?;
-        let (leading, element) = (job.count(leading)?, job.kind);
+        let (leading, element) = (job.leading(leading, rows)?, job.kind);
         Ok(Self { element, address, rows, columns, leading, stride: i64::from(leading) * i64::from(columns), count: 1 })
     }
 

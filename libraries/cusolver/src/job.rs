@@ -140,6 +140,17 @@ impl<'a> Job<'a> {
         self.demand(address, is_fit, "an array is null").map(|()| address.address())
     }
 
+    /// The leading dimension of a matrix. Programs give any when they only ask for the workspace's size, and NVIDIA's
+    /// library answers them.
+    pub fn leading(&self, leading: Given, rows: i32) -> Result<i32> {
+        let is_enough = leading.value >= rows.max(1).into();
+        if !is_enough && matches!(self.pass, Pass::Sizing(_)) {
+            return Ok(rows.max(1));
+        }
+        self.demand(leading, is_enough, "a leading dimension is too small")?;
+        self.count(leading)
+    }
+
     /// A size that is not negative.
     pub fn count(&self, count: Given) -> Result<i32> {
         self.demand(count, count.value >= 0, "a size is negative")?;
