@@ -65,6 +65,19 @@ fn a_bad_module_fails_only_its_own_kernels_and_says_why() {
 }
 
 #[test]
+fn a_program_with_no_ptx_is_told_once_what_to_do() {
+    let Finished { stderr, .. } = isolated(&[], || {
+        for _ in 0..3 {
+            let stub = Module::of(wrapper(fatbin(2, b"\x7fELF"), &[])).kernel(c"store");
+            fails!(launch(stub, DEFAULT, params![0_u64]), cudaErrorNoKernelImageForDevice);
+        }
+    });
+    let messages: Vec<_> = stderr.lines().filter(|line| line.starts_with("cuhip")).collect();
+    let [message] = messages[..] else { panic!("{stderr}") };
+    assert!(message.contains("and no PTX") && message.contains("Install a build that has PTX"), "{message}");
+}
+
+#[test]
 fn separately_compiled_files_are_linked() {
     let _runtime = runtime();
     let user = storing(".extern .global .u32 elsewhere;", "ld.global.u32 value, [elsewhere];");

@@ -120,6 +120,35 @@ fn machine_code_without_ptx_comes_with_the_flag_that_adds_it() {
     assert_has(findings[0]["message"].as_str().unwrap(), &["sm_86", "code=compute_"]);
 }
 
+/// A fat binary that has the kernel `name` as machine code for one NVIDIA GPU.
+fn machine_code(user: &User, name: &str, sm: u8) -> Vec<u8> {
+    const CUDA_MACHINE: u8 = 190;
+    const GLOBAL_FUNCTION_IN_TEXT: [u8; 4] = [0x12, 0, 1, 0];
+    const IS_KERNEL: u8 = 0x10;
+    user.cc().arg("-c").arg(user.write("kernel.c", format!("void {name}(void) {{}}"))).succeeds();
+    let mut cubin = std::fs::read(user.path("kernel.o")).unwrap();
+    let symbol = cubin.windows(4).position(|bytes| bytes == GLOBAL_FUNCTION_IN_TEXT).unwrap();
+    (cubin[18], cubin[symbol + 1]) = (CUDA_MACHINE, IS_KERNEL);
+    let mut image = fat_binary(2, &cubin);
+    image[16 + 28] = sm;
+    image
+}
+
+#[test]
+fn a_library_with_no_ptx_at_all_gets_one_message() {
+    let user = User::new();
+    let images = [machine_code(&user, "add", 80), machine_code(&user, "sort", 90)].concat();
+    library(&user, "", &images);
+    let text = user.cuhip(&["check", "libuser.so"]).exits_with(1).out;
+    assert_has(&text, &["none of its kernels", "(sm_80, sm_90) and no PTX", "docs/applications.md"]);
+    assert_has(&text, &["2 kernels: 1 error,", "This will not run"]);
+    assert!(repository("docs/applications.md").is_file());
+
+    library(&user, "", &[images, fat_binary(1, TWO_KERNELS.as_bytes())].concat());
+    assert_eq!(summarise(&findings(&user, "libuser.so", 1)), ["no-ptx add", "no-ptx sort"]);
+    assert_has(&user.cuhip(&["check", "libuser.so"]).exits_with(1).out, &["Some of this will not run"]);
+}
+
 #[test]
 fn a_folder_is_searched_for_what_could_matter() {
     let user = User::new();

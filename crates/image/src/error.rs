@@ -45,7 +45,8 @@ pub enum Error {
     /// An NVIDIA image has no PTX.
     #[error(
         "it holds only NVIDIA's own code ({}) and no PTX, which AMD GPUs need. \
-         Rebuild it with nvcc's flag -gencode arch=compute_86,code=compute_86",
+         Install a build that has PTX (cuhip's docs/applications.md lists some), \
+         or rebuild it with nvcc's flag -gencode arch=compute_86,code=compute_86",
         found.join(", ")
     )]
     NoPtx {

@@ -1,6 +1,6 @@
 //! Checks the kernels in an image, taking it apart as the driver would.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::ops::Range;
 use std::sync::Mutex;
@@ -33,9 +33,26 @@ pub struct Inventory {
     /// The images whose PTX needs that of others, and why it does not load alone.
     unlinked: Vec<(Range<usize>, Finding)>,
     /// The kernels of each image that has only NVIDIA's machine code.
-    without_ptx: Vec<(usize, Vec<String>, Error)>,
+    without_ptx: Vec<(usize, Vec<String>)>,
+    /// The GPUs that those images are for.
+    nvidia_targets: BTreeSet<String>,
     /// These name no place, so many images give the same.
     general: Vec<Finding>,
+}
+
+impl Inventory {
+    /// One finding if nothing in the file can run, and otherwise one for each kernel that cannot.
+    fn missing_ptx(&mut self) -> Vec<Finding> {
+        let error = Error::NoPtx { found: self.nvidia_targets.iter().cloned().collect() };
+        let is_all = !self.without_ptx.is_empty() && !self.has_ptx && self.kernels.is_empty();
+        // With separate compilation, a kernel's PTX and its machine code are in different images.
+        let names = self.without_ptx.iter().flat_map(|(_, names)| names);
+        let lacking: Vec<_> = names.filter(|name| self.kernels.insert(hash(name))).collect();
+        if is_all {
+            return vec![Finding::new(Kind::NoPtx, None, format!("none of its kernels can run: {error}"))];
+        }
+        lacking.into_iter().map(|name| Finding::new(Kind::NoPtx, Some(name), &error)).collect()
+    }
 }
 
 fn hash(name: &str) -> u64 {
@@ -64,9 +81,11 @@ impl Checker {
         for target in targets {
             let parts = match cuhip_image::select(image, target, Preference::Native) {
                 Ok(selection) => selection.parts,
-                Err(error @ Error::NoPtx { .. }) => {
+                Err(Error::NoPtx { found }) => {
                     let names = cuhip_image::nvidia_kernel_names(image).unwrap_or_default();
-                    locked(inventory).without_ptx.push((at.start, names, error));
+                    let mut inventory = locked(inventory);
+                    inventory.without_ptx.push((at.start, names));
+                    inventory.nvidia_targets.extend(found);
                     continue;
                 }
                 Err(error) => {
@@ -129,14 +148,7 @@ impl Checker {
             }
             None => findings.extend(inventory.unlinked.drain(..).map(|(_, finding)| finding)),
         }
-        for (_, names, error) in &inventory.without_ptx {
-            if names.is_empty() && !inventory.has_ptx {
-                findings.push(Finding::new(Kind::NoPtx, None, error));
-            }
-            // With separate compilation, a kernel's PTX and its machine code are in different images.
-            let lacking = names.iter().filter(|name| inventory.kernels.insert(hash(name)));
-            findings.extend(lacking.map(|name| Finding::new(Kind::NoPtx, Some(name), error)));
-        }
+        findings.extend(inventory.missing_ptx());
         (inventory.kernels.len(), without_repeats(findings.into_iter()))
     }
 

@@ -34,6 +34,8 @@ pub struct Collector {
     files: Vec<CheckedFile>,
     groups: BTreeMap<(Severity, Kind, String), Group>,
     keeps_all: bool,
+    /// How many kernels lie in files that have no PTX at all.
+    stranded: usize,
 }
 
 #[derive(Serialize)]
@@ -66,7 +68,7 @@ pub struct Report {
 impl Collector {
     pub fn new(paths: impl Iterator<Item = String>, keeps_all: bool) -> Self {
         let files = paths.map(|path| CheckedFile { path, kernels: 0, findings: Vec::new() }).collect();
-        Self { files, groups: BTreeMap::new(), keeps_all }
+        Self { files, groups: BTreeMap::new(), keeps_all, stranded: 0 }
     }
 
     pub fn add(&mut self, place: Place, findings: Vec<Finding>) {
@@ -74,7 +76,9 @@ impl Collector {
             let group = self.groups.entry((finding.severity, finding.kind, finding.cause().into())).or_default();
             // A library or a function counts once however many files import it.
             let file = (!matches!(finding.kind, Kind::NvidiaLibrary | Kind::RefusedFunction)).then_some(place.file);
-            group.subjects.insert(rustc_hash::FxBuildHasher.hash_one((file, &finding.subject)));
+            // PTX is added to a whole file.
+            let subject = finding.subject.as_ref().filter(|_| finding.kind != Kind::NoPtx);
+            group.subjects.insert(rustc_hash::FxBuildHasher.hash_one((file, subject)));
             group.count += 1;
             group.kept.insert((place, rank), finding);
             if !self.keeps_all && group.kept.len() > EXAMPLES {
@@ -85,6 +89,9 @@ impl Collector {
 
     pub fn finish_file(&mut self, file: usize, kernels: usize, findings: Vec<Finding>) {
         self.files[file].kernels = kernels;
+        if findings.iter().any(|finding| finding.kind == Kind::NoPtx && finding.subject.is_none()) {
+            self.stranded += kernels;
+        }
         self.add(Place { file, part: usize::MAX }, findings);
     }
 
@@ -106,8 +113,8 @@ impl Collector {
         }
         let count = |severity| causes.iter().filter(|cause| cause.severity == severity).map(|cause| cause.count).sum();
         let kernels = files.iter().map(|file| file.kernels).sum();
-        let verdict =
-            Verdict::new(kernels, subjects.iter().map(|(&(severity, kind), all)| (severity, kind, all.len())));
+        let kinds = subjects.iter().map(|(&(severity, kind), all)| (severity, kind, all.len()));
+        let verdict = Verdict::new(kernels, self.stranded, kinds);
         Report { errors: count(Severity::Error), warnings: count(Severity::Warning), verdict, causes, files }
     }
 }

@@ -15,12 +15,14 @@ pub struct Verdict {
 }
 
 impl Verdict {
-    /// `kinds` says how many kernels, functions, libraries or files have each kind of finding.
-    pub fn new(kernels: usize, kinds: impl Iterator<Item = (Severity, Kind, usize)> + Clone) -> Self {
+    /// `kinds` says how many kernels, functions, libraries or files have each kind of finding. `stranded` of the
+    /// kernels are in files with no PTX.
+    pub fn new(kernels: usize, stranded: usize, kinds: impl Iterator<Item = (Severity, Kind, usize)> + Clone) -> Self {
         let has = |test: fn(Severity, Kind) -> bool| kinds.clone().any(|(severity, kind, _)| test(severity, kind));
-        let summary = if has(|severity, kind| {
+        let cannot_start = has(|severity, kind| {
             severity == Severity::Error && matches!(kind, Kind::NvidiaLibrary | Kind::RefusedFunction)
-        }) {
+        });
+        let summary = if cannot_start || stranded > kernels / 2 {
             "This will not run on cuhip as it is."
         } else if has(|severity, kind| severity == Severity::Error && kind != Kind::Unreadable) {
             "Some of this will not run on cuhip. A program that does not use those parts is not affected."
@@ -47,8 +49,8 @@ fn advice(severity: Severity, kind: Kind, count: usize) -> String {
         }
         (Kind::NvidiaLibrary, _) => ("NVIDIA component", "will fail if called. Turn off the features that need them"),
         (Kind::NoPtx, _) => (
-            "kernel",
-            "without PTX cannot be launched. Use a build with PTX, or add -gencode arch=compute_86,code=compute_86",
+            "file",
+            "cannot launch kernels that lack PTX. Use a build with PTX, or add -gencode arch=compute_86,code=compute_86",
         ),
         (Kind::WrongGpu, _) => {
             ("file", "with code for other GPUs cannot be loaded. Build with --offload-arch for yours")
