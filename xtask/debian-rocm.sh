@@ -50,7 +50,11 @@ unpack() {
 # that child processes get it too.
 enter() {
     host=/usr/lib/x86_64-linux-gnu
-    mount -t overlay -o "lowerdir=$libraries:$host" overlay "$host"
+    # MIOpen's compiler opens HIP by a name that only the development package has.
+    links=$folder/none
+    mount -t tmpfs links "$links"
+    ln -s "$libraries/libamdhip64.so.7" "$links/libamdhip64.so"
+    mount -t overlay -o "lowerdir=$links:$libraries:$host" overlay "$host"
     export CUHIP_ROCM_PATH="$folder/root/usr"
     exec "$@"
 }
