@@ -15,6 +15,8 @@ const LDS_BYTES: u64 = 64 << 10;
 const KERNARG: u32 = 1;
 const FINE: u32 = 2;
 const COARSE: u32 = 4;
+/// HIP's uncached memory, in which RCCL's kernels wait for their peers.
+const EXTENDED_FINE: u32 = 8;
 const GROUP: u32 = 0;
 
 /// `hsa_amd_memory_pool_t`: the owner's handle above the pool's flags.
@@ -38,7 +40,7 @@ impl Pool {
 
     /// Whether all agents see its writes while kernels run.
     pub fn is_fine_grained(self) -> bool {
-        self.flags() & FINE != 0
+        self.flags() & (FINE | EXTENDED_FINE) != 0
     }
 
     pub fn flags(self) -> u32 {
@@ -83,8 +85,9 @@ impl Drop for Charge {
 #[unsafe(no_mangle)]
 extern "C" fn hsa_amd_agent_iterate_memory_pools(agent: Agent, visitor: Visitor<Pool>, data: UserData) -> Status {
     call(|| {
-        let kinds = if agent.node()? == 0 { [FINE, FINE | KERNARG, COARSE] } else { [COARSE, FINE, GROUP] };
-        visit(kinds.map(|flags| Pool::new(agent, flags)), visitor, data)
+        let kinds: &[u32] =
+            if agent.node()? == 0 { &[FINE, FINE | KERNARG, COARSE] } else { &[COARSE, EXTENDED_FINE, FINE, GROUP] };
+        visit(kinds.iter().map(|&flags| Pool::new(agent, flags)), visitor, data)
     })
 }
 
