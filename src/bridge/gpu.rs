@@ -2,6 +2,8 @@
 
 #![expect(unsafe_code, reason = "other libraries call it with pointers")]
 
+use std::cell::RefCell;
+
 use cuhip_bridge::table::{self, Home, Queue, Reply, Work};
 
 use super::scratch::Loans;
@@ -9,6 +11,7 @@ use super::{captured, served};
 use crate::context::{primary, stack};
 use crate::launch::{Arguments, Launch, Shape};
 use crate::prelude::*;
+use crate::stream::Resolved;
 use crate::{capture, context, graph, hip, module, process, stream};
 
 pub trait Lender {
@@ -95,7 +98,12 @@ pub extern "C" fn on_stream(context: CUcontext, stream: CUstream, work: Work, wh
 
 #[inline(always)]
 fn in_current_context(call: &Call, stream: CUstream, mut work: Work) -> Result {
-    let (context, stream) = (call.context()?, stream::resolve(call, stream)?);
+    // The work may enter a stream of another context, so the thread's stack must not stay borrowed.
+    let own = RefCell::new(call.context()?.clone());
+    let (context, stream) = match stream::resolve(call, stream)? {
+        Resolved::Legacy(_) => (own.borrow(), Resolved::Legacy(own.borrow())),
+        Resolved::Created(stream) => (own.borrow(), Resolved::Created(stream)),
+    };
     if stream.context().device.hip != context.device.hip {
         return Err(Error::new(CUDA_ERROR_INVALID_HANDLE, "the stream is on another GPU than the library's handle"));
     }

@@ -111,6 +111,11 @@ impl Place {
         self.stream.store(stream.0, Relaxed);
     }
 
+    /// The same context with another stream, for a library whose calls each name one.
+    pub fn in_stream(&self, stream: CUstream) -> Self {
+        Self { home: self.home, stream: AtomicU64::new(stream.0) }
+    }
+
     /// For what takes effect at once even during a capture, such as making AMD's handle or a plan.
     pub fn prepare<S: Converts<Failure>>(&self, job: &mut dyn FnMut() -> Result<(), Error<S>>) -> Result<(), Error<S>> {
         hand_over(&mut |_| job(), |table, work, why| (table.on_device)(self.home.context, work, why))
