@@ -238,7 +238,9 @@ fn forward(scope: &mut Scope, name: &str) -> Result<(String, String)> {
         statements.push(format!("{}?;", scope.call_on_converted(hook)?));
     }
     let passed: Vec<_> = arguments.iter().map(|argument| argument.pass.as_str()).collect();
-    statements.push(format!("{function}({})?;", passed.join(", ")));
+    // A backend may have NVIDIA's own names.
+    let module = if library.functions.contains_key(&function) { "backend::" } else { "" };
+    statements.push(format!("{module}{function}({})?;", passed.join(", ")));
     statements.extend(arguments.iter().filter_map(|argument| argument.finish.clone()));
     for hook in hooks(&row.after) {
         statements.push(format!("{}?;", scope.call_on_converted(hook)?));

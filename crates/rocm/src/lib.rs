@@ -87,7 +87,12 @@ pub fn open_hip() -> Result<Opened, Error> {
 
 /// Loads another library of the ROCm that HIP comes from.
 pub fn open_beside_hip(soname: &str) -> Result<Library, Error> {
-    open(&locate(Component::Hip)?.path.with_file_name(soname))
+    let path = locate(Component::Hip)?.path.with_file_name(soname);
+    let library = open(&path)?;
+    if soname.starts_with(crate::resident::RCCL) {
+        crate::resident::keep_rccl_to_itself().map_err(|error| load_error(&path, error.to_string()))?;
+    }
+    Ok(library)
 }
 
 fn open(path: &Path) -> Result<Library, Error> {

@@ -28,12 +28,14 @@ const NAMES: &[&str] = &[
     "libhipsparse",
     "libhsa-runtime64",
     "libhsakmt",
+    "librccl",
     "librocblas",
     "librocfft",
     "librocrand",
     "librocsolver",
     "librocsparse",
 ];
+pub(crate) const RCCL: &str = "librccl.so";
 /// How the names of comgr's parts start. Others use these too, and then they may have output to flush at exit.
 const COMPILER_PARTS: [&str; 3] = ["libLLVM", "libclang-cpp", "liblld"];
 
@@ -82,6 +84,14 @@ pub fn spare_from_exit() {
     {
         log::warn!("ROCm's exit handlers stay, so exit may hang or crash while the GPU is in use: {error}");
     }
+}
+
+/// RCCL has NCCL's names, and calls them itself. The loader binds those calls to the first library with such a name,
+/// which may be ours. This binds them to RCCL, if it is loaded.
+pub(crate) fn keep_rccl_to_itself() -> std::io::Result<()> {
+    let objects = object::loaded();
+    let rccls = objects.iter().filter(|object| object.file_name().starts_with(RCCL));
+    rccls.filter_map(Object::pin).try_for_each(|rccl| rccl.bind_to_itself())
 }
 
 /// Makes the loaded HIP call `replacement` for the function `name` of another library. `keep` first gets the original.

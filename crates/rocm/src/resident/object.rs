@@ -22,6 +22,7 @@ const DT_FINI_ARRAYSZ: usize = 28;
 const DT_RELACOUNT: usize = 0x6fff_fff9;
 /// `GLOB_DAT` and `JUMP_SLOT`: the relocations that fill a slot with a function's address.
 const SLOT_KINDS: [u32; 2] = if cfg!(target_arch = "aarch64") { [1025, 1026] } else { [6, 7] };
+const STT_FUNC: u8 = 2;
 
 #[repr(C)]
 struct Relocation {
@@ -133,13 +134,10 @@ pub struct Pinned {
 }
 
 impl Pinned {
-    /// Makes this library's calls of the function `name` go to `replacement`.
-    ///
-    /// # Safety
-    /// `replacement` must have that function's signature, and never be unloaded.
-    pub unsafe fn redirect(&self, name: &CStr, replacement: *const c_void) -> io::Result<()> {
+    /// The address of each slot through which this library reaches a symbol, with that symbol and its name.
+    fn slots(&self) -> impl Iterator<Item = (usize, &libc::Elf64_Sym, &CStr)> {
         let object = &self.object;
-        // SAFETY: the object is mapped, and its tables have the sizes that it states. The slots are its own.
+        // SAFETY: the object is mapped, and its tables have the sizes that it states.
         unsafe {
             let table = |start, size, skipped| {
                 let first = object.address(start) as *const Relocation;
@@ -149,10 +147,28 @@ impl Pinned {
             table(DT_JMPREL, DT_PLTRELSZ, 0)
                 .chain(table(DT_RELA, DT_RELASZ, object.value(DT_RELACOUNT)))
                 .filter(|relocation| SLOT_KINDS.contains(&relocation.kind))
-                .map(|relocation| (relocation, &*symbols.add(relocation.symbol as usize)))
-                .filter(|(_, symbol)| symbol.st_shndx == 0 && object.name(symbol.st_name as usize) == name)
-                .try_for_each(|(relocation, _)| self.write(object.base + relocation.offset, replacement as usize))
+                .map(move |relocation| (object.base + relocation.offset, &*symbols.add(relocation.symbol as usize)))
+                .map(|(slot, symbol)| (slot, symbol, object.name(symbol.st_name as usize)))
         }
+    }
+
+    /// Makes this library's calls of the function `name` go to `replacement`.
+    ///
+    /// # Safety
+    /// `replacement` must have that function's signature, and never be unloaded.
+    pub unsafe fn redirect(&self, name: &CStr, replacement: *const c_void) -> io::Result<()> {
+        let mut imports = self.slots().filter(|&(_, symbol, its_name)| symbol.st_shndx == 0 && its_name == name);
+        // SAFETY: the slots are the library's own, and the caller vouches for the function.
+        imports.try_for_each(|(slot, ..)| unsafe { self.write(slot, replacement as usize) })
+    }
+
+    /// Makes this library's calls of its own C functions stay inside it.
+    pub fn bind_to_itself(&self) -> io::Result<()> {
+        let mut own = self.slots().filter(|(_, symbol, name)| {
+            symbol.st_shndx != 0 && symbol.st_info & 0xf == STT_FUNC && !name.to_bytes().starts_with(b"_")
+        });
+        // SAFETY: each slot gets the function that the library was linked with.
+        own.try_for_each(|(slot, symbol, _)| unsafe { self.write(slot, self.object.base + symbol.st_value as usize) })
     }
 
     /// Leaves the loader no destructor of this library to run.
