@@ -12,7 +12,7 @@ const MOST_SOLUTIONS: usize = 16;
 /// A program whose shapes keep changing starts anew after this many.
 const MOST_PREPARED: usize = 4096;
 
-/// MIOpen has no `double` and no uneven padding, and many of its kernels count bytes in 32 bits.
+/// MIOpen has no `double` and no uneven padding, and its descriptors count in 32 bits.
 pub fn can_describe(Convolution { tensors, window, .. }: &Convolution) -> bool {
     let fits = |tensor: &Tensor| tensor.element != F64 && i32::try_from(tensor.count()).is_ok();
     tensors.iter().all(fits) && window.padding_before == window.padding_after
