@@ -30,6 +30,7 @@ pub mod event;
 pub mod export_table;
 pub mod fence;
 pub mod hip;
+pub mod hsa;
 pub mod live;
 pub mod logs;
 pub mod profiler;

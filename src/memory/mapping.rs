@@ -9,6 +9,7 @@ use super::reservation::{self, PAGE};
 use super::table::{self, Allocation, Origin};
 use super::{location, physical};
 use crate::allocation::Grants;
+use crate::hsa;
 use crate::prelude::*;
 
 /// Owns physical memory of HIP's.
@@ -129,9 +130,17 @@ pub fn unmap(_: &Call, start: CUdeviceptr, size: usize) -> Result {
 pub fn set_access(call: &Call, start: CUdeviceptr, size: usize, list: List<CUmemAccessDesc>) -> Result {
     require(list.length() > 0, "the list of accesses is empty")?;
     let _turn = reservation::one_at_a_time();
+    let devices: Vec<_> = list.get()?.iter().map(|access| location::device(access.location)).collect::<Result<_>>()?;
     let (list, mappings) = (location::access_list(call, list)?.0, covering(start, size)?);
     // SAFETY: the range is mapped, and the list has that length.
-    unsafe { hipMemSetAccess(start as _, size, list.as_ptr(), list.len())? };
+    if let Err(error) = unsafe { hipMemSetAccess(start as _, size, list.as_ptr(), list.len()) } {
+        // HIP 7.2 compares the size with other mappings of the reservation, and so refuses to let a pool grow unevenly.
+        let is_set_below = error.code == CUDA_ERROR_INVALID_VALUE
+            && devices.iter().zip(&list).all(|(device, access)| hsa::set_access(start, size, device.pci, access.flags));
+        if !is_set_below {
+            return Err(error);
+        }
+    }
     for mapping in mappings {
         table::update(mapping.start, |mapping| {
             if let Origin::Mapped { grants, .. } = &mut mapping.origin {

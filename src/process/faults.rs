@@ -7,9 +7,9 @@
 
 use std::sync::OnceLock;
 
-use super::hsa::{self, Original, Queue, SUCCESS};
 use super::waits;
 use crate::context;
+use crate::hsa::{self, Original, Queue, SUCCESS};
 use crate::prelude::*;
 
 const MEMORY_FAULT_EVENT: u32 = 0;

@@ -5,7 +5,6 @@ mod exit;
 mod faults;
 mod fork;
 mod hooks;
-mod hsa;
 mod waits;
 
 use cuhip_host::guest;

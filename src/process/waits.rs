@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 
-use super::hsa::{Original, Queue, SUCCESS};
+use crate::hsa::{Original, Queue, SUCCESS};
 use crate::prelude::*;
 
 /// What a signal holds when its work is done.

@@ -47,6 +47,27 @@ fn adjacent_mappings_act_as_one_range_and_outlive_their_handles() {
 }
 
 #[test]
+fn a_pool_grows_by_uneven_steps() {
+    let gpu = gpu();
+    let (properties, unit) = properties(CU_MEM_HANDLE_TYPE_NONE);
+    let access = CUmemAccessDesc { location: DEVICE_0, flags: CU_MEM_ACCESS_FLAGS_PROT_READWRITE };
+    let start: CUdeviceptr = get!(cuMemAddressReserve(_, 16 * unit, 0, 0, 0));
+    let mut end = start;
+    for size in [5, 3, 2, 1].map(|units| units * unit) {
+        let part: CUmemGenericAllocationHandle = get!(cuMemCreate(_, size, &properties, 0));
+        ok!(cuMemMap(end, size, 0, part, 0));
+        ok!(cuMemRelease(part));
+        ok!(cuMemSetAccess(end, size, &access, 1));
+        assert_eq!(u64::from(access.flags), get!(cuMemGetAccess(_, &DEVICE_0, end)));
+        end += size as u64;
+        ok!(cuMemsetD8_v2(end - 4, 7, 4));
+        assert_eq!(gpu.read::<u8>(end - 4, 4), [7; 4]);
+    }
+    ok!(cuMemUnmap(start, (end - start) as usize));
+    ok!(cuMemAddressFree(start, 16 * unit));
+}
+
+#[test]
 fn a_freed_range_is_kept_from_hip_for_a_while() {
     isolated(&[], || {
         let gpu = gpu();

@@ -67,3 +67,40 @@ pub unsafe fn function<F: Copy>(name: &CStr) -> Option<F> {
         hsa.get::<F>(name.to_bytes_with_nul()).ok().map(|function| *function)
     }
 }
+
+/// The GPU with this PCI domain, bus and device, unless several share those.
+fn agent_at([domain, bus, device]: [i32; 3]) -> Option<u64> {
+    type Visit = extern "C" fn(u64, &mut Vec<u64>) -> u32;
+    // Values of `hsa_agent_info_t` and `hsa_amd_agent_info_t`, and then of `hsa_device_type_t`.
+    const KIND: u32 = 17;
+    const BUS_DEVICE_FUNCTION: u32 = 0xa006;
+    const DOMAIN: u32 = 0xa00f;
+    const GPU: i32 = 1;
+    extern "C" fn note(agent: u64, agents: &mut Vec<u64>) -> u32 {
+        agents.push(agent);
+        SUCCESS
+    }
+    let mut agents = Vec::new();
+    // SAFETY: the types are the functions' in hsa.h, and each of these attributes has 32 bits.
+    let describe = unsafe {
+        function::<extern "C" fn(Visit, &mut Vec<u64>) -> u32>(c"hsa_iterate_agents")?(note, &mut agents);
+        function::<extern "C" fn(u64, u32, &mut i32) -> u32>(c"hsa_agent_get_info")?
+    };
+    agents.retain(|&agent| {
+        let mut value = 0;
+        let mut get = |attribute| (describe(agent, attribute, &mut value) == SUCCESS).then_some(value);
+        let place = get(BUS_DEVICE_FUNCTION).map(|id| [id >> 8 & 0xff, id >> 3 & 0x1f]);
+        get(KIND) == Some(GPU) && get(DOMAIN) == Some(domain) && place == Some([bus, device])
+    });
+    (agents.len() == 1).then(|| agents[0])
+}
+
+/// Sets one GPU's access to whole mappings, as `hipMemSetAccess` does. Says whether it could.
+pub fn set_access(start: u64, size: usize, pci: [i32; 3], flags: hipMemAccessFlags) -> bool {
+    /// `hsa_amd_memory_access_desc_t`. Its permissions have the values of HIP's flags.
+    #[repr(C)]
+    struct Access(hipMemAccessFlags, u64);
+    // SAFETY: the type is the function's in hsa_ext_amd.h, and it only looks the range up.
+    let set = unsafe { function::<extern "C" fn(u64, usize, &Access, usize) -> u32>(c"hsa_amd_vmem_set_access") };
+    set.zip(agent_at(pci)).is_some_and(|(set, agent)| set(start, size, &Access(flags, agent), 1) == SUCCESS)
+}
