@@ -6,6 +6,7 @@
 #![allow(non_upper_case_globals, clippy::too_many_arguments)]
 
 mod check;
+#[path = "../../common/mod.rs"]
 mod common;
 mod gemm;
 #[rustfmt::skip]

@@ -5,7 +5,7 @@
 
 mod algorithm;
 mod attributes;
-#[path = "../../cublas/src/common/mod.rs"]
+#[path = "../../common/mod.rs"]
 mod common;
 mod descriptors;
 #[rustfmt::skip]

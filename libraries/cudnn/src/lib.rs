@@ -8,7 +8,7 @@ mod batch_norm;
 mod convolution;
 mod ctc;
 mod descriptor;
-#[path = "../../cublas/src/common/element.rs"]
+#[path = "../../common/element.rs"]
 #[allow(dead_code, reason = "cuBLAS uses the rest")]
 mod element;
 #[rustfmt::skip]
@@ -20,7 +20,7 @@ mod pointwise;
 mod prelude;
 mod recurrent;
 mod sampler;
-#[path = "../../cublas/src/common/session.rs"]
+#[path = "../../common/session.rs"]
 #[allow(dead_code, reason = "cuBLAS uses the rest")]
 mod session;
 mod tensor;

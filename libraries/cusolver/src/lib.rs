@@ -14,12 +14,12 @@ mod entry;
 mod job;
 
 mod cholesky;
-#[path = "../../cublas/src/common/combine.rs"]
+#[path = "../../common/combine.rs"]
 #[allow(dead_code, reason = "cuBLAS uses the rest")]
 mod combine;
 mod dense;
 mod eigen;
-#[path = "../../cublas/src/common/element.rs"]
+#[path = "../../common/element.rs"]
 #[allow(dead_code, reason = "cuBLAS uses the rest")]
 mod element;
 mod general;
@@ -30,7 +30,7 @@ mod halving;
 mod handle;
 mod host;
 mod integers;
-#[path = "../../cublas/src/common/kernel.rs"]
+#[path = "../../common/kernel.rs"]
 mod kernel;
 mod lu;
 mod options;
@@ -38,7 +38,7 @@ mod prelude;
 mod reflectors;
 mod scale;
 mod schur;
-#[path = "../../cublas/src/common/session.rs"]
+#[path = "../../common/session.rs"]
 mod session;
 mod singular;
 mod symmetric;

@@ -11,18 +11,18 @@
 mod about;
 mod check;
 #[allow(dead_code, reason = "cuBLAS uses all of it")]
-#[path = "../../cublas/src/common/combine.rs"]
+#[path = "../../common/combine.rs"]
 mod combine;
 mod csr;
 mod descriptor;
-#[path = "../../cublas/src/common/element.rs"]
+#[path = "../../common/element.rs"]
 mod element;
 #[rustfmt::skip]
 mod generated;
 mod generic;
 mod handle;
 mod indices;
-#[path = "../../cublas/src/common/kernel.rs"]
+#[path = "../../common/kernel.rs"]
 mod kernel;
 mod legacy;
 mod prelude;

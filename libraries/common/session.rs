@@ -1,4 +1,4 @@
-//! A handle of rocBLAS's, and one call's use of it. cuSOLVER compiles this too.
+//! A handle of rocBLAS's, and one call's use of it.
 //!
 //! It never owns a workspace. Its own would be shared by all streams, and growing it would wait for the GPU.
 

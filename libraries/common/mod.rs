@@ -1,4 +1,5 @@
-//! What cuBLAS and cuBLASLt share. Each compiles it against its own prelude.
+//! What the maths libraries share. Each compiles the files that it needs against its own prelude, which has its status
+//! type and its functions of rocBLAS. cuBLAS and cuBLASLt take all.
 
 pub mod about;
 pub mod combine;
