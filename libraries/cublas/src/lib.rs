@@ -1,6 +1,6 @@
 //! A `libcublas` over rocBLAS.
 //!
-//! Most functions are rows of `mapping/cublas`, which run inside `handle::around`. cuBLASLt compiles `common` too.
+//! Most functions are rows of `mapping/cublas`, which run inside `handle::around`.
 
 // Constants keep their C names, and functions their long lists of parameters.
 #![allow(non_upper_case_globals, clippy::too_many_arguments)]
