@@ -6,10 +6,12 @@ mod cublas;
 mod cublaslt;
 mod cuda;
 mod cudart;
+mod cudnn;
 mod cufft;
 mod curand;
 mod cusolver;
 mod cusparse;
+mod nccl;
 mod nvjitlink;
 mod nvml;
 mod nvrtc;
@@ -20,10 +22,12 @@ pub static LIBRARIES: &[&Library] = &[
     &cublaslt::LIBRARY,
     &cuda::LIBRARY,
     &cudart::LIBRARY,
+    &cudnn::LIBRARY,
     &cufft::LIBRARY,
     &curand::LIBRARY,
     &cusolver::LIBRARY,
     &cusparse::LIBRARY,
+    &nccl::LIBRARY,
     &nvjitlink::LIBRARY,
     &nvml::LIBRARY,
     &nvrtc::LIBRARY,
