@@ -59,19 +59,6 @@ fn a_hang_is_an_error_after_the_time_limit() {
 }
 
 #[test]
-fn a_kernel_that_takes_too_long_to_optimise_is_compiled_in_a_cheaper_way() {
-    let comgr = StandIn::new();
-    let run = |limit: &str| {
-        let mut client = Client::start(comgr.command().env("CUHIP_COMPILE_TIMEOUT", limit));
-        client.load(ptx(&[&answering("stand_in_labours", 7)])).expect("run stand_in_labours", 7);
-        (client.messages(), comgr.events("hanging").len())
-    };
-    mentions(&run("5").0, &["`stand_in_labours`", "cheaper way", "CUHIP_COMPILE_TIMEOUT"]);
-    // The result is cached, and the optimiser gets another try only with more time.
-    assert_eq!((run("5").1, run("6").1), (1, 2));
-}
-
-#[test]
 fn a_compiler_that_is_killed_fails_only_its_own_compile() {
     let comgr = StandIn::new();
     let mut client = troubled(&mut comgr.command());

@@ -7,8 +7,8 @@ use cuhip_image::{Code, bundle};
 use cuhip_ptx::{Kernel, Lowered, Module, SLOT_TABLE, Variant};
 use cuhip_rocm::comgr::Action;
 
-use crate::kernel::{in_parallel, lower};
-use crate::{Error, ErrorKind, Options, Source, SourceOutput, Target, cache, codegen, finalize, program};
+use crate::kernel::{codegen, in_parallel, lower};
+use crate::{Error, ErrorKind, Options, Source, SourceOutput, Target, cache, finalize, lost_condition, program};
 
 /// The variable in which a code object carries the PTX that it came from. The driver then loads that PTX instead.
 ///
@@ -105,9 +105,8 @@ fn generate(modules: &[String], action: Action, target: &Target) -> Result<Vec<V
     let subject = format!("IR for {}", target.processor());
     let results: Vec<_> = modules.iter().map(|_| OnceLock::new()).collect();
     in_parallel(modules.len(), |index| {
-        let run = |job: &_| cache::run(&subject, job);
-        results[index]
-            .get_or_init(|| codegen::generate(&subject, &modules[index], &[action], target, Options::default(), run));
+        let job = codegen(modules[index].clone(), action, target, Options::default());
+        results[index].get_or_init(|| lost_condition::avoided(job?, target, |job| cache::run(&subject, job)));
     });
-    results.into_iter().filter_map(OnceLock::into_inner).map(|result| Ok(result?.0.bytes)).collect()
+    results.into_iter().filter_map(OnceLock::into_inner).map(|result| Ok(result?.bytes)).collect()
 }

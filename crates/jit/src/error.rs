@@ -31,23 +31,21 @@ pub struct Error {
     pub kind: ErrorKind,
     /// What to tell the user.
     pub message: String,
-    /// Whether the compiler was stopped at the time limit.
-    pub(crate) is_timeout: bool,
 }
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl ToString) -> Self {
-        Self { kind, message: message.to_string(), is_timeout: false }
+        Self { kind, message: message.to_string() }
     }
 
     /// Adds the message of the failure behind this one.
     pub(crate) fn with_cause(self, cause: &Self) -> Self {
-        Self { message: format!("{}\n{cause}", self.message), ..self }
+        Self { kind: self.kind, message: format!("{}\n{cause}", self.message) }
     }
 
     /// Puts `context` before the message.
     pub(crate) fn within(self, context: impl std::fmt::Display) -> Self {
-        Self { message: format!("{context}: {}", self.message), ..self }
+        Self { kind: self.kind, message: format!("{context}: {}", self.message) }
     }
 }
 

@@ -5,7 +5,6 @@
 //! comgr in a worker process.
 
 pub mod cache;
-mod codegen;
 pub mod cuda_c;
 mod emit;
 mod error;

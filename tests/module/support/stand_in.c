@@ -13,13 +13,13 @@
 #include <unistd.h>
 
 typedef uint64_t handle;
-enum { KIND_BITCODE = 6, KIND_BYTES = 9, KIND_SPIRV = 21, BITCODE_TO_RELOCATABLE = 4, TRANSLATE_SPIRV = 19 };
+enum { KIND_BITCODE = 6, KIND_BYTES = 9, KIND_SPIRV = 21, TRANSLATE_SPIRV = 19 };
 
 // Version 2's numbers, by version 3's.
 static const int OLD_ACTIONS[] = {0, 1, 2, 4, 6, 7, 8, 9, 10, 11, 12, 13, 15, 16, 17, 18};
 static const int OLD_LANGUAGES[] = {0, 1, 2, 4, 5};
 
-static bool crashes, hangs, labours, dawdles, has_spirv;
+static bool crashes, hangs, dawdles, has_spirv;
 
 #define CALL_REAL(name, ...) ((int (*)())dlsym(dlopen(REAL, RTLD_NOW), "amd_comgr_" #name))(__VA_ARGS__)
 
@@ -49,7 +49,6 @@ int amd_comgr_set_data(handle data, size_t size, const char *bytes) {
 #define ASKS(name) (memmem(bytes, size, name, sizeof name - 1) != NULL)
     crashes = ASKS("stand_in_crashes");
     hangs = ASKS("stand_in_hangs");
-    labours = ASKS("stand_in_labours") && ASKS("target triple");
     dawdles = ASKS("stand_in_dawdles");
     return CALL_REAL(set_data, data, size, bytes);
 }
@@ -81,8 +80,7 @@ int amd_comgr_do_action(int action, handle info, handle inputs, handle results) 
         fputs("the stand-in's last words\n", stderr);
         abort();
     }
-    // Only the optimiser takes IR text straight to an object.
-    if (hangs || (labours && action == BITCODE_TO_RELOCATABLE)) {
+    if (hangs) {
         fputs("the stand-in is stuck\n", stderr);
         note("hanging");
         sleep(600);

@@ -1,7 +1,5 @@
 //! One cache entry and its stored form: a magic number, a checksum, and MessagePack that starts with the key.
 
-use std::time::Duration;
-
 use cuhip_ptx::{LaunchNeeds, Slot};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
@@ -19,8 +17,6 @@ pub struct Entry {
     pub slots: Vec<Slot>,
     /// For a PTX kernel, what a launch must know.
     pub needs: LaunchNeeds,
-    /// For a PTX kernel whose code is not optimised, the time limit that the optimiser ran into.
-    pub outran: Option<Duration>,
 }
 
 impl Entry {

@@ -36,7 +36,7 @@ pub struct Worker {
 pub enum Lost {
     /// It left by itself, because it had been idle for too long or could no longer write temporary files.
     Retired,
-    Failed(Error),
+    Failed(String),
 }
 
 /// How long one compile may take.
@@ -63,7 +63,7 @@ impl Worker {
         worker.scratch = match worker.ask::<Started>(&start, "the first kernel") {
             Ok(started) => started.map_err(cannot)?.into(),
             Err(Lost::Retired) => return Err(cannot(format!("it left at once\n{}", worker.take_printed()))),
-            Err(Lost::Failed(error)) => return Err(cannot(error.message)),
+            Err(Lost::Failed(why)) => return Err(cannot(why)),
         };
         log::debug!("started a compiler process with {}", comgr.display());
         Ok(worker)
@@ -96,8 +96,7 @@ impl Worker {
             Ok(answer) => return Ok(answer),
             Err(error) => error,
         };
-        let is_timeout = error.kind() == io::ErrorKind::TimedOut;
-        let what = if is_timeout {
+        let what = if error.kind() == io::ErrorKind::TimedOut {
             self.child.kill();
             format!("was stopped after {} s; set CUHIP_COMPILE_TIMEOUT to allow it longer", limit.as_secs_f64())
         } else {
@@ -109,8 +108,7 @@ impl Worker {
                 End::Unknown => format!("was lost ({error})"),
             }
         };
-        let message = format!("AMD's compiler {what}\n{}", self.take_printed());
-        Err(Lost::Failed(Error { is_timeout, ..Error::new(ErrorKind::CompilerFailed, message.trim_end()) }))
+        Err(Lost::Failed(format!("AMD's compiler {what}\n{}", self.take_printed()).trim_end().into()))
     }
 
     /// What the worker has printed since the last call.

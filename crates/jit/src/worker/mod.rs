@@ -157,7 +157,7 @@ impl Job {
                     let why = "AMD's compiler has no room for temporary files. Free some, or set TMPDIR";
                     return Err(Error::new(ErrorKind::CompilerFailed, why));
                 }
-                Err(Lost::Failed(error)) => return Err(error),
+                Err(Lost::Failed(why)) => return Err(Error::new(ErrorKind::CompilerFailed, why)),
             };
             let printed = worker.take_printed();
             let tidy = |log: &str| without_scratch_paths(log, &worker.scratch.to_string_lossy());
