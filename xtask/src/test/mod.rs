@@ -1,5 +1,6 @@
 //! `cargo xtask test`.
 
+mod apps;
 mod clients;
 mod jitter;
 mod known_failures;
@@ -43,7 +44,7 @@ const RECORDER_FILE: &str = "libcuhip_recording_hip.so";
 pub struct Options {
     /// Run these suites, with commas between: a folder of tests/, maths, unit, generated, inventory, numba, openmp, or
     /// of ../shared: oracle/api, oracle/ptx, oracle/runtime, oracle/runtime-12, oracle/libraries, images, clients,
-    /// compile, programs, faults, planted
+    /// compile, programs, faults, planted, apps
     suite: Option<String>,
     /// For that suite's program, such as a filter on test names. Put -- before any that start with a dash
     arguments: Vec<String>,
@@ -191,6 +192,7 @@ pub fn run(options: Options) -> Result<()> {
         clients::run(&mut session)?;
         programs::run(&mut session)?;
         outside::run(&mut session)?;
+        apps::run(&mut session)?;
     }
     conclude(&tally, &options)
 }

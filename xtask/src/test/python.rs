@@ -1,7 +1,8 @@
 //! Python environments for the tests that need others' packages.
 
+use std::ffi::OsStr;
 use std::fs;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -16,17 +17,34 @@ pub fn environment(requirements: &Path) -> Result<PathBuf> {
 
 /// The same, with further packages.
 pub fn environment_with(requirements: &Path, more: &[&str]) -> Result<PathBuf> {
-    let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one((fs::read(requirements)?, more));
-    let folder = workspace::target().join(format!("test/python-{hash:016x}"));
-    let (python, done) = (folder.join("bin/python"), folder.join("complete"));
+    let folder = installed("python", (fs::read(requirements)?, more), |folder| {
+        install(folder, [OsStr::new("-r"), requirements.as_ref()].into_iter().chain(more.iter().map(OsStr::new)))
+    })?;
+    Ok(folder.join("bin/python"))
+}
+
+/// The interpreter of an environment that has just these packages.
+pub fn environment_of(packages: &[&str]) -> Result<PathBuf> {
+    Ok(installed("python", packages, |folder| install(folder, packages.iter().map(OsStr::new)))?.join("bin/python"))
+}
+
+/// The folder under `target/` that stands for `contents`. `fill` runs unless it has succeeded before.
+pub fn installed(kind: &str, contents: impl Hash, fill: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+    let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(contents);
+    let folder = workspace::target().join(format!("test/{kind}-{hash:016x}"));
+    let done = folder.join("complete");
     if !done.exists() {
-        println!("Installing {} into {}", requirements.display(), folder.display());
-        workspace::run(Command::new("python3").args(["-m", "venv", "--clear"]).arg(&folder))?;
-        let install = ["-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-compile", "-r"];
-        workspace::run(Command::new(&python).args(install).arg(requirements).args(more))?;
+        println!("Installing packages into {}", folder.display());
+        fill(&folder)?;
         fs::write(done, "")?;
     }
-    Ok(python)
+    Ok(folder)
+}
+
+fn install<'a>(folder: &Path, packages: impl Iterator<Item = &'a OsStr>) -> Result<()> {
+    workspace::run(Command::new("python3").args(["-m", "venv", "--clear"]).arg(folder))?;
+    let install = ["-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-compile"];
+    workspace::run(Command::new(folder.join("bin/python")).args(install).args(packages))
 }
 
 /// Runs `mapping/extract.py`, which reads every size, offset and constant from the vendors' pinned packages.
