@@ -74,7 +74,7 @@ mod tests {
             for symbol in library.symbols.iter() {
                 assert_eq!(library.symbol(symbol.name).map(|found| found.name), Some(symbol.name));
                 assert!(library.majors.iter().any(|major| symbol.majors.contains(major.number)), "{symbol:?}");
-                assert!(!symbol.majors.contains(1) && library.symbol(&symbol.name[1..]).is_none(), "{symbol:?}");
+                assert!(!symbol.majors.contains(1) && library.symbol(&symbol.name[..3]).is_none(), "{symbol:?}");
             }
             assert!(library.symbol("").is_none() && library.symbol("~").is_none());
         }
