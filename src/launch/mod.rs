@@ -22,7 +22,7 @@ use crate::module::{self, Launchable, Runnable};
 use crate::prelude::*;
 use crate::stream::{self, Resolved};
 use crate::unions::LaunchAttribute;
-use crate::{capture, event, trace};
+use crate::{capture, context, event, trace};
 
 pub use arguments::Arguments;
 pub use shape::Shape;
@@ -110,18 +110,19 @@ impl Launch {
         let ([x, y, z], [width, height, depth]) = (self.shape.grid, self.shape.block);
         let Runnable { hip: function, shared_bytes: shared } = self.runnable;
         // SAFETY: the function is loaded, and the shape and the arguments were checked against it.
-        unsafe {
+        let queued = unsafe {
             if self.is_cooperative {
                 let mut addresses = self.argument_addresses();
                 let pointers = addresses.as_mut_ptr();
-                return hipModuleLaunchCooperativeKernel(
-                    function, x, y, z, width, height, depth, shared, stream, pointers,
-                );
+                hipModuleLaunchCooperativeKernel(function, x, y, z, width, height, depth, shared, stream, pointers)
+            } else {
+                self.arguments.for_hip(|pointers, extra| {
+                    hipModuleLaunchKernel(function, x, y, z, width, height, depth, shared, stream, pointers, extra)
+                })
             }
-            self.arguments.for_hip(|pointers, extra| {
-                hipModuleLaunchKernel(function, x, y, z, width, height, depth, shared, stream, pointers, extra)
-            })
-        }
+        };
+        // HIP 7 reports the kernel's own fault if that comes soon enough. CUDA leaves it to the next call.
+        queued.or_else(|error| if context::is_fault(error.code) { Ok(()) } else { Err(error) })
     }
 
     /// Queues one of the program's kernels.

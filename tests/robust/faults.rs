@@ -7,6 +7,8 @@ use cuhip_testkit::*;
 
 use crate::objects::{Object, fill_list_of_freed_ranges, objects};
 
+const IDLE: &str = ".version 7.0\n.target sm_70\n.address_size 64\n.visible .entry idle(.param .u32 n) { ret; }";
+
 /// The HIP functions that make something, and those that let it go.
 const RESOURCES: &[(&[&str], &[&str])] = &[
     (
@@ -67,6 +69,19 @@ fn problems_when_failing(object: &Object, position: usize) -> Option<Vec<String>
         problems.extend(leaks(&calls).iter().map(|maker| format!("what {maker} made was never freed")));
     }
     Some(problems.iter().map(|problem| format!("{}, call {position} ({function}): {problem}", object.name)).collect())
+}
+
+#[test]
+fn a_fault_that_hip_reports_from_the_launch_is_left_to_the_next_call() {
+    isolated(&[], || {
+        record_hip(|| {
+            let gpu = gpu();
+            let (idle, fault) = (gpu.kernel(IDLE, "idle"), hip::hipErrorIllegalAddress);
+            let at_launch = move |call: &HipCall| (call.name == "hipModuleLaunchKernel").then_some(fault);
+            failing_hip(at_launch, || gpu.launch(idle, 1, 1, params![0_u32]));
+            fails!(cuCtxSynchronize(), CUDA_ERROR_ILLEGAL_ADDRESS);
+        });
+    });
 }
 
 #[test]

@@ -185,7 +185,9 @@ pub fn fail_all(code: CUresult) {
     CONTEXTS.iter().for_each(|context| context.fail(code));
 }
 
-fn is_fault(code: CUresult) -> bool {
+/// Whether it is the code of a kernel's fault. One from HIP has made the current context fail.
+#[inline]
+pub fn is_fault(code: CUresult) -> bool {
     matches!(code, CUDA_ERROR_ILLEGAL_ADDRESS | CUDA_ERROR_LAUNCH_FAILED | CUDA_ERROR_ASSERT)
 }
 
