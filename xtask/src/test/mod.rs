@@ -145,7 +145,8 @@ pub fn run(options: Options) -> Result<()> {
     );
     let out = options.layout.out.clone().unwrap_or_else(|| workspace::target().join("test/dist"));
     let mut layout = Layout { out: Some(out), ..options.layout.clone() };
-    if options.suite.is_some() && layout.only.is_empty() {
+    // A release build of other parts would get other features of the shared crates, and so be made anew.
+    if options.suite.is_some() && !options.release && layout.only.is_empty() {
         layout.only = dist::parts_with(|library| options.may_use(library));
     }
     let dev = options.dev || options.suite.is_some() && !options.release;
