@@ -120,13 +120,21 @@ pub fn bind(call: &Call) -> Result {
 /// The same for a quick call that does nothing without a usable context, so that it can be tried first.
 #[inline(always)]
 pub fn bound(call: &Call, work: impl Fn() -> Result) -> Result {
-    if call.thread.context_id.get() != 0 {
+    // A loop, so that `work` has one caller and is inlined.
+    let mut must_bind = call.thread.context_id.get() == 0;
+    loop {
+        if must_bind {
+            bind_anew(call)?;
+        }
         match work() {
-            Err(error) if matches!(error.code, cudaErrorDeviceUninitialized | cudaErrorContextIsDestroyed) => {}
+            Err(error)
+                if !must_bind && matches!(error.code, cudaErrorDeviceUninitialized | cudaErrorContextIsDestroyed) =>
+            {
+                must_bind = true;
+            }
             result => return result,
         }
     }
-    bind_anew(call).and_then(|()| work())
 }
 
 #[cold]

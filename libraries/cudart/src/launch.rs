@@ -26,30 +26,41 @@ impl Configurations {
         Self { top: Cell::new(None), below: RefCell::new(Vec::new()) }
     }
 
+    // Both cold paths work on `top` in place. Copying it whole would stall on the narrower stores that have just filled it.
     #[cold]
-    fn pop_below(&self) -> Result<Configuration> {
+    fn lower_top(&self) {
+        self.below.borrow_mut().extend(self.top.take());
+    }
+
+    #[cold]
+    fn raise_next(&self) {
         let mut below = self.below.borrow_mut();
-        let configuration = below.pop();
+        self.top.set(below.pop());
         if below.is_empty() {
             below.shrink_to_fit();
         }
-        configuration.ok_or(Error::new(cudaErrorMissingConfiguration, "a kernel's stub was called without <<<>>>"))
     }
 }
 
 #[inline]
 pub fn push(call: &Call, grid: dim3, block: dim3, shared_bytes: usize, stream: CUstream) -> Result {
-    let Configurations { top, below } = &call.thread.configurations;
-    if let Some(outer) = top.replace(Some(Configuration { grid, block, shared_bytes, stream })) {
-        below.borrow_mut().push(outer);
+    let stack = &call.thread.configurations;
+    if stack.top.get().is_some() {
+        stack.lower_top();
     }
+    stack.top.set(Some(Configuration { grid, block, shared_bytes, stream }));
     Ok(())
 }
 
 #[inline]
 pub fn pop(call: &Call, grid: Out<dim3>, block: Out<dim3>, shared_bytes: Out<usize>, stream: Out<CUstream>) -> Result {
     let stack = &call.thread.configurations;
-    let popped = stack.top.take().map_or_else(|| stack.pop_below(), Ok)?;
+    if stack.top.get().is_none() {
+        stack.raise_next();
+    }
+    let Some(popped) = stack.top.take() else {
+        return Err(Error::new(cudaErrorMissingConfiguration, "a kernel's stub was called without <<<>>>"));
+    };
     grid.write(popped.grid)?;
     block.write(popped.block)?;
     shared_bytes.write(popped.shared_bytes)?;
