@@ -5,6 +5,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
+use super::clients::CUPY;
 use super::suite::{self, Outcome};
 use super::{ARCHES, Arch, STRICT, Session, python};
 use crate::workspace;
@@ -24,7 +25,7 @@ struct Application {
 const APPLICATIONS: [Application; 3] = [
     Application {
         name: "cupy",
-        from_pypi: &["cupy-cuda13x==14.2.0", NUMPY, "nvidia-cuda-nvrtc==13.0.88", "nvidia-cuda-runtime==13.0.96"],
+        from_pypi: &[CUPY, NUMPY, "nvidia-cuda-nvrtc==13.0.88", "nvidia-cuda-runtime==13.0.96"],
         from_conda: None,
     },
     Application {

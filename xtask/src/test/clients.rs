@@ -13,7 +13,7 @@ use crate::workspace;
 
 const SUITE: &str = "clients";
 /// The set names it, and leaves it out of its requirements.
-const CUPY: &str = "cupy-cuda13x==14.2.0";
+pub const CUPY: &str = "cupy-cuda13x==14.2.0";
 
 type Variables<'a> = &'a [(&'a str, &'a OsStr)];
 
