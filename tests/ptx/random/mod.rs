@@ -88,7 +88,7 @@ fn record(gpu: &Gpu, folder: PathBuf) {
     for (seed, case) in cases {
         let result = case.run(gpu);
         std::fs::write(folder.join(format!("{seed}.txt")), format!("{result:x?}")).unwrap();
-        writeln!(lines, "{}", case.line(seed, &result)).unwrap();
+        lines.write_all((case.line(seed, &result) + "\n").as_bytes()).unwrap();
     }
 }
 
