@@ -63,8 +63,11 @@ pub fn registers_of_hungry(gpu: &Gpu, module: CUmodule) -> i32 {
 #[test]
 fn the_register_limit_holds() {
     let gpu = gpu();
-    let registers = |options| registers_of_hungry(&gpu, Options::new(options).load_text(&hungry()).unwrap());
-    assert!(registers(&[]) > 64 && registers(&[(CU_JIT_MAX_REGISTERS, 64)]) <= 64);
+    let registers = |options: &[_]| registers_of_hungry(&gpu, Options::new(options).load_text(&hungry()).unwrap());
+    assert!(registers(&[]) > 64);
+    for limit in [24, 38, 57, 64] {
+        assert!(registers(&[(CU_JIT_MAX_REGISTERS, limit)]) as usize <= limit, "{limit}");
+    }
 }
 
 #[test]

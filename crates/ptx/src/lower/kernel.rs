@@ -11,7 +11,10 @@ use crate::family::{newer, runtime, synchronize};
 use crate::ir::{AddressSpace, Builder, Ty, Value, comma_separated};
 use crate::syntax::Declaration;
 
-const FEWEST_REGISTERS: u32 = 64;
+/// ptxas raises a lower limit to this too.
+const FEWEST_REGISTERS: u32 = 24;
+/// AMD's calling convention and its matrix instructions need this many.
+const FEWEST_FOR_CALLS_AND_MATRICES: u32 = 64;
 
 pub fn define(unit: &Unit<'_>) {
     let (kernel, builder) = (unit.program.kernel(), Builder::new(&unit.module));
@@ -63,15 +66,15 @@ fn parameter((declaration, pointer): (&Declaration<'_>, &Value)) -> String {
     format!("{} byref([{size} x i8]) align {align} {}", pointer.ty, pointer.bare())
 }
 
-/// A register limit is one for vector registers. It is kept high enough for any instruction and for calls.
+/// A register limit is one for vector registers.
 fn attributes(unit: &Unit<'_>) -> String {
     let most = unit.bounds.max_threads();
     let least = if unit.bounds.required_block.is_some() { most } else { 1 };
     // From gfx90a on, CDNA counts its accumulation registers too, and LLVM doubles the number for that.
     let shares = if unit.is_cdna3() || unit.target.gfx == "gfx90a" { 2 } else { 1 };
-    let registers = unit
-        .bounds
-        .max_registers
-        .map(|limit| format!(" \"amdgpu-num-vgpr\"=\"{}\"", limit.max(FEWEST_REGISTERS) / shares));
+    let is_plain = unit.program.functions.len() == 1 && !unit.has(Effect::WarpAligned);
+    let fewest = if is_plain { FEWEST_REGISTERS } else { FEWEST_FOR_CALLS_AND_MATRICES };
+    let registers =
+        unit.bounds.max_registers.map(|limit| format!(" \"amdgpu-num-vgpr\"=\"{}\"", limit.max(fewest) / shares));
     format!("\"amdgpu-flat-work-group-size\"=\"{least},{most}\"{}", registers.unwrap_or_default())
 }
