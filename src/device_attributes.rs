@@ -100,8 +100,6 @@ pub fn properties(_: &Call, out: Out<CUdevprop>, ordinal: CUdevice) -> Result {
     })
 }
 
-pub fn affinity_support(_: &Call, out: Out<i32>, kind: CUexecAffinityType, ordinal: CUdevice) -> Result {
-    device::get(ordinal)?;
-    require(kind == CU_EXEC_AFFINITY_TYPE_SM_COUNT, "CUDA has no such kind of execution affinity")?;
-    out.write(0)
+pub fn affinity_support(_: &Call, out: Out<i32>, ordinal: CUdevice) -> Result {
+    device::get(ordinal).and_then(|_| out.write(0))
 }

@@ -44,6 +44,7 @@ pub(super) struct Resource {
 impl Resource {
     fn new(texels: Texels) -> Result<Self> {
         match texels {
+            Texels::Array(CUarray::NULL) => Err(Error::invalid_value("the array is null")),
             Texels::Array(array) => Ok(Self::of_arrays(vec![super::get(array)?.clone()])),
             Texels::Mipmap(mipmap) => Ok(Self::of_arrays(mipmap::get(mipmap)?.levels.clone())),
             Texels::Line(line) => {
@@ -197,6 +198,9 @@ fn create(
     view.iter().try_for_each(|view| resource.apply(view))?;
     let image = sampling.map_or_else(|| Ok(resource.image()), |how| resource.sampled_image(&how))?;
     let (context, memory) = (call.context()?, Scratch::new(size_of::<Image>())?);
+    if resource.arrays.iter().any(|array| array.block.context != *context) {
+        return Err(Error::new(CUDA_ERROR_PEER_ACCESS_NOT_ENABLED, "the array belongs to another context"));
+    }
     memory.write(&context, 0, &image)?;
     let (handle, context, _arrays) = (memory.address(), context.handle, resource.arrays);
     OBJECTS.lock().insert(handle, Object { context, resource: given, sampling, view, _image: memory, _arrays });

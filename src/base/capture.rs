@@ -18,6 +18,7 @@ pub struct Captures {
     pub refuse_in: fn(&Context) -> Result,
     pub record_event: fn(&Call, CUevent, CUstream) -> Result<bool>,
     pub refuse_event: fn(&Event) -> Error,
+    pub explain_event: fn(&Event) -> Error,
     pub abandon: fn(hipStream_t),
 }
 
@@ -64,6 +65,12 @@ pub fn record_event(call: &Call, event: CUevent, stream: CUstream) -> Result<boo
 #[cold]
 pub fn refuse_event(event: &Event) -> Error {
     (CAPTURES.refuse_event)(event)
+}
+
+/// The same error, for a call that leaves the capture valid.
+#[cold]
+pub fn explain_event(event: &Event) -> Error {
+    (CAPTURES.explain_event)(event)
 }
 
 /// For a stream that is being destroyed.

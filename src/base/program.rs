@@ -188,17 +188,34 @@ impl Destructor {
 }
 
 /// Work for the host in a stream, which may be null.
-pub struct HostFunction(CUhostFn, *mut c_void);
+#[derive(Clone, Copy)]
+pub struct HostFunction(CUhostFn, usize);
 
 /// # Safety
 /// Any thread must be able to call `function` with `data`, each time that the work runs.
 pub unsafe fn host_function(_: &Call, function: CUhostFn, data: *mut c_void) -> HostFunction {
-    HostFunction(function, data)
+    // SAFETY: the caller's promise.
+    unsafe { HostFunction::new(function, data) }
 }
 
 impl HostFunction {
+    /// # Safety
+    /// As for [`host_function`].
+    pub unsafe fn new(function: CUhostFn, data: *mut c_void) -> Self {
+        Self(function, data as usize)
+    }
+
     pub fn into_parts(self) -> (CUhostFn, *mut c_void) {
-        (self.0, self.1)
+        (self.0, self.1 as _)
+    }
+
+    pub fn run(self) {
+        // SAFETY: the promise made to `host_function`.
+        self.0.inspect(|function| unsafe { function(self.1 as _) });
+    }
+
+    pub fn is_null(self) -> bool {
+        self.0.is_none()
     }
 }
 

@@ -276,9 +276,12 @@ export! {
     }
 }
 
-refuse! {
+export! {
     [cuCtxResetPersistingL2Cache]
-    "AMD GPUs cannot make lines persist in the L2 cache, and the device attribute says so."
+    ()
+    Needs::Init, |call| {
+        crate::context::settings::reset_persisting_lines(call)
+    }
 }
 
 export! {

@@ -118,7 +118,7 @@ export! {
     [cuDeviceGetExecAffinitySupport]
     (pi: Out<i32>, r#type: CUexecAffinityType, dev: CUdevice)
     Needs::Init, |call| {
-        crate::device_attributes::affinity_support(call, pi, r#type, dev)
+        crate::device_attributes::affinity_support(call, pi, dev)
     }
 }
 

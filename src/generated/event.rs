@@ -62,7 +62,7 @@ export! {
 export! {
     [cuIpcGetEventHandle]
     (pHandle: Out<CUipcEventHandle>, event: CUevent)
-    Needs::Init, |call| {
+    Needs::Context, |call| {
         crate::event::export(call, pHandle, event)
     }
 }

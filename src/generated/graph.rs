@@ -118,7 +118,7 @@ export! {
 export! {
     [cuGraphMemcpyNodeSetParams]
     (hNode: CUgraphNode, nodeParams: In<CUDA_MEMCPY3D>)
-    Needs::Init, |call| {
+    Needs::NoBadContext, |call| {
         crate::graph::node::set(call, hNode, crate::graph::description::work(call, nodeParams))
     }
 }
@@ -150,7 +150,7 @@ export! {
 export! {
     [cuGraphMemsetNodeSetParams]
     (hNode: CUgraphNode, nodeParams: In<CUDA_MEMSET_NODE_PARAMS>)
-    Needs::Init, |call| {
+    Needs::NoBadContext, |call| {
         crate::graph::node::set(call, hNode, crate::graph::description::work(call, nodeParams))
     }
 }

@@ -108,7 +108,7 @@ export! {
 export! {
     [cuKernelGetParamInfo]
     (kernel: CUkernel, paramIndex: usize, paramOffset: Out<usize>, paramSize: Out<usize>)
-    Needs::Init, |call| {
+    Needs::Context, |call| {
         crate::module::kernel::parameter(call, kernel, paramIndex, paramOffset, paramSize)
     }
 }

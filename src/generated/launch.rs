@@ -52,6 +52,7 @@ export! {
     [cuLaunch]
     (f: CUfunction)
     Needs::Init, |call| {
+        crate::graph::capture::check_allowed(call)?;
         crate::launch::stored::launch(call, f, 1, 1, Default::default())
     }
 }
@@ -60,6 +61,7 @@ export! {
     [cuLaunchGrid]
     (f: CUfunction, grid_width: i32, grid_height: i32)
     Needs::Init, |call| {
+        crate::graph::capture::check_allowed(call)?;
         crate::launch::stored::launch(call, f, grid_width, grid_height, Default::default())
     }
 }
@@ -68,6 +70,7 @@ export! {
     [cuLaunchGridAsync]
     (f: CUfunction, grid_width: i32, grid_height: i32, hStream: CUstream)
     Needs::Init, |call| {
+        crate::graph::capture::check_allowed(call)?;
         crate::launch::stored::launch(call, f, grid_width, grid_height, hStream)
     }
 }

@@ -274,9 +274,12 @@ export! {
     }
 }
 
-refuse! {
+export! {
     [cuMemDiscardBatchAsync, cuMemDiscardBatchAsync_ptsz]
-    "HIP cannot drop the contents of managed memory. The call is only a hint, and can be left out."
+    (dptrs: Out<CUdeviceptr>, sizes: Out<usize>, count: usize, flags: u64, hStream: CUstream)
+    Needs::Init, |call| {
+        crate::memory::hints::discard_batch(call, crate::program::list(call, dptrs, count), crate::program::list(call, sizes, count), flags, hStream)
+    }
 }
 
 export! {

@@ -102,6 +102,7 @@ export! {
     [cuProfilerStart]
     ()
     Needs::Init, |call| {
+        crate::graph::capture::check_allowed(call)?;
         crate::profiler::switch(call)
     }
 }
@@ -110,6 +111,7 @@ export! {
     [cuProfilerStop]
     ()
     Needs::Init, |call| {
+        crate::graph::capture::check_allowed(call)?;
         crate::profiler::switch(call)
     }
 }

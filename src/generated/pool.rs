@@ -64,6 +64,7 @@ export! {
     [cuDeviceGetMemPool]
     (pool: Out<CUmemoryPool>, dev: CUdevice)
     Needs::Init, |call| {
+        let _held = crate::memory::pool::check_device(call, dev)?;
         let mut to_mem_pool = crate::memory::pool::of_device(call, pool, dev)?;
         let mut to_device = crate::device::to_hip(call, dev)?;
         hipDeviceGetMemPool(to_mem_pool.pass(), to_device.pass())?;
@@ -77,6 +78,7 @@ export! {
     (dev: CUdevice, pool: CUmemoryPool)
     Needs::Init, |call| {
         crate::graph::capture::check_allowed(call)?;
+        let _held = crate::memory::pool::check_device(call, dev)?;
         let mut to_device = crate::device::to_hip(call, dev)?;
         let mut to_mem_pool = crate::memory::pool::resolve(call, pool)?;
         crate::memory::pool::check_allocates(call, &to_mem_pool)?;
@@ -192,7 +194,7 @@ export! {
         crate::graph::capture::check_allowed(call)?;
         let mut to_flags = translated_back(CUmemAccess_flags_MAP, flags)?;
         let mut to_mem_pool = crate::memory::pool::resolve(call, memPool)?;
-        let mut to_location = crate::memory::location::converted_mut(call, location)?;
+        let mut to_location = crate::memory::location::converted(call, location)?;
         hipMemPoolGetAccess(to_flags.pass(), to_mem_pool.pass(), to_location.pass())?;
         to_flags.finish(call)?;
         to_location.finish(call)?;
@@ -206,7 +208,7 @@ export! {
     Needs::Init, |call| {
         crate::graph::capture::check_allowed(call)?;
         let mut to_mem_pool = crate::memory::pool::resolve(call, pool)?;
-        let mut to_desc_list = crate::memory::location::access_list(call, crate::program::list(call, map, count))?;
+        let mut to_desc_list = crate::memory::pool::access_list(call, crate::program::list(call, map, count))?;
         hipMemPoolSetAccess(to_mem_pool.pass(), to_desc_list.pass(), count)?;
         to_desc_list.finish(call)?;
         Ok(())

@@ -14,7 +14,7 @@ export! {
 export! {
     [cuMemcpyAsync, cuMemcpyAsync_ptsz]
     (dst: CUdeviceptr, src: CUdeviceptr, ByteCount: usize, hStream: CUstream)
-    Needs::Init, |call| {
+    Needs::NoBadContext, |call| {
         crate::memory::copy::unified_queued(call, dst, src, ByteCount, hStream)
     }
 }
@@ -40,7 +40,7 @@ refuse! {
 export! {
     [cuMemcpyHtoDAsync_v2, cuMemcpyHtoDAsync_v2_ptsz]
     (dstDevice: CUdeviceptr, srcHost: *const c_void, ByteCount: usize, hStream: CUstream)
-    Needs::Init, |call| {
+    Needs::NoBadContext, |call| {
         crate::memory::copy::queued(call, dstDevice, srcHost, ByteCount, hStream)
     }
 }
@@ -66,7 +66,7 @@ refuse! {
 export! {
     [cuMemcpyDtoHAsync_v2, cuMemcpyDtoHAsync_v2_ptsz]
     (dstHost: *mut c_void, srcDevice: CUdeviceptr, ByteCount: usize, hStream: CUstream)
-    Needs::Init, |call| {
+    Needs::NoBadContext, |call| {
         crate::memory::copy::queued(call, dstHost, srcDevice, ByteCount, hStream)
     }
 }
@@ -92,7 +92,7 @@ refuse! {
 export! {
     [cuMemcpyDtoDAsync_v2, cuMemcpyDtoDAsync_v2_ptsz]
     (dstDevice: CUdeviceptr, srcDevice: CUdeviceptr, ByteCount: usize, hStream: CUstream)
-    Needs::Init, |call| {
+    Needs::NoBadContext, |call| {
         crate::memory::copy::queued(call, dstDevice, srcDevice, ByteCount, hStream)
     }
 }
@@ -108,7 +108,7 @@ export! {
 export! {
     [cuMemcpyPeerAsync, cuMemcpyPeerAsync_ptsz]
     (dstDevice: CUdeviceptr, dstContext: CUcontext, srcDevice: CUdeviceptr, srcContext: CUcontext, ByteCount: usize, hStream: CUstream)
-    Needs::Init, |call| {
+    Needs::NoBadContext, |call| {
         crate::memory::copy::peers_queued(call, dstDevice, dstContext, srcDevice, srcContext, ByteCount, hStream)
     }
 }
@@ -134,7 +134,7 @@ refuse! {
 export! {
     [cuMemcpyHtoAAsync_v2, cuMemcpyHtoAAsync_v2_ptsz]
     (dstArray: CUarray, dstOffset: usize, srcHost: *const c_void, ByteCount: usize, hStream: CUstream)
-    Needs::Init, |call| {
+    Needs::NoBadContext, |call| {
         crate::memory::copy::to_array_queued(call, dstArray, dstOffset, srcHost, ByteCount, hStream)
     }
 }
@@ -160,7 +160,7 @@ refuse! {
 export! {
     [cuMemcpyAtoHAsync_v2, cuMemcpyAtoHAsync_v2_ptsz]
     (dstHost: *mut c_void, srcArray: CUarray, srcOffset: usize, ByteCount: usize, hStream: CUstream)
-    Needs::Init, |call| {
+    Needs::NoBadContext, |call| {
         crate::memory::copy::from_array_queued(call, dstHost, srcArray, srcOffset, ByteCount, hStream)
     }
 }
@@ -225,7 +225,7 @@ refuse! {
 export! {
     [cuMemcpy2DAsync_v2, cuMemcpy2DAsync_v2_ptsz]
     (pCopy: In<CUDA_MEMCPY2D>, hStream: CUstream)
-    Needs::Init, |call| {
+    Needs::NoBadContext, |call| {
         crate::memory::rectangle::queued(call, pCopy, hStream)
     }
 }
@@ -264,7 +264,7 @@ refuse! {
 export! {
     [cuMemcpy3DAsync_v2, cuMemcpy3DAsync_v2_ptsz]
     (pCopy: In<CUDA_MEMCPY3D>, hStream: CUstream)
-    Needs::Init, |call| {
+    Needs::NoBadContext, |call| {
         crate::memory::rectangle::queued(call, pCopy, hStream)
     }
 }
@@ -280,7 +280,7 @@ export! {
 export! {
     [cuMemcpy3DPeerAsync, cuMemcpy3DPeerAsync_ptsz]
     (pCopy: In<CUDA_MEMCPY3D_PEER>, hStream: CUstream)
-    Needs::Init, |call| {
+    Needs::NoBadContext, |call| {
         crate::memory::rectangle::peers_queued(call, pCopy, hStream)
     }
 }
@@ -288,7 +288,7 @@ export! {
 export! {
     [cuMemcpyBatchAsync, cuMemcpyBatchAsync_ptsz]
     (dsts: Out<CUdeviceptr>, srcs: Out<CUdeviceptr>, sizes: Out<usize>, count: usize, attrs: Out<CUmemcpyAttributes>, attrsIdxs: Out<usize>, numAttrs: usize, failIdx: Out<usize>, hStream: CUstream)
-    Needs::Init, |call| {
+    Needs::NoBadContext, |call| {
         crate::memory::batch::rows(call, crate::program::list(call, dsts, count), crate::program::list(call, srcs, count), crate::program::list(call, sizes, count), crate::program::list(call, attrs, numAttrs), crate::program::list(call, attrsIdxs, numAttrs), failIdx, hStream)
     }
 }
@@ -296,7 +296,7 @@ export! {
 export! {
     [cuMemcpyBatchAsync_v2, cuMemcpyBatchAsync_v2_ptsz]
     (dsts: Out<CUdeviceptr>, srcs: Out<CUdeviceptr>, sizes: Out<usize>, count: usize, attrs: Out<CUmemcpyAttributes>, attrsIdxs: Out<usize>, numAttrs: usize, hStream: CUstream)
-    Needs::Init, |call| {
+    Needs::NoBadContext, |call| {
         crate::memory::batch::rows(call, crate::program::list(call, dsts, count), crate::program::list(call, srcs, count), crate::program::list(call, sizes, count), crate::program::list(call, attrs, numAttrs), crate::program::list(call, attrsIdxs, numAttrs), Default::default(), hStream)
     }
 }
@@ -304,7 +304,7 @@ export! {
 export! {
     [cuMemcpy3DBatchAsync, cuMemcpy3DBatchAsync_ptsz]
     (numOps: usize, opList: Out<CUDA_MEMCPY3D_BATCH_OP>, failIdx: Out<usize>, flags: u64, hStream: CUstream)
-    Needs::Init, |call| {
+    Needs::NoBadContext, |call| {
         crate::memory::batch::rectangles(call, crate::program::list(call, opList, numOps), failIdx, flags, hStream)
     }
 }
@@ -312,7 +312,7 @@ export! {
 export! {
     [cuMemcpy3DBatchAsync_v2, cuMemcpy3DBatchAsync_v2_ptsz]
     (numOps: usize, opList: Out<CUDA_MEMCPY3D_BATCH_OP>, flags: u64, hStream: CUstream)
-    Needs::Init, |call| {
+    Needs::NoBadContext, |call| {
         crate::memory::batch::rectangles(call, crate::program::list(call, opList, numOps), Default::default(), flags, hStream)
     }
 }

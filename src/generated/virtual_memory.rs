@@ -101,14 +101,7 @@ export! {
     [cuMemGetAccess]
     (flags: Out<u64>, location: In<CUmemLocation>, ptr: CUdeviceptr)
     Needs::Init, |call| {
-        let mut to_flags = crate::memory::mapping::access_flags(call, flags)?;
-        let mut to_location = crate::memory::location::converted(call, location)?;
-        let mut to_ptr = crate::memory::mapping::start(call, ptr)?;
-        hipMemGetAccess(to_flags.pass(), to_location.pass(), to_ptr.pass())?;
-        to_flags.finish(call)?;
-        to_location.finish(call)?;
-        to_ptr.finish(call)?;
-        Ok(())
+        crate::memory::mapping::get_access(call, flags, location, ptr)
     }
 }
 

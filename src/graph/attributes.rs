@@ -9,20 +9,24 @@ use crate::unions::LaunchAttribute;
 #[derive(Clone, Default)]
 pub struct Attributes(Vec<CUlaunchAttribute>);
 
+fn check_id(id: CUkernelNodeAttrID) -> Result {
+    require(id != CU_LAUNCH_ATTRIBUTE_IGNORE, "a node has no attribute 0")
+}
+
 fn kernel(handle: CUgraphNode) -> Result<Pinned<Node>> {
     node::of_kind(handle, CU_GRAPH_NODE_TYPE_KERNEL)
 }
 
 pub fn get(_: &Call, handle: CUgraphNode, id: CUkernelNodeAttrID, out: Out<CUkernelNodeAttrValue>) -> Result {
     let (node, unset) = (kernel(handle)?, CUlaunchAttribute { id, ..Default::default() });
-    Requests::default().add(LaunchAttribute::unset(id))?;
+    check_id(id).and_then(|()| Requests::default().add(LaunchAttribute::unset(id)))?;
     out.write(node.attributes.lock().0.iter().find(|attribute| attribute.id == id).unwrap_or(&unset).value)
 }
 
 pub fn set(_: &Call, handle: CUgraphNode, given: Result<(CUlaunchAttribute, LaunchAttribute)>) -> Result {
     let (node, (attribute, meaning)) = (kernel(handle)?, given?);
     let mut requests = Requests::default();
-    requests.add(meaning)?;
+    check_id(attribute.id).and_then(|()| requests.add(meaning))?;
     require(requests.events.is_empty(), "a node signals events through edges, not attributes")?;
     if requests.is_cooperative && matches!(&*node.work(), Work::Kernel(kernel) if kernel.function.syncs_grid()) {
         return Err(super::kernel::grid_sync_in_graph());

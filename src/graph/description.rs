@@ -54,7 +54,6 @@ impl Description for CUDA_KERNEL_NODE_PARAMS {
             CUfunction::NULL => (CUfunction(self.kern.0), context::named(call, self.ctx)?),
             function => (function, context::named(call, module::context_of(function))?),
         };
-        require(handle != CUfunction::NULL, "the function is null")?;
         let (grid, block) =
             ([self.gridDimX, self.gridDimY, self.gridDimZ], [self.blockDimX, self.blockDimY, self.blockDimZ]);
         let (function, shape) =
@@ -91,6 +90,7 @@ impl Description for CUDA_KERNEL_NODE_PARAMS_v1 {
 
 impl Description for CUDA_BATCH_MEM_OP_NODE_PARAMS {
     unsafe fn work(self, call: &Call, _: CUcontext) -> Result<Work> {
+        require(self.ctx != CUcontext::NULL, "the context is null")?;
         let context = context::named(call, self.ctx)?;
         // SAFETY: the caller's promise.
         let operations = unsafe { program::list(call, In::new(self.paramArray), self.count) };

@@ -14,7 +14,7 @@ fn label(work: &Work) -> String {
         Work::Foreign(_) => "library",
         Work::Copy(_) => "copy",
         Work::Fill(_) | Work::FillByKernel(_) => "fill",
-        Work::Host(_) => "host function",
+        Work::Host(_) | Work::GuardedHost(_) => "host function",
         Work::Record(_) => "event record",
         Work::Wait(_) => "event wait",
         Work::Batch(..) => "memory operations",

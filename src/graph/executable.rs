@@ -150,8 +150,14 @@ fn other_nodes() -> Value {
     json!({ "kind": "graph", "name": "graph nodes" })
 }
 
+/// What HIP is given for a step.
 fn runnable(step: &Step, context: &Arc<Context>) -> Result<Arc<Work>> {
-    if step.is_enabled { fill::runnable(&step.work, context) } else { Ok(Arc::new(Work::Empty)) }
+    Ok(Arc::new(match &*step.work {
+        _ if !step.is_enabled => Work::Empty,
+        Work::Fill(it) if fill::needs_kernel(&it.given) => Work::FillByKernel(fill::kernel(&it.given, context)?),
+        Work::Host(host) => segment::guarded(host, context),
+        _ => return Ok(step.work.clone()),
+    }))
 }
 
 impl Drop for Executable {
@@ -191,7 +197,16 @@ pub fn instantiate(call: &Call, out: Out<CUgraphExec>, graph: CUgraph, flags: u6
     let mut places = vec![0; order.len()];
     order.iter().enumerate().for_each(|(place, &step)| places[step] = place);
     let by_source = steps.iter().enumerate().map(|(index, step)| (step.source, index)).collect();
-    let memory_steps = steps.iter().map(|step| &step.work).filter(|work| work.is_about_memory()).cloned().collect();
+    let memory_steps = Vec::from_iter(steps.iter().map(|step| &step.work).filter(|it| it.is_about_memory()).cloned());
+    let has_step = |step: &Arc<Work>| {
+        EXECUTABLES.iter().any(|other| other.memory_steps.first().is_some_and(|first| Arc::ptr_eq(first, step)))
+    };
+    if memory_steps.first().is_some_and(has_step) {
+        return Err(Error::new(
+            CUDA_ERROR_NOT_SUPPORTED,
+            "a graph that allocates or frees has one executable at a time",
+        ));
+    }
     let segment_length = segment_length(&steps);
     let segments = order.chunks(segment_length).map(|_| None).collect();
     let mut state = State { steps, order, places, segments, segment_length, user_objects, ..State::default() };

@@ -1,6 +1,5 @@
 //! Fills of several rows with elements wider than a byte. HIP's nodes overrun each row, so executables use a kernel.
 
-use super::Work;
 use super::kernel::Kernel;
 use crate::launch::{Launch, Shape};
 use crate::module;
@@ -9,21 +8,11 @@ use crate::prelude::*;
 const THREADS: u32 = 256;
 const MOST_BLOCKS: [usize; 2] = [64, 1024];
 
-/// What an executable does for `work`.
-pub fn runnable(work: &Arc<Work>, context: &Arc<Context>) -> Result<Arc<Work>> {
-    match &**work {
-        Work::Fill(fill) if needs_kernel(&fill.given) => {
-            Ok(Arc::new(Work::FillByKernel(kernel(&fill.given, context)?)))
-        }
-        _ => Ok(work.clone()),
-    }
-}
-
-fn needs_kernel(fill: &CUDA_MEMSET_NODE_PARAMS) -> bool {
+pub fn needs_kernel(fill: &CUDA_MEMSET_NODE_PARAMS) -> bool {
     fill.height > 1 && fill.elementSize > 1
 }
 
-fn kernel(fill: &CUDA_MEMSET_NODE_PARAMS, context: &Arc<Context>) -> Result<Kernel> {
+pub fn kernel(fill: &CUDA_MEMSET_NODE_PARAMS, context: &Arc<Context>) -> Result<Kernel> {
     let function = module::builtin(context, include_str!("fill.ptx"), "cuhip_fill_rows")?;
     let row_bytes = fill.width * fill.elementSize as usize;
     let pattern = if fill.elementSize == 2 { (fill.value & 0xffff) * 0x1_0001 } else { fill.value };

@@ -73,7 +73,7 @@ impl GraphMemory {
             "a graph's memory is pinned and cannot be shared",
         )?;
         let access: Box<[_]> = access.get()?.into();
-        let device = memory::location::device(properties.location)?;
+        let device = memory::location::as_value(memory::location::device(properties.location))?;
         if access.iter().any(|access| access.location.id != device.ordinal) {
             return Err(Error::unsupported(
                 "a graph's memory is reached from other GPUs through cuCtxEnablePeerAccess",

@@ -8,6 +8,8 @@
 use super::Work;
 use super::foreign::Foreign;
 use crate::prelude::*;
+use crate::program::HostFunction;
+use crate::stream::callback::Guarded;
 
 /// HIP's recursion over this many nodes fits a stack of 64 KiB.
 pub const LONGEST: usize = 128;
@@ -90,6 +92,18 @@ impl Drop for Segment {
     }
 }
 
+/// What an executable does for a host node.
+pub fn guarded(host: &CUDA_HOST_NODE_PARAMS, context: &Arc<Context>) -> Work {
+    // SAFETY: the program promised this when it described the node.
+    let function = unsafe { HostFunction::new(host.r#fn, host.userData) };
+    Work::GuardedHost(Guarded { function, context: context.clone() })
+}
+
+unsafe extern "C" fn run_guarded(guarded: *mut c_void) {
+    // SAFETY: a segment holds its work, and is kept until its launches have ended.
+    unsafe { &*guarded.cast::<Guarded>() }.run();
+}
+
 fn add(graph: hipGraph_t, work: &Work, after: &[hipGraphNode_t]) -> Result<hipGraphNode_t> {
     let mut node = hipGraphNode_t::NULL;
     let (out, count, after) = (&raw mut node, after.len(), after.as_ptr());
@@ -105,11 +119,14 @@ fn add(graph: hipGraph_t, work: &Work, after: &[hipGraphNode_t]) -> Result<hipGr
             Work::Foreign(whole) => hipGraphAddChildGraphNode(out, graph, after, count, whole.graph()),
             Work::Copy(copy) => hipGraphAddMemcpyNode(out, graph, after, count, &copy.checked.to_hip()),
             Work::Fill(fill) => hipGraphAddMemsetNode(out, graph, after, count, &fill.to_hip()),
-            &Work::Host(CUDA_HOST_NODE_PARAMS { r#fn, userData }) => {
-                hipGraphAddHostNode(out, graph, after, count, &hipHostNodeParams { r#fn, userData })
+            Work::GuardedHost(guarded) => {
+                let parameters =
+                    hipHostNodeParams { r#fn: Some(run_guarded), userData: std::ptr::from_ref(guarded) as _ };
+                hipGraphAddHostNode(out, graph, after, count, &parameters)
             }
             Work::Record(event) => hipGraphAddEventRecordNode(out, graph, after, count, event.hip.raw()),
             Work::Wait(event) => hipGraphAddEventWaitNode(out, graph, after, count, event.hip.raw()),
+            Work::Host(_) => unreachable!("an executable guards its host functions"),
             Work::Empty | Work::Child(_) | Work::Allocate(_) | Work::Free(_) => {
                 hipGraphAddEmptyNode(out, graph, after, count)
             }

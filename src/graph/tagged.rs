@@ -82,8 +82,10 @@ pub unsafe fn add(
 }
 
 pub unsafe fn set(call: &Call, node: CUgraphNode, parameters: Out<CUgraphNodeParams>) -> Result {
+    let given = parameters.read()?;
+    node::of_kind(node, given.r#type)?;
     // SAFETY: the caller's promise.
-    node::set_work(node, unsafe { work(call, &parameters.read()?)? })
+    node::set_work(node, unsafe { work(call, &given)? })
 }
 
 pub unsafe fn set_in(
@@ -92,6 +94,8 @@ pub unsafe fn set_in(
     node: CUgraphNode,
     parameters: Out<CUgraphNodeParams>,
 ) -> Result {
+    let given = parameters.read()?;
+    node::of_kind(node, given.r#type)?;
     // SAFETY: the caller's promise.
-    update::set_work(call, handle, node, unsafe { work(call, &parameters.read()?)? })
+    update::set_work(call, handle, node, unsafe { work(call, &given)? })
 }

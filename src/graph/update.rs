@@ -65,7 +65,7 @@ pub(super) fn set_work(call: &Call, handle: CUgraphExec, node: CUgraphNode, work
             let mismatch = state.update(index - count..index, Plan::of(&child.0), context);
             require(mismatch.is_none(), "the new child graph has another shape")
         }
-        _ => state.steps[index].work.check_kind(work.kind()).map(|()| state.set(index, Arc::new(work), context)),
+        _ => state.steps[index].work.check_replacement(&work).map(|()| state.set(index, Arc::new(work), context)),
     })?
 }
 

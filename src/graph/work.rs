@@ -7,10 +7,12 @@ use super::foreign::Foreign;
 use super::kernel::Kernel;
 use super::memory::{Freed, GraphMemory};
 use super::{Owned, get};
+use crate::allocation;
 use crate::event::{self, Event};
 use crate::memop::Batch;
 use crate::memory::Rectangle;
 use crate::prelude::*;
+use crate::stream::callback::Guarded;
 
 pub enum Work {
     Empty,
@@ -22,6 +24,8 @@ pub enum Work {
     /// Only in executables.
     FillByKernel(Kernel),
     Host(CUDA_HOST_NODE_PARAMS),
+    /// Only in executables.
+    GuardedHost(Guarded),
     Record(Arc<Event>),
     Wait(Arc<Event>),
     /// Memory operations, and our kernel that performs them.
@@ -85,7 +89,7 @@ impl Work {
             Self::Kernel(_) | Self::Foreign(_) => CU_GRAPH_NODE_TYPE_KERNEL,
             Self::Copy(_) => CU_GRAPH_NODE_TYPE_MEMCPY,
             Self::Fill(_) | Self::FillByKernel(_) => CU_GRAPH_NODE_TYPE_MEMSET,
-            Self::Host(_) => CU_GRAPH_NODE_TYPE_HOST,
+            Self::Host(_) | Self::GuardedHost(_) => CU_GRAPH_NODE_TYPE_HOST,
             Self::Record(_) => CU_GRAPH_NODE_TYPE_EVENT_RECORD,
             Self::Wait(_) => CU_GRAPH_NODE_TYPE_WAIT_EVENT,
             Self::Batch(..) => CU_GRAPH_NODE_TYPE_BATCH_MEM_OP,
@@ -101,6 +105,34 @@ impl Work {
 
     pub fn check_kind(&self, kind: CUgraphNodeType) -> Result {
         require(self.kind() == kind, "the node is of another type")
+    }
+
+    /// What CUDA asks of new parameters for one node of an executable.
+    pub fn check_replacement(&self, new: &Self) -> Result {
+        self.check_kind(new.kind())?;
+        let can_become = |old: [usize; 3], new: [usize; 3]| old == new || old[1..] == [1, 1] && new[1..] == [1, 1];
+        let owner = |fill: &Filling| allocation::table::find(fill.given.dst).map(|allocation| allocation.context);
+        let (has_context, has_shape) = match (self, new) {
+            (Self::Kernel(old), Self::Kernel(new)) => (old.context == new.context, true),
+            (Self::Batch(old, before), Self::Batch(new, after)) => {
+                (old.context == new.context, before.len() == after.len())
+            }
+            (Self::Record(old), Self::Record(new)) | (Self::Wait(old), Self::Wait(new)) => {
+                (old.context == new.context, true)
+            }
+            (Self::Fill(old), Self::Fill(new)) => {
+                let is_same = |(old, new)| old == new || [old, new].contains(&CUcontext::NULL);
+                let extent = |fill: &Filling| [fill.given.width, fill.given.height, 1];
+                (owner(old).zip(owner(new)).is_none_or(is_same), can_become(extent(old), extent(new)))
+            }
+            (Self::Copy(old), Self::Copy(new)) => {
+                let extent = |copy: &Transfer| [copy.given.WidthInBytes, copy.given.Height, copy.given.Depth];
+                (true, can_become(extent(old), extent(new)))
+            }
+            _ => (true, true),
+        };
+        require(has_context, "a node of an executable cannot move to another context")?;
+        require(has_shape, "in an executable, only a copy or fill of one row can change its size")
     }
 
     pub fn kernel(&self) -> Option<&Kernel> {

@@ -173,6 +173,9 @@ pub unsafe fn kernel(
     let stream = stream::resolve(call, stream)?;
     let function = module::resolve(function, stream.context())?;
     let shape = Shape { grid: [x, y, z], block: [width, height, depth], shared_bytes };
+    if is_cooperative && shared_bytes > function.max_dynamic_shared_bytes() {
+        return Err(Error::new(CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE, "no block can have that much shared memory"));
+    }
     // SAFETY: the caller's promise.
     let mut launch = unsafe { Launch::new(function, shape, Arguments::new(pointers.as_ptr(), extra.as_ptr())?)? };
     if is_cooperative {

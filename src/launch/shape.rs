@@ -12,7 +12,7 @@ pub struct Shape {
 }
 
 #[inline]
-fn is_within(sizes: [u32; 3], limits: [u32; 3]) -> bool {
+pub(super) fn is_within(sizes: [u32; 3], limits: [u32; 3]) -> bool {
     (0..3).all(|axis| (1..=limits[axis]).contains(&sizes[axis]))
 }
 

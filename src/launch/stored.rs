@@ -3,19 +3,27 @@
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
+use super::shape::is_within;
 use super::{Launch, Shape};
+use crate::device_attributes::MAX_BLOCK;
 use crate::prelude::*;
 use crate::{module, stream};
 
-const MOST_PARAMETER_BYTES: usize = 4096;
+const MOST_PARAMETER_BYTES: usize = 32764;
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 struct Setup {
     block: [u32; 3],
     shared_bytes: u32,
     arguments: Vec<u8>,
-    /// How much of the arguments a launch passes.
+    /// As the program states it. A launch passes what the kernel takes all the same.
     size: usize,
+}
+
+impl Default for Setup {
+    fn default() -> Self {
+        Self { block: [1; 3], shared_bytes: 0, arguments: Vec::new(), size: 0 }
+    }
 }
 
 /// For the functions of one context.
@@ -23,11 +31,11 @@ struct Setup {
 struct Setups(Mutex<FxHashMap<CUfunction, Setup>>);
 
 fn with_setup<R>(call: &Call, function: CUfunction, body: impl FnOnce(&mut Setup) -> Result<R>) -> Result<R> {
-    let owner = module::context_of(function);
-    if owner == CUcontext::NULL {
-        return Err(Error::new(CUDA_ERROR_INVALID_HANDLE, "the handle is not that of a function"));
+    let context = call.context()?;
+    let (owner, setups) = (context.handle, context.state::<Setups>());
+    if module::context_of(function) != owner {
+        return Err(Error::new(CUDA_ERROR_INVALID_HANDLE, "the handle is not that of a function of this context"));
     }
-    let setups = crate::context::named(call, owner)?.state::<Setups>();
     let mut setups = setups.0.lock();
     if setups.len() == setups.capacity() && !setups.contains_key(&function) {
         setups.retain(|&function, _| module::context_of(function) == owner);
@@ -36,15 +44,16 @@ fn with_setup<R>(call: &Call, function: CUfunction, body: impl FnOnce(&mut Setup
 }
 
 pub fn set_block(call: &Call, function: CUfunction, x: i32, y: i32, z: i32) -> Result {
+    let block = [x, y, z].map(i32::cast_unsigned);
     with_setup(call, function, |setup| {
-        require(x > 0 && y > 0 && z > 0, "the block is empty").map(|()| setup.block = [x, y, z].map(i32::unsigned_abs))
+        require(is_within(block, MAX_BLOCK), "a size of the block is 0 or too large").map(|()| setup.block = block)
     })
 }
 
 pub fn set_shared_size(call: &Call, function: CUfunction, bytes: u32) -> Result {
+    let most = module::resolve(function, &*call.context()?)?.max_dynamic_shared_bytes();
     with_setup(call, function, |setup| {
-        setup.shared_bytes = bytes;
-        Ok(())
+        require(bytes <= most, "the function cannot have that much shared memory").map(|()| setup.shared_bytes = bytes)
     })
 }
 
@@ -87,7 +96,10 @@ pub fn launch(call: &Call, function: CUfunction, width: i32, height: i32, stream
     let Setup { block, shared_bytes, mut arguments, size } = with_setup(call, function, |setup| Ok(setup.clone()))?;
     let stream = stream::resolve(call, stream)?;
     let function = module::resolve(function, stream.context())?;
-    arguments.resize(size, 0);
+    if size > function.parameter_bytes as usize {
+        return Err(Error::new(CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES, "the kernel takes fewer bytes of parameters"));
+    }
+    arguments.resize(function.parameter_bytes as usize, 0);
     let shape = Shape { grid: [width as u32, height as u32, 1], block, shared_bytes };
     Launch::with_buffer(function, shape, &arguments, |launch| launch.submit(&stream))
 }

@@ -39,8 +39,11 @@ impl Item {
     }
 }
 
-fn run(stream: &Resolved, items: impl Iterator<Item = Result<Item>>, failed: Out<usize>) -> Result {
-    crate::capture::refuse(stream, "a batch of copies cannot be captured")?;
+fn run(call: &Call, stream: &Resolved, items: impl Iterator<Item = Result<Item>>, failed: Out<usize>) -> Result {
+    require(call.thread.current().is_some(), "a batch of copies needs a current context")?;
+    if stream.is_capturing() {
+        return Err(Error::new(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "a batch of copies cannot be captured"));
+    }
     let checked = items.enumerate().map(|(index, item)| item.inspect_err(|_| failed.write_if_given(index)));
     let items: Vec<_> = checked.collect::<Result<_>>()?;
     let mut must_wait = false;
@@ -77,7 +80,7 @@ pub fn rows(
         let rectangle = Rectangle::between(&side(targets[index]), &side(sources[index]), [sizes[index], 1, 1])?;
         Item::new(rectangle, attributes.srcAccessOrder, attributes.flags)
     });
-    run(&stream, items, failed)
+    run(call, &stream, items, failed)
 }
 
 /// The size of an operand's elements, if it is an array.
@@ -130,5 +133,5 @@ pub fn rectangles(
     failed.write_if_given(usize::MAX);
     let stream = stream_of(call, stream)?;
     require(flags == 0 && operations.length() > 0, "the flags must be 0 and the batch must not be empty")?;
-    run(&stream, unions::copies(&operations)?.map(rectangle_item), failed)
+    run(call, &stream, unions::copies(&operations)?.map(rectangle_item), failed)
 }

@@ -6,7 +6,7 @@ use super::range::{Access, Place, check_any_range, check_device_range};
 use super::{staging, table};
 use crate::prelude::*;
 use crate::trace::timeline;
-use crate::{array, context, stream};
+use crate::{array, capture, context, stream};
 
 /// A parameter that names one end of a copy. Its type says what it may lie in.
 pub trait End {
@@ -149,7 +149,7 @@ pub fn peers_queued(
     size: usize,
     stream: CUstream,
 ) -> Result {
-    check_peers(call, to, from).and_then(|()| queued(call, target, source, size, stream))
+    check_queued_peers(call, to, from, stream).and_then(|()| queued(call, target, source, size, stream))
 }
 
 /// Ends a synchronous copy. HIP has waited if the host is at one end, and then the faults of kernels are reported.
@@ -174,8 +174,13 @@ fn given(peers: [CUcontext; 2]) -> impl Iterator<Item = CUcontext> {
     peers.into_iter().filter(|&peer| peer != CUcontext::NULL)
 }
 
-pub(super) fn check_peers(call: &Call, target: CUcontext, source: CUcontext) -> Result {
+fn check_peers(call: &Call, target: CUcontext, source: CUcontext) -> Result {
     given([target, source]).try_for_each(|peer| context::hip_device(call, peer).map(drop))
+}
+
+pub(super) fn check_queued_peers(call: &Call, target: CUcontext, source: CUcontext, stream: CUstream) -> Result {
+    check_peers(call, target, source)?;
+    capture::refuse(&stream::resolve(call, stream)?, "a copy that names its contexts cannot be captured")
 }
 
 /// A synchronous copy between contexts comes after the work in both their legacy streams.

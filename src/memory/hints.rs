@@ -101,11 +101,12 @@ fn hip_device(place: impl Whereabouts) -> Result<i32> {
     Ok(location::device_or_host(place.location())?.map_or(hipCpuDeviceId, |device| device.hip))
 }
 
-/// Some advice is about no location, and then any will do.
+/// Some advice is about no location, and then any id will do.
 fn advised_device(advice: CUmem_advise, place: impl Whereabouts) -> Result<i32> {
     match advice {
         CU_MEM_ADVISE_SET_READ_MOSTLY | CU_MEM_ADVISE_UNSET_READ_MOSTLY | CU_MEM_ADVISE_UNSET_PREFERRED_LOCATION => {
-            Ok(hipCpuDeviceId)
+            let kinds = CU_MEM_LOCATION_TYPE_DEVICE..=CU_MEM_LOCATION_TYPE_HOST_NUMA_CURRENT;
+            require(kinds.contains(&place.location().r#type), "CUDA has no such location").map(|()| hipCpuDeviceId)
         }
         _ => hip_device(place),
     }
@@ -130,7 +131,7 @@ pub fn advise(_: &Call, start: CUdeviceptr, size: usize, advice: CUmem_advise, p
 fn check_prefetch(start: CUdeviceptr, size: usize, flags: u32, stream: &Resolved) -> Result {
     require(flags == 0, "the flags must be 0")?;
     pages(start, size)?;
-    crate::capture::refuse(stream, "a prefetch cannot be captured")
+    crate::capture::refuse(stream, "a prefetch or a discard cannot be captured")
 }
 
 /// Where pages can move, HIP waits in the call for the stream and then for the move. That would never end behind work
@@ -171,6 +172,17 @@ fn batch_ranges(
     starts.iter().zip(sizes).map(checked).collect()
 }
 
+/// What is discarded becomes undefined, so it may as well stay as it is.
+pub fn discard_batch(
+    call: &Call,
+    starts: List<CUdeviceptr>,
+    sizes: List<usize>,
+    flags: u64,
+    stream: CUstream,
+) -> Result {
+    batch_ranges(starts, sizes, flags, &batch::stream_of(call, stream)?).map(drop)
+}
+
 pub fn prefetch_batch(
     call: &Call,
     starts: List<CUdeviceptr>,
@@ -183,7 +195,7 @@ pub fn prefetch_batch(
     let stream = batch::stream_of(call, stream)?;
     let ranges = batch_ranges(starts, sizes, flags, &stream)?;
     let places = batch::spread(places, place_starts, ranges.len())?;
-    places.iter().try_for_each(|&place| hip_device(place).map(drop))?;
+    require(places.iter().all(|&place| hip_device(place).is_ok()), "CUDA has no such location")?;
     ranges.into_iter().zip(places).try_for_each(|((start, size), place)| move_pages(call, start, size, place, &stream))
 }
 

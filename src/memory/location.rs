@@ -22,21 +22,23 @@ pub fn device_or_host(location: CUmemLocation) -> Result<Option<&'static Device>
 
 /// For pools and virtual memory.
 pub fn device(location: CUmemLocation) -> Result<&'static Device> {
-    let device = device_or_host(location).map_err(|error| Error::invalid_value(error.reason))?;
-    device.ok_or(Error::unsupported("HIP keeps pools and virtual memory on a device, never on the host"))
+    device_or_host(location)?
+        .ok_or(Error::unsupported("HIP keeps pools and virtual memory on a device, never on the host"))
+}
+
+/// For the calls that take a bad device for a bad value.
+pub fn as_value<T>(found: Result<T>) -> Result<T> {
+    found.map_err(
+        |error| if error.code == CUDA_ERROR_INVALID_DEVICE { Error::invalid_value(error.reason) } else { error },
+    )
 }
 
 pub fn to_hip(device: &Device) -> hipMemLocation {
     hipMemLocation { r#type: hipMemLocationTypeDevice, id: device.hip }
 }
 
-pub fn converted(_: &Call, location: In<CUmemLocation>) -> Result<ByPointer<hipMemLocation>> {
-    Ok(ByPointer(to_hip(device(location.read()?)?)))
-}
-
-/// `converted`, where the header does not mark the location `const`.
-pub fn converted_mut(call: &Call, location: Out<CUmemLocation>) -> Result<ByPointer<hipMemLocation>> {
-    converted(call, location.input())
+pub fn converted(_: &Call, location: Out<CUmemLocation>) -> Result<ByPointer<hipMemLocation>> {
+    Ok(ByPointer(to_hip(as_value(device(location.read()?))?)))
 }
 
 /// Grants of access, as HIP takes them.
@@ -63,7 +65,7 @@ pub fn handle_types(types: CUmemAllocationHandleType) -> Result<hipMemAllocation
     match types {
         CU_MEM_HANDLE_TYPE_NONE => Ok(hipMemHandleTypeNone),
         CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR => Ok(hipMemHandleTypePosixFileDescriptor),
-        _ if types & CU_MEM_HANDLE_TYPE_FABRIC != 0 => Err(Error::unsupported("fabric handles need NVIDIA's NVLink")),
+        CU_MEM_HANDLE_TYPE_FABRIC..16 => Err(Error::unsupported("fabric handles need NVIDIA's NVLink")),
         _ => Err(Error::invalid_value("Linux shares memory only through file descriptors")),
     }
 }

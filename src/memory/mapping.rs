@@ -8,7 +8,7 @@ use super::range;
 use super::reservation::{self, PAGE};
 use super::table::{self, Allocation, Origin};
 use super::{location, physical};
-use crate::allocation::Grants;
+use crate::allocation::{Access, Grants};
 use crate::hsa;
 use crate::prelude::*;
 
@@ -80,8 +80,7 @@ pub fn map(
 ) -> Result {
     let _turn = reservation::one_at_a_time();
     let (memory, bytes) = (physical::get(handle)?, range::span(start, size)?);
-    let is_aligned = start.is_multiple_of(PAGE as u64) && size.is_multiple_of(PAGE);
-    require(size > 0 && is_aligned, "the address and the size must be multiples of the granularity")?;
+    require(size > 0 && start.is_multiple_of(PAGE as u64), "the size is 0, or the address is misaligned")?;
     if offset != 0 || size != memory.size {
         return Err(Error::new(CUDA_ERROR_NOT_SUPPORTED, "a mapping must cover all of its physical memory"));
     }
@@ -130,7 +129,11 @@ pub fn unmap(_: &Call, start: CUdeviceptr, size: usize) -> Result {
 pub fn set_access(call: &Call, start: CUdeviceptr, size: usize, list: List<CUmemAccessDesc>) -> Result {
     require(list.length() > 0, "the list of accesses is empty")?;
     let _turn = reservation::one_at_a_time();
-    let devices: Vec<_> = list.get()?.iter().map(|access| location::device(access.location)).collect::<Result<_>>()?;
+    let devices: Vec<_> = list
+        .get()?
+        .iter()
+        .map(|access| location::as_value(location::device(access.location)))
+        .collect::<Result<_>>()?;
     let (list, mappings) = (location::access_list(call, list)?.0, covering(start, size)?);
     // SAFETY: the range is mapped, and the list has that length.
     if let Err(error) = unsafe { hipMemSetAccess(start as _, size, list.as_ptr(), list.len()) } {
@@ -151,14 +154,14 @@ pub fn set_access(call: &Call, start: CUdeviceptr, size: usize, list: List<CUmem
     Ok(())
 }
 
-/// The start of the mapping that holds `pointer`.
-pub fn start(_: &Call, pointer: CUdeviceptr) -> Result<*mut c_void> {
-    let allocation = table::get(pointer)?;
-    require(allocation.is_mapping(), "the pointer is not in a range that cuMemMap has mapped")?;
-    Ok(allocation.start as _)
-}
-
-pub fn access_flags(_: &Call, out: Out<u64>) -> Result<impl Argument<Backend = *mut u64>> {
-    let convert = |flags: u64| crate::generated::CUmemAccess_flags_MAP.to_cuda(flags as u32);
-    out.check().map(|()| Output::new(0, move |_, flags| out.write(convert(flags)?.into())))
+/// Other allocations have no grants.
+pub fn get_access(_: &Call, out: Out<u64>, place: In<CUmemLocation>, pointer: CUdeviceptr) -> Result {
+    let device =
+        location::device(place.read()?).map_err(|error| Error::new(CUDA_ERROR_INVALID_DEVICE, error.reason))?;
+    let allows = |grants: Grants, access| grants.allow_device(device, access);
+    out.write(u64::from(match table::get(pointer)?.origin {
+        Origin::Mapped { grants, .. } if allows(grants, Access::Write) => CU_MEM_ACCESS_FLAGS_PROT_READWRITE,
+        Origin::Mapped { grants, .. } if allows(grants, Access::Read) => CU_MEM_ACCESS_FLAGS_PROT_READ,
+        _ => CU_MEM_ACCESS_FLAGS_PROT_NONE,
+    }))
 }

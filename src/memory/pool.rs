@@ -105,18 +105,23 @@ pub fn of_device(
     existing(out, device::get(ordinal)?)
 }
 
-/// The same for a location.
+/// For the calls on a device's current pool.
+pub fn check_device(_: &Call, ordinal: CUdevice) -> Result {
+    location::as_value(device::get(ordinal)).map(drop)
+}
+
+/// For a location's default or current pool.
 pub fn of_location(
     _: &Call,
     out: Out<CUmemoryPool>,
     location: Out<CUmemLocation>,
 ) -> Result<impl Argument<Backend = *mut hipMemPool_t>> {
-    existing(out, location::device(location.read()?)?)
+    existing(out, location::as_value(location::device(location.read()?))?)
 }
 
 fn device_of(location: CUmemLocation, kind: CUmemAllocationType) -> Result<&'static Device> {
     match kind {
-        CU_MEM_ALLOCATION_TYPE_PINNED => location::device(location),
+        CU_MEM_ALLOCATION_TYPE_PINNED => location::as_value(location::device(location)),
         CU_MEM_ALLOCATION_TYPE_MANAGED => Err(Error::unsupported("HIP has no pools of managed memory")),
         _ => Err(Error::invalid_value("CUDA has no such type of allocation")),
     }
@@ -179,6 +184,13 @@ pub fn check_allocates(_: &Call, pool: &Pool) -> Result {
         return Err(Error::new(CUDA_ERROR_NOT_PERMITTED, "only the process that made a pool can allocate from it"));
     }
     Ok(())
+}
+
+pub fn access_list(call: &Call, list: List<CUmemAccessDesc>) -> Result<location::AccessList> {
+    if list.get()?.iter().any(|access| access.flags == CU_MEM_ACCESS_FLAGS_PROT_READ) {
+        return Err(Error::new(CUDA_ERROR_NOT_SUPPORTED, "a pool's memory cannot be made read-only"));
+    }
+    location::access_list(call, list)
 }
 
 pub fn check_value(_: &Call, value: *mut c_void) -> Result {

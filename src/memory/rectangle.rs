@@ -102,7 +102,7 @@ impl End {
     const NOWHERE: Self = Self { address: 0, pitch: 0, rows: 0, place: Place::Pageable, _array: None };
 
     fn new(side: &Side, extent: Extent, access: Access) -> Result<Self> {
-        let ([x, y, z], [width, height, depth]) = (side.origin, extent);
+        let ([x, y, _], [width, height, depth]) = (side.origin, extent);
         let fits = |limits: Extent| (0..3).all(|axis| side.origin[axis].saturating_add(extent[axis]) <= limits[axis]);
         let offset = |pitch: usize, rows: usize, [x, y, z]: Extent| {
             z.saturating_mul(rows).saturating_add(y).saturating_mul(pitch).saturating_add(x)
@@ -126,10 +126,9 @@ impl End {
                 });
             }
         };
-        // A stride that is never taken may be left out.
-        let has_slices = depth > 1 || z > 0;
-        let pitch = if has_slices || height > 1 || y > 0 { side.pitch } else { x.saturating_add(width) };
-        let rows = if has_slices { side.rows } else { y.saturating_add(height) };
+        // A stride of 0 means that nothing lies between the rows or the slices.
+        let pitch = if side.pitch == 0 { x.saturating_add(width) } else { side.pitch };
+        let rows = if side.rows == 0 { y.saturating_add(height) } else { side.rows };
         require(fits([pitch, rows, usize::MAX]), "the copy is wider than the pitch or higher than a slice")?;
         require(side.pitch <= MAX_PITCH, "the pitch is too large")?;
         let address = range::span(base, offset(pitch, rows, side.origin))?.end;
@@ -309,5 +308,5 @@ pub fn peers(call: &Call, description: In<CUDA_MEMCPY3D_PEER>) -> Result {
 
 pub fn peers_queued(call: &Call, description: In<CUDA_MEMCPY3D_PEER>, stream: CUstream) -> Result {
     let CUDA_MEMCPY3D_PEER { dstContext, srcContext, .. } = description.read()?;
-    copy::check_peers(call, dstContext, srcContext).and_then(|()| queued(call, description, stream))
+    copy::check_queued_peers(call, dstContext, srcContext, stream).and_then(|()| queued(call, description, stream))
 }

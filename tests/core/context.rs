@@ -105,6 +105,8 @@ fn settings_are_kept_for_each_context() {
     }
     ok!(cuCtxSetFlags(CU_CTX_SCHED_BLOCKING_SYNC));
     assert_eq!(get!(cuCtxGetFlags(_)) & CU_CTX_SCHED_MASK, CU_CTX_SCHED_BLOCKING_SYNC);
+    ok!(cuCtxResetPersistingL2Cache());
+    assert_eq!(get!(cuCtxGetLimit(_, CU_LIMIT_PERSISTING_L2_CACHE_SIZE)), 0);
     ok!(cuCtxSetCacheConfig(CU_FUNC_CACHE_PREFER_L1));
     assert_eq!(get!(cuCtxGetCacheConfig(_)), CU_FUNC_CACHE_PREFER_L1);
     ok!(cuCtxSetSharedMemConfig(CU_SHARED_MEM_CONFIG_EIGHT_BYTE_BANK_SIZE));

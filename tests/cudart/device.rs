@@ -29,6 +29,7 @@ fn settings_read_back() {
     ok!(cudaDeviceSetLimit(cudaLimitMallocHeapSize, 16 << 20));
     assert_eq!(16_usize << 20, get!(cudaDeviceGetLimit(_, cudaLimitMallocHeapSize)));
     ok!(cudaDeviceSetCacheConfig(cudaFuncCachePreferL1));
+    ok!(cudaCtxResetPersistingL2Cache());
     assert_eq!(cudaFuncCachePreferL1, get!(cudaDeviceGetCacheConfig(_)));
     ok!(cudaDeviceSetSharedMemConfig(cudaSharedMemBankSizeFourByte));
     assert_eq!(cudaSharedMemBankSizeFourByte, get!(cudaDeviceGetSharedMemConfig(_)));

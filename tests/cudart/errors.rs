@@ -15,7 +15,7 @@ fn the_last_error_is_kept_for_each_thread_until_it_is_read() {
     fails!(cudaPeekAtLastError(), cudaErrorInvalidDevice);
     fails!(cudaGetLastError(), cudaErrorInvalidDevice);
     ok!(cudaGetLastError());
-    fails!(cudaCtxResetPersistingL2Cache(), cudaErrorNotSupported);
+    fails!(cudaDeviceFlushGPUDirectRDMAWrites(0, 0), cudaErrorNotSupported);
     fails!(cudaGetLastError(), cudaErrorNotSupported);
 }
 

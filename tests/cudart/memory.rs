@@ -84,6 +84,7 @@ fn advice_and_prefetches_read_back() {
     let mut host = cudaMemLocation { r#type: cudaMemLocationTypeHost, id: 0 };
     ok!(cudaMemPrefetchBatchAsync(&mut data, &mut size, 1, &mut host, &mut 0, 1, 0, stream));
     assert_eq!(last_prefetch(), cudaCpuDeviceId);
+    ok!(cudaMemDiscardBatchAsync(&mut data, &mut size, 1, 0, stream));
     ok!(cudaMemDiscardAndPrefetchBatchAsync(&mut data, &mut size, 1, &mut { DEVICE_0 }, &mut 0, 1, 0, stream));
     assert_eq!(last_prefetch(), 0);
     ok!(cudaMemAdvise(data, size, cudaMemAdviseSetReadMostly, DEVICE_0));

@@ -29,6 +29,7 @@ fn both_sides_use_it_and_advice_reads_back() {
     assert_eq!((last_prefetch(), gpu.read::<u32>(data, 1)), (0, vec![5]));
     let mut host = CUmemLocation { r#type: CU_MEM_LOCATION_TYPE_HOST, id: 0 };
     ok!(cuMemPrefetchBatchAsync(&mut { data }, &mut { SIZE }, 1, &mut host, &mut 0, 1, 0, stream));
+    ok!(cuMemDiscardBatchAsync(&mut { data }, &mut { SIZE }, 1, 0, stream));
     assert_eq!(last_prefetch(), -1);
     ok!(cuMemDiscardAndPrefetchBatchAsync(&mut { data }, &mut { SIZE }, 1, &mut { DEVICE_0 }, &mut 0, 1, 0, stream));
     assert_eq!(last_prefetch(), 0);

@@ -36,7 +36,7 @@ fn a_kernel_runs_directly_and_through_its_function() {
 
 #[test]
 fn a_file_loads_and_describes_its_kernels_with_no_context() {
-    let (_gpu, folder, none) = (gpu(), tempdir().unwrap(), null_mut());
+    let (gpu, folder, none) = (gpu(), tempdir().unwrap(), null_mut());
     get!(cuCtxPopCurrent_v2(_));
     let path = c_path(&write(&folder, "library", assorted()));
     let library = get!(cuLibraryLoadFromFile(_, path.as_ptr(), null_mut(), none, 0, null_mut(), none, 0));
@@ -47,8 +47,8 @@ fn a_file_loads_and_describes_its_kernels_with_no_context() {
     assert_eq!(kernels.map(|kernel| text(get!(cuKernelGetName(_, kernel)))), ["tiled", "bounded", "shaped", "mixed"]);
     assert_eq!(get!(cuKernelGetLibrary(_, kernels[0])), library);
     assert_eq!(get!(cuKernelGetAttribute(_, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, kernels[0], 0)), 256);
-    assert_eq!(get!(cuKernelGetParamInfo(kernels[3], 3, _, _)), (32, 20));
 
+    fails!(cuKernelGetParamInfo(kernels[3], 3, &mut 0, &mut 0), CUDA_ERROR_INVALID_CONTEXT);
     fails!(cuKernelGetFunction(&mut CUfunction::default(), kernels[0]), CUDA_ERROR_INVALID_CONTEXT);
     fails!(cuLibraryGetModule(&mut CUmodule::default(), library), CUDA_ERROR_INVALID_CONTEXT);
     fails!(cuLibraryGetGlobal(&mut 0, &mut 0, library, c"table".as_ptr()), CUDA_ERROR_INVALID_CONTEXT);
@@ -63,6 +63,8 @@ fn a_file_loads_and_describes_its_kernels_with_no_context() {
         0
     ));
     assert_eq!(missing, CUDA_ERROR_FILE_NOT_FOUND);
+    ok!(cuCtxPushCurrent_v2(gpu.context));
+    assert_eq!(get!(cuKernelGetParamInfo(kernels[3], 3, _, _)), (32, 20));
 }
 
 #[test]

@@ -111,11 +111,21 @@ fn after_trap(queue: impl FnOnce(&Gpu, [CUfunction; 2], CUstream, CUdeviceptr)) 
 
 #[test]
 fn work_behind_a_trap_does_not_run() {
+    unsafe extern "C" fn publish(word: *mut std::ffi::c_void) {
+        // SAFETY: it is given one of the words of `after_trap`.
+        unsafe { word.cast::<u32>().write(1) };
+    }
+
     isolated(&[], || {
-        let kernel =
-            after_trap(|gpu, [publishes, _], stream, at| ok!(gpu.try_launch(publishes, 2, 70, 0, stream, params![at])));
-        let write = after_trap(|_, _, stream, at| ok!(cuStreamWriteValue32_v2(stream, at + 4, 1, 0)));
-        assert_eq!([kernel, write], [0, 0]);
+        let published = after_trap(|gpu, [publishes, _], stream, at| {
+            ok!(gpu.try_launch(publishes, 2, 70, 0, stream, params![at]));
+            ok!(cuStreamWriteValue32_v2(stream, at + 4, 1, 0));
+            ok!(cuLaunchHostFunc(stream, Some(publish), (at + 4) as _));
+            ok!(cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
+            ok!(cuLaunchHostFunc(stream, Some(publish), (at + 4) as _));
+            ok!(cuGraphLaunch(get!(cuGraphInstantiateWithFlags(_, get!(cuStreamEndCapture(stream, _)), 0)), stream));
+        });
+        assert_eq!(published, 0);
     });
 }
 

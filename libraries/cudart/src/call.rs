@@ -68,6 +68,11 @@ pub fn ask<T: Default>(question: impl FnOnce(*mut T) -> Result) -> Result<T> {
     question(&raw mut answer).map(|()| answer)
 }
 
+/// For a null output that the driver would answer with another code.
+pub fn check_output<T: Copy>(_: &Call, out: Out<T>) -> Result {
+    out.check()
+}
+
 /// Registration and the halves of `<<<>>>` would swamp a trace. Leaving them out also keeps them from loading the driver.
 #[inline(always)]
 fn is_bookkeeping(symbol: &str) -> bool {

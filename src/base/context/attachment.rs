@@ -3,6 +3,7 @@
 use parking_lot::Mutex;
 
 use super::stack;
+use crate::call::no_context;
 use crate::prelude::*;
 
 /// The uses besides that of the context's creator.
@@ -16,12 +17,16 @@ pub fn attach(call: &Call, out: Out<CUcontext>, flags: u32) -> Result {
 }
 
 pub fn detach(call: &Call, handle: CUcontext) -> Result {
-    let current = call.thread.current().filter(|context| context.handle == handle).map(|context| context.clone());
-    let context = current.ok_or(Error::new(CUDA_ERROR_INVALID_CONTEXT, "only the current context can be detached"))?;
+    let context = call.thread.current().ok_or_else(no_context)?.clone();
+    if context.handle != handle {
+        context.check()?;
+        return Err(Error::new(CUDA_ERROR_INVALID_CONTEXT, "only the current context can be detached"));
+    }
     let attachments = context.state::<Attachments>();
     let mut count = attachments.0.lock();
     match count.checked_sub(1) {
         Some(fewer) => *count = fewer,
+        None if context.is_primary => {}
         None => stack::destroy(call, handle)?,
     }
     Ok(())

@@ -81,7 +81,13 @@ pub(super) fn apply_flags(flags: u32) -> Result {
 
 pub fn set_flags(call: &Call, flags: u32) -> Result {
     let context = call.context()?;
-    apply_flags(flags).map(|()| context.flags.store(flags, Relaxed))
+    let fixed = CU_CTX_MAP_HOST | CU_CTX_COREDUMP_ENABLE | CU_CTX_USER_COREDUMP_ENABLE;
+    apply_flags(flags).map(|()| context.flags.store(context.flags.load(Relaxed) & fixed | flags & !fixed, Relaxed))
+}
+
+/// No line ever persists in an AMD GPU's cache, so all are normal already.
+pub fn reset_persisting_lines(call: &Call) -> Result {
+    call.context().map(drop)
 }
 
 pub fn flags(call: &Call, out: Out<u32>) -> Result {

@@ -99,7 +99,7 @@ pub fn count(_: &Call, out: Out<i32>) -> Result {
 
 /// Takes `[domain:]bus:device[.function]`. HIP takes only the longest form.
 pub fn by_pci_address(_: &Call, out: Out<CUdevice>, address: In<c_char>) -> Result {
-    let text = address.text()?.to_string_lossy();
+    let text = out.check().and_then(|()| address.text())?.to_string_lossy();
     let numbers = text.split('.').next().unwrap_or_default().split(':').map(|part| i32::from_str_radix(part, 16).ok());
     let pci = match numbers.collect::<Option<Vec<_>>>().as_deref() {
         Some(&[domain, bus, device]) => [domain, bus, device],

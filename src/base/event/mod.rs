@@ -17,6 +17,8 @@ pub struct Event {
     pub context: Arc<Context>,
     /// Whether its last record was in a capture, so that it stands for nodes and not for work.
     pub is_captured: AtomicBool,
+    /// Whether it has ever stood for work.
+    pub was_recorded: AtomicBool,
     /// If other processes can use it, its state is there and not in HIP's event.
     shared: Option<Shared>,
 }
@@ -51,6 +53,7 @@ impl Event {
     #[inline(always)]
     fn record_in(&self, stream: Option<&Arc<HipStream>>) -> Result {
         self.is_captured.store(false, Relaxed);
+        self.was_recorded.store(true, Relaxed);
         match &self.shared {
             Some(shared) => shared.record(stream.into()),
             None => self.hip.record(stream),
@@ -98,8 +101,8 @@ const FLAGS: Map = Map::bits(
 );
 
 fn hand_out(call: &Call, out: Out<CUevent>, flags: u32, shared: Option<Shared>) -> Result {
-    let (context, hip, is_captured) = (call.context()?.clone(), HipEvent::new(flags)?, AtomicBool::new(false));
-    out.write(EVENTS.insert(|handle| Event { handle, context, hip, is_captured, shared })?.handle)
+    let (context, hip, (is_captured, was_recorded)) = (call.context()?.clone(), HipEvent::new(flags)?, <_>::default());
+    out.write(EVENTS.insert(|handle| Event { handle, context, hip, is_captured, was_recorded, shared })?.handle)
 }
 
 pub fn create(call: &Call, out: Out<CUevent>, flags: u32) -> Result {
@@ -110,7 +113,7 @@ pub fn create(call: &Call, out: Out<CUevent>, flags: u32) -> Result {
 }
 
 pub fn export(call: &Call, out: Out<CUipcEventHandle>, event: CUevent) -> Result {
-    out.check()?;
+    out.check().and(require(event != CUevent::NULL, "the event is null"))?;
     let event = resolve(call, event)?;
     let unshared = Error::new(CUDA_ERROR_INVALID_HANDLE, "the event was not made with CU_EVENT_INTERPROCESS");
     out.write(event.shared.as_ref().ok_or(unshared)?.handle())
@@ -122,9 +125,12 @@ pub fn import(call: &Call, out: Out<CUevent>, handle: CUipcEventHandle) -> Resul
 }
 
 pub fn elapsed(call: &Call, out: Out<f32>, start: CUevent, end: CUevent) -> Result {
-    out.check()?;
+    out.check().map_err(|error| Error::new(CUDA_ERROR_INVALID_HANDLE, error.reason))?;
     let (start, end) = (resolve(call, start)?, resolve(call, end)?);
-    start.check_is_real().and_then(|()| end.check_is_real())?;
+    end.check_context(&start.context)?;
+    if let Some(captured) = [&start, &end].into_iter().find(|event| event.is_captured.load(Relaxed)) {
+        return Err(capture::explain_event(captured));
+    }
     out.write(start.hip.milliseconds_to(&end.hip)?)
 }
 

@@ -10,6 +10,8 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use std::time::Duration;
 
+use once_cell::sync::Lazy;
+
 use crate::device::Device;
 use crate::prelude::*;
 use crate::{background, readiness, thread};
@@ -18,6 +20,9 @@ const MAGIC: u64 = u64::from_le_bytes(*b"cuhipev1");
 /// Records in different streams end in any order, so each has a slot. These fill the page.
 const SLOTS: u64 = 510;
 const POLLING_PAUSE: Duration = Duration::from_micros(50);
+
+/// Processes in two containers can have one id, so this is random.
+static THIS_PROCESS: Lazy<u64> = Lazy::new(|| RandomState::new().hash_one(MAGIC));
 
 #[repr(C)]
 struct Page {
@@ -51,8 +56,13 @@ impl Shared {
     }
 
     pub fn open(device: &'static Device, handle: CUipcEventHandle) -> Result<Self> {
-        let [magic, id, key, ..]: [u64; 8] = bytemuck::cast(handle.reserved);
-        require(magic == MAGIC, "the handle is not one that cuIpcGetEventHandle gave")?;
+        let [magic, id, key, exporter, ..]: [u64; 8] = bytemuck::cast(handle.reserved);
+        if magic != MAGIC {
+            return Err(Error::new(CUDA_ERROR_MAP_FAILED, "the handle is not one that cuIpcGetEventHandle gave"));
+        }
+        if exporter == *THIS_PROCESS {
+            return Err(Error::new(CUDA_ERROR_INVALID_CONTEXT, "a process cannot open its own event"));
+        }
         let shared = Self::attach(id as i32).filter(|shared| shared.page.key.load(Acquire) == key);
         let gone = "the event has been destroyed, or belongs to another user or IPC namespace";
         shared.ok_or(Error::new(CUDA_ERROR_INVALID_HANDLE, gone))?.register(device)
@@ -78,9 +88,8 @@ impl Shared {
     }
 
     pub fn handle(&self) -> CUipcEventHandle {
-        CUipcEventHandle {
-            reserved: bytemuck::cast([MAGIC, self.id as u64, self.page.key.load(Acquire), 0, 0, 0, 0, 0]),
-        }
+        let key = self.page.key.load(Acquire);
+        CUipcEventHandle { reserved: bytemuck::cast([MAGIC, self.id as u64, key, *THIS_PROCESS, 0, 0, 0, 0]) }
     }
 
     fn slot(&self, record: u64) -> &AtomicU64 {

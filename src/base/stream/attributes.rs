@@ -3,6 +3,7 @@
 use parking_lot::Mutex;
 
 use super::{Resolved, new_id, resolve};
+use crate::capture;
 use crate::prelude::*;
 use crate::unions::StreamAttribute;
 
@@ -41,8 +42,14 @@ fn with_hints<R>(stream: &Resolved, body: impl FnOnce(&mut Hints) -> R) -> R {
     }
 }
 
+/// For the questions that NVIDIA's driver does not answer during a capture.
+fn uncaptured<'a>(call: &Call<'a>, handle: CUstream) -> Result<Resolved<'a>> {
+    let stream = resolve(call, handle)?;
+    capture::refuse(&stream, "a stream that is being captured does not answer this").map(|()| stream)
+}
+
 pub fn get_flags(call: &Call, handle: CUstream, out: Out<u32>) -> Result {
-    out.write(if resolve(call, handle)?.live().is_blocking()? { CU_STREAM_DEFAULT } else { CU_STREAM_NON_BLOCKING })
+    out.write(if uncaptured(call, handle)?.live().is_blocking()? { CU_STREAM_DEFAULT } else { CU_STREAM_NON_BLOCKING })
 }
 
 pub fn get_priority(call: &Call, handle: CUstream, out: Out<i32>) -> Result {
@@ -50,7 +57,7 @@ pub fn get_priority(call: &Call, handle: CUstream, out: Out<i32>) -> Result {
 }
 
 pub fn id(call: &Call, handle: CUstream, out: Out<u64>) -> Result {
-    out.write(match resolve(call, handle)? {
+    out.write(match uncaptured(call, handle)? {
         Resolved::Legacy(context) => context.state::<Legacy>().id,
         Resolved::Created(stream) => stream.id,
     })
@@ -66,7 +73,7 @@ pub fn context(call: &Call, handle: CUstream, out: Out<CUcontext>, green: Out<CU
 }
 
 pub fn device(call: &Call, handle: CUstream, out: Out<CUdevice>) -> Result {
-    out.write(resolve(call, handle)?.context().device.ordinal)
+    out.write(uncaptured(call, handle)?.context().device.ordinal)
 }
 
 const NO_SUCH_ATTRIBUTE: &str = "streams have no such attribute";

@@ -26,10 +26,29 @@ pub fn add(call: &Call, handle: CUstream, callback: Option<StreamCallback>, flag
     after_host_function(&stream)
 }
 
+/// A host function that does nothing once a kernel has faulted, since a fault does not stop HIP's queues.
+pub struct Guarded {
+    pub function: HostFunction,
+    pub context: Arc<Context>,
+}
+
+impl Guarded {
+    pub fn run(&self) {
+        if status(&self.context) == CUDA_SUCCESS {
+            self.function.run();
+        }
+    }
+}
+
 pub fn launch(call: &Call, stream: CUstream, function: HostFunction) -> Result {
     let stream = stream::resolve(call, stream)?;
-    stream.live().launch_on_host(function)?;
-    if stream.is_capturing() { Ok(()) } else { after_host_function(&stream) }
+    require(!function.is_null(), "the function is null")?;
+    if stream.is_capturing() {
+        return stream.live().launch_on_host(function);
+    }
+    let guarded = Guarded { function, context: stream.context().clone() };
+    stream.live().call_back(move || guarded.run())?;
+    after_host_function(&stream)
 }
 
 /// HIP 6 never frees a host function's commands if the next thing in the stream is another, or a wait by the host.

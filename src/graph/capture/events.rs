@@ -8,12 +8,17 @@ use crate::graph::Work;
 use crate::prelude::*;
 use crate::stream::{self, Resolved};
 
+const ENDED: &str = "the event was last recorded in a capture that has ended";
+
 /// Says whether the stream is being captured, and so took the record.
 #[cold]
 pub fn record_if_captured(call: &Call, event: CUevent, stream: CUstream) -> Result<bool> {
     let (stream, event) = (stream::resolve(call, stream)?, event::resolve(call, event)?);
     let Some(member) = member(stream.hip()) else { return Ok(false) };
     member.capture.check().and_then(|()| event.check_context(stream.context()))?;
+    if event.is_shared() {
+        return Err(Error::new(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "a capture cannot record a shared event"));
+    }
     for origin in members(|member| member.is_origin) {
         origin.capture.events.lock().remove(&event.handle);
     }
@@ -28,18 +33,28 @@ fn origin_of(event: &Event) -> Option<Arc<Member>> {
     event.is_captured.load(Relaxed).then(|| members(has_it).pop())?
 }
 
-pub fn refuse(event: &Event) -> Error {
+pub fn explain(event: &Event) -> Error {
     match origin_of(event) {
-        Some(origin) => origin.capture.spoil(CUDA_ERROR_CAPTURED_EVENT, "the event was recorded in a capture"),
-        None => Error::invalid_value("the event was last recorded in a capture that has ended"),
+        Some(_) => Error::new(CUDA_ERROR_CAPTURED_EVENT, "the event was recorded in a capture"),
+        None => Error::invalid_value(ENDED),
     }
+}
+
+pub fn refuse(event: &Event) -> Error {
+    origin_of(event).inspect(|origin| origin.capture.is_invalidated.store(true, Relaxed));
+    explain(event)
 }
 
 /// With the external flags, an event becomes a node. `kind` says which.
 fn add_node(call: &Call, event: CUevent, stream: CUstream, kind: CUgraphNodeType) -> Result {
-    member(stream::resolve(call, stream)?.hip())
-        .ok_or(Error::new(CUDA_ERROR_ILLEGAL_STATE, "the external flag needs a stream that is being captured"))?
-        .add(Work::event(call, event, kind)?)
+    let member = member(stream::resolve(call, stream)?.hip())
+        .ok_or(Error::new(CUDA_ERROR_ILLEGAL_STATE, "the external flag needs a stream that is being captured"))?;
+    match Work::event(call, event, kind)? {
+        Work::Wait(event) if event.is_captured.load(Relaxed) && origin_of(&event).is_none() => {
+            Err(member.capture.spoil(CUDA_ERROR_INVALID_VALUE, ENDED))
+        }
+        work => member.add(work),
+    }
 }
 
 #[inline(always)]
@@ -82,11 +97,19 @@ pub fn wait(call: &Call, stream: CUstream, event: CUevent, flags: u32) -> Result
 
 #[cold]
 fn wait_among_captures(stream: &Resolved, event: &Event) -> Result {
-    let (waiting, Some(origin)) = (member(stream.hip()), origin_of(event)) else {
-        event.check_is_real()?;
-        let Some(waiting) = member(stream.hip()) else { return event.hold_up(stream.live()) };
-        let reason = "a capture cannot wait for work outside it";
-        return event.query().map_err(|_| waiting.capture.spoil(CUDA_ERROR_STREAM_CAPTURE_ISOLATION, reason));
+    let waiting = member(stream.hip());
+    let Some(origin) = origin_of(event) else {
+        return match waiting {
+            None => event.check_is_real().and_then(|()| event.hold_up(stream.live())),
+            Some(waiting) if event.is_captured.load(Relaxed) => {
+                Err(waiting.capture.spoil(CUDA_ERROR_INVALID_VALUE, ENDED))
+            }
+            Some(waiting) if event.was_recorded.load(Relaxed) || event.query().is_err() => {
+                let reason = "a capture cannot wait for work outside it, even if that has ended";
+                Err(waiting.capture.spoil(CUDA_ERROR_STREAM_CAPTURE_ISOLATION, reason))
+            }
+            Some(_) => Ok(()),
+        };
     };
     let capture = &origin.capture;
     capture.check()?;

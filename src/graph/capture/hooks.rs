@@ -16,6 +16,7 @@ pub fn connect() {
         refuse_in,
         record_event: events::record_if_captured,
         refuse_event: events::refuse,
+        explain_event: events::explain,
         abandon,
     });
     launch::CAPTURE.set(|launch, stream| add(stream, || Kernel::new(launch, stream.context()).map(Work::Kernel)));

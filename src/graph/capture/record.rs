@@ -135,9 +135,6 @@ impl Recorder for Member {
     }
 
     unsafe fn hipLaunchHostFunc(&self, _: hipStream_t, function: hipHostFn_t, data: *mut c_void) -> Option<Result> {
-        Some(
-            require(function.is_some(), "the function is null")
-                .and_then(|()| self.add(Work::Host(CUDA_HOST_NODE_PARAMS { r#fn: function, userData: data }))),
-        )
+        Some(self.add(Work::Host(CUDA_HOST_NODE_PARAMS { r#fn: function, userData: data })))
     }
 }

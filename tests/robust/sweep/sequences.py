@@ -1,9 +1,11 @@
 """Cases that take several calls. Each yields the results that matter."""
 
 import ctypes
+import itertools
+import zlib
 
-from api import Raw, buffer, call, make, must
-from objects import Objects
+from api import Raw, buffer, call, make, must, read
+from objects import ON_DEVICE, Objects
 
 SEQUENCES = {}
 
@@ -205,3 +207,48 @@ def graph_that_allocates(objects):
     yield call("cuGraphLaunch", objects.executable, objects.stream)
     yield call("cuGraphInstantiateWithFlags", b"", objects.graph, 0)
     yield call("cuStreamSynchronize", objects.stream)
+
+
+def strided(objects, function, changes):
+    """The status of a copy of 8 bytes by 2 rows with some fields changed, and a checksum of what it wrote."""
+    target, source, size = objects.memory, objects.pinned, 4096
+    ctypes.memmove(source, bytes(index * 7 % 251 for index in range(size)), size)
+    must("cuMemsetD8", target, 0, size)
+    copy = objects.copy | {"WidthInBytes": 8, "Height": 2, "srcPitch": 16, "dstPitch": 32}
+    status = call(function, [copy | ({"Depth": 1} if "3D" in function else {}) | changes])
+    written = buffer(bytes(size))
+    must("cuMemcpyDtoH", written, target, size)
+    return status or f"{zlib.crc32(ctypes.string_at(written, size)):x}"
+
+
+@sequence(*(f"{function}/{end}" for function in ("cuMemcpy2D", "cuMemcpy3D") for end in ("src", "dst")))
+def row_strides(objects, variant):
+    function, end = variant.split("/")
+    for height, pitch, x, y in itertools.product([1, 2], [0, 4, 8, 12], [0, 4, 20], [0, 1]):
+        yield strided(objects, function, {"Height": height, f"{end}Pitch": pitch, f"{end}XInBytes": x, f"{end}Y": y})
+
+
+@sequence("src", "dst")
+def slice_strides(objects, end):
+    for depth, rows, y, z in itertools.product([1, 2], [0, 1, 2, 3], [0, 1, 4], [0, 1]):
+        changes = {"Depth": depth, "srcHeight": 5, "dstHeight": 5, f"{end}Height": rows, f"{end}Y": y, f"{end}Z": z}
+        yield strided(objects, "cuMemcpy3D", changes)
+
+
+@sequence("Memcpy", "Memset")
+def new_shape_in_executable(objects, kind):
+    width, height = ("WidthInBytes", "Height") if kind == "Memcpy" else ("width", "height")
+    for before, after in itertools.product([(8, 1), (8, 2)], [(8, 1), (4, 1), (8, 2), (4, 2), (8, 3)]):
+        old, new = ([objects.description(kind) | dict(zip([width, height], shape))] for shape in (before, after))
+        graph = make("cuGraphCreate", 0)
+        node = make(f"cuGraphAdd{kind}Node", graph, 0, 0, old, objects.context)
+        executable = make("cuGraphInstantiateWithFlags", graph, 0)
+        yield call(f"cuGraphExec{kind}NodeSetParams", executable, node, new, objects.context)
+        objects.undo += [("cuGraphDestroy", graph), ("cuGraphExecDestroy", executable)]
+
+
+@sequence("memory", "pinned", "managed", "pooled", "pageable", "reserved", "mapped")
+def access_to(objects, kind):
+    flags = buffer(b"")
+    yield call("cuMemGetAccess", flags, [ON_DEVICE], getattr(objects, kind))
+    yield read(flags)

@@ -82,7 +82,7 @@ pub fn of(symbol: &str) -> Option<(&'static str, &'static [Passed])> {
 
         "cuMemGetAllocationGranularity" => ("hipMemGetAllocationGranularity", &[Same(0), Own, Value(2, GRANULARITIES)]),
         "cuMemCreate" => ("hipMemCreate", &[Own, Same(1), Own, Is(0)]),
-        "cuMemGetAccess" => ("hipMemGetAccess", &[Own, Own, StartOf(2)]),
+
         "cuMemExportToShareableHandle" => {
             ("hipMemExportToShareableHandle", &[Same(0), Handle(1), Value(2, SHARING), Is(0)])
         }

@@ -401,9 +401,13 @@ export! {
     }
 }
 
-refuse! {
+export! {
     [cudaCtxResetPersistingL2Cache]
-    "AMD GPUs cannot make lines persist in the L2 cache, and the device attribute says so."
+    ()
+    Needs::Init, |call| {
+        cuCtxResetPersistingL2Cache()?;
+        Ok(())
+    }
 }
 
 refuse! {

@@ -268,6 +268,24 @@ export! {
 }
 
 export! {
+    [cudaMemDiscardBatchAsync]
+    (dptrs: Out<*mut c_void>, sizes: Out<usize>, count: usize, flags: u64, stream: cudaStream_t)
+    Needs::Context, |call| {
+        cuMemDiscardBatchAsync(dptrs.as_ptr() as _, sizes.as_ptr() as _, count, flags, stream)?;
+        Ok(())
+    }
+}
+
+export! {
+    [cudaMemDiscardBatchAsync_ptsz]
+    (dptrs: Out<*mut c_void>, sizes: Out<usize>, count: usize, flags: u64, stream: cudaStream_t)
+    Needs::Context, |call| {
+        cuMemDiscardBatchAsync_ptsz(dptrs.as_ptr() as _, sizes.as_ptr() as _, count, flags, stream)?;
+        Ok(())
+    }
+}
+
+export! {
     [cudaMemDiscardAndPrefetchBatchAsync]
     (dptrs: Out<*mut c_void>, sizes: Out<usize>, count: usize, prefetchLocs: Out<cudaMemLocation>, prefetchLocIdxs: Out<usize>, numPrefetchLocs: usize, flags: u64, stream: cudaStream_t)
     Needs::Context, |call| {
@@ -516,9 +534,4 @@ export! {
         cuMemSetMemPool(location.as_ptr() as _, to_type as _, memPool)?;
         Ok(())
     }
-}
-
-refuse! {
-    [cudaMemDiscardBatchAsync, cudaMemDiscardBatchAsync_ptsz]
-    "HIP cannot drop the contents of managed memory. The call is only a hint, and can be left out."
 }

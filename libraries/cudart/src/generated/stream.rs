@@ -444,19 +444,20 @@ export! {
 }
 
 export! {
-    [cudaEventElapsedTime, cudaEventElapsedTime_v2]
-    (ms: Out<f32>, start: cudaEvent_t, end: cudaEvent_t)
+    [cudaEventDestroy]
+    (event: cudaEvent_t)
     Needs::Context, |call| {
-        cuEventElapsedTime_v2(ms.as_ptr() as _, start, end)?;
+        cuEventDestroy_v2(event)?;
         Ok(())
     }
 }
 
 export! {
-    [cudaEventDestroy]
-    (event: cudaEvent_t)
+    [cudaEventElapsedTime, cudaEventElapsedTime_v2]
+    (ms: Out<f32>, start: cudaEvent_t, end: cudaEvent_t)
     Needs::Context, |call| {
-        cuEventDestroy_v2(event)?;
+        crate::call::check_output(call, ms)?;
+        cuEventElapsedTime_v2(ms.as_ptr() as _, start, end)?;
         Ok(())
     }
 }
