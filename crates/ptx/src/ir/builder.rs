@@ -3,6 +3,8 @@
 //! A [`Variable`] is a stack slot that LLVM will turn back into registers. Most are read only where the value written
 //! is still at hand, and those never reach the text, which keeps it small and the compile short.
 
+mod parts;
+
 use std::cell::{Cell, RefCell};
 use std::fmt::{self, Display};
 
@@ -52,13 +54,15 @@ pub struct Builder<'m> {
     /// The function's metadata node, and the place in the source of what is being written.
     source: RefCell<Option<(usize, String, u32)>>,
     role: Cell<Role>,
+    /// The rest of the function, while [a part](Self::apart) is being written.
+    rest: RefCell<Option<parts::Draft>>,
 }
 
 impl<'m> Builder<'m> {
     pub fn new(module: &'m Module) -> Self {
-        let (allocations, text, slots, writes, source, role) = Default::default();
+        let (allocations, text, slots, writes, source, role, rest) = Default::default();
         let (count, current, regions) = (Cell::new(1), Cell::new(Some(Block(0))), RefCell::new(vec![0]));
-        Self { module, allocations, text, count, current, regions, slots, writes, source, role }
+        Self { module, allocations, text, count, current, regions, slots, writes, source, role, rest }
     }
 
     fn number(&self) -> u32 {
@@ -209,17 +213,23 @@ impl<'m> Builder<'m> {
 
     /// Adds the function to the module. `header` is what stands between `define` and the brace.
     pub fn finish(&self, header: impl Display) {
-        let (text, slots) = (self.text.borrow(), self.slots.borrow());
+        self.define(header, &self.allocations.borrow(), &self.text_with_stores());
+    }
+
+    fn define(&self, header: impl Display, entry: &str, text: &str) {
         let node = self.source.borrow().as_ref().map(|(function, ..)| format!(" !dbg !{function}")).unwrap_or_default();
-        let mut function = format!("define {header}{node} {{\nb0:\n{}", self.allocations.borrow());
-        let mut copied = 0;
+        self.module.define(&format!("define {header}{node} {{\nb0:\n{entry}{text}}}\n"));
+    }
+
+    fn text_with_stores(&self) -> String {
+        let (text, slots) = (self.text.borrow(), self.slots.borrow());
+        let (mut whole, mut copied) = (String::new(), 0);
         for Write { position, variable, value } in self.writes.take() {
             if let Some(address) = slots[variable.0 as usize].address {
-                append(&mut function, format_args!("{}  store {value}, {address}\n", &text[copied..position]));
+                append(&mut whole, format_args!("{}  store {value}, {address}\n", &text[copied..position]));
                 copied = position;
             }
         }
-        append(&mut function, format_args!("{}}}\n", &text[copied..]));
-        self.module.define(&function);
+        whole + &text[copied..]
     }
 }

@@ -56,6 +56,8 @@ pub struct Scheduler {
     /// The block after the last meeting so far. Meetings form a chain that starts at `collect`.
     chain_end: Cell<Block>,
     places: RefCell<Vec<(u64, Block)>>,
+    /// While a subroutine is being written: the block that calls its function, and the places within that.
+    inner_places: RefCell<Option<(Block, Vec<(u64, Block)>)>>,
     meetings: RefCell<Vec<Meeting>>,
     pub(super) subroutines: Subroutines,
 }
@@ -64,9 +66,9 @@ impl Scheduler {
     pub fn new(builder: &Builder<'_>) -> Self {
         let [place, awaited, mask] = [0, NOTHING, 0].map(|value| builder.variable_from(Value::i32(value)));
         let (stuck, dispatch, collect) = (builder.variable_from(Value::FALSE), builder.block(), builder.block());
-        let (chain_end, subroutines, (places, meetings)) =
+        let (chain_end, subroutines, (places, inner_places, meetings)) =
             (Cell::new(collect), Subroutines::new(builder), Default::default());
-        Self { place, awaited, mask, stuck, dispatch, collect, chain_end, places, meetings, subroutines }
+        Self { place, awaited, mask, stuck, dispatch, collect, chain_end, places, inner_places, meetings, subroutines }
     }
 
     /// Starts the first turn of all lanes, with nothing left over from an earlier visit.
@@ -83,10 +85,31 @@ impl Scheduler {
 
     /// A block at which a turn can start, and its number.
     pub(super) fn new_place(&self, builder: &Builder<'_>) -> (Value, Block) {
-        let (mut places, block) = (self.places.borrow_mut(), builder.block());
+        let block = builder.block();
+        let Some((door, inner)) = &mut *self.inner_places.borrow_mut() else { return (self.place_at(block), block) };
+        inner.push((self.places.borrow().len() as u64, block));
+        (self.place_at(*door), block)
+    }
+
+    /// A number for a block of the kernel's own function.
+    pub(super) fn place_at(&self, block: Block) -> Value {
+        let mut places = self.places.borrow_mut();
         let place = places.len() as u32;
         places.push((place.into(), block));
-        (Value::i32(place), block)
+        Value::i32(place)
+    }
+
+    /// Writes `body` as the function `name`, which the block `door` calls for a turn at any of its places.
+    pub(super) fn apart(&self, builder: &Builder<'_>, name: &str, door: Block, exit: Block, body: impl FnOnce()) {
+        builder.apart(name, door, [self.collect, exit], || {
+            let (dispatch, first) = (builder.block(), builder.block());
+            self.inner_places.replace(Some((door, Vec::new())));
+            builder.start(first);
+            body();
+            builder.start(dispatch);
+            builder.switch(builder.read(self.place), first, &self.inner_places.take().unwrap_or((door, Vec::new())).1);
+            dispatch
+        });
     }
 
     /// Ends the lane's turn. Its next one starts at `place`.
@@ -213,10 +236,11 @@ impl Emitter<'_> {
         }
         let resume = scheduler.suspend(self, number);
         if known.is_none() {
-            self.hold(scheduler, number, party, || {
+            let operation = || {
                 let inputs: Values = meeting.inputs.iter().map(|&variable| self.read(variable)).collect();
                 meeting.outputs = operation(&inputs).iter().map(|&value| self.variable_from(value)).collect();
-            });
+            };
+            self.outside(|| self.hold(scheduler, number, party, operation));
             scheduler.meetings.borrow_mut()[index].outputs.clone_from(&meeting.outputs);
         }
         self.start(resume);

@@ -1,6 +1,6 @@
 //! Functions in which lanes take turns, in a kernel that may recurse and so cannot inline them.
 //!
-//! Each is written once into the kernel's own function. A call or a return ends the lane's turn, and says where the next
+//! Each becomes a function that runs one turn. A call or a return ends the lane's turn, and says where the next
 //! one starts. What must outlive a call lies in a frame on a stack of our own.
 
 use std::cell::{Cell, OnceCell, RefCell};
@@ -33,7 +33,7 @@ pub struct Subroutines {
 struct Subroutine {
     id: SymbolId,
     place: Value,
-    entry: Block,
+    door: Block,
     layout: Layout,
 }
 
@@ -142,8 +142,8 @@ impl Emitter<'_> {
             align.set(strictest_alignment(self.unit.program));
         }
         let index = *indices.borrow_mut().entry(callee.id).or_insert_with(|| {
-            let (place, entry) = scheduler.new_place(self);
-            called.push(Rc::new(Subroutine { id: callee.id, place, entry, layout: Layout::of(callee, align.get()) }));
+            let (door, layout) = (self.block(), Layout::of(callee, align.get()));
+            called.push(Rc::new(Subroutine { id: callee.id, place: scheduler.place_at(door), door, layout }));
             called.len() - 1
         });
         called[index].clone()
@@ -167,23 +167,27 @@ impl Emitter<'_> {
     pub(super) fn define_subroutines(&self, scheduler: &Scheduler) {
         let subroutines = &scheduler.subroutines;
         for subroutine in (0..).map_while(|index| subroutines.called.borrow().get(index).cloned()) {
-            let Subroutine { id, entry, ref layout, .. } = *subroutine;
+            let Subroutine { id, door, ref layout, .. } = *subroutine;
             let function = self.unit.program.function(id).expect("only functions of the program are called");
-            let mut frame = Frame::new(self, function, self.frame.exit, Some(scheduler));
-            frame.layout = Some(layout);
-            let e = Emitter::new(self, self.unit, function, frame);
-            let in_frame = |offset| e.on_stack(subroutines, layout.bytes, offset);
-
-            e.start(entry);
-            e.write(subroutines.top, e.add(e.read(subroutines.top), layout.bytes));
-            let arguments: Values =
-                layout.arguments.iter().map(|&(ty, offset)| e.load(ty, in_frame(offset), 4)).collect();
-            for (result, &(_, offset)) in e.run_body(&arguments).into_iter().zip(&layout.results) {
-                e.store(result, in_frame(offset), 4);
-            }
-            let return_place = e.load(Ty::I32, in_frame(0), 4);
-            e.write(subroutines.top, e.sub(e.read(subroutines.top), layout.bytes));
-            scheduler.go_to(&e, return_place);
+            let (name, exit) = (format!("\"turn.{}\"", function.header.name), self.frame.exit.expect("a kernel exits"));
+            scheduler.apart(self, &name, door, exit, || {
+                let mut frame = Frame::new(self, function, Some(exit), Some(scheduler));
+                frame.layout = Some(layout);
+                Emitter::new(self, self.unit, function, frame).subroutine_body(scheduler, layout);
+            });
         }
+    }
+
+    fn subroutine_body(&self, scheduler: &Scheduler, layout: &Layout) {
+        let subroutines = &scheduler.subroutines;
+        let in_frame = |offset| self.on_stack(subroutines, layout.bytes, offset);
+        self.write(subroutines.top, self.add(self.read(subroutines.top), layout.bytes));
+        let arguments: Values = layout.arguments.iter().map(|&(ty, at)| self.load(ty, in_frame(at), 4)).collect();
+        for (result, &(_, offset)) in self.run_body(&arguments).into_iter().zip(&layout.results) {
+            self.store(result, in_frame(offset), 4);
+        }
+        let return_place = self.load(Ty::I32, in_frame(0), 4);
+        self.write(subroutines.top, self.sub(self.read(subroutines.top), layout.bytes));
+        scheduler.go_to(self, return_place);
     }
 }
