@@ -43,16 +43,7 @@ impl LiveStream<'_> {
         unsafe { hipStreamSynchronize(self.0) }
     }
 
-    /// The legacy stream has no flags and the default priority. HIP refuses to say so.
-    pub fn flags(self) -> Result<u32> {
-        let mut flags = hipStreamDefault;
-        if self != Self::LEGACY {
-            // SAFETY: the stream is live and the output is valid to write.
-            unsafe { hipStreamGetFlags(self.0, &mut flags)? };
-        }
-        Ok(flags)
-    }
-
+    /// The legacy stream has the default priority. HIP refuses to say so.
     pub fn priority(self) -> Result<i32> {
         let mut priority = 0;
         if self != Self::LEGACY {
@@ -60,10 +51,6 @@ impl LiveStream<'_> {
             unsafe { hipStreamGetPriority(self.0, &mut priority)? };
         }
         Ok(priority)
-    }
-
-    pub fn is_blocking(self) -> Result<bool> {
-        self.flags().map(|flags| flags & hipStreamNonBlocking == 0)
     }
 
     /// Makes later work wait for the event's last record.

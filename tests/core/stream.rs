@@ -36,8 +36,8 @@ fn asking_about_the_legacy_stream_queues_nothing_in_it() {
     let stream: CUstream = get!(cuStreamCreate(_, CU_STREAM_DEFAULT));
     let _gate = gpu.block(stream);
     let calls = record_hip(|| fails!(cuStreamQuery(CUstream::NULL), CUDA_ERROR_NOT_READY));
-    assert!(calls.iter().any(|call| call.name == "hipStreamGetFlags"), "the blocking stream is asked");
-    assert_eq!(calls.iter().filter(|call| call.name == "hipStreamQuery").count(), 1);
+    let asked = Vec::from_iter(calls.iter().filter(|call| call.name == "hipStreamQuery").map(|it| it.arguments()[0]));
+    assert!(asked.len() == 1 && asked[0] != 0, "only the blocking stream is asked");
 }
 
 #[test]

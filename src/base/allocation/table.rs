@@ -3,10 +3,12 @@
 //! HIP frees interior pointers, mixes up kinds of memory and takes a stale pointer for host memory, so each pointer is
 //! looked up here first.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use parking_lot::RwLock;
+use parking_lot::{RwLock, RwLockWriteGuard};
 
 use super::Grants;
 use crate::device::Device;
@@ -59,6 +61,23 @@ pub struct Allocation {
 }
 
 static ALLOCATIONS: RwLock<BTreeMap<u64, Allocation>> = RwLock::new(BTreeMap::new());
+static CHANGES: AtomicU64 = AtomicU64::new(0);
+
+/// What a thread has found since the last change, so that copies among the same few allocations take no lock.
+struct Recent {
+    changes: u64,
+    found: [Option<Allocation>; 4],
+}
+
+thread_local! {
+    static RECENT: RefCell<Recent> = const { RefCell::new(Recent { changes: 0, found: [None; _] }) };
+}
+
+fn for_change() -> RwLockWriteGuard<'static, BTreeMap<u64, Allocation>> {
+    let all = ALLOCATIONS.write();
+    CHANGES.fetch_add(1, Release);
+    all
+}
 
 impl Allocation {
     pub fn new(context: CUcontext, device: &'static Device, start: u64, size: usize, origin: Origin) -> Self {
@@ -87,7 +106,7 @@ impl Allocation {
     }
 
     pub fn insert(self) {
-        ALLOCATIONS.write().insert(self.start, self);
+        for_change().insert(self.start, self);
     }
 
     /// Removes this very record, and not a later one at its address.
@@ -97,7 +116,7 @@ impl Allocation {
 
     /// Inserts the record unless it overlaps another, which is then the error.
     pub fn claim(self) -> std::result::Result<Tentative, Allocation> {
-        let mut all = ALLOCATIONS.write();
+        let mut all = for_change();
         if let Some((_, other)) = all.range(..self.end()).next_back().filter(|(_, other)| other.end() > self.start) {
             return Err(*other);
         }
@@ -107,7 +126,23 @@ impl Allocation {
 }
 
 /// The allocation that holds `address`.
+#[inline]
 pub fn find(address: u64) -> Option<Allocation> {
+    RECENT.with_borrow_mut(|recent| {
+        let changes = CHANGES.load(Acquire);
+        if recent.changes != changes {
+            *recent = Recent { changes, found: [None; _] };
+        }
+        let known = recent.found.iter().flatten().find(|found| (found.start..found.end()).contains(&address));
+        known.copied().or_else(|| {
+            let found = search(address)?;
+            recent.found.rotate_right(1);
+            Some(*recent.found[0].insert(found))
+        })
+    })
+}
+
+fn search(address: u64) -> Option<Allocation> {
     let all = ALLOCATIONS.read();
     all.range(..=address).next_back().map(|(_, found)| *found).filter(|found| address < found.end())
 }
@@ -124,18 +159,18 @@ pub fn any_starts_in(range: std::ops::Range<u64>) -> bool {
 
 /// Changes the allocation that starts at `start`, if there is one.
 pub fn update<R>(start: u64, change: impl FnOnce(&mut Allocation) -> R) -> Option<R> {
-    ALLOCATIONS.write().get_mut(&start).map(change)
+    for_change().get_mut(&start).map(change)
 }
 
 fn take(start: u64, accepts: impl FnOnce(&Allocation) -> bool) -> Option<Allocation> {
-    match ALLOCATIONS.write().entry(start) {
+    match for_change().entry(start) {
         std::collections::btree_map::Entry::Occupied(entry) if accepts(entry.get()) => Some(entry.remove()),
         _ => None,
     }
 }
 
 pub fn take_all(chosen: impl Fn(&Allocation) -> bool) -> Vec<Allocation> {
-    ALLOCATIONS.write().extract_if(.., |_, allocation| chosen(allocation)).map(|(_, allocation)| allocation).collect()
+    for_change().extract_if(.., |_, allocation| chosen(allocation)).map(|(_, allocation)| allocation).collect()
 }
 
 /// Removes the allocation that starts at `start`. That must come before HIP frees it, since HIP may give the address

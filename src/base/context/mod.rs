@@ -25,6 +25,8 @@ pub struct Context {
     hip_device: i32,
     /// Whether kernels may leave something for `areas::COLLECTORS`.
     expects_reports: AtomicBool,
+    /// How many of its streams the legacy one waits for.
+    pub blocking_streams: AtomicU32,
     is_primary: bool,
     id: u64,
     flags: AtomicU32,
@@ -43,6 +45,7 @@ impl Context {
             handle,
             device,
             expects_reports: AtomicBool::new(false),
+            blocking_streams: AtomicU32::new(0),
             is_primary,
             id: NEXT_ID.fetch_add(1, Relaxed),
             flags: AtomicU32::new(flags),

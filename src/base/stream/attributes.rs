@@ -49,7 +49,7 @@ fn uncaptured<'a>(call: &Call<'a>, handle: CUstream) -> Result<Resolved<'a>> {
 }
 
 pub fn get_flags(call: &Call, handle: CUstream, out: Out<u32>) -> Result {
-    out.write(if uncaptured(call, handle)?.live().is_blocking()? { CU_STREAM_DEFAULT } else { CU_STREAM_NON_BLOCKING })
+    out.write(if uncaptured(call, handle)?.is_blocking() { CU_STREAM_DEFAULT } else { CU_STREAM_NON_BLOCKING })
 }
 
 pub fn get_priority(call: &Call, handle: CUstream, out: Out<i32>) -> Result {

@@ -26,13 +26,21 @@ pub struct Stream {
     pub handle: CUstream,
     pub context: Arc<Context>,
     pub hip: Arc<HipStream>,
+    is_blocking: bool,
     id: u64,
     hints: Mutex<attributes::Hints>,
 }
 
 impl Stream {
-    fn new(handle: CUstream, hip: HipStream, context: Arc<Context>) -> Self {
-        Self { handle, context, hip: Arc::new(hip), id: new_id(), hints: Mutex::default() }
+    fn new(handle: CUstream, hip: HipStream, context: Arc<Context>, is_blocking: bool) -> Self {
+        context.blocking_streams.fetch_add(is_blocking.into(), Relaxed);
+        Self { handle, context, hip: Arc::new(hip), is_blocking, id: new_id(), hints: Mutex::default() }
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        self.context.blocking_streams.fetch_sub(self.is_blocking.into(), Relaxed);
     }
 }
 
@@ -81,6 +89,11 @@ impl Resolved<'_> {
     #[inline]
     pub fn owner(&self) -> Option<&Arc<HipStream>> {
         if let Self::Created(stream) = self { Some(&stream.hip) } else { None }
+    }
+
+    /// Whether it and the legacy stream wait for each other.
+    pub fn is_blocking(&self) -> bool {
+        if let Self::Created(stream) = self { stream.is_blocking } else { true }
     }
 
     pub fn is_capturing(&self) -> bool {
@@ -137,12 +150,13 @@ pub fn default<'a>(call: &Call<'a>) -> Result<Resolved<'a>> {
 pub fn check_not_held_up(_: &Call, stream: &Resolved) -> Result {
     #[cold]
     fn query_blocking_streams(context: &Context) -> Result {
-        let streams = STREAMS.iter().filter(|stream| *stream.context == *context).map(Resolved::Created);
-        streams
-            .filter(|stream| !stream.is_capturing())
-            .try_for_each(|stream| if stream.live().is_blocking()? { stream.live().query() } else { Ok(()) })
+        let streams = STREAMS.iter().filter(|stream| stream.is_blocking && *stream.context == *context);
+        streams.map(Resolved::Created).filter(|it| !it.is_capturing()).try_for_each(|stream| stream.live().query())
     }
-    if let Resolved::Legacy(context) = stream { query_blocking_streams(context) } else { Ok(()) }
+    match stream {
+        Resolved::Legacy(context) if context.blocking_streams.load(Relaxed) > 0 => query_blocking_streams(context),
+        _ => Ok(()),
+    }
 }
 
 /// For a stream whose work is known to be finished.
@@ -158,7 +172,7 @@ pub fn create(call: &Call, out: Out<CUstream>, flags: u32, priority: i32) -> Res
     let flags = if flags == CU_STREAM_NON_BLOCKING { hipStreamNonBlocking } else { hipStreamDefault };
     let hip = HipStream::with_priority(context.device, flags, clamped_priority(call, priority)?)?;
     crate::event::whole_context::admit(&context, hip.live())?;
-    out.write(STREAMS.insert(|handle| Stream::new(handle, hip, context))?.handle)
+    out.write(STREAMS.insert(|handle| Stream::new(handle, hip, context, flags == hipStreamDefault))?.handle)
 }
 
 pub fn clamped_priority(_: &Call, priority: i32) -> Result<i32> {

@@ -42,7 +42,7 @@ fn create(call: &Call, context: &Arc<Context>) -> Result<Pinned<Stream>> {
     let (hip, mut hidden) = (HipStream::new(context.device, hipStreamDefault)?, CUstream::NULL);
     STREAMS.insert(|handle| {
         hidden = handle;
-        Stream::new(CU_STREAM_PER_THREAD, hip, context.clone())
+        Stream::new(CU_STREAM_PER_THREAD, hip, context.clone(), true)
     })?;
     let mut streams = call.thread.default_streams.0.take();
     streams.retain(|&(_, stream)| STREAMS.find(stream).is_some());

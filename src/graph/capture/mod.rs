@@ -91,7 +91,7 @@ impl Capture {
     }
 
     fn admit(self: &Arc<Self>, stream: &Resolved, is_origin: bool, tail: Vec<CUgraphNode>) -> Result {
-        let is_blocking = stream.live().is_blocking()?;
+        let is_blocking = stream.is_blocking();
         let (capture, stream, context, tail) = (self.clone(), stream.hip(), stream.context().clone(), Mutex::new(tail));
         let mut all = MEMBERS.lock();
         all.push(Arc::new(Member {

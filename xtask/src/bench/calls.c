@@ -1,5 +1,5 @@
 /* Times CUDA calls beside the HIP calls that they become. Each line of output is: label, ours, HIP's.
- * Usage: calls forward|launch|memory|runtime|start REPEATS PATH... */
+ * Usage: calls forward|launch|queued|memory|runtime|start REPEATS PATH... */
 #define _GNU_SOURCE
 #include <cuda.h>
 #include <dlfcn.h>
@@ -16,7 +16,7 @@
 #define FIND(library, name, ...) int (*name)(__VA_ARGS__) = find(library, #name)
 
 enum { LOOP = 1000000, LAUNCHES = 200, LIVE_ALLOCATIONS = 100000, ALLOCATIONS = 1000, STARTS = 40 };
-enum { KERNELS = 20000, VARIABLES = 13000, ENTRIES_IN_MODULE = 72 };
+enum { KERNELS = 20000, VARIABLES = 13000, ENTRIES_IN_MODULE = 72, QUERIES = 20, KERNELS_IN_GRAPH = 10 };
 
 static int repeats;
 static CUcontext context;
@@ -158,13 +158,16 @@ static void compare_in_stalled_stream(const char *label, void (*step)(bool is_ou
     CHECK(cuCtxSynchronize());
 }
 
-static void launch(const char *ptx, const char *code_object) {
+static void load_on_both_sides(const char *ptx, const char *code_object) {
     CUmodule module;
     load_in_hip(code_object);
     CHECK(cuModuleLoad(&module, ptx));
     CHECK(cuModuleGetFunction((CUfunction *)&sides[1].function, module, "idle"));
     sides[1].launch = find(RTLD_DEFAULT, "cuLaunchKernel");
+}
 
+static void launch(const char *ptx, const char *code_object) {
+    load_on_both_sides(ptx, code_object);
     size_t values[3] = {0}, size = 20;
     void *params[] = {&values[0], &values[1], &values[2]};
     void *extra[2][5] = {{(void *)1, values, (void *)2, &size, (void *)3}, {(void *)1, values, (void *)2, &size, NULL}};
@@ -180,6 +183,92 @@ static void launch(const char *ptx, const char *code_object) {
 typedef struct {
     unsigned x, y, z;
 } dim3;
+
+/* One thread's objects. Each pair has HIP's and then ours. */
+static __thread struct {
+    void *streams[2], *graphs[2];
+    CUdeviceptr device;
+    volatile unsigned *host;
+} own;
+
+static struct {
+    int (*copy[2])(CUdeviceptr, CUdeviceptr, size_t, void *), (*query[2])(void *), (*launch[2])(void *, void *);
+    pthread_barrier_t together;
+} queued_calls;
+
+static void copy_once(bool is_ours) {
+    CHECK(queued_calls.copy[is_ours](own.device, own.device + 128, 64, own.streams[is_ours]));
+}
+
+static void query_legacy(bool is_ours) {
+    for (int i = 0; i < QUERIES; i++) CHECK(queued_calls.query[is_ours](NULL));
+}
+
+static void launch_graph(bool is_ours) {
+    CHECK(queued_calls.launch[is_ours](own.graphs[is_ours], own.streams[is_ours]));
+}
+
+static void capture_graphs(void) {
+    int (*begin[])(void *, int) = {find(hip, "hipStreamBeginCapture"), (void *)cuStreamBeginCapture};
+    int (*end[])(void *, void **) = {find(hip, "hipStreamEndCapture"), (void *)cuStreamEndCapture};
+    int (*instantiate[])(void **, void *, size_t) = {find(hip, "hipGraphInstantiateWithFlags"),
+                                                     (void *)cuGraphInstantiateWithFlags};
+    size_t values[3] = {0};
+    void *params[] = {&values[0], &values[1], &values[2]}, *graph;
+    for (int side = 0; side < 2; side++) {
+        CHECK(begin[side](own.streams[side], CU_STREAM_CAPTURE_MODE_RELAXED));
+        for (int i = 0; i < KERNELS_IN_GRAPH; i++)
+            CHECK(sides[side].launch(sides[side].function, 1, 1, 1, 32, 1, 1, 0, own.streams[side], params, NULL));
+        CHECK(end[side](own.streams[side], &graph));
+        CHECK(instantiate[side](&own.graphs[side], graph, 0));
+    }
+}
+
+static void *time_queued(void *suffix) {
+    FIND(hip, hipStreamCreateWithFlags, void **, unsigned);
+    FIND(hip, hipStreamWaitValue32, void *, void *, unsigned, unsigned, unsigned);
+    FIND(hip, hipStreamSynchronize, void *);
+    CHECK(cuCtxSetCurrent(context));
+    CHECK(hipStreamCreateWithFlags(&own.streams[0], CU_STREAM_NON_BLOCKING));
+    CHECK(cuStreamCreate((CUstream *)&own.streams[1], CU_STREAM_NON_BLOCKING));
+    CHECK(cuMemAlloc(&own.device, 256));
+    CHECK(cuMemAllocHost((void **)&own.host, 256));
+    capture_graphs();
+    const struct {
+        const char *label;
+        int count;
+        double scale;
+        void (*step)(bool);
+    } timed[] = {{"copy", LAUNCHES, 1, copy_once}, {"legacy", LAUNCHES, 1.0 / QUERIES, query_legacy},
+                 {"graph", LAUNCHES / 4, 1, launch_graph}};
+    for (int round = 0; round < 3 * repeats; round++) {
+        char label[16];
+        snprintf(label, sizeof label, "%s%s", timed[round % 3].label, (char *)suffix);
+        *own.host = 0;
+        CHECK(hipStreamWaitValue32(own.streams[0], (void *)own.host, 1, CU_STREAM_WAIT_VALUE_EQ, ~0u));
+        CHECK(cuStreamWaitValue32(own.streams[1], (CUdeviceptr)own.host, 1, CU_STREAM_WAIT_VALUE_EQ));
+        pthread_barrier_wait(&queued_calls.together);
+        compare(label, timed[round % 3].count, timed[round % 3].scale, timed[round % 3].step);
+        *own.host = 1;
+        CHECK(hipStreamSynchronize(own.streams[0]));
+        CHECK(cuStreamSynchronize(own.streams[1]));
+    }
+    return NULL;
+}
+
+static void queued(const char *ptx, const char *code_object) {
+    load_on_both_sides(ptx, code_object);
+    queued_calls.copy[0] = find(hip, "hipMemcpyDtoDAsync"), queued_calls.copy[1] = (void *)cuMemcpyDtoDAsync;
+    queued_calls.query[0] = find(hip, "hipStreamQuery"), queued_calls.query[1] = (void *)cuStreamQuery;
+    queued_calls.launch[0] = find(hip, "hipGraphLaunch"), queued_calls.launch[1] = (void *)cuGraphLaunch;
+    CHECK(pthread_barrier_init(&queued_calls.together, NULL, 1));
+    time_queued("");
+    pthread_t other;
+    CHECK(pthread_barrier_destroy(&queued_calls.together) || pthread_barrier_init(&queued_calls.together, NULL, 2));
+    CHECK(pthread_create(&other, NULL, time_queued, "2"));
+    time_queued("2");
+    CHECK(pthread_join(other, NULL));
+}
 
 static int (*push)(dim3, dim3, size_t, void *), (*pop)(dim3 *, dim3 *, size_t *, void **);
 static int (*launch_handle)(void *, dim3, dim3, void **, size_t, void *);
@@ -300,6 +389,7 @@ int main(int count, char **arguments) {
     start_cuda(arguments[3]);
     if (strcmp(mode, "forward") == 0) forward();
     if (strcmp(mode, "launch") == 0) launch(arguments[4], arguments[5]);
+    if (strcmp(mode, "queued") == 0) queued(arguments[4], arguments[5]);
     if (strcmp(mode, "memory") == 0) memory();
     return 0;
 }

@@ -15,6 +15,9 @@ const KERNEL: &str = ".version 7.0\n.target sm_75\n.address_size 64\n\
 const BYPASSED: &str = "Loops of a million calls, on the recording HIP set to return at once.";
 const TWO_THREADS: &str = "As above, by each thread's CPU time, with a stream and an event for each thread.";
 const LAUNCHES: &str = "The median of 200 launches of one kernel into a stalled stream, on AMD's HIP and the mock.";
+const COPIES: &str = "The median of 200 copies of 64 bytes into a stalled stream, on AMD's HIP and the mock.";
+const LEGACY: &str = "While other streams, which do not block it, are busy. On AMD's HIP and the mock.";
+const GRAPHS: &str = "The median of 50 launches of ten kernels into a stalled stream, on AMD's HIP and the mock.";
 const COUNTED: &str = "Counts malloc and its relatives during the loops above.";
 const ALLOCATIONS: &str = "4 KiB at a time while 100,000 allocations are live, on AMD's HIP and the mock.";
 const QUERIES: &str = "Loops of a million calls, on AMD's HIP and the mock.";
@@ -30,6 +33,12 @@ const ROWS: &[(&str, &str, &str, &str, Target, &str)] = &[
     ("mallocs", "Heap use of forwarded calls", "the HIP calls", "allocations", Target::More(0.0), COUNTED),
     ("params", "cuLaunchKernel with kernelParams", "hipModuleLaunchKernel", "ns", Target::Times(1.05), LAUNCHES),
     ("extra", "cuLaunchKernel with extra", "hipModuleLaunchKernel", "ns", Target::Times(1.05), LAUNCHES),
+    ("copy", "cuMemcpyDtoDAsync", "hipMemcpyDtoDAsync", "ns", Target::Times(1.05), COPIES),
+    ("copy2", "cuMemcpyDtoDAsync from two threads", "hipMemcpyDtoDAsync", "ns", Target::Times(1.05), COPIES),
+    ("legacy", "A query of the legacy stream", "hipStreamQuery", "ns", Target::Times(1.05), LEGACY),
+    ("legacy2", "A query of the legacy stream from two threads", "hipStreamQuery", "ns", Target::Times(1.05), LEGACY),
+    ("graph", "cuGraphLaunch", "hipGraphLaunch", "ns", Target::Times(1.05), GRAPHS),
+    ("graph2", "cuGraphLaunch from two threads", "hipGraphLaunch", "ns", Target::Times(1.05), GRAPHS),
     ("memory", "cuMemAlloc and cuMemFree", "hipMalloc and hipFree", "ns", Target::Times(1.1), ALLOCATIONS),
     ("chevrons", "A launch with <<<>>>", "hipModuleLaunchKernel", "ns", Target::Times(1.1), LAUNCHES),
     ("cudaGetDevice", "cudaGetDevice", "hipGetDevice", "ns", Target::Times(1.0), QUERIES),
@@ -61,6 +70,7 @@ pub fn measure(bench: &Bench) -> Result<Vec<Row>> {
     let output = [
         workspace::output(&mut forward)?,
         workspace::output(mode("launch").args([&hip, &ptx, &object]))?,
+        workspace::output(mode("queued").args([&hip, &ptx, &object]))?,
         workspace::output(mode("runtime").args([&hip, &ptx, &object]))?,
         workspace::output(mode("memory").arg(&hip))?,
         workspace::output(&mut start)?,
