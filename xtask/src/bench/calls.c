@@ -76,7 +76,15 @@ struct Caller {
     const char *suffix;
     CUstream stream;
     CUevent event;
+    CUdeviceptr memory;
 };
+
+static __thread struct Caller *copier;
+static int (*copies[2])(CUdeviceptr, CUdeviceptr, size_t, CUstream);
+
+static int copy_for_loop(void *is_ours, void *unused) {
+    return copies[is_ours != NULL](copier->memory, copier->memory + 128, 64, copier->stream);
+}
 
 /* A query ignores the second argument. */
 static double time_loop(int (*function)(void *, void *), void *first, void *second, long *allocations) {
@@ -91,7 +99,7 @@ static double time_loop(int (*function)(void *, void *), void *first, void *seco
 }
 
 static void *time_forwarded(void *argument) {
-    struct Caller *caller = argument;
+    struct Caller *caller = copier = argument;
     FIND(RTLD_DEFAULT, cuStreamQuery, void *, void *);
     FIND(RTLD_DEFAULT, cuEventRecord, void *, void *);
     FIND(hip, hipStreamQuery, void *, void *);
@@ -104,6 +112,8 @@ static void *time_forwarded(void *argument) {
         printf("query%s %f %f\n", caller->suffix, query, time_loop(hipStreamQuery, NULL, NULL, &theirs));
         double record = time_loop(cuEventRecord, caller->event, caller->stream, &ours);
         printf("record%s %f %f\n", caller->suffix, record, time_loop(hipEventRecord, NULL, NULL, &theirs));
+        double copy = time_loop(copy_for_loop, caller, NULL, &ours);
+        printf("copying%s %f %f\n", caller->suffix, copy, time_loop(copy_for_loop, NULL, NULL, &theirs));
         printf("mallocs %ld %ld\n", ours, theirs);
     }
     return NULL;
@@ -114,7 +124,10 @@ static void forward(void) {
     for (int i = 0; i < 3; i++) {
         CHECK(cuStreamCreate(&callers[i].stream, CU_STREAM_NON_BLOCKING));
         CHECK(cuEventCreate(&callers[i].event, CU_EVENT_DISABLE_TIMING));
+        CHECK(cuMemAlloc(&callers[i].memory, 256));
     }
+    /* The bypassed function reads no argument. */
+    copies[0] = find(hip, "hipMemcpyAsync"), copies[1] = (void *)cuMemcpyDtoDAsync;
     void (*bypass)(bool) = find(hip, "cuhip_recording_bypass");
     bypass(true);
     time_forwarded(&callers[0]);

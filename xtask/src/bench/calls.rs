@@ -30,6 +30,8 @@ const ROWS: &[(&str, &str, &str, &str, Target, &str)] = &[
     ("record", "cuEventRecord", "hipEventRecord", "ns", Target::More(10.0), BYPASSED),
     ("query2", "cuStreamQuery from two threads", "hipStreamQuery", "ns", Target::More(10.0), TWO_THREADS),
     ("record2", "cuEventRecord from two threads", "hipEventRecord", "ns", Target::More(10.0), TWO_THREADS),
+    ("copying", "A small copy", "hipMemcpyAsync", "ns", Target::None, BYPASSED),
+    ("copying2", "A small copy from two threads", "hipMemcpyAsync", "ns", Target::None, TWO_THREADS),
     ("mallocs", "Heap use of forwarded calls", "the HIP calls", "allocations", Target::More(0.0), COUNTED),
     ("params", "cuLaunchKernel with kernelParams", "hipModuleLaunchKernel", "ns", Target::Times(1.05), LAUNCHES),
     ("extra", "cuLaunchKernel with extra", "hipModuleLaunchKernel", "ns", Target::Times(1.05), LAUNCHES),
