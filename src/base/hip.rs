@@ -139,7 +139,6 @@ macro_rules! recordable {
 }
 
 recordable! { $
-    fn hipStreamGetPriority(hipStream_t, *mut i32);
     fn hipMemcpyAsync(*mut c_void, *const c_void, usize, hipMemcpyKind, hipStream_t);
     fn hipMemcpy3DAsync(*const hipMemcpy3DParms, hipStream_t);
     fn hipMemsetD8Async(*mut c_void, u8, usize, hipStream_t);

@@ -43,16 +43,6 @@ impl LiveStream<'_> {
         unsafe { hipStreamSynchronize(self.0) }
     }
 
-    /// The legacy stream has the default priority. HIP refuses to say so.
-    pub fn priority(self) -> Result<i32> {
-        let mut priority = 0;
-        if self != Self::LEGACY {
-            // SAFETY: the stream is live and the output is valid to write.
-            unsafe { hipStreamGetPriority(self.0, &mut priority)? };
-        }
-        Ok(priority)
-    }
-
     /// Makes later work wait for the event's last record.
     #[inline(always)]
     pub fn wait_for(self, event: &HipEvent) -> Result {

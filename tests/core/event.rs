@@ -62,6 +62,7 @@ fn bad_events_and_flags_never_reach_hip() {
     let gpu = gpu();
     let (stream, live, stale) = (gpu.stream(), gpu.event(), gpu.event());
     ok!(cuEventDestroy_v2(stale));
+    ok!(cuStreamSynchronize(stream));
     let calls = record_hip(|| {
         for event in [CUevent::NULL, stale, CUevent(stream.0)] {
             fails!(cuEventQuery(event), CUDA_ERROR_INVALID_HANDLE);

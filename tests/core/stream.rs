@@ -207,7 +207,7 @@ fn a_wait_stalls_none_of_16_streams_and_warns_beyond() {
             let gpu = gpu();
             let digits = Digits::new(&gpu);
             let streams: Vec<_> = (0..count).map(|_| gpu.stream()).collect();
-            // HIP gives a stream its queue at first use.
+            // A stream gets its queue at first use.
             streams.iter().for_each(|&stream| digits.append(stream, 0));
             gpu.synchronize();
             for &stalled in &streams {
@@ -225,6 +225,18 @@ fn a_wait_stalls_none_of_16_streams_and_warns_beyond() {
         });
         assert_eq!(child.stderr.matches("GPU_MAX_HW_QUEUES").count(), usize::from(count > 16), "{}", child.stderr);
     }
+}
+
+#[test]
+fn a_pool_of_idle_streams_takes_no_hardware_queues() {
+    let child = isolated(&[], || {
+        let gpu = gpu();
+        let digits = Digits::new(&gpu);
+        let pool = Vec::from_iter((0..64).map(|at| get!(cuStreamCreateWithPriority(_, 0, -(at % 2)))));
+        pool[..3].iter().for_each(|&stream| digits.append(stream, 0));
+        gpu.synchronize();
+    });
+    assert!(!child.stderr.contains("queues"), "{}", child.stderr);
 }
 
 #[test]

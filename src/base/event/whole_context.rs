@@ -28,7 +28,7 @@ pub fn wait(call: &Call, context: CUcontext, event: CUevent) -> Result {
     context::get(context)?;
     let (context, event) = (context::named(call, context)?, resolve(call, event)?);
     crate::capture::refuse_in(&context).and_then(|()| event.check_is_real())?;
-    // The program may record the event again, so the streams that it makes later wait for a copy.
+    // The program may record the event again, so the streams that it starts to use later wait for a copy.
     let (awaited, waiting) = (context.state::<Awaited>(), Arc::new(stream::helper(&context)?));
     let mut fence = awaited.0.lock();
     fence.iter().try_for_each(|earlier| earlier.hold_up_hip(waiting.live()))?;
@@ -37,10 +37,10 @@ pub fn wait(call: &Call, context: CUcontext, event: CUevent) -> Result {
     stream::for_each_in(&context, |stream| fence.hold_up_hip(stream.into()))
 }
 
-/// Makes a new stream wait for what the others of its context do.
-pub fn admit(context: &Context, stream: LiveStream) -> Result {
+/// Lends what the streams of a context must wait for, if anything. No further wait is added meanwhile.
+pub fn with_awaited<R>(context: &Context, body: impl FnOnce(Option<&Fence>) -> R) -> R {
     let awaited = context.state::<Awaited>();
     let mut fence = awaited.0.lock();
     fence.take_if(|fence| fence.is_passed());
-    fence.iter().try_for_each(|fence| fence.hold_up_hip(stream))
+    body(fence.as_ref())
 }

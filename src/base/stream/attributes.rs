@@ -53,7 +53,7 @@ pub fn get_flags(call: &Call, handle: CUstream, out: Out<u32>) -> Result {
 }
 
 pub fn get_priority(call: &Call, handle: CUstream, out: Out<i32>) -> Result {
-    out.write(resolve(call, handle)?.live().priority()?)
+    out.write(resolve(call, handle)?.priority())
 }
 
 pub fn id(call: &Call, handle: CUstream, out: Out<u64>) -> Result {
@@ -86,7 +86,7 @@ pub fn get(call: &Call, handle: CUstream, attribute: CUstreamAttrID, out: Out<CU
         CU_STREAM_ATTRIBUTE_SYNCHRONIZATION_POLICY => value.syncPolicy = hints.synchronization,
         CU_STREAM_ATTRIBUTE_MEM_SYNC_DOMAIN => value.memSyncDomain = hints.domain,
         CU_STREAM_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP => value.memSyncDomainMap = hints.domain_map,
-        CU_STREAM_ATTRIBUTE_PRIORITY => value.priority = stream.live().priority()?,
+        CU_STREAM_ATTRIBUTE_PRIORITY => value.priority = stream.priority(),
         _ => return Err(Error::invalid_value(NO_SUCH_ATTRIBUTE)),
     }
     out.write(value)
@@ -104,7 +104,7 @@ pub fn set(call: &Call, handle: CUstream, attribute: Result<StreamAttribute>) ->
             }
             StreamAttribute::Domain(domain) => hints.domain = domain,
             StreamAttribute::DomainMap(map) => hints.domain_map = map,
-            StreamAttribute::Priority(new) if super::clamped_priority(call, new)? == stream.live().priority()? => {}
+            StreamAttribute::Priority(new) if super::clamped_priority(call, new)? == stream.priority() => {}
             StreamAttribute::Priority(_) => return Err(Error::unsupported("HIP cannot change a stream's priority")),
             StreamAttribute::Unknown => return Err(Error::invalid_value(NO_SUCH_ATTRIBUTE)),
         }

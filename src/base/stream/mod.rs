@@ -13,6 +13,7 @@ use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
 use crate::capture;
+use crate::event::whole_context;
 use crate::prelude::*;
 
 pub use per_thread::PerThread;
@@ -25,17 +26,45 @@ pub struct Stream {
     /// As the program knows it.
     pub handle: CUstream,
     pub context: Arc<Context>,
-    pub hip: Arc<HipStream>,
+    /// Made at first use, since each takes a hardware queue and programs keep pools of idle streams.
+    hip: OnceCell<Arc<HipStream>>,
+    priority: i32,
     is_blocking: bool,
     id: u64,
     hints: Mutex<attributes::Hints>,
 }
 
 impl Stream {
-    fn new(handle: CUstream, hip: HipStream, context: Arc<Context>, is_blocking: bool) -> Self {
+    fn new(handle: CUstream, context: Arc<Context>, priority: i32, is_blocking: bool) -> Self {
         context.blocking_streams.fetch_add(is_blocking.into(), Relaxed);
-        Self { handle, context, hip: Arc::new(hip), is_blocking, id: new_id(), hints: Mutex::default() }
+        Self { handle, context, hip: OnceCell::new(), priority, is_blocking, id: new_id(), hints: Mutex::default() }
     }
+
+    /// Its device must be selected.
+    #[cold]
+    fn start(&self) -> Result {
+        let flags = if self.is_blocking { hipStreamDefault } else { hipStreamNonBlocking };
+        whole_context::with_awaited(&self.context, |awaited| {
+            let make = || {
+                let hip = HipStream::with_priority(self.context.device, flags, self.priority)?;
+                awaited.iter().try_for_each(|fence| fence.hold_up_hip(hip.live())).map(|()| Arc::new(hip))
+            };
+            self.hip.get_or_try_init(make).map(drop)
+        })
+    }
+}
+
+#[inline(always)]
+fn started<'a>(stream: Pinned<Stream>) -> Result<Resolved<'a>> {
+    if stream.hip.get().is_none() {
+        stream.start()?;
+    }
+    Ok(Resolved::Created(stream))
+}
+
+/// Those of the chosen streams that have ever been used.
+fn used<'a>(chosen: impl Fn(&Stream) -> bool) -> impl Iterator<Item = Resolved<'a>> {
+    STREAMS.iter().filter(move |stream| stream.hip.get().is_some() && chosen(stream)).map(Resolved::Created)
 }
 
 impl Drop for Stream {
@@ -54,7 +83,7 @@ fn new_id() -> u64 {
 /// A checked stream parameter. Its context is usable and its device is selected.
 pub enum Resolved<'a> {
     Legacy(Ref<'a, Arc<Context>>),
-    /// By the program, or for a thread as its default.
+    /// By the program, or for a thread as its default. It has been started.
     Created(Pinned<Stream>),
 }
 
@@ -88,7 +117,11 @@ impl Resolved<'_> {
     /// What keeps HIP's stream alive, unless it is the legacy one.
     #[inline]
     pub fn owner(&self) -> Option<&Arc<HipStream>> {
-        if let Self::Created(stream) = self { Some(&stream.hip) } else { None }
+        if let Self::Created(stream) = self { stream.hip.get() } else { None }
+    }
+
+    pub fn priority(&self) -> i32 {
+        if let Self::Created(stream) = self { stream.priority } else { 0 }
     }
 
     /// Whether it and the legacy stream wait for each other.
@@ -129,11 +162,11 @@ pub fn resolve<'a>(call: &Call<'a>, handle: CUstream) -> Result<Resolved<'a>> {
     match handle {
         CUstream::NULL => default(call),
         CU_STREAM_LEGACY => call.context().map(Resolved::Legacy),
-        CU_STREAM_PER_THREAD => per_thread::get(call).map(Resolved::Created),
+        CU_STREAM_PER_THREAD => per_thread::get(call).and_then(started),
         _ => {
             let stream = STREAMS.get_again(handle, &call.thread.recent_stream)?;
             stream.context.activate(call)?;
-            Ok(Resolved::Created(stream))
+            started(stream)
         }
     }
 }
@@ -141,7 +174,7 @@ pub fn resolve<'a>(call: &Call<'a>, handle: CUstream) -> Result<Resolved<'a>> {
 /// The stream that the null handle means for the symbol that was called.
 #[inline(always)]
 pub fn default<'a>(call: &Call<'a>) -> Result<Resolved<'a>> {
-    if call.per_thread { per_thread::get(call).map(Resolved::Created) } else { call.context().map(Resolved::Legacy) }
+    if call.per_thread { per_thread::get(call).and_then(started) } else { call.context().map(Resolved::Legacy) }
 }
 
 /// Says "not ready" for the legacy stream while a blocking stream is busy. HIP would queue a wait to find that out, and
@@ -150,8 +183,8 @@ pub fn default<'a>(call: &Call<'a>) -> Result<Resolved<'a>> {
 pub fn check_not_held_up(_: &Call, stream: &Resolved) -> Result {
     #[cold]
     fn query_blocking_streams(context: &Context) -> Result {
-        let streams = STREAMS.iter().filter(|stream| stream.is_blocking && *stream.context == *context);
-        streams.map(Resolved::Created).filter(|it| !it.is_capturing()).try_for_each(|stream| stream.live().query())
+        let streams = used(|stream| stream.is_blocking && *stream.context == *context);
+        streams.filter(|stream| !stream.is_capturing()).try_for_each(|stream| stream.live().query())
     }
     match stream {
         Resolved::Legacy(context) if context.blocking_streams.load(Relaxed) > 0 => query_blocking_streams(context),
@@ -169,10 +202,8 @@ pub fn create(call: &Call, out: Out<CUstream>, flags: u32, priority: i32) -> Res
     queues::destroy_finished();
     let context = out.check().and_then(|()| call.context())?.clone();
     require(flags & !CU_STREAM_NON_BLOCKING == 0, "CUDA has no such flag for a stream")?;
-    let flags = if flags == CU_STREAM_NON_BLOCKING { hipStreamNonBlocking } else { hipStreamDefault };
-    let hip = HipStream::with_priority(context.device, flags, clamped_priority(call, priority)?)?;
-    crate::event::whole_context::admit(&context, hip.live())?;
-    out.write(STREAMS.insert(|handle| Stream::new(handle, hip, context, flags == hipStreamDefault))?.handle)
+    let (priority, is_blocking) = (clamped_priority(call, priority)?, flags != CU_STREAM_NON_BLOCKING);
+    out.write(STREAMS.insert(|handle| Stream::new(handle, context, priority, is_blocking))?.handle)
 }
 
 pub fn clamped_priority(_: &Call, priority: i32) -> Result<i32> {
@@ -189,7 +220,7 @@ pub fn destroy(_: &Call, handle: CUstream) -> Result {
 }
 
 fn remove(handle: CUstream) -> Option<()> {
-    STREAMS.remove(handle).map(|stream| capture::abandon(stream.hip.raw()))
+    STREAMS.remove(handle).map(|stream| stream.hip.get().into_iter().for_each(|hip| capture::abandon(hip.raw())))
 }
 
 pub fn release(_: &Call, context: &Context) {
@@ -213,16 +244,15 @@ pub fn helper(context: &Context) -> Result<HipStream> {
 
 /// Visits every stream of a context that has a handle, starting with `None` for the legacy one.
 pub fn for_each_in(context: &Context, visit: impl FnMut(Option<&Arc<HipStream>>) -> Result) -> Result {
-    let streams: Vec<_> = STREAMS.iter().filter(|stream| *stream.context == *context).map(Resolved::Created).collect();
+    let streams: Vec<_> = used(|stream| *stream.context == *context).collect();
     capture::refuse_in(context)?;
     [None].into_iter().chain(streams.iter().map(Resolved::owner)).try_for_each(visit)
 }
 
 /// Waits for a context's work, and as far as HIP allows for no other's. Its device must be selected.
 pub fn synchronize_all(context: &Context) -> Result {
-    let is_neighbour =
-        |stream: &Pinned<Stream>| *stream.context != *context && stream.context.device.hip == context.device.hip;
-    let others: Vec<_> = STREAMS.iter().filter(is_neighbour).map(|stream| stream.hip.raw()).collect();
+    let is_neighbour = |stream: &Stream| *stream.context != *context && stream.context.device.hip == context.device.hip;
+    let others: Vec<_> = used(is_neighbour).map(|stream| stream.hip()).collect();
     if others.is_empty() {
         return safe::synchronize_device();
     }

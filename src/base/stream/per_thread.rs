@@ -4,7 +4,7 @@
 
 use std::cell::RefCell;
 
-use super::{HipStream, STREAMS, Stream, remove};
+use super::{STREAMS, Stream, remove};
 use crate::prelude::*;
 
 /// One thread's streams, each with its context. The program never sees these handles.
@@ -39,10 +39,10 @@ pub(super) fn get(call: &Call) -> Result<Pinned<Stream>> {
 
 #[cold]
 fn create(call: &Call, context: &Arc<Context>) -> Result<Pinned<Stream>> {
-    let (hip, mut hidden) = (HipStream::new(context.device, hipStreamDefault)?, CUstream::NULL);
+    let mut hidden = CUstream::NULL;
     STREAMS.insert(|handle| {
         hidden = handle;
-        Stream::new(CU_STREAM_PER_THREAD, hip, context.clone(), true)
+        Stream::new(CU_STREAM_PER_THREAD, context.clone(), 0, true)
     })?;
     let mut streams = call.thread.default_streams.0.take();
     streams.retain(|&(_, stream)| STREAMS.find(stream).is_some());

@@ -76,10 +76,6 @@ impl Recorder for Member {
         self.capture.spoil(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "this call cannot be captured")
     }
 
-    unsafe fn hipStreamGetPriority(&self, _: hipStream_t, _: *mut i32) -> Option<Result> {
-        None
-    }
-
     unsafe fn hipMemcpyAsync(
         &self,
         target: *mut c_void,
