@@ -17,7 +17,9 @@ impl Launchable {
         if dynamic_shared_bytes > self.max_dynamic_shared_bytes() as usize {
             return Ok(0);
         }
-        self.blocks_in_hip(threads, self.allocated_shared_bytes(dynamic_shared_bytes))
+        // HIP counts two thirds of RDNA3's registers, and so finds no room for some blocks that run.
+        let fits = threads as u32 <= self.max_threads;
+        Ok(self.blocks_in_hip(threads, self.allocated_shared_bytes(dynamic_shared_bytes))?.max(fits.into()))
     }
 
     /// The dynamic shared memory that makes the total what the hardware hands out. HIP divides by the size as given.

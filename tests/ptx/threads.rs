@@ -66,6 +66,23 @@ fn a_producer_hands_over_through_a_named_barrier_or_an_mbarrier() {
 
 /// The barrier is the one in CUDA's cooperative groups: a word after the first of the workspace.
 #[test]
+fn the_largest_block_of_a_kernel_with_many_registers_fits_once() {
+    let each = |line: fn(u32) -> String| String::from_iter((0..150).map(line));
+    let hungry = format!(
+        ".reg .b32 many<150>; mov.u32 r0, 1; {} {} red.global.add.u32 [base], r0;",
+        each(|at| format!("ld.volatile.global.u32 many{at}, [base+4];")),
+        each(|at| format!("st.volatile.global.u32 [base+4], many{at};")),
+    );
+    let gpu = gpu();
+    let plain = gpu.kernel(&module("", &hungry), "k");
+    assert!(get!(cuOccupancyMaxActiveBlocksPerMultiprocessor(_, plain, 1024, 0)) >= 1);
+    let uses_grid = "mov.u32 r1, %envreg1; mov.u32 r2, %envreg2; or.b32 r1, r1, r2; setp.eq.u32 p0, r1, 0; @p0 trap;";
+    let (kernel, out) = (gpu.kernel(&module("", &format!("{uses_grid} {hungry}")), "k"), gpu.zeros(8));
+    ok!(cuLaunchCooperativeKernel(kernel, 1, 1, 1, 1024, 1, 1, 0, CUstream::NULL, params![out].as_ptr().cast_mut()));
+    assert_eq!(gpu.read::<u32>(out, 1), [1024]);
+}
+
+#[test]
 fn a_cooperative_grid_can_synchronise() {
     let body = "mov.u32 r0, %envreg1; mov.u32 r1, %envreg2; mov.b64 q0, {r1, r0}; setp.eq.u64 p0, q0, 0; @p0 trap;
         red.global.add.u32 [base], 1; bar.sync 0; setp.ne.u32 p0, t, 0; @p0 bra joined;

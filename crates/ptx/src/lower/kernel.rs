@@ -74,7 +74,9 @@ fn attributes(unit: &Unit<'_>) -> String {
     let shares = if unit.is_cdna3() || unit.target.gfx == "gfx90a" { 2 } else { 1 };
     let is_plain = unit.program.functions.len() == 1 && !unit.has(Effect::WarpAligned);
     let fewest = if is_plain { FEWEST_REGISTERS } else { FEWEST_FOR_CALLS_AND_MATRICES };
-    let registers =
-        unit.bounds.max_registers.map(|limit| format!(" \"amdgpu-num-vgpr\"=\"{}\"", limit.max(fewest) / shares));
+    // HIP refuses a cooperative launch that needs more of RDNA's registers than it counts.
+    let is_counted_short = unit.has(Effect::GridSync) && unit.target.wave_size == 32 && most > 512;
+    let limit = unit.bounds.max_registers.into_iter().chain(is_counted_short.then_some(128)).min();
+    let registers = limit.map(|limit| format!(" \"amdgpu-num-vgpr\"=\"{}\"", limit.max(fewest) / shares));
     format!("\"amdgpu-flat-work-group-size\"=\"{least},{most}\"{}", registers.unwrap_or_default())
 }
