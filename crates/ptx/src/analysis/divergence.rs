@@ -76,6 +76,8 @@ impl Uses {
         uses.sources.push(CALLER);
         let mut reaching = Reaching::new(function, graph);
         let has_windows = program.kernel().effects.has(Effect::GenericWindow);
+        let all_read = std::cell::LazyCell::new(|| function.read_registers());
+        let is_alone_read = |written: &[_]| written.iter().skip(1).all(|other| !all_read.contains(other));
         for (index, block) in graph.blocks.iter().enumerate() {
             if let Some(condition) = block.condition {
                 for value in reaching.writers(condition, index, block.statements.end) {
@@ -89,7 +91,9 @@ impl Uses {
                     has(Effect::Uniform) || among == Among::Warp && warps::is_uniform(function, instruction);
                 let is_private = has(Effect::LocalSpace) || has(Effect::GenericLoad) && has_windows;
                 let is_unsettled = block.takes_turns && (has(Effect::Reads) || has(Effect::Polls));
-                if !is_uniform && (has(Effect::Varying) || is_private || is_unsettled || is_call) {
+                // Lanes that take turns may bring a shuffle different values from different places.
+                let copies_a_lane = instruction.opcode == "shfl" && !block.takes_turns && is_alone_read(&written);
+                if !is_uniform && (has(Effect::Varying) && !copies_a_lane || is_private || is_unsettled || is_call) {
                     uses.sources.push(statement);
                 }
                 for register in read {

@@ -56,6 +56,12 @@ impl<'a> Function<'a> {
         (written, read)
     }
 
+    /// Every register that some instruction reads.
+    pub fn read_registers(&self) -> FxHashSet<Register> {
+        let all = self.instructions_in(0..self.facts.len());
+        all.flat_map(|(_, instruction, facts)| self.registers(instruction, facts).1).collect()
+    }
+
     /// The registers among some parameters or results.
     pub fn formal_registers(&self, formals: &[Formal]) -> impl Iterator<Item = u32> {
         formals.iter().flat_map(|formal| match *formal {
@@ -70,8 +76,7 @@ impl<'a> Function<'a> {
             return;
         }
         let all = || self.instructions_in(0..self.facts.len());
-        let mut read: FxHashSet<Register> =
-            all().flat_map(|(_, instruction, facts)| self.registers(instruction, facts).1).collect();
+        let mut read = self.read_registers();
         read.extend(
             self.body
                 .results

@@ -29,6 +29,8 @@ pub struct Frame<'a> {
     /// Set if they do so only in some stretches of it. The index is that of the stretch that is being lowered.
     pub(super) division: Option<&'a Division<'a>>,
     pub(super) stretch: Cell<Option<usize>>,
+    /// Whether all lanes of the warp are known to be here together, so that they need not wait for each other.
+    pub(super) has_whole_warp: Cell<bool>,
     /// How many inlined calls enclose this one.
     pub(super) depth: usize,
     /// Where its registers and variables lie, if it is a subroutine.
@@ -60,7 +62,7 @@ impl<'a> Frame<'a> {
     pub fn empty(builder: &Builder<'_>) -> Self {
         let (labels, variables, exit, scheduler, depth, arena, depot, local_element, layout, far_page) =
             Default::default();
-        let (division, stretch, mirrors) = Default::default();
+        let (division, stretch, mirrors, has_whole_warp) = Default::default();
         Self {
             labels,
             variables,
@@ -70,6 +72,7 @@ impl<'a> Frame<'a> {
             division,
             stretch,
             mirrors,
+            has_whole_warp,
             depth,
             layout,
             far_page,
@@ -127,14 +130,20 @@ impl Emitter<'_> {
             self.cross_to(index);
             match statement {
                 Statement::Label(label) => {
-                    self.frame.labels[label.0 as usize].into_iter().for_each(|block| self.start(block));
+                    if let Some(block) = self.frame.labels[label.0 as usize] {
+                        self.frame.has_whole_warp.set(false);
+                        self.start(block);
+                    }
                 }
                 Statement::Instruction(instruction) => {
                     sources.iter().for_each(|sources| self.locate_instruction(sources, instruction));
                     if function.yield_points.binary_search(&index).is_ok() {
                         self.yield_before(instruction, facts);
                     }
+                    let may_part = instruction.guard.is_some() || facts.flow != Flow::Next;
+                    self.frame.has_whole_warp.update(|has| has && !may_part);
                     self.guarded(instruction, facts);
+                    self.frame.has_whole_warp.update(|has| has && !may_part && !facts.effects.has(Effect::Waits));
                 }
             }
         }
@@ -174,8 +183,9 @@ impl Emitter<'_> {
     }
 
     fn instruction(&self, instruction: &Instruction<'_>, facts: Facts) {
-        if facts.effects.has(Effect::WarpAligned) && self.scheduler().is_some() {
+        if facts.effects.has(Effect::WarpAligned) && self.scheduler().is_some() && !self.frame.has_whole_warp.get() {
             self.sync_warp(Value::i32(u32::MAX));
+            self.frame.has_whole_warp.set(true);
         }
         let role = if matches!(instruction.opcode, "atom" | "red") { Role::Atomic } else { Role::Other };
         let context = self.unit.program.context(self.function);

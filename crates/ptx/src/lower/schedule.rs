@@ -175,6 +175,7 @@ impl Emitter<'_> {
         if scope != Scope::Block || may_fault {
             self.when(runtime::has_failed(self), || self.exit());
         }
+        self.frame.has_whole_warp.set(false);
         self.start(scheduler.suspend(self, NOTHING));
     }
 
@@ -222,6 +223,9 @@ impl Emitter<'_> {
             self.show_mask(Role::Arrival, || mask);
         }
         let Some(scheduler) = self.scheduler() else { return operation(inputs) };
+        if matches!(party, Party::Lanes(_)) && self.frame.has_whole_warp.get() && !self.unit.variant.is_debug {
+            return operation(inputs);
+        }
         let known = scheduler.meetings.borrow().iter().position(|meeting| meeting.kind == kind);
         let index = known.unwrap_or_else(|| {
             let (mut meetings, inputs) = (scheduler.meetings.borrow_mut(), inputs.iter());

@@ -84,6 +84,7 @@ impl<'a> Emitter<'a> {
         let Some(division) = self.frame.division else { return };
         let owner = division.stretches.owners[statement];
         if let Some(door) = division.door(self.frame.stretch.replace(owner), statement) {
+            self.frame.has_whole_warp.set(false);
             self.jump(door);
         }
         for (stretch, doors) in division.all() {

@@ -19,14 +19,14 @@ pub struct Operands<'v> {
     pub loaded: &'v Loaded,
 }
 
-/// Adds a product to `sums`. Where the processor has no suitable instruction, `portable` does so, given A, B and the sums.
+/// Adds a product to `sums`. Where the processor has no suitable instruction, `portable` does so, and is told if that is rare.
 pub fn multiply(
     e: &Emitter<'_>,
     operands: &Operands<'_>,
     sums: &[Value],
-    portable: impl FnOnce(&Emitter<'_>, [&[Value]; 3]) -> Values,
+    portable: impl FnOnce(bool) -> Values,
 ) -> Values {
-    let &Operands { types, a, b, .. } = operands;
+    let &Operands { types, b, .. } = operands;
     let (has_wmma, has_mfma) = match (types, sums.len(), b.len()) {
         ([F16 | BF16, _], 4, 2) => (true, e.unit.is_cdna3()),
         ([S8, S8], 4, 1 | 2) => (true, e.unit.is_cdna3() || e.unit.target.gfx == "gfx90a"),
@@ -42,17 +42,9 @@ pub fn multiply(
         let permutations = mfma_permutations(e);
         // MFMA writes the registers of all 64 lanes, whether or not their warp is here.
         let both_warps = e.icmp("eq", e.wave_ballot(Value::TRUE), -1);
-        // A copy of the portable form at each product would be most of a kernel, and take minutes to compile.
-        let alone = || {
-            let (name, result) = (format!("mma{}.{}", types[0], b.len()), sums[0].ty.vector(4));
-            e.elements(e.rare_helper(&name, result, &[a, b, sums].concat(), |e, all| {
-                let (factors, sums) = all.split_at(a.len() + b.len());
-                e.vector(&portable(e, [&factors[..a.len()], &factors[a.len()..], sums]))
-            }))
-        };
-        e.if_else_many(both_warps, || add(mfma(e, operands, permutations)), alone)
+        e.if_else_many(both_warps, || add(mfma(e, operands, permutations)), || portable(true))
     } else {
-        portable(e, [a, b, sums])
+        portable(false)
     }
 }
 

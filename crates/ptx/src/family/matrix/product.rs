@@ -14,6 +14,9 @@ use crate::syntax::Type::{self, *};
 /// The types of A and B.
 pub const FACTORS: &[Type] = &[F16, BF16, TF32, F64, S8, U8, S4, U4, B1];
 
+/// A function with more matrix instructions than this calls their portable form.
+const MOST_COPIES: usize = 32;
+
 /// The type of a register that holds elements of A or B.
 pub fn word_type(ty: Type) -> Type {
     match ty {
@@ -95,11 +98,19 @@ impl Product {
         let (a, b) = (&words(a), &words(b));
         let start: Values = sums.iter().map(|&sum| if self.saturates { Value::i32(0) } else { sum }).collect();
         let operands = native::Operands { types: self.factors, a, b, loaded };
-        let mut totals = native::multiply(e, &operands, &start, |e, [a, b, sums]| self.by_shuffles(e, a, b, sums));
+        let mut totals = native::multiply(e, &operands, &start, |is_rare| {
+            let name = format!("{}.{}.{}", self.name(), a.len(), b.len());
+            compactly(e, is_rare, &name, [a, b, &start], |e, [a, b, sums]| self.by_shuffles(e, a, b, sums))
+        });
         if self.saturates {
             totals.iter_mut().zip(sums).for_each(|(total, &sum)| *total = e.intrinsic("sadd.sat", &[*total, sum]));
         }
         totals
+    }
+
+    /// Differs for any two products that differ in their arithmetic.
+    pub fn name(self) -> String {
+        format!("mma{}{}.{}{}", self.factors[0], self.factors[1], self.bit_operation, self.rounding as u8)
     }
 
     /// Each lane fetches the rows and columns that its own results need.
@@ -138,6 +149,27 @@ impl Product {
             rounding => in_mode(e, rounding, "fma", &[a, b, sum]),
         })
     }
+}
+
+/// Runs `portable` on A, B and the sums. A copy of it at each product would be most of a large kernel, and take minutes to
+/// compile, so there it becomes a function, which `name` must identify.
+pub fn compactly(
+    e: &Emitter<'_>,
+    is_rare: bool,
+    name: &str,
+    operands @ [a, b, sums]: [&[Value]; 3],
+    portable: impl FnOnce(&Emitter<'_>, [&[Value]; 3]) -> Values,
+) -> Values {
+    let products =
+        e.function.instructions_in(0..e.function.facts.len()).filter(|(_, it, _)| it.opcode.ends_with("mma"));
+    if !is_rare && products.take(MOST_COPIES + 1).count() <= MOST_COPIES {
+        return portable(e, operands);
+    }
+    let result = sums[0].ty.vector(sums.len() as u32);
+    e.elements(e.rare_helper(name, result, &[a, b, sums].concat(), |e, all| {
+        let (factors, sums) = all.split_at(a.len() + b.len());
+        e.vector(&portable(e, [&factors[..a.len()], &factors[a.len()..], sums]))
+    }))
 }
 
 /// The floats of a word, in the type in which they are multiplied.

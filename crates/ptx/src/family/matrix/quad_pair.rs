@@ -1,6 +1,6 @@
 //! `mma.m8n8k4` on halves. A warp makes four products, each in lanes `4 * q` to `4 * q + 3` and the four 16 above them.
 
-use super::product::{Product, accumulator_registers, pack, unpack};
+use super::product::{Product, accumulator_registers, compactly, pack, unpack};
 use crate::decode::{Decoder, Done};
 use crate::diagnostic::Result;
 use crate::ir::{Ty, Value, Values};
@@ -24,17 +24,20 @@ pub fn mma(
             e.bits(e.vector(&e.get_all(&registers).iter().map(|&pair| e.bits(pair)).collect::<Values>()))
         });
         let sums = unpack(e, &e.get_all(&sums));
-        let total = |index: u32| {
+        let total = |e: &Emitter<'_>, [a, b, sums]: [&[Value]; 3], index: u32| {
             let (row, column) = place(e, result_type, index);
             let sum = if sum_type == result_type {
                 sums[index as usize]
             } else {
-                e.extract(e.shuffle(e.vector(&sums), holder(e, row)), column)
+                e.extract(e.shuffle(e.vector(sums), holder(e, row)), column)
             };
-            let (row, column) = (line(e, a, row, layouts[0]), line(e, b, column, !layouts[1]));
+            let (row, column) = (line(e, a[0], row, layouts[0]), line(e, b[0], column, !layouts[1]));
             row.into_iter().zip(column).fold(sum, |sum, (a, b)| product.dot(e, a, b, sum))
         };
-        e.set_all(&results, &pack(e, (0..8).map(total).collect(), result_type));
+        let name = format!("mma.quad{result_type}{sum_type}.{}.{}", layouts[0], layouts[1]);
+        let totals =
+            compactly(e, false, &name, [&[a], &[b], &sums], |e, all| (0..8).map(|it| total(e, all, it)).collect());
+        e.set_all(&results, &pack(e, totals, result_type));
     })
 }
 
