@@ -50,7 +50,7 @@ impl Launch {
         // SAFETY: the caller's promise.
         let _padded = unsafe { arguments.complete(&function)? };
         Ok(Self {
-            runnable: function.runnable(shape.shared_bytes)?,
+            runnable: function.runnable(&shape.block, shape.shared_bytes)?,
             function,
             shape,
             arguments,

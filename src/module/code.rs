@@ -32,7 +32,7 @@ pub struct Code {
 
 /// The code of one source file.
 pub enum Unit {
-    Ptx(Box<ptx::Module>),
+    Ptx(Arc<ptx::Module>),
     Native(CodeObject),
 }
 
@@ -125,7 +125,7 @@ impl Code {
         let program = with_room(|| cuhip_jit::load(&image.name, &image.bytes, target))?;
         let mut objects = Vec::new();
         let units = program.parts.into_iter().map(|part| match part {
-            Part::Ptx(module) => Unit::Ptx(module),
+            Part::Ptx(module) => Unit::Ptx(module.into()),
             Part::Native(Native { bytes, object }) => {
                 objects.push(bytes);
                 Unit::Native(object)
@@ -225,7 +225,7 @@ impl Code {
                 let kernel = &module.kernels()[id.index];
                 variant.heeds_faults |= module.may_fault();
                 let compiled =
-                    with_room(|| cuhip_jit::compile_variant(module, kernel, &self.target, self.options, variant))
+                    with_room(|| cuhip_jit::compile_for_launch(module, kernel, &self.target, self.options, variant))
                         .map_err(ptx_failure)?;
                 let (metadata, needs) = (compiled.metadata.clone(), compiled.needs());
                 (Some(compiled), metadata, needs, kernel.bounds.required_block, module.sm())

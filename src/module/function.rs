@@ -71,11 +71,11 @@ impl Launchable {
         Ok(Self { hip, function })
     }
 
-    /// The code for a launch with this much dynamic shared memory, which must be within the function's limit.
+    /// The code for a launch with such blocks and this much dynamic shared memory, which must be within the function's limit.
     #[inline(always)]
-    pub fn runnable(&self, shared_bytes: u32) -> Result<Runnable> {
+    pub fn runnable(&self, block: &[u32; 3], shared_bytes: u32) -> Result<Runnable> {
         let Function { module, id, variants, .. } = &**self.function;
-        variants.choose(module, *id, self, Runnable { hip: self.hip, shared_bytes })
+        variants.choose(module, *id, self, block, Runnable { hip: self.hip, shared_bytes })
     }
 
     /// Clone this to keep the code loaded beyond the call, as a graph must.

@@ -40,7 +40,7 @@ impl Kernel {
     pub(super) fn description(&self, device: &Device) -> Result<&Description> {
         self.devices[device.ordinal as usize].description.get_or_try_init(|| {
             let code = self.library.code(device)?;
-            Ok(code.compile(code.find(&self.name.to_string_lossy())?, Default::default())?.0)
+            Ok(code.compile(code.find(&self.name.to_string_lossy())?, super::variants::likely())?.0)
         })
     }
 

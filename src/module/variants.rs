@@ -20,7 +20,16 @@ const DEFAULT_STACK_BYTES: u32 = 1024;
 #[derive(Default)]
 struct MayFault(AtomicBool);
 
+/// The same for any context.
+static SOME_MAY_FAULT: AtomicBool = AtomicBool::new(false);
+
+/// The form to describe a kernel by when there is no context. If its launch needs another, it is compiled twice.
+pub fn likely() -> Variant {
+    Variant { heeds_faults: SOME_MAY_FAULT.load(Relaxed), ..Variant::default() }
+}
+
 pub fn expect_faults(context: &Context) {
+    SOME_MAY_FAULT.store(true, Relaxed);
     context.state::<MayFault>().0.store(true, Relaxed);
 }
 
@@ -73,13 +82,19 @@ impl Variants {
         module: &Module,
         id: KernelId,
         description: &Description,
+        block: &[u32; 3],
         first: Runnable,
     ) -> Result<Runnable> {
         let Some(variant) = description.variant else { return Ok(first) };
         let is_far =
             description.metadata.shared_bytes + first.shared_bytes > module.context.device.shared_bytes_per_block;
-        if is_far || description.needs.dynamic_stack || variant.heeds_faults != self.ordinary().variant.heeds_faults {
-            return self.find(module, id, description, first, is_far);
+        let has_any_shape = !description.needs.suits(*block);
+        if is_far
+            || has_any_shape
+            || description.needs.dynamic_stack
+            || variant.heeds_faults != self.ordinary().variant.heeds_faults
+        {
+            return self.find(module, id, description, first, is_far, has_any_shape);
         }
         Ok(first)
     }
@@ -92,6 +107,7 @@ impl Variants {
         description: &Description,
         first: Runnable,
         is_far: bool,
+        has_any_shape: bool,
     ) -> Result<Runnable> {
         let (Description { needs, metadata, .. }, mut form) = (description, self.ordinary());
         let stack_bytes = module.context.settings().stack_bytes as u32;
@@ -103,6 +119,7 @@ impl Variants {
             form.stack_bytes = Some(stack_bytes);
         }
         form.variant.has_far_shared = is_far;
+        form.variant.has_any_shape = has_any_shape;
         if is_far && needs.reads_shared_size {
             form.shared_bytes = first.shared_bytes;
         }

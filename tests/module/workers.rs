@@ -59,6 +59,15 @@ fn a_hang_is_an_error_after_the_time_limit() {
 }
 
 #[test]
+fn a_kernel_whose_optimiser_runs_long_gets_a_cheaper_pipeline() {
+    let comgr = StandIn::new();
+    let mut client = Client::start(comgr.command().env("CUHIP_COMPILE_TIMEOUT", "15"));
+    client.load(ptx(&[&answering("stand_in_stalls_once", 7)])).expect("run stand_in_stalls_once", 7);
+    mentions(&client.messages(), &["`stand_in_stalls_once`", "more than 3 s", "a cheaper pipeline"]);
+    assert!(!comgr.hanging_worker().is_running());
+}
+
+#[test]
 fn a_compiler_that_is_killed_fails_only_its_own_compile() {
     let comgr = StandIn::new();
     let mut client = troubled(&mut comgr.command());

@@ -24,9 +24,9 @@ fn product(ty: &str, steps: &[(&str, &str)]) -> String {
     crate::module("", &format!("{fragments}{}{FOLD}", steps.iter().map(step).collect::<String>()))
 }
 
-/// `m16n8k8` is always portable, and so is one warp alone in a wave of 64.
+/// A block of 96 threads leaves one warp alone in a wave of 64, which takes the portable form.
 #[test]
-fn native_and_portable_products_agree() {
+fn both_depths_and_every_block_give_the_same_products() {
     let gpu = gpu();
     for ty in ["f16", "bf16"] {
         let whole = product(ty, &[("m16n8k16", "{a0, a1, a2, a3}, {a4, a5}")]);
@@ -146,6 +146,9 @@ fn the_common_shape_uses_matrix_instructions() {
         ("s8", "gfx1100", "v_wmma_i32"),
         ("s8", "gfx942", "v_mfma_i32"),
         ("s8", "gfx90a", "v_mfma_i32"),
+        ("s8", "gfx1201", "v_wmma_i32"),
+        ("f16", "gfx1201", "v_wmma"),
+        ("f16", "gfx90a", "v_mfma_f32_16x16x4f32"),
         ("s8", "gfx1030", "v_dot4"),
     ] {
         let text = match ty {
@@ -156,4 +159,72 @@ fn the_common_shape_uses_matrix_instructions() {
         Finished::run(cuhip().args(["compile", "--arch", arch, "--emit", "asm", "--output"]).args([&output, &input]));
         assert!(std::fs::read_to_string(&output).unwrap().contains(instruction), "{ty} on {arch}");
     }
+}
+
+/// A loop that adds two products to their sums, after `start` and with `between` between them.
+fn looping(start: &str, between: &str) -> String {
+    let product = |sums: &str, b: &str| {
+        format!(
+            "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {{{sums}}}, {{a0, a1, a2, a3}}, {{{b}}}, {{{sums}}};"
+        )
+    };
+    let body = format!(
+        ".shared .align 16 .b32 tiles[1024]; .reg .b32 a<4>, b<4>, c<8>; {start} {}
+        mov.u32 r0, tiles; mad.lo.u32 r1, t, 16, r0; mov.u32 r3, %nctaid.x;
+        again: ldmatrix.sync.aligned.m8n8.x4.shared.b16 {{a0, a1, a2, a3}}, [r1];
+        ldmatrix.sync.aligned.m8n8.x2.shared.b16 {{b0, b1}}, [r1+512]; {} {between}
+        ldmatrix.sync.aligned.m8n8.x2.shared.b16 {{b2, b3}}, [r1+1024]; {}
+        add.u32 r1, r1, 16; sub.u32 r3, r3, 1; setp.ne.u32 p0, r3, 0; @p0 bra again;
+        st.global.v4.b32 [slot], {{c0, c1, c2, c3}}; st.global.v4.b32 [slot+16], {{c4, c5, c6, c7}};",
+        (0..8).map(|index| format!("mov.b32 c{index}, 0;")).collect::<String>(),
+        product("c0, c1, c2, c3", "b0, b1"),
+        product("c4, c5, c6, c7", "b2, b3"),
+    );
+    crate::module("", &body)
+}
+
+#[test]
+fn a_loop_of_products_pairs_them_and_moves_nothing_between_lanes() {
+    let folder = tempfile::tempdir().unwrap();
+    let (input, output) = (folder.path().join("loop.ptx"), folder.path().join("loop.s"));
+    let rescale = (0..8).map(|index| format!("mul.f32 c{index}, c{index}, 0f3f000000;")).collect::<String>();
+    for text in [looping("", ""), looping("", "").replace("again:", &format!("again: {rescale}"))] {
+        std::fs::write(&input, text).unwrap();
+        for (arch, instruction, count) in [("gfx1100", "v_wmma", 1), ("gfx942", "v_mfma", 2)] {
+            Finished::run(
+                cuhip().args(["compile", "--arch", arch, "--emit", "asm", "--output"]).args([&output, &input]),
+            );
+            let code = std::fs::read_to_string(&output).unwrap();
+            let body = code.split_once("Inner Loop Header").unwrap().1.split_once("s_cbranch").unwrap().0;
+            assert_eq!(body.matches(instruction).count(), count, "{body}");
+            assert!(!body.contains("_dpp") && !body.contains("bpermute"), "{body}");
+        }
+    }
+}
+
+#[test]
+fn a_plan_gives_way_where_its_conditions_fail() {
+    let count = |start, between, gfx| {
+        let ir = crate::lowered(&looping(start, between), gfx);
+        let calls = |name| ir.lines().filter(|line| line.contains(" call ") && line.contains(name)).count();
+        (calls("amdgcn.wmma") + calls("amdgcn.mfma"), calls("amdgcn.ballot"))
+    };
+    assert_eq!([count("", "", "gfx1100"), count("", "", "gfx942")], [(1, 0), (2, 0)]);
+    // The second product can neither load its B earlier, nor make the first wait.
+    assert_eq!(count("", "st.shared.b32 [r1+1024], c0;", "gfx1100"), (2, 0));
+    let one_warp_leaves = "setp.lt.u32 p1, t, 32; @p1 ret;";
+    assert_eq!([count(one_warp_leaves, "", "gfx1100"), count(one_warp_leaves, "", "gfx942")], [(1, 0), (4, 2)]);
+}
+
+#[test]
+fn many_products_share_their_portable_form() {
+    let text = |count| product("tf32", &vec![("m16n8k8", "{a0, a1, a2, a3}, {a4, a5}"); count]);
+    let length = |count| crate::lowered(&text(count), "gfx1100").matches("@llvm.fma").count();
+    assert_eq!(length(400), length(1));
+    let gpu = gpu();
+    let float =
+        |count| crate::run(&gpu, &text(count).replace("80608060", "80000000").replace("3f803f80", "3f800000"), 96);
+    let [none, one, many] = [0, 1, 40].map(|count| float(count).into_iter().map(f32::from_bits).collect::<Vec<_>>());
+    assert_ne!(none, one);
+    assert_eq!(many, Vec::from_iter(none.iter().zip(one).map(|(none, one)| none + 40.0 * (one - none))));
 }

@@ -148,3 +148,18 @@ fn multiprocessors_are_numbered_without_gaps() {
         assert!(block[0] < count && block[0] == !block[1] && block[2] == count, "{block:?}");
     }
 }
+
+#[test]
+fn straight_code_with_a_thousand_values_is_cut_into_blocks() {
+    let text = |count: u32| {
+        let loads = (0..count)
+            .map(|index| format!("ld.volatile.global.u32 v{index}, [slot]; add.u32 v{index}, v{index}, {index};"));
+        let sums = (0..count).rev().map(|index| format!("mad.lo.u32 t, t, 3, v{index};"));
+        let (loads, sums) = (loads.collect::<String>(), sums.collect::<String>());
+        crate::module("", &format!(".reg .b32 v<{count}>; {loads} {sums} st.global.u32 [slot], t;"))
+    };
+    assert_eq!([300, 1000].map(|count| crate::lowered(&text(count), "gfx1100").contains("s_mov_b32")), [false, true]);
+    let expected =
+        (0..2).map(|thread| (0..600).rev().fold(thread, |sum: u32, index| sum.wrapping_mul(3).wrapping_add(index)));
+    assert_eq!(crate::run(&gpu(), &text(600), 2), Vec::from_iter(expected));
+}

@@ -229,6 +229,7 @@ fn common_kernels_take_no_turns() {
         format!("mov.u32 r0, %tid.y; again: setp.gt.u32 p0, r0, 3; @p0 bra a; {swap} a: add.u32 r0, r0, 2; setp.lt.u32 p1, r0, 9; @p1 bra again;"),
         "mov.u32 r0, 0; mov.u32 r1, r0; again: add.u32 r0, r0, t; bar.sync 0; st.global.u32 [slot], r0;
         add.u32 r1, r1, 1; setp.lt.u32 p0, r1, 9; @p0 bra again;".into(),
+        "mov.u32 r0, %ctaid.x; shfl.sync.idx.b32 r1|p1, r0, 0, 31, -1; setp.eq.u32 p0, r1, 0; @p0 bra a; bar.sync 0; a: st.global.u32 [slot], t;".into(),
         "setp.gt.u32 p0, t, 70; @p0 ret; bar.sync 0; st.global.u32 [slot], t;".into(),
         "mov.u32 r0, 0; again: add.u32 r0, r0, 1; ld.global.u32 r1, [base]; setp.lt.u32 p0, r0, r1; @p0 bra again;".into(),
         "outer: ld.global.u32 r0, [slot]; again: mov.b32 r1, r0; mul.lo.u32 r2, r1, 3; atom.global.cas.b32 r0, [slot], r1, r2;

@@ -7,8 +7,8 @@ use cuhip_image::{Code, bundle};
 use cuhip_ptx::{Kernel, Lowered, Module, SLOT_TABLE, Variant};
 use cuhip_rocm::comgr::Action;
 
-use crate::kernel::{codegen, in_parallel, lower};
-use crate::{Error, ErrorKind, Options, Source, SourceOutput, Target, cache, finalize, lost_condition, program};
+use crate::kernel::{in_parallel, lower};
+use crate::{Error, ErrorKind, Options, Source, SourceOutput, Target, cache, codegen, finalize, program};
 
 /// The variable in which a code object carries the PTX that it came from. The driver then loads that PTX instead.
 ///
@@ -86,7 +86,7 @@ fn ptx(name: &str, text: &[u8], target: &Target, form: Emit, only: Option<&str>)
 }
 
 fn needs_driver(lowered: &Lowered) -> bool {
-    !lowered.slots.is_empty() || lowered.needs.dynamic_stack
+    !lowered.slots.is_empty() || lowered.needs.dynamic_stack || lowered.needs.whole_wave != 0
 }
 
 fn embedded(ptx: &[u8]) -> String {
@@ -105,8 +105,9 @@ fn generate(modules: &[String], action: Action, target: &Target) -> Result<Vec<V
     let subject = format!("IR for {}", target.processor());
     let results: Vec<_> = modules.iter().map(|_| OnceLock::new()).collect();
     in_parallel(modules.len(), |index| {
-        let job = codegen(modules[index].clone(), action, target, Options::default());
-        results[index].get_or_init(|| lost_condition::avoided(job?, target, |job| cache::run(&subject, job)));
+        let compile = || codegen::generate(&subject, &modules[index], &[action], target, Options::default());
+        results[index]
+            .get_or_init(|| cache::output(&subject, ("IR", &modules[index], action, target.processor()), compile));
     });
     results.into_iter().filter_map(OnceLock::into_inner).map(|result| Ok(result?.bytes)).collect()
 }

@@ -31,21 +31,23 @@ pub struct Error {
     pub kind: ErrorKind,
     /// What to tell the user.
     pub message: String,
+    /// Whether the compiler was stopped at a time limit.
+    pub(crate) is_timeout: bool,
 }
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl ToString) -> Self {
-        Self { kind, message: message.to_string() }
+        Self { kind, message: message.to_string(), is_timeout: false }
     }
 
     /// Adds the message of the failure behind this one.
     pub(crate) fn with_cause(self, cause: &Self) -> Self {
-        Self { kind: self.kind, message: format!("{}\n{cause}", self.message) }
+        Self { message: format!("{}\n{cause}", self.message), ..self }
     }
 
     /// Puts `context` before the message.
     pub(crate) fn within(self, context: impl std::fmt::Display) -> Self {
-        Self { kind: self.kind, message: format!("{context}: {}", self.message) }
+        Self { message: format!("{context}: {}", self.message), ..self }
     }
 }
 

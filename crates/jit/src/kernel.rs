@@ -7,12 +7,12 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use cuhip_image::amd::{self, CodeObject};
 use cuhip_ptx::{Kernel, LaunchNeeds, Lowered, Module, SLOT_TABLE, Slot, Variant};
-use cuhip_rocm::comgr::{Action, Kind};
+use cuhip_rocm::comgr::Action;
 
 use crate::cache::{self, Entry, Origin};
+use crate::codegen::generate;
 use crate::process::cores;
-use crate::worker::{self, Input, Job, Step};
-use crate::{Error, ErrorKind, Target, lost_condition};
+use crate::{Error, ErrorKind, Target, ahead, worker};
 
 const SLOT_BYTES: usize = size_of::<u64>();
 
@@ -33,7 +33,7 @@ impl Default for Options {
 
 impl Options {
     /// Our IR keeps PTX's registers in memory and relies on LLVM to promote them, so `-O0` is not offered.
-    fn level(self) -> &'static str {
+    pub(crate) fn level(self) -> &'static str {
         match self.optimization {
             0 | 1 => "-O1",
             2 => "-O2",
@@ -105,14 +105,6 @@ pub(crate) fn lower(
     Ok(module.lower_variant(&kernel, ptx_target(target, worker::llvm_version()?), variant)?)
 }
 
-/// The job that takes IR text through `action`. The code is for any `xnack` and `sramecc` setting.
-pub(crate) fn codegen(ir: String, action: Action, target: &Target, options: Options) -> Result<Job, Error> {
-    // comgr 2 skips the verifier unless asked, and then turns a mistake in our IR into wrong code.
-    let mut step = Step::new(action, &[options.level(), "-mcode-object-version=5"]);
-    step.options.extend((worker::llvm_version()? >= 18).then(|| "-fverify-intermediate-code".into()));
-    Ok(Job::new(&target.without_features(), vec![Input::unnamed(Kind::Bitcode, 0, ir)], vec![step]))
-}
-
 /// Compiles one kernel of `module`, unless the cache has it.
 pub fn compile_kernel(
     module: &Module,
@@ -120,26 +112,44 @@ pub fn compile_kernel(
     target: &Target,
     options: Options,
 ) -> Result<CompiledKernel, Error> {
-    compile_variant(module, kernel, target, options, Variant { heeds_faults: module.may_fault(), ..Variant::default() })
+    compile(module, kernel, target, options, Variant { heeds_faults: module.may_fault(), ..Variant::default() }, || {})
 }
 
-/// The same, for launches that need something else of the code.
-pub fn compile_variant(
+/// The same, in the form that a launch needs. If the cache lacks it, idle cores start on the kernels that may come next.
+pub fn compile_for_launch(
+    module: &Arc<Module>,
+    kernel: &Kernel,
+    target: &Target,
+    options: Options,
+    variant: Variant,
+) -> Result<CompiledKernel, Error> {
+    let ordinary = Variant { heeds_faults: variant.heeds_faults, ..Variant::default() };
+    compile(module, kernel, target, options, variant, || ahead::start(module, kernel, target, options, ordinary))
+}
+
+/// Only fills the cache.
+pub(crate) fn compile_quietly(module: &Module, kernel: &Kernel, target: &Target, options: Options, variant: Variant) {
+    log::debug!("guessed that kernel `{}` comes next", kernel.name);
+    let _ = compile(module, kernel, target, options, variant, || {});
+}
+
+fn compile(
     module: &Module,
     kernel: &Kernel,
     target: &Target,
     options: Options,
     variant: Variant,
+    on_miss: impl FnOnce(),
 ) -> Result<CompiledKernel, Error> {
     let subject = format!("kernel `{}` for {}", kernel.name, target.processor());
     let variant = Variant { is_debug: cuhip_host::environment::flag("CUHIP_DEBUG_KERNELS"), ..variant };
     let key = module.key(kernel) ^ if variant.is_debug { module.text_key() } else { 0 };
     let inputs = ("kernel", key, target.processor(), options.level(), options.max_registers(kernel), variant);
     let compiled = cache::get_or_compile(&subject, inputs, || {
+        on_miss();
         let Lowered { ir, slots, needs } = lower(module, kernel, target, options, variant)?;
-        let mut job = codegen(ir, Action::BitcodeToRelocatable, target, options)?;
-        job.steps.push(Step::new(Action::LinkExecutable, &[]));
-        Ok(Entry { output: lost_condition::avoided(job, target, |job| job.run(&subject))?, slots, needs })
+        let actions = [Action::BitcodeToRelocatable, Action::LinkExecutable];
+        Ok(Entry { output: generate(&subject, &ir, &actions, target, options)?, slots, needs })
     });
     compiled.and_then(|(entry, origin)| CompiledKernel::check(entry, origin, &kernel.name)).map_err(|error| {
         let is_diagnostic = matches!(error.kind, ErrorKind::InvalidPtx | ErrorKind::Unsupported);

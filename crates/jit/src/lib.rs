@@ -4,7 +4,9 @@
 //! [`compile_kernel`] compiles one kernel of it on demand. Every compile goes through the [`cache`], and on a miss to
 //! comgr in a worker process.
 
+mod ahead;
 pub mod cache;
+mod codegen;
 pub mod cuda_c;
 mod emit;
 mod error;
@@ -21,7 +23,7 @@ pub use cuhip_image::Target;
 pub use cuhip_ptx as ptx;
 pub use emit::{Emit, emit};
 pub use error::{Error, ErrorKind};
-pub use kernel::{CompiledKernel, Options, compile_all, compile_kernel, compile_variant, ptx_target};
+pub use kernel::{CompiledKernel, Options, compile_all, compile_for_launch, compile_kernel, ptx_target};
 pub use link::Linker;
 pub use program::{Native, Part, Program, load, warn_if_untested};
 pub use source::{Source, SourceOutput};

@@ -6,12 +6,13 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use crate::{cache, program, worker};
+use crate::{ahead, cache, program, worker};
 
 /// Everything that has a lock. A fork can copy a lock while another thread holds it, so the child abandons all of this.
 #[derive(Default)]
 pub(crate) struct State {
     pub workers: worker::Pool,
+    pub ahead: ahead::Ahead,
     pub memory: cache::Memory,
     pub untested: program::Untested,
 }

@@ -157,6 +157,8 @@ pub struct Variant {
     pub stack_bytes: u32,
     /// It has a line table, and makes each load and store just as the PTX has it.
     pub is_debug: bool,
+    /// It serves the blocks that the quickest form does not [suit](LaunchNeeds::suits).
+    pub has_any_shape: bool,
 }
 
 /// The symbol of the slot table: a protected constant array of 64-bit slots, absent when there are none.
@@ -196,6 +198,16 @@ pub struct LaunchNeeds {
     pub heap: bool,
     /// The kernel may synchronise its grid, which needs a cooperative launch.
     pub grid_sync: bool,
+    /// The size of a wave, if the code is only for blocks that fill theirs. Otherwise 0.
+    pub whole_wave: u32,
+}
+
+impl LaunchNeeds {
+    /// Whether the code serves a block of this shape. A wave is filled if rows are whole warps and planes whole waves.
+    #[inline]
+    pub fn suits(&self, [width, height, _]: [u32; 3]) -> bool {
+        self.whole_wave == 0 || width % 32 == 0 && width.wrapping_mul(height) & (self.whole_wave - 1) == 0
+    }
 }
 
 /// One kernel and everything that it calls, as LLVM IR.

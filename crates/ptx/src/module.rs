@@ -96,6 +96,11 @@ impl Module {
         key::kernel_key(&self.text, &self.contents, SymbolId(kernel.symbol))
     }
 
+    /// The length of a kernel's own text.
+    pub fn text_bytes(&self, kernel: &Kernel) -> usize {
+        self.contents.symbols[SymbolId(kernel.symbol)].span.len()
+    }
+
     /// A hash of the whole text, for code that depends on its lines.
     pub fn text_key(&self) -> u128 {
         xxhash_rust::xxh3::xxh3_128(self.text.as_bytes())

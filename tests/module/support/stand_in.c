@@ -48,7 +48,7 @@ int amd_comgr_create_data(int kind, handle *data) {
 int amd_comgr_set_data(handle data, size_t size, const char *bytes) {
 #define ASKS(name) (memmem(bytes, size, name, sizeof name - 1) != NULL)
     crashes = ASKS("stand_in_crashes");
-    hangs = ASKS("stand_in_hangs");
+    hangs = ASKS("stand_in_hangs") || (ASKS("stand_in_stalls_once") && access(FOLDER "/events", F_OK) != 0);
     dawdles = ASKS("stand_in_dawdles");
     return CALL_REAL(set_data, data, size, bytes);
 }

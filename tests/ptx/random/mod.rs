@@ -4,6 +4,7 @@
 //! a folder, the test writes `random.txt` there instead, for the seeds in `CUHIP_TEST_SEEDS`, as in `0..2000`.
 
 mod control;
+mod matrix;
 mod memory;
 mod values;
 mod warp;
@@ -22,6 +23,8 @@ const RECORDED: &str = include_str!("recorded.txt");
 const SHARES: usize = 16;
 /// Every run takes these. LLVM sank a load past a barrier in the first, and lost a condition in the second.
 const ONCE_WRONG: [&str; 2] = ["86 ", "480 "];
+/// The seeds from here on give kernels of matrix instructions.
+const FIRST_MATRIX_SEED: usize = 100_000;
 const BLOCKS: [[u32; 3]; 12] = [
     [1, 1, 1],
     [7, 1, 1],
@@ -49,12 +52,14 @@ struct Case {
 impl Case {
     fn new(seed: usize) -> Self {
         let mut random = Rng::with_seed(seed as u64);
-        let (blocks, block) = (random.u32(1..=2), BLOCKS[random.usize(..BLOCKS.len())]);
+        let (shapes, write): (&[_], fn(_, _) -> _) =
+            if seed < FIRST_MATRIX_SEED { (&BLOCKS, writer::module) } else { (&matrix::BLOCKS, matrix::module) };
+        let (blocks, block) = (random.u32(1..=2), shapes[random.usize(..shapes.len())]);
         let threads = block.iter().product::<u32>();
         let mut memory = vec![0; memory::CELL_BYTES as usize / 4];
         memory.extend((0..blocks * threads * memory::OWN_BYTES / 4).map(|_| values::word(&mut random)));
         let uniform = [0; 4].map(|_| values::word(&mut random));
-        Self { text: writer::module(random, block), blocks, block, memory, uniform }
+        Self { text: write(random, block), blocks, block, memory, uniform }
     }
 
     /// A kernel that does not compile gives nothing.

@@ -33,7 +33,8 @@ impl Locked {
         let mut options = OpenOptions::new();
         options.read(true).write(true).create(true).mode(0o600).custom_flags(libc::O_NOFOLLOW);
         let locked = Self { file: NotInherited::new(options.open(&path)?), path };
-        let (start, limit) = (Instant::now(), worker::time_limit());
+        // A kernel that runs long is compiled a second time.
+        let (start, limit) = (Instant::now(), worker::time_limit().saturating_mul(2));
         let (mut last_beat, mut noticed) = (None, start);
         while matches!(locked.file.try_lock(), Err(TryLockError::WouldBlock)) && locked.has_its_name() {
             let beat = Some(locked.file.metadata()?.modified()?);

@@ -36,6 +36,8 @@ pub struct Worker {
 pub enum Lost {
     /// It left by itself, because it had been idle for too long or could no longer write temporary files.
     Retired,
+    /// It ran out of time.
+    Stopped(String),
     Failed(String),
 }
 
@@ -60,10 +62,10 @@ impl Worker {
         let parents = environment::absolute_path("TMPDIR").map(OsString::from).into_iter();
         let scratch_parents = parents.chain(["/tmp", "/dev/shm", "/var/tmp"].map(OsString::from)).collect();
         let start = Start { build: crate::cache::BUILD.into(), comgr: comgr.into(), scratch_parents };
-        worker.scratch = match worker.ask::<Started>(&start, "the first kernel") {
+        worker.scratch = match worker.ask::<Started>(&start, "the first kernel", time_limit()) {
             Ok(started) => started.map_err(cannot)?.into(),
             Err(Lost::Retired) => return Err(cannot(format!("it left at once\n{}", worker.take_printed()))),
-            Err(Lost::Failed(why)) => return Err(cannot(why)),
+            Err(Lost::Stopped(why) | Lost::Failed(why)) => return Err(cannot(why)),
         };
         log::debug!("started a compiler process with {}", comgr.display());
         Ok(worker)
@@ -89,14 +91,19 @@ impl Worker {
     }
 
     /// Sends a request and waits for its answer. After an error the worker is gone.
-    pub fn ask<T: DeserializeOwned>(&mut self, request: &impl Serialize, subject: &str) -> Result<T, Lost> {
-        let limit = time_limit();
+    pub fn ask<T: DeserializeOwned>(
+        &mut self,
+        request: &impl Serialize,
+        subject: &str,
+        limit: Duration,
+    ) -> Result<T, Lost> {
         let mut exchange = Exchange { socket: &self.socket, subject, start: Instant::now(), limit };
         let error = match protocol::send(&mut exchange, request).and_then(|()| protocol::receive(&mut exchange)) {
             Ok(answer) => return Ok(answer),
             Err(error) => error,
         };
-        let what = if error.kind() == io::ErrorKind::TimedOut {
+        let is_late = error.kind() == io::ErrorKind::TimedOut;
+        let what = if is_late {
             self.child.kill();
             format!("was stopped after {} s; set CUHIP_COMPILE_TIMEOUT to allow it longer", limit.as_secs_f64())
         } else {
@@ -108,7 +115,8 @@ impl Worker {
                 End::Unknown => format!("was lost ({error})"),
             }
         };
-        Err(Lost::Failed(format!("AMD's compiler {what}\n{}", self.take_printed()).trim_end().into()))
+        let why = format!("AMD's compiler {what}\n{}", self.take_printed()).trim_end().into();
+        Err(if is_late { Lost::Stopped(why) } else { Lost::Failed(why) })
     }
 
     /// What the worker has printed since the last call.

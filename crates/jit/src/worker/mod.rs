@@ -127,12 +127,12 @@ pub fn check_target(target: &Target) -> Result<(), Error> {
 fn version_job(target: &str) -> Job {
     let input = Input { kind: Kind::Source, name: "version.hip".into(), bytes: b"__clang_major__".into() };
     let step = Step::new(Action::SourceToBitcode, &["-nogpuinc", "-nogpulib", "-E", "-P"]).in_language(Language::Hip);
-    Job { target: target.into(), inputs: vec![input], steps: vec![step], directory: None }
+    Job { target: target.into(), inputs: vec![input], steps: vec![step], directory: None, limit: None }
 }
 
 impl Job {
     pub(crate) fn new(target: &Target, inputs: Vec<Input>, steps: Vec<Step>) -> Self {
-        Self { target: target.to_string(), inputs, steps, directory: None }
+        Self { target: target.to_string(), inputs, steps, directory: None, limit: None }
     }
 
     /// Runs the job in a worker, past the cache. `subject` names it if it takes long.
@@ -150,12 +150,15 @@ impl Job {
         let mut lease = pool.lease();
         loop {
             let mut worker = lease.worker.take().map_or_else(|| Worker::start(&pool.comgr()?.path), Ok)?;
-            let reply = match worker.ask(self, subject) {
+            let reply = match worker.ask(self, subject, self.limit.unwrap_or_else(time_limit)) {
                 Ok(reply) => reply,
                 Err(Lost::Retired) if worker.jobs_done > 0 => continue,
                 Err(Lost::Retired) => {
                     let why = "AMD's compiler has no room for temporary files. Free some, or set TMPDIR";
                     return Err(Error::new(ErrorKind::CompilerFailed, why));
+                }
+                Err(Lost::Stopped(why)) => {
+                    return Err(Error { is_timeout: true, ..Error::new(ErrorKind::CompilerFailed, why) });
                 }
                 Err(Lost::Failed(why)) => return Err(Error::new(ErrorKind::CompilerFailed, why)),
             };

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::io::{self, Read as _, Write};
+use std::time::Duration;
 
 use cuhip_rocm::comgr::{Action, Kind, Language};
 use serde::de::DeserializeOwned;
@@ -33,6 +34,8 @@ pub struct Job {
     pub steps: Vec<Step>,
     /// What relative paths in options start from.
     pub directory: Option<OsString>,
+    /// How long it may take, if less than the user's limit.
+    pub limit: Option<Duration>,
 }
 
 #[derive(Hash, Serialize, Deserialize)]

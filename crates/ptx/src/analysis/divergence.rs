@@ -22,6 +22,8 @@ pub enum Among {
     Block,
     /// See [`warps`] for what this assumes.
     Warp,
+    /// A warp of a block whose rows are whole warps. This assumes nothing more.
+    Row,
 }
 
 pub struct Divergence {
@@ -87,8 +89,17 @@ impl Uses {
             for (statement, instruction, facts) in function.instructions_in(block.statements.clone()) {
                 let (written, read) = function.registers(instruction, facts);
                 let (has, is_call) = (|effect| facts.effects.has(effect), facts.flow != Flow::Next);
-                let is_uniform =
-                    has(Effect::Uniform) || among == Among::Warp && warps::is_uniform(function, instruction);
+                let is_uniform = has(Effect::Uniform)
+                    || match among {
+                        Among::Block => false,
+                        Among::Warp => warps::is_uniform(function, instruction, false),
+                        Among::Row => {
+                            instruction.guard.is_none()
+                                && !block.takes_turns
+                                && is_alone_read(&written)
+                                && warps::is_uniform(function, instruction, true)
+                        }
+                    };
                 let is_private = has(Effect::LocalSpace) || has(Effect::GenericLoad) && has_windows;
                 let is_unsettled = block.takes_turns && (has(Effect::Reads) || has(Effect::Polls));
                 // Lanes that take turns may bring a shuffle different values from different places.

@@ -61,6 +61,16 @@ impl Graph {
             .find(|blocks| block < blocks.end)
     }
 
+    /// Whether each loop is entered only at its header.
+    pub fn is_reducible(&self) -> bool {
+        let predecessors = self.predecessors();
+        let heads = |to: usize, from: usize| self.blocks[to].loop_end.is_some_and(|end| from < end);
+        predecessors.iter().enumerate().all(|(to, all)| all.iter().all(|&from| from < to || heads(to, from)))
+            && self
+                .loops()
+                .all(|blocks| predecessors[blocks.clone()][1..].iter().flatten().all(|from| blocks.contains(from)))
+    }
+
     pub fn predecessors(&self) -> Vec<SmallVec<[usize; 2]>> {
         predecessors(&self.blocks)
     }

@@ -120,8 +120,7 @@ impl<'s, 'a> Search<'s, 'a> {
 
     /// The graph does not show that way out, nor what the threads do on it.
     fn some_threads_exit_in_a_call(&self) -> bool {
-        let is_exit = |facts: &Facts| facts.effects.has(Effect::Exits) && !facts.effects.has(Effect::Faults);
-        if !self.program.functions[1..].iter().any(|function| function.facts.iter().any(is_exit)) {
+        if !self.program.exits_in_a_call() {
             return false;
         }
         let may_exit =

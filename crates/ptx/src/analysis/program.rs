@@ -259,6 +259,12 @@ impl<'a> Program<'a> {
         error.within(self.kernel().header.name)
     }
 
+    /// Whether a device function may end its thread, other than with a fault.
+    pub fn exits_in_a_call(&self) -> bool {
+        let is_exit = |facts: &Facts| facts.effects.has(Effect::Exits) && !facts.effects.has(Effect::Faults);
+        self.functions[1..].iter().any(|function| function.facts.iter().any(is_exit))
+    }
+
     pub fn kernel(&self) -> &Function<'a> {
         &self.functions[0]
     }

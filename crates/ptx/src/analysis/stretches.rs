@@ -40,12 +40,7 @@ impl Stretches {
         if !can_be_divided(program) {
             return None;
         }
-        let stands_alone = |facts: Facts| {
-            matches!(facts.flow, Flow::Jump(_))
-                || facts.effects.has(Effect::BlockBarrier)
-                || facts.effects.has(Effect::Waits)
-        };
-        let mut graph = Graph::cut_before(kernel, stands_alone);
+        let mut graph = Graph::cut_before(kernel, Self::starts_block);
         for _ in 0..MOST_ROUNDS {
             let areas = Search::new(program, &graph).areas();
             let mut has_grown = false;
@@ -60,6 +55,13 @@ impl Stretches {
             }
         }
         None
+    }
+
+    /// Whether a stretch may start or end at such an instruction.
+    pub(super) fn starts_block(facts: Facts) -> bool {
+        matches!(facts.flow, Flow::Jump(_))
+            || facts.effects.has(Effect::BlockBarrier)
+            || facts.effects.has(Effect::Waits)
     }
 
     fn from_areas(kernel: &Function<'_>, graph: &Graph, areas: &[Area]) -> Self {
@@ -91,11 +93,10 @@ impl Stretches {
 /// Whether the kernel's graph shows all that its threads do to each other, and each way that they can go.
 fn can_be_divided(program: &Program<'_>) -> bool {
     let kernel = program.kernel();
-    let is_exit = |facts: &Facts| facts.effects.has(Effect::Exits) && !facts.effects.has(Effect::Faults);
-    let is_hidden = |function: &Function<'_>| function.must_share_turns() || function.facts.iter().any(is_exit);
     let mut instructions = kernel.instructions_in(0..kernel.facts.len());
     !kernel.reaches_recursion
-        && !program.functions[1..].iter().any(is_hidden)
+        && !program.exits_in_a_call()
+        && !program.functions[1..].iter().any(Function::must_share_turns)
         && !instructions.any(|(_, jump, facts)| matches!(facts.flow, Flow::JumpIndirect(_)) && jump.guard.is_some())
 }
 

@@ -81,9 +81,15 @@ pub fn dimension(e: &Emitter<'_>, geometry: Geometry, axis: usize) -> Value {
         let bytes = ty.bits() / 8;
         e.zext(e.load_invariant(ty, e.offset(e.hidden_arguments(), first + bytes * axis as u32), bytes), Ty::I32)
     };
+    let own = |name| e.call(Ty::I32, &format!("llvm.amdgcn.workitem.id.{name}"), &[]);
     match (geometry, required) {
         (Geometry::ThreadId, Some(1)) => Value::i32(0),
-        (Geometry::ThreadId, _) => e.call(Ty::I32, &format!("llvm.amdgcn.workitem.id.{name}"), &[]),
+        (Geometry::ThreadId, _) => match e.viewpoint().filter(|_| axis < 2) {
+            Some(viewpoint) => {
+                e.thread_id_from(viewpoint, ['x', 'y'].map(own), dimension(e, Geometry::BlockSize, 0))[axis]
+            }
+            None => own(*name),
+        },
         (Geometry::BlockId, _) => e.call(Ty::I32, &format!("llvm.amdgcn.workgroup.id.{name}"), &[]),
         (Geometry::BlockSize, Some(size)) => Value::i32(size),
         (Geometry::BlockSize, None) => hidden(Ty::I16, BLOCK_SIZES),

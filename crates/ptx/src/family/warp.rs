@@ -63,6 +63,12 @@ fn shuffle(d: &mut Decoder<'_>) -> Result<Done> {
     let ((result, in_range), [value, lane, bounds]) = (d.destination_pair(ty)?, d.sources(ty)?);
     let members = Members::take(d)?;
     d.emit(|e| {
+        if let ("bfly", Some(distance), Some(31)) = (mode, e.constant(lane), e.constant(bounds))
+            && e.can_swap_lanes()
+        {
+            e.set(result, e.swap_lanes(e.get(value), distance as u32 % 32));
+            return e.set(in_range, Value::TRUE);
+        }
         let (own, lane, bounds) = (e.lane(), e.and(e.get(lane), 31), e.get(bounds));
         let segment = e.and(e.lshr(bounds, 8), 31);
         let in_own_segment = |lane| e.or(e.and(own, segment), e.and(lane, e.xor(segment, 31)));

@@ -6,13 +6,13 @@ use std::ops::Deref;
 
 use rustc_hash::FxHashMap;
 
-use super::Unit;
 use super::frame::Frame;
+use super::{Unit, Viewpoint};
 use crate::analysis::Function;
 use crate::decode::{Destination, Source, SourceKind};
 use crate::family::special;
 use crate::ir::{Builder, Ty, Value, Values, Variable, comma_separated};
-use crate::syntax::{Register, Type};
+use crate::syntax::{OperandKind, Register, Type};
 
 /// The type in which [`Emitter::get`] gives an operand. LLVM's `bfloat` is avoided, as old versions lack most of it.
 pub fn ir_type(ty: Type) -> Ty {
@@ -29,7 +29,7 @@ pub struct Emitter<'a> {
     pub unit: &'a Unit<'a>,
     pub function: &'a Function<'a>,
     pub frame: Frame<'a>,
-    registers: RefCell<FxHashMap<u32, Variable>>,
+    registers: RefCell<FxHashMap<(u32, Option<Viewpoint>), Variable>>,
     carry: OnceCell<Variable>,
     refusal: Cell<Option<String>>,
 }
@@ -65,6 +65,15 @@ impl<'a> Emitter<'a> {
         }
     }
 
+    /// The value of an integer operand, if it is always the same.
+    pub fn constant(&self, source: Source) -> Option<u64> {
+        let SourceKind::Register(register) = source.kind else { return source.constant() };
+        match self.function.original(OperandKind::Register(register)) {
+            OperandKind::Constant(constant) => constant.integer().map(|number| number as u64),
+            _ => None,
+        }
+    }
+
     pub fn get_all(&self, sources: &[Source]) -> Values {
         sources.iter().map(|&source| self.get(source)).collect()
     }
@@ -90,14 +99,28 @@ impl<'a> Emitter<'a> {
 
     /// A register's value, in any type of its width.
     pub fn register(&self, register: Register) -> Value {
+        if let Some((viewpoint, plan)) = self.frame.viewpoint.get().zip(self.frame.plan)
+            && !plan.has_echo(register)
+        {
+            let own = self.read(self.storage_for(register, None));
+            return if plan.is_shared(register) { own } else { self.of_thread(own, viewpoint) };
+        }
         match self.register_on_stack(register) {
             Some((place, align)) => self.load(ir_type(register.ty), place, align),
             None => self.read(self.storage(register)),
         }
     }
 
-    pub(super) fn storage(&self, register: Register) -> Variable {
-        *self.registers.borrow_mut().entry(register.id).or_insert_with(|| self.variable(ir_type(register.ty)))
+    pub fn storage(&self, register: Register) -> Variable {
+        self.storage_for(register, self.frame.viewpoint.get())
+    }
+
+    fn storage_for(&self, register: Register, viewpoint: Option<Viewpoint>) -> Variable {
+        *self
+            .registers
+            .borrow_mut()
+            .entry((register.id, viewpoint))
+            .or_insert_with(|| self.variable(ir_type(register.ty)))
     }
 
     /// The low bits of a value, as type `ty`. A narrower value is extended with zeros.

@@ -2,13 +2,13 @@
 
 use std::cell::{Cell, OnceCell};
 
-use super::Emitter;
 use super::schedule::Scheduler;
 use super::stretches::Division;
 use super::subroutines::Layout;
-use crate::analysis::Function;
+use super::{Emitter, Viewpoint};
+use crate::analysis::{Function, crowding};
 use crate::decode::{Effect, Facts, Flow};
-use crate::family::matrix::Mirrors;
+use crate::family::matrix::Plan;
 use crate::family::ordering::{Order, Scope, write_fence};
 use crate::ir::{Block, Builder, Role, Ty, Value, Variable};
 use crate::syntax::{Body, Formal, Instruction, Label, Name, Statement};
@@ -39,7 +39,10 @@ pub struct Frame<'a> {
     pub(super) far_page: OnceCell<Variable>,
     /// The end of the memory that `alloca` hands out, and its first free byte.
     pub arena: OnceCell<(Variable, Variable)>,
-    pub mirrors: OnceCell<Mirrors>,
+    /// Set for a kernel whose matrix instructions have one.
+    pub(super) plan: Option<&'a Plan>,
+    /// The thread whose registers are being read and written, unless it is the lane's own.
+    pub(super) viewpoint: Cell<Option<Viewpoint>>,
 }
 
 impl<'a> Frame<'a> {
@@ -62,7 +65,7 @@ impl<'a> Frame<'a> {
     pub fn empty(builder: &Builder<'_>) -> Self {
         let (labels, variables, exit, scheduler, depth, arena, depot, local_element, layout, far_page) =
             Default::default();
-        let (division, stretch, mirrors, has_whole_warp) = Default::default();
+        let (division, stretch, plan, viewpoint, has_whole_warp) = Default::default();
         Self {
             labels,
             variables,
@@ -71,7 +74,8 @@ impl<'a> Frame<'a> {
             scheduler,
             division,
             stretch,
-            mirrors,
+            plan,
+            viewpoint,
             has_whole_warp,
             depth,
             layout,
@@ -83,8 +87,8 @@ impl<'a> Frame<'a> {
     }
 
     /// In a kernel, `exit` and `ret` are the same.
-    pub fn of_kernel(self, division: Option<&'a Division<'a>>) -> Self {
-        Self { exit: Some(self.end), division, ..self }
+    pub fn of_kernel(self, division: Option<&'a Division<'a>>, plan: Option<&'a Plan>) -> Self {
+        Self { exit: Some(self.end), division, plan, ..self }
     }
 
     pub fn place_parameters(&self, body: &Body<'_>, pointers: &[Value]) {
@@ -126,7 +130,9 @@ impl Emitter<'_> {
         if function.facts.iter().any(|facts| facts.effects.has(Effect::Allocates)) {
             crate::family::stack::reserve(self);
         }
+        let cuts = crowding::cuts(function);
         for (index, (statement, &facts)) in function.body.statements.iter().zip(&function.facts).enumerate() {
+            self.frame.plan.into_iter().for_each(|plan| plan.arrive(self, index));
             self.cross_to(index);
             match statement {
                 Statement::Label(label) => {
@@ -137,18 +143,27 @@ impl Emitter<'_> {
                 }
                 Statement::Instruction(instruction) => {
                     sources.iter().for_each(|sources| self.locate_instruction(sources, instruction));
+                    if cuts.binary_search(&index).is_ok() {
+                        self.cut_block();
+                    }
                     if function.yield_points.binary_search(&index).is_ok() {
                         self.yield_before(instruction, facts);
                     }
                     let may_part = instruction.guard.is_some() || facts.flow != Flow::Next;
                     self.frame.has_whole_warp.update(|has| has && !may_part);
-                    self.guarded(instruction, facts);
+                    self.guarded(index, instruction, facts);
                     self.frame.has_whole_warp.update(|has| has && !may_part && !facts.effects.has(Effect::Waits));
                 }
             }
         }
         self.close_stretches(self.frame.end);
         self.start(self.frame.end);
+    }
+
+    /// Ends the basic block, with a branch that LLVM cannot see is never taken.
+    fn cut_block(&self) {
+        let zero = self.value(Ty::I32, "call i32 asm sideeffect \"s_mov_b32 $0, 0\", \"=s\"()");
+        self.when(self.icmp("ne", zero, 0), || self.line("call void asm sideeffect \"\", \"\"()"));
     }
 
     fn yield_before(&self, poll: &Instruction<'_>, facts: Facts) {
@@ -168,29 +183,38 @@ impl Emitter<'_> {
             || modifiers.any(|modifier| modifier.name == "const")
     }
 
-    fn guarded(&self, instruction: &Instruction<'_>, facts: Facts) {
+    fn guarded(&self, index: usize, instruction: &Instruction<'_>, facts: Facts) {
         if self.unit.only_checks.get() && !self.may_be_refused_late(instruction, facts) {
             let decoded = self.unit.program.context(self.function).decode(instruction, None);
             return decoded.err().into_iter().for_each(|error| self.unit.report(error, self.function));
         }
-        let Some(guard) = instruction.guard else { return self.instruction(instruction, facts) };
+        let Some(guard) = instruction.guard else { return self.instruction(index, instruction, facts) };
         let predicate = self.register(guard.register);
         let condition = if guard.negated { self.not(predicate) } else { predicate };
         match facts.flow {
-            Flow::Jump(label) => self.jump_if(condition, self.label(label)),
-            _ => self.when(condition, || self.instruction(instruction, facts)),
+            Flow::Jump(label) if !self.frame.plan.is_some_and(|plan| plan.prepares(index)) => {
+                self.jump_if(condition, self.label(label))
+            }
+            _ => self.when(condition, || self.instruction(index, instruction, facts)),
         }
     }
 
-    fn instruction(&self, instruction: &Instruction<'_>, facts: Facts) {
+    fn instruction(&self, index: usize, instruction: &Instruction<'_>, facts: Facts) {
         if facts.effects.has(Effect::WarpAligned) && self.scheduler().is_some() && !self.frame.has_whole_warp.get() {
             self.sync_warp(Value::i32(u32::MAX));
             self.frame.has_whole_warp.set(true);
         }
         let role = if matches!(instruction.opcode, "atom" | "red") { Role::Atomic } else { Role::Other };
         let context = self.unit.program.context(self.function);
-        if let Err(error) = self.in_role(role, || context.decode(instruction, Some(self))) {
-            self.unit.report(error, self.function);
+        let lower = || {
+            if let Err(error) = self.in_role(role, || context.decode(instruction, Some(self))) {
+                self.unit.report(error, self.function);
+            }
+        };
+        let Some(plan) = self.frame.plan else { return lower() };
+        if !plan.prepare(self, index) {
+            lower();
+            plan.echo(self, index, instruction, lower);
         }
     }
 }

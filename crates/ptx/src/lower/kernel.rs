@@ -7,6 +7,7 @@ use super::{Emitter, Unit};
 use crate::analysis::Stretches;
 use crate::decode::Effect;
 use crate::diagnostic::{Error, Kind};
+use crate::family::matrix::Plan;
 use crate::family::{newer, runtime, synchronize};
 use crate::ir::{AddressSpace, Builder, Ty, Value, comma_separated};
 use crate::syntax::Declaration;
@@ -32,11 +33,13 @@ pub fn define(unit: &Unit<'_>) {
     let scheduler = matches!(stretches, Some(None)).then(|| Scheduler::new(&builder));
     let stretches = stretches.flatten();
     let division = stretches.as_ref().map(|stretches| Division::new(&builder, stretches, kernel));
+    let plan = (!unit.only_checks.get()).then(|| Plan::of(unit, &builder, stretches.as_ref())).flatten();
+    unit.assumes_whole_waves.set(plan.is_some());
     let e = Emitter::new(
         &builder,
         unit,
         kernel,
-        Frame::new(&builder, kernel, None, scheduler.as_ref()).of_kernel(division.as_ref()),
+        Frame::new(&builder, kernel, None, scheduler.as_ref()).of_kernel(division.as_ref(), plan.as_ref()),
     );
 
     let declarations = &kernel.header.parameters;
@@ -78,5 +81,8 @@ fn attributes(unit: &Unit<'_>) -> String {
     let is_counted_short = unit.has(Effect::GridSync) && unit.target.wave_size == 32 && most > 512;
     let limit = unit.bounds.max_registers.into_iter().chain(is_counted_short.then_some(128)).min();
     let registers = limit.map(|limit| format!(" \"amdgpu-num-vgpr\"=\"{}\"", limit.max(fewest) / shares));
-    format!("\"amdgpu-flat-work-group-size\"=\"{least},{most}\"{}", registers.unwrap_or_default())
+    // With room for two waves LLVM uses no accumulation registers, out of which each sum would have to be copied.
+    let waves =
+        if shares == 2 && unit.reads_most_sums.get() && most <= 512 { " \"amdgpu-waves-per-eu\"=\"2\"" } else { "" };
+    format!("\"amdgpu-flat-work-group-size\"=\"{least},{most}\"{waves}{}", registers.unwrap_or_default())
 }

@@ -7,6 +7,7 @@ mod frame;
 mod kernel;
 mod pointers;
 mod schedule;
+mod seats;
 mod sources;
 mod stretches;
 mod subroutines;
@@ -16,6 +17,7 @@ mod wave;
 pub use calls::Argument;
 pub use emitter::{Emitter, ir_type};
 pub use schedule::Party;
+pub use seats::{Bit, IN_ORDER, Pick, Seats, Viewpoint};
 pub use unit::Unit;
 
 use crate::analysis::Program;

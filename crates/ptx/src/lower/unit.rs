@@ -4,6 +4,7 @@ use std::cell::{Cell, OnceCell, RefCell};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::{IN_ORDER, Seats};
 use crate::analysis::{Function, Program};
 use crate::decode::Effect;
 use crate::diagnostic::Error;
@@ -21,12 +22,18 @@ pub struct Unit<'a> {
     pub(super) only_checks: Cell<bool>,
     pub variant: Variant,
     pub reads_shared_size: Cell<bool>,
+    pub seats: Cell<Seats>,
+    /// Whether ordinary instructions read most results of AMD's matrix instructions.
+    pub reads_most_sums: Cell<bool>,
+    /// Whether the code is only for launches that fill their waves.
+    pub(super) assumes_whole_waves: Cell<bool>,
     slots: RefCell<FxHashMap<Slot, usize>>,
     errors: RefCell<Vec<Error>>,
     /// The device functions that are called, and those among them that are not written yet.
     called: RefCell<(FxHashSet<SymbolId>, Vec<SymbolId>)>,
     inlined_statements: Cell<usize>,
     dynamic_shared: OnceCell<Value>,
+    zeros: OnceCell<Value>,
     shared: RefCell<FxHashMap<Box<str>, Value>>,
 }
 
@@ -49,11 +56,15 @@ impl<'a> Unit<'a> {
             only_checks: Cell::new(false),
             variant,
             reads_shared_size,
+            seats: Cell::new(IN_ORDER),
+            reads_most_sums: Cell::new(false),
+            assumes_whole_waves: Cell::new(false),
             slots,
             errors,
             called,
             inlined_statements,
             dynamic_shared,
+            zeros: OnceCell::new(),
             shared,
         }
     }
@@ -66,6 +77,13 @@ impl<'a> Unit<'a> {
     /// Whether the hardware flushes f32 subnormals throughout this kernel, so that `.ftz` needs no code.
     pub fn flushes_subnormals(&self) -> bool {
         self.has(Effect::FlushesSubnormals) && !self.has(Effect::KeepsSubnormals)
+    }
+
+    pub fn may_assume_whole_waves(&self) -> bool {
+        let needs = LaunchNeeds { whole_wave: self.target.wave_size, ..LaunchNeeds::default() };
+        !self.variant.has_any_shape
+            && self.bounds.max_threads().is_multiple_of(self.target.wave_size)
+            && self.bounds.required_block.is_none_or(|block| needs.suits(block))
     }
 
     /// The processor's generation: 9 for gfx906 and gfx942, 11 for gfx1100.
@@ -106,6 +124,12 @@ impl<'a> Unit<'a> {
         })
     }
 
+    /// Sixteen bytes of zeros in global memory.
+    pub fn zeros(&self) -> Value {
+        let definition = "internal addrspace(1) constant [16 x i8] zeroinitializer, align 16";
+        *self.zeros.get_or_init(|| self.module.global(AddressSpace::Global, definition))
+    }
+
     pub(super) fn report(&self, error: Error, function: &Function<'_>) {
         self.errors.borrow_mut().push(self.program.blame(error, function));
     }
@@ -140,6 +164,7 @@ impl<'a> Unit<'a> {
                 "@{SLOT_TABLE} = protected addrspace(4) externally_initialized constant {table}"
             ));
         }
+        let relies_on_launch = self.assumes_whole_waves.get() && self.bounds.required_block.is_none();
         let needs = LaunchNeeds {
             static_shared_bytes: self.program.footprint.static_shared_bytes as u32,
             local_bytes: self.program.footprint.local_bytes as u32,
@@ -149,6 +174,7 @@ impl<'a> Unit<'a> {
             own_stack: self.has(Effect::TakesTurns) && self.program.kernel().reaches_recursion,
             reads_shared_size: self.reads_shared_size.get(),
             grid_sync: self.has(Effect::GridSync),
+            whole_wave: if relies_on_launch { self.target.wave_size } else { 0 },
             heap: self.has(Effect::UsesHeap),
         };
         let mode = if self.flushes_subnormals() { "preserve-sign" } else { "ieee" };

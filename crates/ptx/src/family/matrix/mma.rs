@@ -1,6 +1,5 @@
 //! `mma`, dense and sparse.
 
-use super::lines::Loaded;
 use super::product::{FACTORS, Product, accumulator_registers, pack, unpack, word_type, words_per_tile};
 use super::{group_and_member, is_row_major, quad_pair, shape, whole_warp};
 use crate::decode::{Decoder, Done};
@@ -46,12 +45,11 @@ pub fn mma(d: &mut Decoder<'_>) -> Result<Done> {
         "there is no such selector",
     )?;
     d.emit(|e| {
-        let loaded = Loaded::of(e, if is_sparse { &[] } else { &a }, &b);
         let mut a = e.get_all(&a);
         if let Some((metadata, selector)) = sparsity {
             a = Sparse { e, ty, words, metadata: e.get(metadata), selector: selector as u32 }.expand(&a);
         }
-        let totals = product.apply(e, &a, &e.get_all(&b), &loaded, &unpack(e, &e.get_all(&sums)));
+        let totals = product.apply(e, &a, &e.get_all(&b), &unpack(e, &e.get_all(&sums)));
         e.set_all(&results, &pack(e, totals, result_type));
     })
 }

@@ -4,15 +4,16 @@
 //! tile of B. Of a row of A or a column of B it has every fourth word, from word `member` on. Of a row of C it has the
 //! two elements from `2 * member` on.
 
-mod lines;
+mod layout;
 mod mma;
 mod native;
+mod plan;
 mod product;
 mod quad_pair;
 mod transfer;
 mod wmma;
 
-pub use lines::Mirrors;
+pub use plan::Plan;
 
 use super::Rule;
 use crate::decode::{Decoder, Effect};

@@ -1,51 +1,94 @@
-//! A tile of 16 rows on AMD's matrix instructions. Their fragments are laid out differently, so operands are shuffled or
-//! [loaded anew](super::lines) before, and results are moved after.
+//! AMD's matrix instructions, on operands in [their layout](super::layout).
 
 use smallvec::SmallVec;
 
-use super::lines::{Line, Loaded};
+use super::layout::{Engine, Side};
+use super::product::elements;
 use crate::ir::{Ty, Value, Values};
 use crate::lower::Emitter;
 use crate::syntax::Type::{self, *};
 
-/// DPP's control for reading the lane whose number differs in bit 2.
-const FROM_LANE_XOR_4: u32 = 0x164;
+/// The wide registers of each step of a factor.
+pub type Steps = SmallVec<[Values; 2]>;
 
-/// The operands of a product, as words. `a` has two for each word of `b`.
-pub struct Operands<'v> {
-    pub types: [Type; 2],
-    pub a: &'v [Value],
-    pub b: &'v [Value],
-    pub loaded: &'v Loaded,
+impl Engine {
+    pub fn multiplies(self, factors: [Type; 2]) -> bool {
+        match factors[0] {
+            F16 | BF16 => true,
+            TF32 => self.is_cdna(),
+            S8 | U8 | S4 | U4 => !self.is_cdna() || factors == [S8; 2],
+            _ => false,
+        }
+    }
+
+    /// Adds the product of A and B to 16 by 16 sums for each warp of the wave, all of which must be here.
+    pub fn multiply(
+        self,
+        e: &Emitter<'_>,
+        mut types: [Type; 2],
+        mut factors: [&[Values]; 2],
+        sums: &[Value],
+    ) -> Values {
+        if self.is_transposed(e.unit.seats.get()) {
+            types.reverse();
+            factors.reverse();
+        }
+        let warps = if self.is_cdna() { 2 } else { 1 };
+        let of_warp = |warp: usize| {
+            let share = |values: &[Value]| values.chunks(values.len() / warps).nth(warp).map(Values::from);
+            let [first, second] =
+                factors.map(|steps| steps.iter().filter_map(|it| share(it)).flatten().collect::<Values>());
+            let (words, start) = (self.words_at_once(types[0]), share(sums).unwrap_or_default());
+            let padded = |part: &[Value]| (0..words).map(|at| *part.get(at).unwrap_or(&Value::i32(0))).collect();
+            let parts = first.chunks(words).zip(second.chunks(words)).map(|(a, b)| [padded(a), padded(b)]);
+            e.elements(parts.fold(e.vector(&start), |sums, words| match self.is_cdna() {
+                true => self.mfma(e, types[0], words, sums),
+                false => wmma(e, self, types, words, sums),
+            }))
+        };
+        (0..warps).flat_map(of_warp).collect()
+    }
+
+    /// How many registers of each factor one instruction takes.
+    fn words_at_once(self, ty: Type) -> usize {
+        match (self, ty) {
+            (Self::Rdna3, _) => ty.bits() as usize / 2,
+            (Self::Rdna4, F16 | BF16) => 4,
+            (Self::Rdna4, _) | (Self::Cdna3, F16 | BF16 | S8) => 2,
+            _ => 1,
+        }
+    }
+
+    fn mfma(self, e: &Emitter<'_>, ty: Type, factors: [Values; 2], sums: Value) -> Value {
+        let call = |form: &str, [first, second]: [Value; 2], sums: Value| {
+            let none = Value::i32(0);
+            e.call(sums.ty, &format!("llvm.amdgcn.mfma.{form}"), &[first, second, sums, none, none, none])
+        };
+        match (self, ty) {
+            (Self::Cdna3, F16) => call("f32.16x16x16f16", factors.map(|words| halves(e, ty, &words)), sums),
+            (Self::Cdna3, BF16) => call("f32.16x16x16bf16.1k", factors.map(|words| halves(e, ty, &words)), sums),
+            (Self::Cdna3, S8) => call("i32.16x16x32.i8", factors.map(|words| e.bits(e.vector(&words))), sums),
+            (_, S8) => call("i32.16x16x16i8", factors.map(|words| words[0]), sums),
+            // CDNA2's instructions for 16 bits flush subnormals, which NVIDIA's keep.
+            _ => {
+                let [first, second] = factors.map(|words| elements(e, words[0], ty));
+                first.into_iter().zip(second).fold(sums, |sums, pair| call("f32.16x16x4f32", pair.into(), sums))
+            }
+        }
+    }
 }
 
-/// Adds a product to `sums`. Where the processor has no suitable instruction, `portable` does so, and is told if that is rare.
-pub fn multiply(
-    e: &Emitter<'_>,
-    operands: &Operands<'_>,
-    sums: &[Value],
-    portable: impl FnOnce(bool) -> Values,
-) -> Values {
-    let &Operands { types, b, .. } = operands;
-    let (has_wmma, has_mfma) = match (types, sums.len(), b.len()) {
-        ([F16 | BF16, _], 4, 2) => (true, e.unit.is_cdna3()),
-        ([S8, S8], 4, 1 | 2) => (true, e.unit.is_cdna3() || e.unit.target.gfx == "gfx90a"),
-        ([S8 | U8, _], 4, 1 | 2) => (true, false),
-        _ => (false, false),
-    };
-    let operation = if sums[0].ty == Ty::I32 { "add" } else { "fadd" };
-    let add = |products: Values| products.iter().zip(sums).map(|(&it, &sum)| e.binary(operation, it, sum)).collect();
-    if has_wmma && e.unit.generation() == 11 {
-        add(wmma(e, operands))
-    } else if has_mfma {
-        // Outside the branch, all the products of a kernel can share these.
-        let permutations = mfma_permutations(e);
-        // MFMA writes the registers of all 64 lanes, whether or not their warp is here.
-        let both_warps = e.icmp("eq", e.wave_ballot(Value::TRUE), -1);
-        e.if_else_many(both_warps, || add(mfma(e, operands, permutations)), || portable(true))
-    } else {
-        portable(false)
+/// From some point in version 18 the names have the type of the factors too, which LLVM then adds as it reads.
+fn wmma(e: &Emitter<'_>, engine: Engine, types: [Type; 2], factors: [Values; 2], sums: Value) -> Value {
+    if let ty @ (F16 | BF16) = types[0] {
+        let [first, second] = factors.map(|words| halves(e, ty, &words));
+        return e.call(sums.ty, &format!("llvm.amdgcn.wmma.f32.16x16x16{ty}.v8f32"), &[first, second, sums]);
     }
+    let (bits, [first, second]) = (types[0].bits(), factors.map(|words| e.vector(&words)));
+    let depth = if (engine, bits) == (Engine::Rdna4, 4) { 32 } else { 16 };
+    let [first_sign, second_sign] = types.map(|ty| Value::from_bits(Ty::I1, ty.is_signed().into()));
+    let name = format!("llvm.amdgcn.wmma.i32.16x16x{depth}.iu{bits}.v8i32");
+    e.call(sums.ty, &name, &[first_sign, first, second_sign, second, sums, Value::FALSE])
 }
 
 fn halves(e: &Emitter<'_>, ty: Type, words: &[Value]) -> Value {
@@ -53,92 +96,30 @@ fn halves(e: &Emitter<'_>, ty: Type, words: &[Value]) -> Value {
     e.bitcast(e.vector(words), element.vector(2 * words.len() as u32))
 }
 
-pub fn has_bit(e: &Emitter<'_>, value: Value, bit: u32) -> Value {
-    e.icmp("ne", e.and(value, bit), 0)
-}
-
-/// RDNA3 wants a whole row of A and a whole column of B in each lane, by `lane % 16`. Lane `l` then has column `l % 16`
-/// of the rows `2 * i + l / 16`. [`Line`] numbers them so that each result lands in its own lane, or four lanes away.
-fn wmma(e: &Emitter<'_>, operands: &Operands<'_>) -> Values {
-    let &Operands { types, a, b, loaded } = operands;
-    let is_lower = has_bit(e, e.lane(), 8);
-    let gather = |line: Line, word: Value| -> Values {
-        let first = e.shl(line.number(e), 2);
-        (0..4).map(|part| e.shuffle(word, e.or(first, part))).collect()
+/// Adds one product that no [plan](super::plan) covers to its sums, from narrow registers to narrow ones. Where the
+/// processor has no suitable instruction, `portable` does so, and is told if that is rare.
+pub fn multiply_alone(
+    e: &Emitter<'_>,
+    types: [Type; 2],
+    [a, b, sums]: [&[Value]; 3],
+    portable: impl FnOnce(bool) -> Values,
+) -> Values {
+    let Some(engine) = Engine::of(e.unit).filter(|engine| engine.multiplies(types)) else { return portable(false) };
+    let native = || {
+        let seats = e.unit.seats.get();
+        let steps = |side, words: &[Value]| -> Steps {
+            let (layout, steps) = (engine.factor(seats, side), words.chunks(words.len() / b.len()));
+            steps.map(|step| layout.widen(e, &[step[0], step[step.len() - 1]])).collect()
+        };
+        let zeros = [Value::zero(sums[0].ty); 8];
+        let products = engine.multiply(e, types, [&steps(Side::A, a), &steps(Side::B, b)], &zeros);
+        let operation = if sums[0].ty == Ty::I32 { "add" } else { "fadd" };
+        let products = engine.sums(seats).narrow(e, &products);
+        products.into_iter().zip(sums).map(|(product, &sum)| e.binary(operation, product, sum)).collect()
     };
-    let row = |words: &[Value]| {
-        let (upper, lower) = (gather(Line::Row, words[0]), gather(Line::Row, words[1]));
-        upper.into_iter().zip(lower).map(|(upper, lower)| e.select(is_lower, lower, upper)).collect()
-    };
-    let rows: SmallVec<[Values; 2]> = a
-        .chunks(2)
-        .enumerate()
-        .map(|(step, words)| loaded.get(Line::Row, step).unwrap_or_else(|| row(words)))
-        .collect();
-    let column = |(step, &word)| loaded.get(Line::Column, step).unwrap_or_else(|| gather(Line::Column, word));
-    let columns: SmallVec<[Values; 2]> = b.iter().enumerate().map(column).collect();
-
-    // From some point in version 18 the names have the type of the factors too, which LLVM then adds as it reads.
-    let products = e.elements(if let [ty @ (F16 | BF16), _] = types {
-        let [a, b] = [rows, columns].map(|lines| halves(e, ty, &lines.into_iter().flatten().collect::<Values>()));
-        let (name, result) = (format!("llvm.amdgcn.wmma.f32.16x16x16{ty}.v8f32"), Ty::F32.vector(8));
-        e.call(result, &name, &[a, b, Value::zero(result)])
-    } else {
-        let [a_sign, b_sign] = types.map(|ty| Value::from_bits(Ty::I1, ty.is_signed().into()));
-        rows.iter().zip(&columns).fold(Value::zero(Ty::I32.vector(8)), |sums, (row, column)| {
-            let arguments = [a_sign, e.vector(row), b_sign, e.vector(column), sums, Value::FALSE];
-            e.call(sums.ty, "llvm.amdgcn.wmma.i32.16x16x16.iu8.v8i32", &arguments)
-        })
-    });
-
-    // Two groups each have one column of both their rows, and trade what belongs to the other.
-    let trade = |kept: Value, offered: Value, takers: u32| {
-        let [control, rows, takers] = [FROM_LANE_XOR_4, 0b1111, takers].map(Value::i32);
-        let arguments = [e.bits(kept), e.bits(offered), control, rows, takers, Value::FALSE];
-        e.bitcast(e.call(Ty::I32, "llvm.amdgcn.update.dpp.i32", &arguments), kept.ty)
-    };
-    let own = |tile: &[Value]| {
-        let [even, odd] = [0, 1].map(|row| e.select(is_lower, tile[2 + row], tile[row]));
-        [trade(even, odd, 0b1010), trade(odd, even, 0b0101)]
-    };
-    products.chunks(4).flat_map(own).collect()
-}
-
-/// CDNA wants part `l / 16` of line `l % 16` in lane `l`, and gives it the rows from `4 * (l / 16)` of that column. Here
-/// both warps' lines are interleaved and the product is transposed. Then one permutation of the lanes suits every operand,
-/// and its inverse every result: member `m` of group `g` of warp `w` goes to lane `16 * m + 4 * (g / 2) + 2 * w + g % 2`.
-fn mfma_permutations(e: &Emitter<'_>) -> [Value; 2] {
-    let lane = e.wave_lane();
-    let moved =
-        |(bits, by): (u32, i32)| if by < 0 { e.lshr(e.and(lane, bits), -by) } else { e.shl(e.and(lane, bits), by) };
-    [[(48, -4), (12, 1), (2, 4), (1, 2)], [(3, 4), (24, -1), (32, -4), (4, -2)]]
-        .map(|fields| e.shl(fields.into_iter().fold(Value::i32(0), |all, field| e.or(all, moved(field))), 2))
-}
-
-fn mfma(e: &Emitter<'_>, operands: &Operands<'_>, [there, back]: [Value; 2]) -> Values {
-    let is_second_warp = has_bit(e, e.wave_lane(), 2);
-    let fetch = |&word: &Value| e.permute(word, there);
-    let b: Values = operands.b.iter().map(fetch).collect();
-    let own = |tile: usize| {
-        let a: Values = operands.a.iter().skip(tile).step_by(2).map(fetch).collect();
-        let products = e.elements(mfma_instruction(e, operands.types[0], &b, &a));
-        [0, 1].map(|index| e.permute(e.select(is_second_warp, products[2 + index], products[index]), back))
-    };
-    (0..2).flat_map(own).collect()
-}
-
-fn mfma_instruction(e: &Emitter<'_>, ty: Type, rows: &[Value], columns: &[Value]) -> Value {
-    let call = |form: &str, [rows, columns]: [Value; 2], sums: Value| {
-        let none = Value::i32(0);
-        e.call(sums.ty, &format!("llvm.amdgcn.mfma.{form}"), &[rows, columns, sums, none, none, none])
-    };
-    let (factors, zeros) = ([rows, columns], Value::zero(if ty == S8 { Ty::I32 } else { Ty::F32 }.vector(4)));
-    match ty {
-        F16 => call("f32.16x16x16f16", factors.map(|words| halves(e, ty, words)), zeros),
-        BF16 => call("f32.16x16x16bf16.1k", factors.map(|words| halves(e, ty, words)), zeros),
-        _ if e.unit.is_cdna3() => {
-            call("i32.16x16x32.i8", factors.map(|words| e.zext(e.bits(e.vector(words)), Ty::I64)), zeros)
-        }
-        _ => rows.iter().zip(columns).fold(zeros, |sums, (&row, &column)| call("i32.16x16x16i8", [row, column], sums)),
+    if !engine.is_cdna() {
+        return native();
     }
+    // MFMA writes the registers of all 64 lanes, whether or not their warp is here.
+    e.if_else_many(e.icmp("eq", e.wave_ballot(Value::TRUE), -1), native, || portable(true))
 }

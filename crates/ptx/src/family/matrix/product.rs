@@ -1,6 +1,5 @@
 //! The product of one tile of 8 or 16 rows and 8 columns, which `mma` and `wmma` share.
 
-use super::lines::Loaded;
 use super::{group_and_member, native};
 use crate::decode::{Decoder, Effect};
 use crate::diagnostic::Result;
@@ -8,7 +7,7 @@ use crate::family::float::bfloat;
 use crate::family::float::rounding::{Rounding, in_mode};
 use crate::family::integer::dot::{Packed, dot};
 use crate::ir::{Ty, Value, Values};
-use crate::lower::Emitter;
+use crate::lower::{Emitter, IN_ORDER};
 use crate::syntax::Type::{self, *};
 
 /// The types of A and B.
@@ -93,12 +92,11 @@ impl Product {
     }
 
     /// Multiplies and adds. `sums` has two elements for each 8 rows, and `a` has a word for each 8 rows and word of `b`.
-    pub fn apply(self, e: &Emitter<'_>, a: &[Value], b: &[Value], loaded: &Loaded, sums: &[Value]) -> Values {
+    pub fn apply(self, e: &Emitter<'_>, a: &[Value], b: &[Value], sums: &[Value]) -> Values {
         let words = |registers: &[Value]| registers.iter().map(|&register| e.bits(register)).collect::<Values>();
         let (a, b) = (&words(a), &words(b));
         let start: Values = sums.iter().map(|&sum| if self.saturates { Value::i32(0) } else { sum }).collect();
-        let operands = native::Operands { types: self.factors, a, b, loaded };
-        let mut totals = native::multiply(e, &operands, &start, |is_rare| {
+        let mut totals = native::multiply_alone(e, self.factors, [a, b, &start], |is_rare| {
             let name = format!("{}.{}.{}", self.name(), a.len(), b.len());
             compactly(e, is_rare, &name, [a, b, &start], |e, [a, b, sums]| self.by_shuffles(e, a, b, sums))
         });
@@ -122,7 +120,8 @@ impl Product {
             for part in 0..4 {
                 let columns = [0, 1].map(|index| fetch(b, e.or(e.shl(member, 1), index), part));
                 for (totals, &a) in totals.chunks_mut(2).zip(a) {
-                    let row = fetch(a, group, part);
+                    let is_in_fours = a.ty == Ty::I32 && e.unit.seats.get() == IN_ORDER;
+                    let row = if is_in_fours { e.dpp(None, a, part * 0b0101_0101) } else { fetch(a, group, part) };
                     totals
                         .iter_mut()
                         .zip(columns)
@@ -173,7 +172,7 @@ pub fn compactly(
 }
 
 /// The floats of a word, in the type in which they are multiplied.
-fn elements(e: &Emitter<'_>, word: Value, ty: Type) -> Values {
+pub fn elements(e: &Emitter<'_>, word: Value, ty: Type) -> Values {
     let element = |index: u32| match ty {
         F16 => e.cast("fpext", e.extract(e.bitcast(word, Ty::F16.vector(2)), index), Ty::F32),
         BF16 => bfloat::widen(e, e.zext(e.lshr(word, 16 * index), Ty::I16)),

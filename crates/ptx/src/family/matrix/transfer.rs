@@ -1,6 +1,6 @@
 //! `ldmatrix`, `stmatrix` and `movmatrix`, on 8×8 matrices of 16-bit elements.
 
-use super::{group_and_member, lines, whole_warp};
+use super::{group_and_member, whole_warp};
 use crate::decode::{Address, Decoder, Done, Effect};
 use crate::diagnostic::Result;
 use crate::ir::{AddressSpace, Ty, Value, Values};
@@ -21,18 +21,23 @@ fn count_and_space(d: &mut Decoder<'_>) -> Result<(usize, Space)> {
     Ok((d.one_of(&[("x1", 1), ("x2", 2), ("x4", 4)])?, d.space(&[Space::Shared])))
 }
 
+/// An address in shared memory, as a number and a constant to add. Without that, many instructions have the same one.
+pub fn split(e: &Emitter<'_>, address: Address) -> (Value, i64) {
+    let added = if let Base::Register(register) = address.base { e.function.added_to(register) } else { 0 };
+    let base = e.zext(e.to_integer(e.pointer(Address { offset: 0, ..address })), Ty::I32);
+    (e.sub(base, added), address.offset.wrapping_add(added))
+}
+
 /// The addresses of the rows. Lane `8 * matrix + row` has each.
 struct Rows {
-    /// This lane's address, less `offset`. Without it many instructions have the same one, and share their shuffles.
     base: Value,
     offset: i64,
 }
 
 impl Rows {
     fn at(e: &Emitter<'_>, address: Address) -> Self {
-        let added = if let Base::Register(register) = address.base { e.function.added_to(register) } else { 0 };
-        let offset = address.offset.wrapping_add(added);
-        Self { base: e.sub(e.zext(e.to_integer(e.pointer(address)), Ty::I32), offset), offset }
+        let (base, offset) = split(e, address);
+        Self { base, offset }
     }
 
     /// The place that is `bytes` into the row whose address `lane` has.
@@ -59,7 +64,6 @@ pub fn load(d: &mut Decoder<'_>) -> Result<Done> {
     let bytes = if is_transposed { 2 } else { 4 };
     d.emit(|e| {
         let rows = Rows::at(e, address);
-        lines::mirror(e, &results, |lane| rows.place(e, lane, Value::i32(0)));
         let word = |matrix| {
             let parts = places(e, &rows, matrix, is_transposed)
                 .into_iter()

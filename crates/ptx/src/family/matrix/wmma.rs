@@ -2,15 +2,15 @@
 //!
 //! A shape that is wider than it is high is computed as its transpose, with B in the place of A.
 
-use super::lines::Loaded;
 use super::product::{FACTORS, Product, accumulator_registers, pack, unpack, word_type, words_per_tile};
 use super::{group_and_member, is_row_major, shape, whole_warp};
-use crate::decode::{Address, Decoder, Done, Effect, Source};
+use crate::analysis::Function;
+use crate::decode::{Address, Decoder, Done, Effect, Source, SourceKind};
 use crate::diagnostic::Result;
 use crate::ir::{Ty, Value, Values};
 use crate::lower::Emitter;
-use crate::syntax::Space;
 use crate::syntax::Type::{self, *};
+use crate::syntax::{Instruction, OperandKind, Register, Space};
 
 const ACCUMULATORS: &[Type] = &[F16, F32, F64, S32];
 const OF_16: [[u32; 3]; 3] = [[16, 16, 16], [32, 8, 16], [8, 32, 16]];
@@ -78,21 +78,25 @@ impl Shape {
 }
 
 /// A matrix in memory.
-struct Matrix {
-    address: Address,
+pub struct Matrix {
+    start: Value,
     /// In elements.
-    stride: Option<Source>,
+    stride: Option<Value>,
     ty: Type,
 }
 
 impl Matrix {
+    pub fn at(e: &Emitter<'_>, address: Address, stride: Option<Source>, ty: Type) -> Self {
+        Self { start: e.pointer(address), stride: stride.map(|stride| e.get(stride)), ty }
+    }
+
     /// The address of element `minor` of line `major`. Lines are `length` long unless there is a stride.
     fn place(&self, e: &Emitter<'_>, major: Value, minor: Value, length: u32) -> Value {
-        let (start, stride) = (e.pointer(self.address), self.stride.map_or(Value::i32(length), |stride| e.get(stride)));
-        let wide = |value| e.zext(value, Ty::Int(start.ty.bits()));
-        let index = e.add(e.mul(wide(major), wide(stride)), wide(minor));
+        let wide = |value| e.zext(value, Ty::Int(self.start.ty.bits()));
+        let index = e.add(e.mul(wide(major), wide(self.stride.unwrap_or(Value::i32(length)))), wide(minor));
         let bits = self.ty.bits();
-        e.reach(e.offset(start, if bits >= 8 { e.mul(index, bits / 8) } else { e.lshr(index, (8 / bits).ilog2()) }))
+        let bytes = if bits >= 8 { e.mul(index, bits / 8) } else { e.lshr(index, (8 / bits).ilog2()) };
+        e.reach(e.offset(self.start, bytes))
     }
 
     fn sum_places(&self, e: &Emitter<'_>, shape: Shape, is_row_major: bool) -> Values {
@@ -109,6 +113,64 @@ impl Matrix {
     }
 }
 
+/// What a `wmma.load` of a factor reads.
+#[derive(Clone, Copy)]
+pub struct Fragment {
+    shape: Shape,
+    pub ty: Type,
+    pub stride: Option<Source>,
+    is_a: bool,
+    is_along_depth: bool,
+}
+
+impl Fragment {
+    /// That of a valid instruction, if it loads a factor of 16 lines.
+    pub fn of(function: &Function<'_>, instruction: &Instruction<'_>) -> Option<Self> {
+        let (modifiers, has) =
+            (instruction.modifiers.of(&function.body.modifiers), |name| function.has_modifier(instruction, &[name]));
+        let depth = modifiers.iter().find_map(|it| it.name.strip_prefix("m16n16k")?.parse().ok())?;
+        let stride = match function.operands(instruction).get(2).map(|stride| stride.kind) {
+            None => None,
+            Some(OperandKind::Register(register)) => Some(SourceKind::Register(register)),
+            Some(OperandKind::Constant(constant)) => Some(SourceKind::Bits(constant.bits_as(U32)?)),
+            Some(_) => return None,
+        };
+        (has("a") || has("b")).then_some(Self {
+            shape: Shape { rows: 16, columns: 16, depth, is_transposed: false },
+            ty: modifiers.iter().find_map(|it| it.ty)?,
+            stride: stride.map(|kind| Source { ty: U32, kind }),
+            is_a: has("a"),
+            is_along_depth: has("row") == has("a"),
+        })
+    }
+
+    pub fn stride_register(self) -> Option<Register> {
+        if let SourceKind::Register(register) = self.stride?.kind { Some(register) } else { None }
+    }
+
+    /// The line and the word along it that lane 0 has in a register.
+    pub fn start_of(self, register: usize) -> [u32; 2] {
+        let words = self.shape.factor_words(self.ty, self.is_a);
+        let (line, step) = words[register % words.len()];
+        [line, 4 * step]
+    }
+
+    /// Loads `count` words of a line, from the `first` on.
+    pub fn load(self, e: &Emitter<'_>, matrix: &Matrix, line: Value, first: Value, count: u32) -> Values {
+        let (Self { shape, ty, .. }, word) = (self, Ty::Int(word_type(self.ty).bits()));
+        let (each, lines) =
+            (word.bits() / ty.bits(), if self.is_a != shape.is_transposed { shape.rows } else { shape.columns });
+        let first = e.mul(first, each);
+        if self.is_along_depth {
+            // PTX has each line aligned as the fragment's size, which is at least 8 bytes where there are several words.
+            let align = (count * word.bits() / 8).min(ty.bits().max(8)).max(word.bits() / 8);
+            return e.elements(e.load(word.vector(count), matrix.place(e, line, first, shape.depth), align));
+        }
+        let element = |index| e.load(Ty::Int(ty.bits()), matrix.place(e, e.add(first, index), line, lines), ty.bytes());
+        (0..count).map(|at| e.bits(e.vector(&(at * each..(at + 1) * each).map(element).collect::<Values>()))).collect()
+    }
+}
+
 fn address(d: &mut Decoder<'_>) -> Result<Address> {
     let space = d.space(&[Space::Global, Space::Shared]);
     d.address(space)
@@ -122,20 +184,12 @@ fn load(d: &mut Decoder<'_>, shape: Shape) -> Result<Done> {
     shape.check(d, ty)?;
     d.ensure(is_along_depth || ty.bits() >= 8, "A must be `.row` and B `.col`")?;
     let results = d.destination_vector(word_type(ty), shape.factor_registers(ty, is_a))?;
-    let matrix = Matrix { address: address(d)?, stride: d.optional_source(U32)?, ty };
+    let (address, stride) = (address(d)?, d.optional_source(U32)?);
+    let fragment = Fragment { shape, ty, stride, is_a, is_along_depth };
     d.emit(|e| {
-        let ((group, member), bits) = (group_and_member(e), word_type(ty).bits());
-        let lines = if is_a != shape.is_transposed { shape.rows } else { shape.columns };
-        let word = |(line, step): (u32, u32)| {
-            let (line, first) = (e.add(group, line), e.mul(e.add(member, 4 * step), bits / ty.bits()));
-            if is_along_depth {
-                return e.load(Ty::Int(bits), matrix.place(e, line, first, shape.depth), bits / 8);
-            }
-            let element =
-                |index| e.load(Ty::Int(ty.bits()), matrix.place(e, e.add(first, index), line, lines), ty.bytes());
-            e.vector(&(0..bits / ty.bits()).map(element).collect::<Values>())
-        };
-        let words: Values = shape.factor_words(ty, is_a).into_iter().map(word).collect();
+        let ((group, member), matrix) = (group_and_member(e), Matrix::at(e, address, stride, ty));
+        let word = |(line, step): (u32, u32)| fragment.load(e, &matrix, e.add(group, line), e.add(member, 4 * step), 1);
+        let words: Values = shape.factor_words(ty, is_a).into_iter().flat_map(word).collect();
         results.iter().zip(words.iter().cycle()).for_each(|(&result, &word)| e.set(result, word));
     })
 }
@@ -145,9 +199,9 @@ fn load_sums(d: &mut Decoder<'_>, shape: Shape) -> Result<Done> {
     shape.check(d, ty)?;
     let (register, count) = accumulator_registers(ty, shape.sum_elements().len());
     let results = d.destination_vector(register, count)?;
-    let matrix = Matrix { address: address(d)?, stride: d.optional_source(U32)?, ty };
+    let (address, stride) = (address(d)?, d.optional_source(U32)?);
     d.emit(|e| {
-        let places = matrix.sum_places(e, shape, is_row_major);
+        let places = Matrix::at(e, address, stride, ty).sum_places(e, shape, is_row_major);
         let elements: Values = places.into_iter().map(|place| e.load(Ty::Int(ty.bits()), place, ty.bytes())).collect();
         results
             .iter()
@@ -163,10 +217,10 @@ fn store(d: &mut Decoder<'_>, shape: Shape) -> Result<Done> {
     shape.check(d, ty)?;
     let (register, count) = accumulator_registers(ty, shape.sum_elements().len());
     let (address, registers) = (address(d)?, d.source_vector(register, count)?);
-    let matrix = Matrix { address, stride: d.optional_source(U32)?, ty };
+    let stride = d.optional_source(U32)?;
     d.emit(|e| {
         let elements = e.get_all(&registers).into_iter().flat_map(|register| e.elements(register));
-        matrix
+        Matrix::at(e, address, stride, ty)
             .sum_places(e, shape, is_row_major)
             .into_iter()
             .zip(elements)
@@ -200,7 +254,6 @@ fn multiply(d: &mut Decoder<'_>, shape: Shape) -> Result<Done> {
                 e,
                 &a[index / across * steps * tiles..][..steps * tiles],
                 &b[index % across * steps..][..steps],
-                &Loaded::default(),
                 sums,
             )
         });
