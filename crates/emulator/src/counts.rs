@@ -69,9 +69,14 @@ impl Class {
 
 /// Executed instructions by [`Class`]. An instruction counts once for each wave that runs it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Counts(pub(crate) [u64; Class::ALL.len()]);
+pub struct Counts(pub(crate) [u64; Class::ALL.len()], pub(crate) u64);
 
 impl Counts {
+    /// The further cycles that LDS accesses took because lanes met in a bank, if the settings ask for them.
+    pub fn bank_conflicts(&self) -> u64 {
+        self.1
+    }
+
     /// The sum over all classes.
     pub fn total(&self) -> u64 {
         self.0.iter().sum()
@@ -89,5 +94,6 @@ impl Index<Class> for Counts {
 impl AddAssign for Counts {
     fn add_assign(&mut self, other: Self) {
         self.0.iter_mut().zip(other.0).for_each(|(sum, count)| *sum += count);
+        self.1 += other.1;
     }
 }

@@ -80,6 +80,8 @@ pub struct Settings {
     pub threads: usize,
     /// Decides the order in which the waves of a workgroup run.
     pub seed: u64,
+    /// Whether [`Counts::bank_conflicts`](crate::Counts::bank_conflicts) are counted, which takes time.
+    pub counts_conflicts: bool,
     /// Whether RDNA3's WMMA on 16-bit floats loses what its adder does. Otherwise it rounds once.
     pub has_inexact_wmma: bool,
     /// Whether kernels are checked against CUDA's rules, with findings going to [`Device::report`].

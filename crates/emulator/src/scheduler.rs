@@ -105,6 +105,7 @@ impl Grid<'_> {
 
         let mut progress = self.progress.lock();
         progress.counts += worker.counts;
+        progress.counts.1 += worker.bus.bank_conflicts;
         if let Err(stop) = outcome {
             self.has_stopped.store(true, Relaxed);
             progress.stop = progress.stop.take().into_iter().chain([stop]).min_by_key(|(index, _)| *index);

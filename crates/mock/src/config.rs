@@ -10,8 +10,14 @@ use crate::agent::COMPUTE_UNITS;
 /// Agents are kept in 64-bit sets, and the CPU is one of them.
 const MAX_GPUS: usize = 63;
 
-const EMULATOR: Settings =
-    Settings { compute_units: COMPUTE_UNITS, threads: 1, seed: 0, has_inexact_wmma: false, is_checked: false };
+const EMULATOR: Settings = Settings {
+    compute_units: COMPUTE_UNITS,
+    threads: 1,
+    seed: 0,
+    counts_conflicts: false,
+    has_inexact_wmma: false,
+    is_checked: false,
+};
 
 /// One emulated GPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,6 +100,7 @@ fn read() -> Result<Config, String> {
         emulator: Settings {
             threads: number("CUHIP_MOCK_THREADS")?.map_or_else(cores, |threads| threads as usize),
             seed: number("CUHIP_MOCK_SEED")?.unwrap_or(0),
+            counts_conflicts: variable("CUHIP_MOCK_COUNTS").is_some(),
             has_inexact_wmma: variable("CUHIP_MOCK_INEXACT_WMMA").is_some_and(|value| value != "0"),
             is_checked: findings.is_some(),
             ..EMULATOR

@@ -17,6 +17,7 @@ pub struct Bus<'a> {
     pub checker: Option<Box<Checker>>,
     pub settings: Settings,
     pub matrices: Option<Box<Workspace>>,
+    pub bank_conflicts: u64,
     /// Every region that this dispatch has touched, by address.
     regions: Vec<Region>,
 }
@@ -59,6 +60,7 @@ impl<'a> Bus<'a> {
             settings: device.settings(),
             checker: None,
             matrices: None,
+            bank_conflicts: 0,
             regions: Vec::new(),
         }
     }

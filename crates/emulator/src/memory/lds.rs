@@ -61,10 +61,41 @@ fn access<const N: usize>(address: u16, actions: [Action; N], offsets: [u32; N])
                 let low = wave.files[half][usize::from(address)];
                 for (action, offset) in actions.iter().zip(offsets) {
                     let (space, base) = (Some(Space::Lds), offset.into());
+                    if bus.settings.counts_conflicts
+                        && let Action::Load { format, .. } | Action::Store { format, .. } = action
+                    {
+                        bus.bank_conflicts += bank_conflicts(&low, active, offset, format.size);
+                    }
                     transfer(wave, bus, action, &Addresses { space, base, low: &low, high: None, half, active })?;
                 }
             }
             Ok(())
         },
     )
+}
+
+/// A simple model: a cycle serves neighbouring lanes that want 128 bytes in all, and one word of each of 32 banks.
+#[inline(never)]
+fn bank_conflicts(addresses: &[u32; 32], active: u32, offset: u32, bytes: u32) -> u64 {
+    let (words, mut conflicts) = (bytes.next_power_of_two().div_ceil(4), 0);
+    for first in (0..32).step_by(32 / words as usize) {
+        let lanes = (first..first + 32 / words as usize).filter(|lane| active >> lane & 1 != 0);
+        let starts = lanes.map(|lane| addresses[lane].wrapping_add(offset) / 4);
+        let mut wanted = Vec::from_iter(starts.flat_map(|start| start..start + bytes.div_ceil(4)));
+        wanted.sort_unstable_by_key(|word| (word % 32, *word));
+        wanted.dedup();
+        conflicts += wanted.chunk_by(|a, b| a % 32 == b % 32).map(|bank| bank.len() as u64 - 1).max().unwrap_or(0);
+    }
+    conflicts
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn lanes_conflict_only_on_different_words_of_a_bank() {
+        let with =
+            |stride: u32, bytes| super::bank_conflicts(&std::array::from_fn(|lane| lane as u32 * stride), !0, 0, bytes);
+        assert_eq!([with(0, 4), with(1, 1), with(4, 4), with(8, 4), with(128, 4)], [0, 0, 0, 1, 31]);
+        assert_eq!([with(16, 16), with(80, 16), with(64, 16)], [0, 0, 12]);
+    }
 }

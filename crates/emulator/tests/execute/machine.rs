@@ -57,6 +57,7 @@ unsafe impl Device for Memory {
             is_checked: false,
             threads: 3,
             seed: self.seed.load(Relaxed).into(),
+            counts_conflicts: false,
             has_inexact_wmma: self.has_inexact_wmma.load(Relaxed),
         }
     }

@@ -129,9 +129,10 @@ impl Gpu<'_> {
 
 fn record(kernel: &str, counts: &Counts) {
     let Some(mut file) = config::get().counts.as_ref() else { return };
+    let conflicts = counts.bank_conflicts();
     let counts: serde_json::Map<_, _> =
         Class::ALL.map(|class| (class.name().into(), counts[class].into())).into_iter().collect();
-    let line = format!("{}\n", serde_json::json!({ "kernel": kernel, "counts": counts }));
+    let line = format!("{}\n", serde_json::json!({ "kernel": kernel, "counts": counts, "bank_conflicts": conflicts }));
     if let Err(error) = file.write_all(line.as_bytes()) {
         report(format_args!("cannot write to CUHIP_MOCK_COUNTS: {error}"));
     }
