@@ -36,9 +36,14 @@ const MODULES: [&str; 16] = [
 const UNCOUNTED: &str = "wait";
 
 #[derive(Deserialize)]
-struct Dispatch {
-    kernel: String,
-    counts: BTreeMap<String, f64>,
+pub struct Dispatch {
+    pub kernel: String,
+    pub counts: BTreeMap<String, f64>,
+    pub bank_conflicts: u64,
+}
+
+pub fn executed(counts: &BTreeMap<String, f64>) -> f64 {
+    counts.iter().filter(|(class, _)| *class != UNCOUNTED).map(|(_, count)| count).sum()
 }
 
 /// What one way of building gives for a kernel.
@@ -53,7 +58,7 @@ struct Built {
 
 impl Built {
     fn total(&self) -> f64 {
-        self.counts.iter().filter(|(class, _)| *class != UNCOUNTED).map(|(_, count)| count).sum()
+        executed(&self.counts)
     }
 }
 
@@ -82,7 +87,7 @@ fn build(bench: &Bench, folder: &Path, architecture: &str) -> Result<BTreeMap<St
     workspace::output(runner.arg(folder.join("run.py")).env("CUHIP_MOCK_COUNTS", &log))?;
     let mut kernels = BTreeMap::<String, Built>::new();
     for line in fs::read_to_string(log)?.lines() {
-        let Dispatch { kernel, counts } = serde_json::from_str(line)?;
+        let Dispatch { kernel, counts, .. } = serde_json::from_str(line)?;
         if !kernel.starts_with("__amd") {
             let totals = &mut kernels.entry(kernel).or_default().counts;
             counts.into_iter().for_each(|(class, count)| *totals.entry(class).or_default() += count);

@@ -4,18 +4,21 @@ mod blas;
 mod calls;
 mod emulator;
 mod kernels;
+mod matrix;
 mod modules;
 mod oracle;
 mod row;
+mod samples;
 
 use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::builder::PossibleValuesParser;
 
 use crate::dist::{self, Tree};
+use crate::test::Device;
 use crate::workspace;
 use row::{Row, Target};
 
@@ -26,13 +29,22 @@ const GROUPS: &[(&str, Measure)] = &[
     ("blas", blas::measure),
     ("loading", modules::loading),
     ("compiling", modules::compiling),
+    ("growth", samples::growth),
+    ("samples", samples::measure),
     ("kernels", kernels::measure),
+    ("matrix", matrix::measure),
+    ("llama", matrix::llama),
     ("emulator", emulator::measure),
 ];
 
+/// They install gigabytes of applications, and run only when named.
+const ON_REQUEST: [&str; 2] = ["samples", "llama"];
+/// The group that can be timed on a GPU.
+const TIMED: &str = "matrix";
+
 #[derive(clap::Args)]
 pub struct Options {
-    /// Measure only these groups
+    /// Measure only these groups [default: all but samples and llama]
     #[arg(value_parser = PossibleValuesParser::new(GROUPS.iter().map(|(name, _)| name)))]
     groups: Vec<String>,
     /// Print JSON
@@ -41,6 +53,12 @@ pub struct Options {
     /// How often to measure each pair
     #[arg(long, default_value_t = 15, value_parser = clap::value_parser!(u16).range(1..))]
     repeats: u16,
+    /// How many kernels of each application the group samples compiles
+    #[arg(long, default_value_t = 200)]
+    samples: usize,
+    /// What to run on. A GPU times the group matrix, where the mock counts its instructions
+    #[arg(long, value_enum, default_value_t = Device::Mock)]
+    device: Device,
     /// Use the dev profile. Counts of instructions stay right, but times mean nothing
     #[arg(long)]
     dev: bool,
@@ -57,6 +75,8 @@ pub struct Bench {
     /// Empty at first, and removed afterwards.
     pub folder: PathBuf,
     pub repeats: usize,
+    pub samples: usize,
+    pub is_on_gpu: bool,
 }
 
 impl Bench {
@@ -85,7 +105,10 @@ impl Bench {
     }
 }
 
-pub fn run(Options { groups, json, repeats, dev, layout }: Options) -> Result<()> {
+pub fn run(Options { groups, json, repeats, samples, device, dev, layout }: Options) -> Result<()> {
+    let is_on_gpu = device == Device::Gpu;
+    ensure!(!is_on_gpu || groups.iter().all(|group| group == TIMED), "only the group {TIMED} runs on a GPU");
+    let is_usual = |name: &str| if is_on_gpu { name == TIMED } else { !ON_REQUEST.contains(&name) };
     let (tree, artifacts) =
         dist::build_with(&dist::Options { dev, layout, packages: None }, &["--package=cuhip-recording-hip".into()])?;
     let folder = tempfile::tempdir()?;
@@ -95,9 +118,13 @@ pub fn run(Options { groups, json, repeats, dev, layout }: Options) -> Result<()
         recorder: workspace::find_file(&artifacts, "libcuhip_recording_hip.so")?,
         folder: folder.path().to_owned(),
         repeats: repeats.into(),
+        samples,
+        is_on_gpu,
     };
     let mut rows = Vec::new();
-    for (name, measure) in GROUPS.iter().filter(|(name, _)| groups.is_empty() || groups.iter().any(|g| g == name)) {
+    for (name, measure) in
+        GROUPS.iter().filter(|(name, _)| groups.is_empty() && is_usual(name) || groups.iter().any(|g| g == name))
+    {
         let measured = measure(&bench).with_context(|| format!("cannot measure {name}"))?;
         measured.iter().filter(|_| !json).for_each(|row| println!("{row}"));
         rows.extend(measured.iter().map(Row::to_json));

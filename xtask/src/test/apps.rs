@@ -15,28 +15,31 @@ const NUMPY: &str = "numpy==2.4.6";
 /// Less than the silence at which a whole suite is stopped, so that a hang costs one case.
 const CASE_LIMIT: &str = "--timeout=540";
 
-struct Application {
+pub struct Application {
     name: &'static str,
-    from_pypi: &'static [&'static str],
+    pub from_pypi: &'static [&'static str],
     /// It has the interpreter too, if nothing comes from PyPI.
     from_conda: Option<&'static str>,
 }
 
+pub const LLAMA: Application = Application {
+    name: "llama",
+    from_pypi: &["gguf==0.19.0", NUMPY],
+    from_conda: Some("llama.cpp=7880=cuda129_heccb243_0"),
+};
+pub const TORCH: Application =
+    Application { name: "torch", from_pypi: &[], from_conda: Some("pytorch=2.10.0=cuda129_mkl_py313_h623d66f_303") };
 const APPLICATIONS: [Application; 3] = [
     Application {
         name: "cupy",
         from_pypi: &[CUPY, NUMPY, "nvidia-cuda-nvrtc==13.0.88", "nvidia-cuda-runtime==13.0.96"],
         from_conda: None,
     },
-    Application {
-        name: "llama",
-        from_pypi: &["gguf==0.19.0", NUMPY],
-        from_conda: Some("llama.cpp=7880=cuda129_heccb243_0"),
-    },
-    Application { name: "torch", from_pypi: &[], from_conda: Some("pytorch=2.10.0=cuda129_mkl_py313_h623d66f_303") },
+    LLAMA,
+    TORCH,
 ];
 
-pub fn run(session: &mut Session) -> Result<()> {
+pub(super) fn run(session: &mut Session) -> Result<()> {
     let (options, folder) = (session.options, workspace::shared().join(SUITE));
     for application in &APPLICATIONS {
         let name = format!("{SUITE}/{}", application.name);
@@ -56,6 +59,11 @@ pub fn run(session: &mut Session) -> Result<()> {
 }
 
 impl Application {
+    /// Where it is installed from conda-forge.
+    pub fn prefix(&self) -> Result<PathBuf> {
+        Ok(conda_programs(self.from_conda.context("it is not from conda-forge")?)?.with_file_name(""))
+    }
+
     fn run(&self, session: &Session, script: &Path, arch: Arch) -> Result<Outcome> {
         let programs = self.from_conda.map(conda_programs).transpose()?;
         let (interpreter, programs) = match (self.from_pypi, programs) {

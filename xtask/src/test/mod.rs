@@ -1,6 +1,6 @@
 //! `cargo xtask test`.
 
-mod apps;
+pub mod apps;
 mod clients;
 mod jitter;
 mod known_failures;
@@ -83,7 +83,7 @@ pub struct Options {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-enum Device {
+pub enum Device {
     /// Emulated GPUs under AMD's real HIP
     Mock,
     /// This machine's AMD GPUs
