@@ -2,6 +2,7 @@
 
 pub mod apps;
 mod clients;
+pub mod conda;
 mod jitter;
 mod known_failures;
 mod outside;

@@ -43,6 +43,11 @@ pub fn installed(kind: &str, contents: impl Hash, fill: impl FnOnce(&Path) -> Re
 
 fn install<'a>(folder: &Path, packages: impl Iterator<Item = &'a OsStr>) -> Result<()> {
     workspace::run(Command::new("python3").args(["-m", "venv", "--clear"]).arg(folder))?;
+    pip_install(folder, packages)
+}
+
+/// Adds packages to the environment in `folder`.
+pub fn pip_install(folder: &Path, packages: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<()> {
     let install = ["-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-compile"];
     workspace::run(Command::new(folder.join("bin/python")).args(install).args(packages))
 }
