@@ -9,6 +9,7 @@ mod modules;
 mod oracle;
 mod row;
 mod samples;
+mod torch;
 
 use std::ffi::OsStr;
 use std::path::PathBuf;
@@ -35,16 +36,17 @@ const GROUPS: &[(&str, Measure)] = &[
     ("matrix", matrix::measure),
     ("llama", matrix::llama),
     ("emulator", emulator::measure),
+    ("torch", torch::measure),
 ];
 
 /// They install gigabytes of applications, and run only when named.
-const ON_REQUEST: [&str; 2] = ["samples", "llama"];
+const ON_REQUEST: [&str; 3] = ["samples", "llama", "torch"];
 /// The group that can be timed on a GPU.
 const TIMED: &str = "matrix";
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Measure only these groups [default: all but samples and llama]
+    /// Measure only these groups [default: all but samples, llama and torch]
     #[arg(value_parser = PossibleValuesParser::new(GROUPS.iter().map(|(name, _)| name)))]
     groups: Vec<String>,
     /// Print JSON
