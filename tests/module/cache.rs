@@ -56,6 +56,44 @@ fn a_new_process_reads_the_disk_and_starts_no_compiler() {
 }
 
 #[test]
+fn a_large_module_is_parsed_once_unless_it_changes() {
+    let home = Home::new();
+    let uses_symbols = "
+        .global .u32 numbers[2] = {5, 37};
+        .global .u64 second = generic(numbers) + 4;
+        .func (.param .u32 result) five() { st.param.u32 [result], 5; ret; }
+        .global .u64 function = five;
+        .entry sum(.param .u64 out) {
+            .reg .u32 %a, %b;
+            .reg .u64 %address;
+            .param .u32 result;
+            ld.global.u64 %address, [second];
+            ld.u32 %a, [%address];
+            ld.global.u64 %address, [function];
+            signature: .callprototype (.param .u32 _) _ ();
+            call (result), %address, (), signature;
+            ld.param.u32 %b, [result];
+            add.u32 %a, %a, %b;
+            ld.param.u64 %address, [out];
+            st.u32 [%address], %a;
+        }";
+    let text = ptx(&[&"// padding\n".repeat(30_000), uses_symbols, &answering("other", 7)]);
+    let found_outline = |text: &str, kernel: &str, value: u32| {
+        let mut client = Client::start(home.command().env("CUHIP_LOG", "debug"));
+        client.load(text).expect(&format!("run {kernel}"), value).messages().contains("found the outline")
+    };
+    assert!(!found_outline(&text, "other", 7));
+    // This kernel is compiled from the outline.
+    assert!(found_outline(&text, "sum", 42));
+    assert!(!found_outline(&text.replace("37", "38"), "sum", 43));
+
+    let mut client = home.client();
+    for _ in 0..2 {
+        assert_ne!(client.ask(&client.loading(text.replace("add.u32", "add.u33"))), "ok");
+    }
+}
+
+#[test]
 fn without_a_disk_the_memory_still_serves() {
     let home = Home::new();
     for _ in 0..2 {

@@ -10,7 +10,7 @@ use cuhip_ptx::{LinkInput, Module, SLOT_TABLE};
 
 use crate::emit::EMBEDDED_PTX;
 use crate::process::{lock, state};
-use crate::{Error, ErrorKind, Output, Source, SourceOutput, Target, finalize};
+use crate::{Error, ErrorKind, Output, Source, SourceOutput, Target, cache, finalize};
 
 /// The GPUs whose code our tests execute.
 const TESTED: [&str; 2] = ["gfx1100", "gfx942"];
@@ -111,7 +111,7 @@ pub(crate) fn select<'a>(name: &str, image: &'a [u8], target: &Target) -> Result
 
 /// Loads the PTX of one image. Modules that were compiled separately use each other's symbols, and are linked.
 pub(crate) fn load_ptx(name: &str, texts: &[Cow<'_, [u8]>]) -> Result<Vec<Module>, Error> {
-    let apart = texts.iter().map(|text| Module::load(name, &**text)).collect::<Result<_, _>>();
+    let apart = texts.iter().map(|text| cache::load_module(name, text)).collect::<Result<_, _>>();
     if apart.is_ok() || texts.len() == 1 {
         return Ok(apart?);
     }

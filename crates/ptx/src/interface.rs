@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 /// A PTX ISA version.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Version {
     /// The number before the point.
     pub major: u32,
@@ -32,7 +32,7 @@ impl std::fmt::Display for Version {
 }
 
 /// An `.entry` of a module.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Kernel {
     /// The PTX name, which is also the symbol in the code object.
     pub name: Box<str>,
@@ -51,7 +51,7 @@ impl Kernel {
 }
 
 /// Where a kernel parameter lies in the packed parameter buffer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Parameter {
     /// Bytes from the start of the buffer.
     pub offset: u32,
@@ -60,7 +60,7 @@ pub struct Parameter {
 }
 
 /// A kernel's tuning directives.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LaunchBounds {
     /// `.maxntid`. Only the product limits a launch.
     pub max_block: Option<[u32; 3]>,
@@ -83,7 +83,7 @@ impl LaunchBounds {
 /// A `.global` or `.const` variable, which the driver allocates and initialises at load.
 ///
 /// A module's `.const` variables must lie within 2 GiB of each other, since PTX may address them with 32 bits.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Variable {
     /// The PTX name. A variable declared inside a function gets a name that PTX cannot spell.
     pub name: Box<str>,
@@ -104,7 +104,7 @@ pub struct Variable {
 }
 
 /// A type whose values only the driver can set.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Opaque {
     /// `.texref`, or `.tex` before PTX ISA 1.5.
     Texture,
@@ -115,7 +115,7 @@ pub enum Opaque {
 }
 
 /// Some bytes of one variable's address within the initial value of another.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Relocation {
     /// Where the bytes go.
     pub offset: usize,

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
 
 use crate::decode::Context;
 use crate::diagnostic::{Error, Kind, Result};
@@ -15,7 +16,7 @@ use crate::syntax::{
 use crate::{Kernel, Parameter, Relocation, Variable, key, limits};
 
 /// Everything that is kept of a module, apart from its text.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Contents {
     pub preamble: Preamble,
     pub symbols: Symbols,

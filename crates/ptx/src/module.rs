@@ -1,5 +1,7 @@
 //! A loaded module, and what can be asked of it.
 
+use serde::{Deserialize, Deserializer, Serialize};
+
 use crate::diagnostic::{Diagnostic, Error};
 use crate::family::call::is_drivers;
 use crate::load::{self, Contents};
@@ -37,9 +39,7 @@ impl Module {
             let cause = format_args!("the text is larger than the limit of {} bytes", limits::TEXT_BYTES);
             return Err(Error::invalid(0, cause).render(file, ""));
         }
-        // Comments and file names may be in any encoding.
-        let text =
-            String::from_utf8(text).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
+        let text = readable(text);
         match load::load(&text) {
             Ok(contents) => {
                 let has = |word: &str| memchr::memmem::find(text.as_bytes(), word.as_bytes()).is_some();
@@ -48,6 +48,18 @@ impl Module {
             }
             Err(error) => Err(error.render(file, &text)),
         }
+    }
+
+    /// All that loading has learnt of the text. Only this build of the crate can read it.
+    pub fn outline(&self) -> impl Serialize {
+        (&self.contents, self.may_fault)
+    }
+
+    /// The module that gave `outline`, without parsing. `text` must be the very bytes that it was loaded from.
+    pub fn restore<'de, D: Deserializer<'de>>(file: &str, text: &[u8], outline: D) -> Result<Self, D::Error> {
+        let (contents, may_fault) = Deserialize::deserialize(outline)?;
+        let text = readable(text[..memchr::memchr(0, text).unwrap_or(text.len())].to_vec());
+        Ok(Self { file: file.into(), text, contents, positions: Positions::default(), may_fault })
     }
 
     pub(crate) fn render(&self, error: Error) -> Diagnostic {
@@ -131,4 +143,9 @@ impl Module {
         errors.sort_by_key(Error::at);
         errors.into_iter().map(|error| self.render(error)).collect()
     }
+}
+
+/// Comments and file names may be in any encoding.
+fn readable(text: Vec<u8>) -> String {
+    String::from_utf8(text).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
 }

@@ -3,13 +3,14 @@
 use std::ops::{Index, IndexMut, Range};
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use crate::Version;
 use crate::diagnostic::{Error, Result};
 use crate::syntax::{Layout, Linkage, Signature, SymbolId};
 
 /// A module-level name.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Symbol {
     pub name: Box<str>,
     /// The offset of the name in the definition, or failing that, in the first declaration.
@@ -23,13 +24,13 @@ pub struct Symbol {
     pub initial_uses: Box<[SymbolId]>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Entity {
     Variable(Layout),
     Function(Function),
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Function {
     pub is_kernel: bool,
     /// The number in the last `.target` before it.
@@ -91,7 +92,7 @@ impl Symbol {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Symbols {
     /// The module's `.version`, on which its grammar depends.
     pub version: Version,

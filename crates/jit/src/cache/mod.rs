@@ -5,6 +5,7 @@ mod entry;
 mod eviction;
 mod lock;
 mod named;
+mod outline;
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::hash::Hash;
@@ -20,6 +21,7 @@ use disk::{Disk, Lookup};
 pub use disk::{Info, clear, folder, info};
 pub use entry::Entry;
 pub use named::{keep, recall};
+pub(crate) use outline::load_module;
 
 /// Our version, as exactly as it can affect the code.
 pub(crate) const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("SOURCE_HASH"));

@@ -1,4 +1,4 @@
-//! Entries on disk for code that others compile. A name stands for the latest bytes that were kept under it.
+//! Entries on disk for what does not come from comgr. A name stands for the latest bytes that were kept under it.
 
 use xxhash_rust::xxh3::xxh3_128;
 

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Parser, TokenKind};
 use crate::Version;
 use crate::diagnostic::{Error, Kind, Result};
@@ -9,7 +11,7 @@ use crate::symbols::Symbols;
 use crate::syntax::{Declaration, Header, Linkage, Space, SymbolId};
 
 /// What the directives at the top of a module say.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Preamble {
     pub version: Version,
     /// The number in `.target`.

@@ -10,14 +10,16 @@ use std::ops::Range;
 pub use special::{Geometry, Lanes, Special};
 pub use types::{Class, Space, Type};
 
+use serde::{Deserialize, Serialize};
+
 use crate::{LaunchBounds, Opaque};
 
 /// An index into the module's [`Symbols`](crate::symbols::Symbols).
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct SymbolId(pub u32);
 
 /// Who can see a module-level symbol.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Linkage {
     Private,
     Visible,
@@ -43,7 +45,7 @@ pub enum Name {
 }
 
 /// The space and extent of a variable.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Layout {
     pub space: Space,
     /// `None` for a texture, sampler or surface reference.
@@ -94,7 +96,7 @@ pub struct Declaration<'a> {
 }
 
 /// The sizes of a device function's results and parameters, each rounded up to whole 32-bit words.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Signature {
     pub results: Box<[u32]>,
     pub parameters: Box<[u32]>,

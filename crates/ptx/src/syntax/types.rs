@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 /// How the bits of a type are read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
@@ -17,7 +19,7 @@ pub enum Class {
 macro_rules! types {
     ($($variant:ident $name:literal $class:ident $bits:literal,)*) => {
         /// A type, as a declaration or an instruction names it.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
         pub enum Type {
             $($variant,)*
         }
@@ -133,7 +135,7 @@ impl fmt::Display for Type {
 }
 
 /// A state space, or generic addressing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Space {
     Generic,
     Register,
