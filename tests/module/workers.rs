@@ -147,12 +147,8 @@ fn the_library_works_alone_in_any_folder() {
     assert!(mapped.contains(copy.to_str().unwrap()) && !mapped.contains(dist().to_str().unwrap()), "{mapped}");
 }
 
-#[test]
-fn a_slow_compile_says_so_once_and_only_on_a_terminal() {
-    let comgr = StandIn::new();
-    let dawdle = |client: &mut Client, value| {
-        client.load(ptx(&[&answering("stand_in_dawdles", value)])).expect("run stand_in_dawdles", value);
-    };
+/// A client whose messages go to a terminal, and a function that takes what has appeared there.
+fn at_a_terminal(command: &mut std::process::Command) -> (Client, impl FnMut() -> String + use<>) {
     let (mut screen, mut terminal) = (0, 0);
     // SAFETY: the outputs are valid to write, and the descriptors in them are then ours alone.
     let (mut screen, terminal) = unsafe {
@@ -161,16 +157,43 @@ fn a_slow_compile_says_so_once_and_only_on_a_terminal() {
         libc::fcntl(screen, libc::F_SETFL, libc::O_NONBLOCK);
         (File::from_raw_fd(screen), File::from_raw_fd(terminal))
     };
-    let mut client = Client::on_terminal(comgr.command().env_remove("CUHIP_LOG"), terminal);
-    dawdle(&mut client, 1);
-    dawdle(&mut client, 2);
-    let mut shown = Vec::new();
-    screen.read_to_end(&mut shown).expect_err("the terminal is still open");
-    assert_eq!(String::from_utf8(shown).unwrap().matches("still compiling").count(), 1);
+    let look = move || {
+        let mut shown = Vec::new();
+        screen.read_to_end(&mut shown).expect_err("the terminal is still open");
+        String::from_utf8(shown).unwrap()
+    };
+    (Client::on_terminal(command.env_remove("CUHIP_LOG"), terminal), look)
+}
+
+#[test]
+fn a_terminal_shows_each_slow_compile_and_nothing_in_a_second_run() {
+    let comgr = StandIn::new();
+    let dawdle = |client: &mut Client, name: &str| {
+        client.load(ptx(&[&answering(name, 1)])).expect(&format!("run {name}"), 1);
+    };
+    let long = format!("stand_in_dawdles_{}", "x".repeat(100));
+    let run = || {
+        let (mut client, mut look) = at_a_terminal(&mut comgr.command());
+        ["stand_in_dawdles", &long].iter().for_each(|name| dawdle(&mut client, name));
+        look()
+    };
+    mentions(&run(), &["compiling kernel `stand_in_dawdles` for gfx", &format!("`{}...` for gfx", &long[..80])]);
+    assert_eq!(run(), "");
 
     let mut client = Client::start(comgr.command().env_remove("CUHIP_LOG"));
-    dawdle(&mut client, 3);
+    dawdle(&mut client, "stand_in_dawdles_unseen");
     assert_eq!(client.messages(), "");
+}
+
+#[test]
+fn a_terminal_shows_that_many_quick_compiles_are_going_on() {
+    let home = Home::new();
+    let (mut client, mut look) = at_a_terminal(&mut home.command());
+    let is_shown = |value| {
+        client.run_answer(value);
+        look().contains("compiling kernel `answer`")
+    };
+    assert!((0..2000).any(is_shown));
 }
 
 #[test]

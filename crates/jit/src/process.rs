@@ -13,6 +13,7 @@ use crate::{ahead, cache, program, worker};
 pub(crate) struct State {
     pub workers: worker::Pool,
     pub ahead: ahead::Ahead,
+    pub silence: worker::Silence,
     pub memory: cache::Memory,
     pub untested: program::Untested,
 }

@@ -2,12 +2,11 @@
 
 use std::ffi::{CStr, OsString};
 use std::fs::{self, File};
-use std::io::{self, IsTerminal, Read, Seek, Write};
+use std::io::{self, Read, Seek, Write};
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::sync::Once;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use cuhip_host::child::{Child, End};
@@ -16,11 +15,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::command::Command;
+use super::progress::Progress;
 use super::protocol::{self, Start, Started};
 use crate::process::NotInherited;
 use crate::{Error, ErrorKind};
 
-const SLOW: Duration = Duration::from_secs(2);
 const MAX_PRINTED_BYTES: u64 = 64 << 10;
 
 pub struct Worker {
@@ -97,12 +96,14 @@ impl Worker {
         subject: &str,
         limit: Duration,
     ) -> Result<T, Lost> {
-        let mut exchange = Exchange { socket: &self.socket, subject, start: Instant::now(), limit };
+        let mut exchange =
+            Exchange { socket: &self.socket, progress: Progress::new(subject), start: Instant::now(), limit };
         let error = match protocol::send(&mut exchange, request).and_then(|()| protocol::receive(&mut exchange)) {
             Ok(answer) => return Ok(answer),
             Err(error) => error,
         };
         let is_late = error.kind() == io::ErrorKind::TimedOut;
+        drop(exchange);
         let what = if is_late {
             self.child.kill();
             format!("was stopped after {} s; set CUHIP_COMPILE_TIMEOUT to allow it longer", limit.as_secs_f64())
@@ -149,14 +150,13 @@ fn signal_name(signal: i32) -> String {
 /// The socket during one request: reads and writes share a deadline, and a long wait is announced.
 struct Exchange<'a> {
     socket: &'a UnixStream,
-    subject: &'a str,
+    progress: Progress<'a>,
     start: Instant,
     limit: Duration,
 }
 
 impl Exchange<'_> {
-    fn when_ready(&self, events: i16, mut attempt: impl FnMut() -> io::Result<usize>) -> io::Result<usize> {
-        static ANNOUNCED: AtomicBool = AtomicBool::new(false);
+    fn when_ready(&mut self, events: i16, mut attempt: impl FnMut() -> io::Result<usize>) -> io::Result<usize> {
         loop {
             match attempt() {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
@@ -166,11 +166,8 @@ impl Exchange<'_> {
             if elapsed >= self.limit {
                 return Err(io::ErrorKind::TimedOut.into());
             }
-            if elapsed >= SLOW && io::stderr().is_terminal() && !ANNOUNCED.swap(true, Ordering::Relaxed) {
-                log::warn!("still compiling {}; later runs take it from the cache", self.subject);
-            }
-            let next = if elapsed < SLOW { SLOW.min(self.limit) } else { self.limit };
-            let milliseconds = (next - elapsed).as_millis().saturating_add(1).try_into().unwrap_or(i32::MAX);
+            let wait = self.progress.show().unwrap_or(Duration::MAX).min(self.limit - elapsed);
+            let milliseconds = wait.as_millis().saturating_add(1).try_into().unwrap_or(i32::MAX);
             // SAFETY: the pointer is to one valid record.
             unsafe {
                 libc::poll(&mut libc::pollfd { fd: self.socket.as_raw_fd(), events, revents: 0 }, 1, milliseconds)

@@ -3,6 +3,7 @@
 mod command;
 mod connection;
 mod dependencies;
+mod progress;
 mod protocol;
 mod serve;
 mod shared;
@@ -21,6 +22,7 @@ use crate::{Error, ErrorKind, Target};
 pub(crate) use connection::time_limit;
 use connection::{Lost, Worker};
 pub(crate) use dependencies::Read;
+pub(crate) use progress::Silence;
 pub use protocol::Output;
 use protocol::Reply;
 pub(crate) use protocol::{Input, Job, Step};
