@@ -140,9 +140,9 @@ fn a_library_with_no_ptx_at_all_gets_one_message() {
     let images = [machine_code(&user, "add", 80), machine_code(&user, "sort", 90)].concat();
     library(&user, "", &images);
     let text = user.cuhip(&["check", "libuser.so"]).exits_with(1).out;
-    assert_has(&text, &["none of its kernels", "(sm_80, sm_90) and no PTX", "docs/applications.md"]);
+    assert_has(&text, &["none of its kernels", "(sm_80, sm_90) and no PTX"]);
+    assert_eq!(text.matches("conda-forge's `pytorch=").count(), 1, "{text}");
     assert_has(&text, &["2 kernels: 1 error,", "This will not run"]);
-    assert!(repository("docs/applications.md").is_file());
 
     library(&user, "", &[images, fat_binary(1, TWO_KERNELS.as_bytes())].concat());
     assert_eq!(summarise(&findings(&user, "libuser.so", 1)), ["no-ptx add", "no-ptx sort"]);

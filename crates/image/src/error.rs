@@ -2,6 +2,10 @@
 
 use crate::Target;
 
+/// The advice for [`Error::NoPtx`]. Most who meet it have PyTorch from PyPI.
+pub const HOW_TO_GET_PTX: &str = "Install a build that has PTX (of PyTorch, conda-forge's `pytorch=2.10.0=cuda129*`), \
+                                  or rebuild with nvcc's flag -gencode arch=compute_86,code=compute_86";
+
 /// Why an image gives no code.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
@@ -43,12 +47,7 @@ pub enum Error {
     #[error("this host file holds no fatbin or offload bundle")]
     NoKernels,
     /// An NVIDIA image has no PTX.
-    #[error(
-        "it holds only NVIDIA's own code ({}) and no PTX, which AMD GPUs need. \
-         Install a build that has PTX (cuhip's docs/applications.md lists some), \
-         or rebuild it with nvcc's flag -gencode arch=compute_86,code=compute_86",
-        found.join(", ")
-    )]
+    #[error("it holds only NVIDIA's own code ({}) and no PTX, which AMD GPUs need. {HOW_TO_GET_PTX}", found.join(", "))]
     NoPtx {
         /// What it holds, such as `sm_86`.
         found: Vec<String>,

@@ -18,7 +18,7 @@ mod target;
 mod text;
 
 pub use bytes::Memory;
-pub use error::Error;
+pub use error::{Error, HOW_TO_GET_PTX};
 pub use format::{Format, extent, identify, wrapped_address};
 pub use host::split;
 pub use nvidia::nvidia_kernel_names;

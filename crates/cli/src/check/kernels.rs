@@ -43,7 +43,9 @@ pub struct Inventory {
 impl Inventory {
     /// One finding if nothing in the file can run, and otherwise one for each kernel that cannot.
     fn missing_ptx(&mut self) -> Vec<Finding> {
-        let error = Error::NoPtx { found: self.nvidia_targets.iter().cloned().collect() };
+        // The verdict says once what to do.
+        let targets = Vec::from_iter(self.nvidia_targets.iter().cloned()).join(", ");
+        let error = format!("it holds only NVIDIA's own code ({targets}) and no PTX");
         let is_all = !self.without_ptx.is_empty() && !self.has_ptx && self.kernels.is_empty();
         // With separate compilation, a kernel's PTX and its machine code are in different images.
         let names = self.without_ptx.iter().flat_map(|(_, names)| names);

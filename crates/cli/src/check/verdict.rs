@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use cuhip_image::HOW_TO_GET_PTX;
 use serde::Serialize;
 
 use super::finding::{Kind, Severity};
@@ -48,10 +49,9 @@ fn advice(severity: Severity, kind: Kind, count: usize) -> String {
             ("NVIDIA component", "cannot start. Use a build for CUDA 12 or 13 that is not stripped")
         }
         (Kind::NvidiaLibrary, _) => ("NVIDIA component", "will fail if called. Turn off the features that need them"),
-        (Kind::NoPtx, _) => (
-            "file",
-            "cannot launch kernels that lack PTX. Use a build with PTX, or add -gencode arch=compute_86,code=compute_86",
-        ),
+        (Kind::NoPtx, _) => {
+            ("file", &*format!("cannot launch kernels that lack PTX, which AMD GPUs need. {HOW_TO_GET_PTX}"))
+        }
         (Kind::WrongGpu, _) => {
             ("file", "with code for other GPUs cannot be loaded. Build with --offload-arch for yours")
         }
