@@ -117,7 +117,8 @@ fn machine_code_without_ptx_comes_with_the_flag_that_adds_it() {
     user.write("sass.fatbin", fat_binary(2, b"\x7fELF"));
     let findings = findings(&user, "sass.fatbin", 1);
     assert_eq!(summarise(&findings), ["no-ptx null"]);
-    assert_has(findings[0]["message"].as_str().unwrap(), &["sm_86", "code=compute_"]);
+    assert_has(findings[0]["message"].as_str().unwrap(), &["sm_86"]);
+    assert_has(&user.cuhip(&["check", "sass.fatbin"]).exits_with(1).out, &["code=compute_"]);
 }
 
 /// A fat binary that has the kernel `name` as machine code for one NVIDIA GPU.
