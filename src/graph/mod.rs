@@ -16,6 +16,7 @@ pub mod foreign;
 mod kernel;
 pub mod memory;
 pub mod node;
+mod pieces;
 mod plan;
 mod segment;
 mod structure;

@@ -5,8 +5,8 @@
 
 #![expect(unsafe_code, reason = "it owns HIP's graphs and executables")]
 
-use super::Work;
 use super::foreign::Foreign;
+use super::{Work, pieces};
 use crate::prelude::*;
 use crate::program::HostFunction;
 use crate::stream::callback::Guarded;
@@ -22,8 +22,15 @@ const SPARE_BYTES: usize = 256 << 10;
 pub struct Segment {
     graph: hipGraph_t,
     executable: hipGraphExec_t,
-    nodes: Vec<(hipGraphNode_t, Arc<Work>)>,
+    nodes: Vec<Node>,
     bytes_left: usize,
+}
+
+struct Node {
+    hip: hipGraphNode_t,
+    work: Arc<Work>,
+    /// HIP's node is then an empty one, which waits for those of the pieces.
+    is_in_pieces: bool,
 }
 
 fn bytes(work: &Work) -> usize {
@@ -38,9 +45,17 @@ impl Segment {
         unsafe { hipGraphCreate(&mut graph, 0)? };
         let mut segment = Self { graph, executable: hipGraphExec_t::NULL, nodes: Vec::new(), bytes_left: SPARE_BYTES };
         for (work, after) in steps {
-            let after: Vec<_> = after.into_iter().map(|position| segment.nodes[position].0).collect();
+            let after: Vec<_> = after.into_iter().map(|position| segment.nodes[position].hip).collect();
             segment.bytes_left += CHANGES_PER_STEP * bytes(&work);
-            segment.nodes.push((add(graph, &work, &after)?, work));
+            let pieces = pieces::of(&work);
+            let hip = match &pieces {
+                Some(pieces) => {
+                    let nodes = pieces.iter().map(|piece| add(graph, piece, &after)).collect::<Result<Vec<_>>>()?;
+                    add(graph, &Work::Empty, &nodes)?
+                }
+                None => add(graph, &work, &after)?,
+            };
+            segment.nodes.push(Node { hip, work, is_in_pieces: pieces.is_some() });
         }
         // SAFETY: the graph is live and the output is valid to write.
         unsafe { hipGraphInstantiateWithFlags(&mut segment.executable, graph, 0) }.map(|()| segment)
@@ -48,7 +63,10 @@ impl Segment {
 
     /// Gives a step other work and returns the old, unless the segment should be built anew.
     pub fn change(&mut self, position: usize, work: &Arc<Work>) -> Option<Arc<Work>> {
-        let (executable, (node, old)) = (self.executable, &mut self.nodes[position]);
+        let (executable, Node { hip: node, work: old, is_in_pieces }) = (self.executable, &mut self.nodes[position]);
+        if *is_in_pieces || pieces::of(work).is_some() {
+            return None;
+        }
         self.bytes_left = self.bytes_left.checked_sub(bytes(work))?;
         let kernels = old.hip_kernel().zip(work.hip_kernel());
         // HIP 7 can answer another function with the status of a kernel's fault.

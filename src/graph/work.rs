@@ -39,7 +39,7 @@ pub enum Work {
 pub struct Transfer {
     pub given: CUDA_MEMCPY3D,
     pub checked: Rectangle,
-    context: CUcontext,
+    pub context: CUcontext,
 }
 
 pub struct Filling {

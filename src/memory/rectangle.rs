@@ -210,6 +210,21 @@ impl Rectangle {
         }
     }
 
+    /// If an end lies in several mappings, the same copy as parts that each stay within one.
+    pub fn pieces(&self) -> Option<Vec<Self>> {
+        let (ends, [width, height, depth]) = ([&self.target, &self.source], self.extent);
+        ends.iter().find(|end| matches!(end.place, Place::Mappings))?;
+        let piece = |z, range::Tile { x, y, width, height }| {
+            let [target, source] = ends.map(|end| {
+                let pitch = if height == 1 { width } else { end.pitch };
+                End { address: end.row(y, z) + x as u64, pitch, rows: height, ..end.clone() }
+            });
+            Self { target, source, extent: [width, height, 1] }
+        };
+        let tiles = |z| range::tiles(&ends.map(|end| (end.row(0, z), end.pitch)), width, height);
+        Some((0..depth).flat_map(|z| tiles(z).into_iter().map(move |tile| piece(z, tile))).collect())
+    }
+
     /// Whether `hipMemcpy3DAsync` can do it. That reaches neither across mappings nor into a GPU that is no peer.
     fn is_one_call(&self, own: Option<i32>) -> bool {
         let ends = [&self.target, &self.source];

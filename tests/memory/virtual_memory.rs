@@ -46,6 +46,70 @@ fn adjacent_mappings_act_as_one_range_and_outlive_their_handles() {
     ok!(cuMemAddressFree(start, 2 * size));
 }
 
+/// llama.cpp's pool grows by mappings, and its captured sort copies into that pool.
+#[test]
+fn a_graph_copies_and_fills_across_mappings() {
+    const WIDTH: usize = 24;
+    const PITCH: usize = 32;
+    let gpu = gpu();
+    let (properties, size) = properties(CU_MEM_HANDLE_TYPE_NONE);
+    let parts: [CUmemGenericAllocationHandle; 6] = [(); 6].map(|()| get!(cuMemCreate(_, size, &properties, 0)));
+    // HIP's nodes fail on what is larger than one mapping.
+    let bytes = size + 8 * PITCH;
+    let (start, stream, values, plain) = (mapped(&parts, size), gpu.stream(), pattern(bytes), gpu.zeros(bytes));
+    // The seams cut other rows of the two, and in other places.
+    let (source, target) = (start + size as u64 - 88, start + 4 * size as u64 - 180);
+    let captured = |operation: &dyn Fn() -> CUresult| -> CUgraph {
+        ok!(cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
+        ok!(operation());
+        get!(cuStreamEndCapture(stream, _))
+    };
+    let rows = |to| CUDA_MEMCPY2D {
+        srcMemoryType: CU_MEMORYTYPE_DEVICE,
+        srcDevice: source,
+        srcPitch: PITCH,
+        dstMemoryType: CU_MEMORYTYPE_DEVICE,
+        dstDevice: to,
+        dstPitch: PITCH,
+        WidthInBytes: WIDTH,
+        Height: bytes / PITCH,
+        ..Default::default()
+    };
+    let fill = |dst, element: u32, width, height| {
+        let fill = CUDA_MEMSET_NODE_PARAMS { dst, pitch: PITCH, value: 7, elementSize: element, width, height };
+        let (graph, context): (CUgraph, CUcontext) = (get!(cuGraphCreate(_, 0)), get!(cuCtxGetCurrent(_)));
+        let _: CUgraphNode = get!(cuGraphAddMemsetNode(_, graph, null(), 0, &fill, context));
+        graph
+    };
+    let in_rows = |at: usize, byte: u8| if at % PITCH < WIDTH { byte } else { 0 };
+    type Case<'a> = (&'a dyn Fn(CUdeviceptr) -> CUgraph, &'a dyn Fn(usize) -> u8);
+    let cases: [Case; 5] = [
+        (&|to| captured(&|| status!(cuMemcpyDtoDAsync_v2(to, source, bytes, stream))), &|at| values[at]),
+        (&|to| captured(&|| status!(cuMemcpyHtoDAsync_v2(to, values.as_ptr().cast(), bytes, stream))), &|at| {
+            values[at]
+        }),
+        (&|to| captured(&|| status!(cuMemcpy2DAsync_v2(&rows(to), stream))), &|at| in_rows(at, values[at])),
+        (&|to| fill(to, 4, bytes / 4, 1), &|at| if at % 4 == 0 { 7 } else { 0 }),
+        (&|to| fill(to, 1, WIDTH, bytes / PITCH), &|at| in_rows(at, 7)),
+    ];
+    ok!(cuMemcpyHtoD_v2(source, values.as_ptr().cast(), bytes));
+    for (index, (graph, expected)) in cases.into_iter().enumerate() {
+        let executable: CUgraphExec = get!(cuGraphInstantiateWithFlags(_, graph(target), 0));
+        // An update may take the node out of the mappings, and back.
+        for to in [target, plain, target] {
+            ok!(cuGraphExecUpdate_v2(executable, graph(to), &mut Default::default()));
+            ok!(cuMemsetD8Async(to, 0, bytes, stream));
+            ok!(cuGraphLaunch(executable, stream));
+            gpu.synchronize();
+            assert!(gpu.read::<u8>(to, bytes).into_iter().eq((0..bytes).map(expected)), "case {index}");
+        }
+        ok!(cuGraphExecDestroy(executable));
+    }
+    ok!(cuMemUnmap(start, parts.len() * size));
+    parts.into_iter().for_each(|part| ok!(cuMemRelease(part)));
+    ok!(cuMemAddressFree(start, parts.len() * size));
+}
+
 #[test]
 fn a_pool_grows_by_uneven_steps() {
     let gpu = gpu();

@@ -101,3 +101,29 @@ pub fn pieces(bytes: Range<u64>) -> impl Iterator<Item = Range<u64>> {
         (start < end).then(|| std::mem::replace(&mut start, end)..end)
     })
 }
+
+/// A part of a rectangle of bytes.
+pub struct Tile {
+    pub x: usize,
+    pub y: usize,
+    pub width: usize,
+    pub height: usize,
+}
+
+/// Cuts a checked rectangle into few tiles, none of which leaves a mapping at any of `ends`.
+/// An end is an address and a pitch.
+pub fn tiles(ends: &[(u64, usize)], width: usize, height: usize) -> Vec<Tile> {
+    let room = |(start, pitch): (u64, usize), x: usize, y: usize| {
+        let address = start + (y * pitch + x) as u64;
+        table::find(address).map_or(usize::MAX, |allocation| (allocation.end() - address) as usize)
+    };
+    let (mut tiles, mut x, mut y) = (Vec::new(), 0, 0);
+    while y < height {
+        let bytes = ends.iter().map(|&end| room(end, x, y)).fold(width - x, usize::min);
+        let whole_rows = |&end: &(u64, usize)| (room(end, 0, y).saturating_sub(width) / end.1.max(1)).saturating_add(1);
+        let rows = if bytes == width { ends.iter().map(whole_rows).fold(height - y, usize::min) } else { 1 };
+        tiles.push(Tile { x, y, width: bytes, height: rows });
+        (x, y) = if x + bytes == width { (0, y + rows) } else { (x + bytes, y) };
+    }
+    tiles
+}
