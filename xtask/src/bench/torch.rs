@@ -2,7 +2,6 @@
 
 use std::path::Path;
 use std::process::Command;
-use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
@@ -13,7 +12,8 @@ use crate::workspace;
 
 /// A plain import needs NVIDIA's libraries.
 const STOCK: Environment = Environment { packages: &[PYTORCH], from_pypi: &[], has_nvidia_libraries: true };
-const IMPORT: &str = "import resource, torch; print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)";
+const IMPORT: &str = "import resource, torch; used = resource.getrusage(resource.RUSAGE_SELF); \
+                      print(used.ru_utime + used.ru_stime, used.ru_maxrss / 1024, end='')";
 const STEP_METHOD: &str = "CPU samples of all threads, with a warm cache, on Debian's ROCm 7 and the mock. Time in the \
                            C library counts for its caller. The mock's own time is left out of the whole.";
 
@@ -26,9 +26,9 @@ pub fn measure(bench: &Bench) -> Result<Vec<Row>> {
 
 fn import(bench: &Bench, python: &Path) -> Result<Vec<Row>> {
     let cost = |command: &mut Command| -> Result<(f64, f64)> {
-        let start = Instant::now();
-        let kibibytes: f64 = workspace::output(command.args(["-c", IMPORT]))?.trim().parse()?;
-        Ok((start.elapsed().as_secs_f64(), kibibytes / 1024.0))
+        let output = workspace::output(command.args(["-c", IMPORT]))?;
+        let (seconds, mebibytes) = output.split_once(' ').context("Python printed something else")?;
+        Ok((seconds.parse()?, mebibytes.parse()?))
     };
     let pair = || Ok((cost(bench.cuhip().args(["run", "--"]).arg(python))?, cost(&mut Command::new(python))?));
     // The first pair reads the files from disk.
@@ -40,7 +40,12 @@ fn import(bench: &Bench, python: &Path) -> Result<Vec<Row>> {
         Row { what, beside, method, unit, pairs, target: Target::Times(1.1) }
     };
     Ok(vec![
-        row("`import torch` under `cuhip run`", "From the start of the process to its end.", "s", times),
+        row(
+            "`import torch` under `cuhip run`",
+            "CPU time since the process started, `cuhip run` included.",
+            "s",
+            times,
+        ),
         row("Its peak memory", "The resident set.", "MiB", peaks),
     ])
 }
