@@ -8,7 +8,7 @@ use std::{fs, io};
 
 fn main() -> io::Result<()> {
     let mut hasher = DefaultHasher::new();
-    for folder in ["src", "../ptx/src", "../rocm/src/comgr"] {
+    for folder in ["src", "../ptx/src", "../ptxgen/src", "../rocm/src/comgr"] {
         println!("cargo::rerun-if-changed={folder}");
         hash(Path::new(folder), &mut hasher)?;
     }

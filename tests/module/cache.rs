@@ -173,10 +173,10 @@ fn another_comgr_compiles_afresh() {
 #[test]
 fn source_and_bitcode_are_cached_too() {
     let (home, _gpu) = (Home::new(), gpu());
-    let source = amd::source("", "5");
-    let bitcode = amd::bitcode(&amd::processor(), &source);
-    for expected in [2, 0] {
-        assert_eq!(home.client().load(&source).load(&bitcode).expect("run answer", 5).compiles(), expected);
+    let [cuda, hip] = ["", "#include <hip/hip_runtime.h>"].map(|before| amd::source(before, "5"));
+    let bitcode = amd::bitcode(&amd::processor(), &cuda);
+    for expected in [3, 0] {
+        assert_eq!(home.client().load(&cuda).load(&hip).load(&bitcode).expect("run answer", 5).compiles(), expected);
     }
 }
 
@@ -354,8 +354,9 @@ fn an_edited_header_is_compiled_again_however_it_is_included() {
         format!("#define QUOTED(name) #name\n#include QUOTED({})", home.path("plain.h").display()),
     ];
     let mut client = home.client();
-    for source in forms.map(|form| amd::source(&form, "VALUE")) {
-        for (value, compiles) in [(1, 1), (2, 1), (1, 0)] {
+    for (source, first) in forms.map(|form| amd::source(&form, "VALUE")).into_iter().zip([1, 3, 5]) {
+        // One compile makes the PTX, and one its kernel.
+        for (value, compiles) in [(first, 2), (first + 1, 2), (first, 0)] {
             for path in [&header, home.path("plain.h").to_str().unwrap()] {
                 fs::write(path, format!("#define VALUE {value}\n")).unwrap();
             }

@@ -176,10 +176,24 @@ fn spirv_is_translated_once_when_nothing_else_fits_or_when_forced() {
 #[test]
 fn a_comgr_without_the_translator_says_so() {
     // The ROCm builds that go with the mock have none, and a real machine's may.
-    if is_mock() {
+    only_if!(is_mock(), "the mock");
+    isolated(&[("PATH", "/nowhere")], || {
         let _gpu = gpu();
         refused(bundle(&[("amdgcnspirv", &spirv())]), CUDA_ERROR_NO_BINARY_FOR_GPU, &["no SPIR-V translator"]);
-    }
+    });
+}
+
+#[test]
+fn real_spirv_runs_through_an_installed_translator() {
+    let is_installed = std::process::Command::new("llvm-spirv-19").arg("--version").output().is_ok();
+    only_if!(is_installed && amd::llvm_version() >= 19, "llvm-spirv-19, and a comgr that reads its bitcode");
+    let (gpu, image) = (gpu(), bundle(&[("amdgcnspirv", include_bytes!("spirv.spv"))]));
+    let (out, terms) = (gpu.zeros(8), [10, 20, 30, 9_f32.to_bits()]);
+    gpu.launch(gpu.function(load(image).unwrap(), "sum"), 1, 96, params![out, terms]);
+    let near = |t: u32| terms[t as usize % 3] + 1 + 10 + [3, 4][t as usize % 2] + 3 + t.count_ones();
+    assert_eq!(gpu.read::<u32>(out, 2), [(0..96).map(|t| t * near(95 - t)).sum(), 512]);
+    let unknown_opcode = [&include_bytes!("spirv.spv")[..20], &[0xFF, 0xFF, 1, 0]].concat();
+    refused(bundle(&[("amdgcnspirv", &unknown_opcode)]), CUDA_ERROR_INVALID_SOURCE, &["did not translate"]);
 }
 
 #[test]

@@ -42,8 +42,8 @@ fn a_crash_is_an_error_with_the_compilers_last_words() {
 #[test]
 fn what_the_real_compiler_cannot_select_is_an_error() {
     let gpu = gpu();
-    let source =
-        amd::source("extern \"C\" __attribute__((device)) double sine(double) __asm(\"llvm.sin.f64\");", "sine(*out)");
+    let sine = "#include <hip/hip_runtime.h>\nextern \"C\" __device__ double sine(double) __asm(\"llvm.sin.f64\");";
+    let source = amd::source(sine, "sine(*out)");
     refused(source, CUDA_ERROR_INVALID_SOURCE, &["sin"]);
     assert_eq!(run_named(&gpu, load(amd::source("", "2")).unwrap(), "answer"), 2);
 }

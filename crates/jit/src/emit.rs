@@ -8,7 +8,7 @@ use cuhip_ptx::{Kernel, Lowered, Module, SLOT_TABLE, Variant};
 use cuhip_rocm::comgr::Action;
 
 use crate::kernel::{in_parallel, lower};
-use crate::{Error, ErrorKind, Options, Source, SourceOutput, Target, cache, codegen, finalize, program};
+use crate::{Error, ErrorKind, Options, SourceOutput, Target, cache, codegen, cuda_c, finalize, program};
 
 /// The variable in which a code object carries the PTX that it came from. The driver then loads that PTX instead.
 ///
@@ -32,7 +32,7 @@ pub fn emit(name: &str, image: &[u8], target: &Target, form: Emit, only: Option<
     let selection = program::select(name, image, target)?;
     selection.skipped.iter().for_each(|error| log::warn!("{name}: a part of it is left out: {error}"));
     for code in selection.parts {
-        outputs.extend(match code {
+        outputs.extend(match program::with_cuda_c_as_ptx(name, code, &mut String::new())? {
             Code::Ptx(text) => ptx(name, &text, target, form, only)?,
             code => Some(other(code, target, form).map_err(|error| error.within(name))?),
         });
@@ -52,8 +52,10 @@ fn other(code: Code<'_>, target: &Target, form: Emit) -> Result<Vec<u8>, Error> 
     match (form, code) {
         (Emit::CodeObject, code) => Ok(program::native(code, target)?.0.bytes.into_owned()),
         (Emit::Ir, Code::Bitcode(bitcode)) => ir(&bitcode),
-        (Emit::Ir, Code::Source(text)) => ir(&Source::from_image(&text).compile(target, SourceOutput::Bitcode)?.bytes),
-        (_, Code::Source(text)) => Ok(Source::from_image(&text).compile(target, SourceOutput::Assembly)?.bytes),
+        (Emit::Ir, Code::Source(text)) => {
+            ir(&cuda_c::image::as_hip(&text).compile(target, SourceOutput::Bitcode)?.bytes)
+        }
+        (_, Code::Source(text)) => Ok(cuda_c::image::as_hip(&text).compile(target, SourceOutput::Assembly)?.bytes),
         _ => Err(Error::new(ErrorKind::InvalidImage, "it is already compiled; llvm-objdump can show its code")),
     }
 }

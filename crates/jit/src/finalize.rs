@@ -1,4 +1,4 @@
-//! AMD's intermediate forms to code objects: relocatable objects, bitcode and SPIR-V.
+//! AMD's intermediate forms to code objects: relocatable objects and bitcode.
 
 use cuhip_rocm::comgr::{Action, Kind, Language};
 
@@ -103,26 +103,4 @@ fn check_target(ir: &str, target: &Target) -> Result<(), Error> {
 fn code_object_version(ir: &str) -> Option<u32> {
     let hundreds: u32 = ir.split_once("_code_object_version\", i32 ")?.1.split('}').next()?.parse().ok()?;
     Some(hundreds / 100)
-}
-
-/// Translates SPIR-V and compiles it.
-pub(crate) fn spirv(module: &[u8], target: &Target) -> Result<Output, Error> {
-    let subject = format!("SPIR-V for {}", target.processor());
-    let target = target.without_features();
-    cache::output(&subject, ("SPIR-V", module, &target), || {
-        let translate = Job::new(&target, inputs(Kind::Spirv, &[module]), vec![Step::new(Action::TranslateSpirv, &[])]);
-        let bitcode = translate.run(&subject).map_err(|error| {
-            if error.kind != ErrorKind::NoCodeForGpu && !error.message.contains("COMGR_DISABLE_SPIRV") {
-                return error;
-            }
-            let problem = format!(
-                "it has only SPIR-V for {target}, and this comgr has no SPIR-V translator. \
-                 Use AMD's build of ROCm 6.4 or later, or rebuild with --offload-arch={target}"
-            );
-            Error::new(ErrorKind::NoCodeForGpu, problem).with_cause(&error)
-        })?;
-        let codegen = Step { link_device_libraries: true, ..Step::new(Action::BitcodeToRelocatable, &["-O3"]) };
-        let steps = vec![codegen, Step::new(Action::LinkExecutable, &[])];
-        Job::new(&target, inputs(Kind::Bitcode, &[&bitcode.bytes]), steps).run(&subject)
-    })
 }

@@ -1,6 +1,7 @@
 //! Turns any kernel image into code objects for one GPU.
 //!
-//! [`load`] takes an image apart. AMD's formats and source become a code object at once. PTX is only checked, and
+//! [`load`] takes an image apart. AMD's formats and HIP source become a code object at once, and [`cuda_c`] becomes
+//! PTX. PTX is only checked, and
 //! [`compile_kernel`] compiles one kernel of it on demand. Every compile goes through the [`cache`], and on a miss to
 //! comgr in a worker process.
 
@@ -17,6 +18,7 @@ mod lost_condition;
 mod process;
 mod program;
 mod source;
+mod spirv;
 mod worker;
 
 pub use cuhip_image::Target;

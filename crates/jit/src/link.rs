@@ -1,7 +1,8 @@
 //! Links images into one that any process can load.
 //!
-//! PTX links with PTX and gives PTX text. AMD's objects, bitcode and source link with each other and give a code object.
+//! PTX and CUDA C link with each other and give PTX text. AMD's objects, bitcode and HIP source give a code object.
 //! The two have different calling conventions, so they cannot use each other's symbols; a mix gives a bundle of both.
+//! CUDA C that shares symbols with AMD's objects is therefore compiled as HIP.
 
 use std::collections::HashSet;
 
@@ -9,7 +10,7 @@ use cuhip_image::amd::CodeObject;
 use cuhip_image::{Code, bundle};
 use cuhip_ptx::{Diagnostic, LinkInput, Module};
 
-use crate::{Error, ErrorKind, Output, Source, SourceOutput, Target, cuda_c, finalize, program};
+use crate::{Error, ErrorKind, Output, SourceOutput, Target, cuda_c, finalize, program};
 
 const EMPTY_MODULE: &[u8] = b".version 7.0\n.target sm_50\n.address_size 64\n\0";
 
@@ -26,8 +27,10 @@ pub struct Linker {
 
 #[derive(Debug, Default)]
 struct Inputs {
+    /// What was CUDA C comes first.
     ptx: Vec<LinkInput>,
-    sources: Vec<Vec<u8>>,
+    /// The name and the source of each of those.
+    sources: Vec<(String, Vec<u8>)>,
     bitcode: Vec<Vec<u8>>,
     relocatables: Vec<Vec<u8>>,
     /// These are fully linked already, and only go along.
@@ -41,7 +44,7 @@ impl Linker {
         Self { target, is_portable: false, max_registers: None, inputs: Inputs::default() }
     }
 
-    /// Starts a link for any GPU. It takes PTX, or the text of our NVRTC, which becomes one source.
+    /// Starts a link for any GPU. It takes PTX and CUDA C.
     pub fn portable() -> Self {
         Self { is_portable: true, ..Self::new(cuda_c::any_target()) }
     }
@@ -50,10 +53,11 @@ impl Linker {
     pub fn add(&mut self, name: &str, image: &[u8]) -> Result<(), Error> {
         let mut new = Inputs::default();
         for code in program::select(name, image, &self.target)?.parts {
-            match code {
-                Code::Ptx(text) => new.ptx.push(LinkInput::load(name, text)?),
-                Code::Source(text) if self.is_portable && cuda_c::is_packed(&text) => {
-                    new.sources.push(text.into_owned())
+            let source = if let Code::Source(text) = &code { Some(text.to_vec()) } else { None };
+            match program::with_cuda_c_as_ptx(name, code, &mut new.log)? {
+                Code::Ptx(text) => {
+                    new.sources.extend(source.map(|text| (name.into(), text)));
+                    new.ptx.push(LinkInput::load(name, text)?);
                 }
                 _ if self.is_portable => {
                     return Err(Error::new(
@@ -64,7 +68,8 @@ impl Linker {
                 code => self.add_amd(&mut new, code).map_err(|error| error.within(name))?,
             }
         }
-        self.inputs.ptx.extend(new.ptx);
+        let place = if new.sources.is_empty() { self.inputs.ptx.len() } else { self.inputs.sources.len() };
+        self.inputs.ptx.splice(place..place, new.ptx);
         self.inputs.sources.extend(new.sources);
         self.inputs.bitcode.extend(new.bitcode);
         self.inputs.relocatables.extend(new.relocatables);
@@ -78,7 +83,7 @@ impl Linker {
             Code::Relocatable(bytes) => new.relocatables.push(bytes.into_owned()),
             Code::Bitcode(bytes) => new.bitcode.push(bytes.into_owned()),
             Code::Source(text) => {
-                let mut source = Source::from_image(&text);
+                let mut source = cuda_c::image::as_hip(&text);
                 source.options.push("-fgpu-rdc".into());
                 let Output { bytes, log } = source.compile(&self.target, SourceOutput::Bitcode)?;
                 new.bitcode.push(bytes);
@@ -91,10 +96,21 @@ impl Linker {
 
     /// The linked image, and the compiler's warnings. PTX text ends in a NUL.
     pub fn finish(&self) -> Result<Output, Error> {
-        if !self.inputs.sources.is_empty() {
-            return self.join_sources();
+        let Inputs { ptx, sources, bitcode, relocatables, .. } = &self.inputs;
+        let apart = self.link(ptx, bitcode);
+        if apart.is_ok() || sources.is_empty() || bitcode.is_empty() && relocatables.is_empty() {
+            return apart;
         }
-        let Output { bytes: linked, log } = self.link_amd()?.unwrap_or_default();
+        let mut as_hip = Inputs { bitcode: bitcode.clone(), ..Inputs::default() };
+        for (name, text) in sources {
+            self.add_amd(&mut as_hip, Code::Source(text.into())).map_err(|error| error.within(name))?;
+            log::warn!("{name} shares symbols with AMD's objects, so it is compiled as HIP, with HIP's warps");
+        }
+        self.link(&ptx[sources.len()..], &as_hip.bitcode)
+    }
+
+    fn link(&self, ptx: &[LinkInput], bitcode: &[Vec<u8>]) -> Result<Output, Error> {
+        let Output { bytes: linked, log } = self.link_amd(bitcode)?.unwrap_or_default();
         let mut parts: Vec<&[u8]> = self.inputs.executables.iter().map(Vec::as_slice).collect();
         parts.extend((!linked.is_empty()).then_some(linked.as_slice()));
         let mut kernels = Vec::new();
@@ -103,10 +119,8 @@ impl Linker {
         }
 
         let text;
-        if !self.inputs.ptx.is_empty() {
-            text = cuhip_ptx::link(&self.inputs.ptx, self.max_registers)
-                .map_err(|diagnostic| explain(diagnostic, &parts))?
-                + "\0";
+        if !ptx.is_empty() {
+            text = cuhip_ptx::link(ptx, self.max_registers).map_err(|diagnostic| explain(diagnostic, &parts))? + "\0";
             if !parts.is_empty() {
                 kernels.extend(Module::load("link", &*text)?.kernels().iter().map(|kernel| kernel.name.to_string()));
             }
@@ -124,20 +138,8 @@ impl Linker {
         Ok(Output { bytes, log: self.inputs.log.clone() + &log })
     }
 
-    fn join_sources(&self) -> Result<Output, Error> {
-        if !self.inputs.ptx.is_empty() {
-            return Err(Error::new(
-                ErrorKind::Rejected,
-                "PTX and CUDA C can be linked only if NVIDIA's NVRTC is installed",
-            ));
-        }
-        let text = self.inputs.sources.join(&b'\n');
-        let Output { log, .. } = Source::from_image(&text).compile(&self.target, SourceOutput::CodeObject)?;
-        Ok(Output { bytes: [&text[..], b"\0"].concat(), log })
-    }
-
-    fn link_amd(&self) -> Result<Option<Output>, Error> {
-        let bitcode: Vec<_> = self.inputs.bitcode.iter().map(Vec::as_slice).collect();
+    fn link_amd(&self, bitcode: &[Vec<u8>]) -> Result<Option<Output>, Error> {
+        let bitcode: Vec<_> = bitcode.iter().map(Vec::as_slice).collect();
         let objects: Vec<_> = self.inputs.relocatables.iter().map(Vec::as_slice).collect();
         match (&bitcode[..], &objects[..]) {
             ([], []) => Ok(None),

@@ -10,7 +10,7 @@ use cuhip_ptx::{LinkInput, Module, SLOT_TABLE};
 
 use crate::emit::EMBEDDED_PTX;
 use crate::process::{lock, state};
-use crate::{Error, ErrorKind, Output, Source, SourceOutput, Target, cache, finalize};
+use crate::{Error, ErrorKind, Output, SourceOutput, Target, cache, cuda_c, finalize, spirv};
 
 /// The GPUs whose code our tests execute.
 const TESTED: [&str; 2] = ["gfx1100", "gfx942"];
@@ -71,7 +71,7 @@ impl Program<'_> {
     }
 }
 
-/// Picks the code in `image` for `target`, checks it, and compiles whatever is not PTX.
+/// Picks the code in `image` for `target`, checks it, and compiles whatever is not PTX. CUDA C becomes PTX.
 ///
 /// `name` says where the image came from, and starts each message.
 pub fn load<'a>(name: &str, image: &'a [u8], target: &Target) -> Result<Program<'a>, Error> {
@@ -80,7 +80,7 @@ pub fn load<'a>(name: &str, image: &'a [u8], target: &Target) -> Result<Program<
     let mut program = Program { parts: Vec::new(), log: String::new(), skipped };
     let mut texts = Vec::new();
     for code in parts {
-        match code {
+        match with_cuda_c_as_ptx(name, code, &mut program.log)? {
             Code::Ptx(text) => texts.push(text),
             code => {
                 let (native, log) = native(code, target).map_err(|error| error.within(name))?;
@@ -109,6 +109,14 @@ pub(crate) fn select<'a>(name: &str, image: &'a [u8], target: &Target) -> Result
     Ok(selection)
 }
 
+/// Compiles the code if it is CUDA C, and adds the warnings to `log`.
+pub(crate) fn with_cuda_c_as_ptx<'a>(name: &str, code: Code<'a>, log: &mut String) -> Result<Code<'a>, Error> {
+    let Code::Source(text) = &code else { return Ok(code) };
+    let Some(ptx) = cuda_c::image::to_ptx(text).map_err(|error| error.within(name))? else { return Ok(code) };
+    *log += &ptx.log;
+    Ok(Code::Ptx(ptx.bytes.into()))
+}
+
 /// Loads the PTX of one image. Modules that were compiled separately use each other's symbols, and are linked.
 pub(crate) fn load_ptx(name: &str, texts: &[Cow<'_, [u8]>]) -> Result<Vec<Module>, Error> {
     let apart = texts.iter().map(|text| cache::load_module(name, text)).collect::<Result<_, _>>();
@@ -126,8 +134,8 @@ pub(crate) fn native<'a>(code: Code<'a>, target: &Target) -> Result<(Native<'a>,
         Code::Executable(bytes) => (bytes, String::new()),
         Code::Relocatable(bytes) => compiled(finalize::link(&[&bytes], target)?),
         Code::Bitcode(bytes) => compiled(finalize::bitcode(&[&bytes], target)?),
-        Code::Spirv(bytes) => compiled(finalize::spirv(&bytes, target)?),
-        Code::Source(text) => compiled(Source::from_image(&text).compile(target, SourceOutput::CodeObject)?),
+        Code::Spirv(bytes) => compiled(spirv::compile(&bytes, target)?),
+        Code::Source(text) => compiled(cuda_c::image::as_hip(&text).compile(target, SourceOutput::CodeObject)?),
         Code::Ptx(_) => return Err(Error::new(ErrorKind::InvalidImage, "PTX has no single code object")),
     };
     let object = CodeObject::parse(&bytes)?;

@@ -1,4 +1,4 @@
-//! HIP and CUDA C source through comgr: to bitcode, to a relocatable object, to a code object.
+//! HIP source through comgr: to bitcode, to a relocatable object, to a code object.
 
 use std::borrow::Cow;
 use std::fmt::Write;
@@ -10,7 +10,7 @@ use memchr::memmem;
 use once_cell::unsync::OnceCell;
 
 use crate::worker::{Input, Job, Read, Step};
-use crate::{Error, ErrorKind, Output, Target, cache, cuda_c};
+use crate::{Error, ErrorKind, Output, Target, cache};
 
 /// A translation unit in HIP C++. comgr brings no headers, not even for `__global__`.
 #[derive(Clone, Debug, Default)]
@@ -41,35 +41,18 @@ pub enum SourceOutput {
 const COMMON: [&str; 2] = ["-O3", "-mcode-object-version=5"];
 const HIP_BUILT_IN: &str = "hiprtc_runtime.h";
 /// The built-in header has all that kernels use of these.
-const HIP_HEADERS: [&str; 3] = ["hip/hip_runtime.h", "hip/hip_fp16.h", "hip/hip_vector_types.h"];
+pub(crate) const HIP_HEADERS: [&str; 3] = ["hip/hip_runtime.h", "hip/hip_fp16.h", "hip/hip_vector_types.h"];
 
 impl<'a> Source<'a> {
-    /// A source that a program gave to the driver. It is CUDA C unless it asks for HIP's headers or names.
-    pub(crate) fn from_image(text: &'a [u8]) -> Self {
-        // The file's name would be part of the cache key. Messages start with it anyway.
-        let name = "source";
-        let as_cuda = cuda_c::source(name, text);
-        let is_hip = !cuda_c::is_packed(text) && as_cuda.asks_for_hip();
-        let Some(header) = is_hip.then(cuhip_rocm::hiprtc::header).flatten() else { return as_cuda };
+    /// A source with hiprtc's header, if this ROCm has that.
+    pub(crate) fn in_hip(name: &'a str, text: &'a [u8]) -> Self {
+        let header = cuhip_rocm::hiprtc::header().unwrap_or_default();
         let headers = HIP_HEADERS.map(|name| (name, &[][..])).into_iter().chain([(HIP_BUILT_IN, header)]);
         let options =
             ["-D__HIPCC_RTC__", "-std=c++17", "-Wno-macro-redefined", "-include", HIP_BUILT_IN].map(String::from);
         let options =
             options.into_iter().chain(hip_names().map(|(name, meaning)| format!("-D{name}={meaning}"))).collect();
         Self { name, text, headers: headers.map(|(name, text)| (name.into(), text.into())).collect(), options }
-    }
-
-    /// The preprocessor decides, so that comments, strings and branches that are not taken count for nothing.
-    fn asks_for_hip(&self) -> bool {
-        const SIGN: &str = "cuhip has found HIP";
-        if !mentions(self.text, &["hip/", "hipThread", "hipBlock", "hipGrid"]) {
-            return false;
-        }
-        let (mut probe, alarm) = (self.clone(), format!("_Pragma(\"GCC warning \\\"{SIGN}\\\"\")"));
-        probe.headers.extend(HIP_HEADERS.map(|name| (name.into(), alarm.clone().into_bytes().into())));
-        probe.options.extend(hip_names().map(|(name, _)| format!("-D{name}={alarm}")));
-        let outcome = probe.compile(&cuda_c::any_target(), SourceOutput::Preprocessed);
-        outcome.map_or_else(|error| error.message, |output| output.log).contains(SIGN)
     }
 
     /// Compiles in a worker, unless the cache has the result. A rejection's message is the log.
@@ -109,13 +92,13 @@ impl<'a> Source<'a> {
     }
 
     /// The compiler does not list the files that it has looked for in vain.
-    fn asks_whether_files_exist(&self) -> bool {
+    pub(crate) fn asks_whether_files_exist(&self) -> bool {
         let headers = self.headers.iter().filter(|(name, _)| name != HIP_BUILT_IN).map(|(_, text)| &**text);
         let mut texts = headers.chain(self.options.iter().map(String::as_bytes)).chain([self.text]);
         texts.any(|text| mentions(text, &["__has_include", "__has_embed"]))
     }
 
-    fn inputs(&self) -> Result<Vec<Input>, Error> {
+    pub(crate) fn inputs(&self) -> Result<Vec<Input>, Error> {
         // comgr writes each input to a file of its name, so the user's name goes in a directive.
         let text = self.text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(self.text);
         let bytes = [format!("#line 1 \"{}\"\n", escaped(self.name)).as_bytes(), text].concat();
@@ -153,7 +136,7 @@ impl<'a> Source<'a> {
 }
 
 /// HIP's own names for the built-in variables, which hiprtc's header may lack, with their meanings.
-fn hip_names() -> impl Iterator<Item = (String, String)> {
+pub(crate) fn hip_names() -> impl Iterator<Item = (String, String)> {
     let names =
         [("ThreadIdx", "threadIdx"), ("BlockIdx", "blockIdx"), ("BlockDim", "blockDim"), ("GridDim", "gridDim")];
     names
@@ -161,7 +144,7 @@ fn hip_names() -> impl Iterator<Item = (String, String)> {
         .flat_map(|(hip, cuda)| ['x', 'y', 'z'].map(|axis| (format!("hip{hip}_{axis}"), format!("{cuda}.{axis}"))))
 }
 
-fn mentions(text: &[u8], words: &[&str]) -> bool {
+pub(crate) fn mentions(text: &[u8], words: &[&str]) -> bool {
     words.iter().any(|word| memmem::find(text, word.as_bytes()).is_some())
 }
 

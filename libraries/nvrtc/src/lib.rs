@@ -1,7 +1,7 @@
 //! A `libnvrtc` whose output the cuhip driver can load.
 //!
-//! If NVIDIA's library is present, `fronted` has it make PTX where a cubin is asked for. Otherwise `own` checks the
-//! source with comgr, and hands it out as text that the driver compiles for whichever GPU loads it.
+//! If NVIDIA's library is present, `fronted` has it make PTX where a cubin is asked for. Otherwise `own` makes PTX
+//! with comgr's clang.
 
 mod compiler;
 mod fronted;

@@ -54,3 +54,15 @@ pub fn code_object(target: &str, source: &str) -> Vec<u8> {
 pub fn answer_object(target: &str, value: u32) -> Vec<u8> {
     code_object(target, &source("", &value.to_string()))
 }
+
+pub fn llvm_version() -> u32 {
+    let text = act(
+        Action::SourceToBitcode,
+        "gfx900",
+        &["-nogpuinc", "-nogpulib", "-E", "-P"],
+        Kind::Source,
+        "a.hip",
+        b"__clang_major__",
+    );
+    String::from_utf8_lossy(&text).split_whitespace().last().unwrap().parse().unwrap()
+}

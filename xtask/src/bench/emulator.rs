@@ -64,7 +64,7 @@ pub fn measure(bench: &Bench) -> Result<Vec<Row>> {
     let (program, released) = (bench.compile_c("emulator", include_str!("emulator.c"), &["-lcuda"])?, released_mock()?);
     let [source, object, ptx] =
         ["cu", "co", "ptx"].map(|extension| bench.folder.join("emulator").with_extension(extension));
-    std::fs::write(&source, include_str!("emulator.cu"))?;
+    std::fs::write(&source, [super::AS_HIP, include_str!("emulator.cu")].concat())?;
     std::fs::write(&ptx, include_str!("emulator.ptx"))?;
     let (mut rows, old) = (Vec::new(), format!("the emulator of {RELEASE}"));
     for architecture in ["gfx1100", "gfx942"] {

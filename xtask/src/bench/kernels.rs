@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
-use super::{Bench, Row, Target, oracle};
+use super::{AS_HIP, Bench, Row, Target, oracle};
 use crate::test::python;
 use crate::workspace;
 
@@ -71,10 +71,8 @@ fn stage(bench: &Bench, is_native: bool) -> Result<PathBuf> {
         for extension in ["json", "in.npz", "out.npz", "ptx"] {
             let name = format!("modules/kernel_{module}.{extension}");
             let source = format!("kernels/{}.cu", module.trim_end_matches("_lineinfo"));
-            fs::write(
-                to.join(&name),
-                fs::read(from.join(if is_native && extension == "ptx" { &source } else { &name }))?,
-            )?;
+            let (head, file) = if is_native && extension == "ptx" { (AS_HIP, &source) } else { ("", &name) };
+            fs::write(to.join(&name), [head.as_bytes(), &fs::read(from.join(file))?].concat())?;
         }
     }
     Ok(to)

@@ -23,6 +23,9 @@ use crate::test::Device;
 use crate::workspace;
 use row::{Row, Target};
 
+/// Before a CUDA source, this has AMD's compiler build it with no PTX between.
+const AS_HIP: &str = include_str!("as_hip.h");
+
 type Measure = fn(&Bench) -> Result<Vec<Row>>;
 
 const GROUPS: &[(&str, Measure)] = &[

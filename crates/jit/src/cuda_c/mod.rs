@@ -1,95 +1,130 @@
-//! CUDA C through comgr: our headers for it, and the text that our NVRTC hands out in place of PTX.
+//! CUDA C to PTX, without NVIDIA's compiler. From there on it means what NVIDIA's PTX means.
 //!
-//! That text is the preprocessed source without our headers, after a first line that names its format and options.
+//! comgr's clang preprocesses the source with our `headers`. `dialect` rewrites what only NVRTC accepts. Clang then makes
+//! optimised IR for `nvptx64`, and `cuhip_ptxgen` writes PTX from that and from the IR of `library.hip`.
 
-use std::borrow::Cow;
-use std::fmt::Write;
+mod dialect;
+mod headers;
+pub(crate) mod image;
+mod tokens;
 
-use crate::{Error, ErrorKind, Source, SourceOutput, Target};
+use std::path::Path;
 
-/// Programs save the text, so every later release must read what follows this.
-const FIRST_LINE: &str = "// cuhip CUDA C, format 1:";
-/// The options that still matter after preprocessing. No others are taken from an image.
-const KEPT_OPTIONS: [&str; 8] = [
-    "-std=c++03",
-    "-std=c++11",
-    "-std=c++14",
-    "-std=c++17",
-    "-std=c++20",
-    "-ffp-contract=off",
-    "-fgpu-flush-denormals-to-zero",
-    "-w",
-];
-/// The source is checked for this GPU, whichever will run it.
-const CHECKED_FOR: &str = "gfx1100";
-const NAME_PREFIX: &str = "__cuhip_name_";
+use cuhip_ptx::{Diagnostic, LinkInput, Module};
+pub use cuhip_ptxgen::Division;
+use cuhip_ptxgen::{NAME_PREFIX, Ptx};
+use cuhip_rocm::comgr::{Action, Kind, Language};
+use once_cell::unsync::OnceCell;
 
-const CORE: &str = "cuhip_cuda.h";
-const HEADERS: [(&str, &str); 6] = [
-    (CORE, include_str!("core.h")),
-    ("cuhip_math.h", include_str!("math.h")),
-    ("cuhip_threads.h", include_str!("threads.h")),
-    ("cuhip_narrow.h", include_str!("narrow.h")),
-    ("cuda_fp16.h", include_str!("fp16.h")),
-    ("cuda_bf16.h", include_str!("bf16.h")),
-];
-/// The core has all that kernels use of these.
-const EMPTY_HEADERS: [&str; 6] = [
-    "cuda_runtime.h",
-    "device_launch_parameters.h",
-    "vector_types.h",
-    "vector_functions.h",
-    "math_constants.h",
-    "device_functions.h",
-];
+use crate::worker::{self, Input, Job, Read, Step};
+use crate::{Error, ErrorKind, Output, Source, Target, cache, ptx_target};
+
+const SUBJECT: &str = "CUDA C to PTX";
+/// In the PTX, a line that starts with this gives the symbol of a name expression.
+const LOWERED_NAME: &str = "// name expression: ";
+
+/// comgr asks for an AMD GPU. These come later on the command line, and win.
+const FOR_NVPTX: [&str; 6] = ["-triple", "nvptx64-nvidia-cuda", "-target-cpu", "sm_86", "-target-feature", "+ptx80"];
+const FRONT_END: &str = "-nogpuinc -nostdinc -fdeclspec -Wno-macro-redefined -Wno-builtin-macro-redefined";
+/// Without this, clang leaves the macros in `#pragma unroll` unexpanded.
+const PREPROCESS: &str = "-E -fms-extensions";
+/// Programs count on NVIDIA's compiler not to use types against their aliasing, and pass unset values to shuffles.
+const TO_IR: &str = "-S -O3 -Xclang -disable-llvm-passes -gline-tables-only -fdebug-compilation-dir=. -gno-column-info \
+    -fno-strict-aliasing -fno-strict-return -fno-jump-tables -Xclang -no-enable-noundef-analysis";
+/// It also inlines nearly everything.
+const OPTIMISE: &str = "-S -O3 -fno-vectorize -fno-slp-vectorize -mllvm -inline-threshold=10000";
+/// NVRTC accepts all of these, most of them silently.
+const ACCEPTED: &str = "c++11-narrowing register gnu-line-marker cuda-compat unused-value asm-operand-widths \
+    missing-template-arg-list-after-template-kw unknown-warning-option invalid-constexpr deprecated-declarations \
+    reserved-user-defined-literal enum-constexpr-conversion deprecated-literal-operator writable-strings \
+    c++14-extensions c++17-extensions c++20-extensions unknown-attributes user-defined-literals pointer-bool-conversion";
 
 /// The target for work that does not depend on one.
 pub(crate) fn any_target() -> Target {
-    CHECKED_FOR.parse().expect("the name is a known one")
+    "gfx1100".parse().expect("the name is a known one")
 }
 
-/// A source that a program gave to the driver as an image.
-pub(crate) fn source<'a>(name: &'a str, text: &'a [u8]) -> Source<'a> {
-    let headers = HEADERS.into_iter().chain(EMPTY_HEADERS.map(|name| (name, "")));
-    let mut options: Vec<String> =
-        ["-std=c++17", "-fdeclspec", "-Wno-macro-redefined", "-include", CORE].map(String::from).into();
-    // The hardware finds a flat access's address space before it adds the offset. With this, LLVM folds none.
-    options.extend(["-Xclang", "-target-feature", "-Xclang", "+flat-segment-offset-bug"].map(String::from));
-    if let Some(line) =
-        text.strip_prefix(FIRST_LINE.as_bytes()).and_then(|rest| rest.split(|&byte| byte == b'\n').next())
-    {
-        options.extend(kept(String::from_utf8_lossy(line).split_whitespace()));
+/// What NVRTC's options say.
+#[derive(Clone, Debug, Hash)]
+pub struct Settings {
+    /// Such as `86` or `90a`.
+    pub architecture: String,
+    /// Such as `c++17`.
+    pub standard: String,
+    /// Each name with its value, or with none to undefine it.
+    pub macros: Vec<(String, Option<String>)>,
+    /// Where headers are looked for.
+    pub include_paths: Vec<String>,
+    /// Headers that are read before the program.
+    pub first_headers: Vec<String>,
+    /// How `f32` is computed. Its target is not used.
+    pub arithmetic: cuhip_ptxgen::Options,
+    /// Whether a product and a sum may become one operation.
+    pub fuses: bool,
+    /// Whether `sinf` and its kin are their intrinsics.
+    pub has_fast_maths: bool,
+    /// Whether functions that are not marked are device functions.
+    pub is_device_by_default: bool,
+    /// Whether the program is meant to be linked.
+    pub is_relocatable: bool,
+    /// Whether unused functions stay even if it is not.
+    pub keeps_functions: bool,
+    /// Whether it must define all that it uses.
+    pub is_whole: bool,
+    /// Whether headers are told of `__int128`.
+    pub has_int128: bool,
+    /// Whether `std::move` and `std::forward` are built in.
+    pub has_move_and_forward: bool,
+    /// Whether `std::initializer_list` is.
+    pub has_initializer_list: bool,
+    /// Whether the PTX says which line each instruction came from.
+    pub keeps_places: bool,
+    /// Whether warnings are left out.
+    pub is_quiet: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            architecture: "86".into(),
+            standard: "c++17".into(),
+            macros: Vec::new(),
+            include_paths: Vec::new(),
+            first_headers: Vec::new(),
+            arithmetic: cuhip_ptxgen::Options::default(),
+            fuses: true,
+            has_fast_maths: false,
+            is_device_by_default: false,
+            is_relocatable: false,
+            keeps_functions: false,
+            is_whole: false,
+            has_int128: false,
+            has_move_and_forward: true,
+            has_initializer_list: true,
+            keeps_places: false,
+            is_quiet: false,
+        }
     }
-    Source { name, text, headers: headers.map(|(name, text)| (name.into(), text.as_bytes().into())).collect(), options }
-}
-
-pub(crate) fn is_packed(text: &[u8]) -> bool {
-    text.starts_with(FIRST_LINE.as_bytes())
-}
-
-fn kept<'a>(options: impl Iterator<Item = &'a str>) -> Vec<String> {
-    // Our headers need C++11, which accepts nearly all that the older standard does.
-    options.filter(|option| KEPT_OPTIONS[1..].contains(option)).map(String::from).collect()
 }
 
 /// A translation unit in CUDA C.
 pub struct Unit<'a> {
-    /// The file name in messages.
+    /// The file name in messages. Quoted includes are looked for beside it.
     pub name: &'a str,
     /// The text.
     pub text: &'a [u8],
     /// Headers by name. They take the place of any of ours with that name.
     pub headers: Vec<(String, &'a [u8])>,
-    /// Options for clang. The macro `__CUHIP_DEFAULT_DEVICE__` makes unmarked functions device functions too.
-    pub options: Vec<String>,
+    /// The options.
+    pub settings: Settings,
     /// Kernels, and addresses of variables, whose symbols are wanted.
     pub name_expressions: Vec<String>,
 }
 
-/// A checked unit, as an image for any GPU.
-pub struct Packed {
-    /// The image. It has no NUL, and strings in it keep the encoding of the source.
-    pub text: Vec<u8>,
+/// A compiled unit.
+pub struct Compiled {
+    /// PTX text with no NUL.
+    pub ptx: Vec<u8>,
     /// The symbol for each name expression.
     pub lowered_names: Vec<String>,
     /// The compiler's warnings.
@@ -97,93 +132,167 @@ pub struct Packed {
 }
 
 impl Unit<'_> {
-    /// Preprocesses and checks the unit.
-    pub fn pack(&self) -> Result<Packed, Error> {
-        let mut text = self.text.to_vec();
+    /// Compiles the unit, unless the cache has it. A kernel that cuhip cannot run is an error here.
+    pub fn compile(&self) -> Result<Compiled, Error> {
+        let Output { bytes, log } = self.cached(true)?;
+        let lines = bytes.split(|&byte| byte == b'\n');
+        let names = lines.map_while(|line| line.strip_prefix(LOWERED_NAME.as_bytes()));
+        let lowered_names = names.map(|name| String::from_utf8_lossy(name).into_owned()).collect();
+        Ok(Compiled { ptx: bytes, lowered_names, log })
+    }
+
+    /// The same, but such a kernel is left to fail its own lookup.
+    fn translated(&self) -> Result<Output, Error> {
+        self.cached(false)
+    }
+
+    /// A source that reads no file is known by its text. Any other is preprocessed each time.
+    fn cached(&self, checks_kernels: bool) -> Result<Output, Error> {
+        let (text, expanded) = (self.whole_text(), OnceCell::new());
+        let (source, rest) = (self.source(&text), (&self.settings, &self.name_expressions, checks_kernels));
+        let expand = || expanded.get_or_try_init(|| self.expand(&source));
+        let finish = |expanded: &Output| {
+            let Output { bytes, log } = self.translate(&expanded.bytes, checks_kernels)?;
+            Ok(Output { bytes, log: expanded.log.clone() + &log })
+        };
+        if !source.asks_whether_files_exist() {
+            // An empty entry stands for a source that reads files.
+            let output = cache::output(SUBJECT, ("CUDA C", source.inputs()?, rest), || match expand()? {
+                (expanded, Read::Nothing) => finish(expanded),
+                _ => Ok(Output::default()),
+            })?;
+            if !output.bytes.is_empty() {
+                return Ok(output);
+            }
+        }
+        let (expanded, _) = expand()?;
+        cache::output(SUBJECT, ("expanded CUDA C", &expanded.bytes, &expanded.log, rest), || finish(expanded))
+    }
+
+    fn whole_text(&self) -> Vec<u8> {
+        let mut text = [self.text, b"\n\n#line 1 \"name expressions\"\n"].concat();
         for (index, expression) in self.name_expressions.iter().enumerate() {
-            text.extend(
-                format!(
-                    "\nextern \"C\" __device__ __attribute__((used)) const auto {NAME_PREFIX}{index} = {expression};"
-                )
-                .bytes(),
-            );
+            let start = "extern \"C\" __attribute__((device, used)) const auto";
+            text.extend(format!("{start} {NAME_PREFIX}{index} = {expression};\n").bytes());
         }
-        let (mut whole, target) = (source(self.name, &text), any_target());
-        let ours: Vec<_> = HEADERS
-            .iter()
-            .map(|header| header.0)
-            .filter(|&name| self.headers.iter().all(|given| given.0 != name))
-            .collect();
-        whole.headers.retain(|(name, _)| self.headers.iter().all(|given| given.0 != *name));
-        whole.headers.extend(self.headers.iter().map(|(name, text)| (Cow::from(&**name), Cow::from(*text))));
-        whole.options.extend(self.options.iter().filter(|option| *option != KEPT_OPTIONS[0]).cloned());
-        let expanded = whole.compile(&target, SourceOutput::Preprocessed)?;
-        let mut packed = format!("{FIRST_LINE} {}\n", kept(self.options.iter().map(String::as_str)).join(" "));
-        // Each byte travels as one character, so that no encoding is assumed.
-        let expanded_text: String =
-            expanded.bytes.iter().filter(|&&byte| byte != 0).map(|&byte| char::from(byte)).collect();
-        let body = without_headers(&expanded_text, &ours);
-        if self.options.iter().any(|option| option == "-D__CUHIP_DEFAULT_DEVICE__") {
-            let _ = write!(
-                packed,
-                "#pragma clang force_cuda_host_device begin\n{body}#pragma clang force_cuda_host_device end\n"
-            );
-        } else {
-            packed += &body;
+        if self.settings.is_device_by_default {
+            text.extend(b"#pragma clang force_cuda_host_device end\n");
         }
-        let packed: Vec<u8> = packed.chars().map(|character| character as u8).collect();
-        let output = if self.name_expressions.is_empty() { SourceOutput::Bitcode } else { SourceOutput::Assembly };
-        let checked = source(self.name, &packed).compile(&target, output)?;
-        let assembly = String::from_utf8_lossy(&checked.bytes);
-        let lowered_names = self.name_expressions.iter().enumerate().map(|(index, expression)| {
-            let problem = || Error::new(ErrorKind::Rejected, format!("{expression:?} names no kernel or variable"));
-            symbol_in(&assembly, index).ok_or_else(problem)
-        });
-        Ok(Packed {
-            lowered_names: lowered_names.collect::<Result<_, _>>()?,
-            text: packed,
-            log: expanded.log + &checked.log,
+        text
+    }
+
+    fn source<'s>(&'s self, text: &'s [u8]) -> Source<'s> {
+        let Settings { include_paths, first_headers, .. } = &self.settings;
+        let beside = Path::new(self.name).parent().and_then(Path::to_str).filter(|folder| !folder.is_empty());
+        let options = [("-iquote", beside.unwrap_or(".")), ("-include", headers::PRELUDE)]
+            .into_iter()
+            .chain(include_paths.iter().map(|folder| ("-I", &**folder)))
+            .chain(first_headers.iter().map(|name| ("-include", &**name)));
+        let options = options.flat_map(|(option, value)| [option.into(), value.into()]).collect();
+        Source { name: self.name, text, headers: headers::all(&self.settings, &self.headers), options }
+    }
+
+    fn run_front_end(&self, source: &Source<'_>, options: &str) -> Result<(Output, Read), Error> {
+        let mut step = for_nvptx(Language::Hip, &[FRONT_END, options].join(" "));
+        let Settings { standard, fuses, is_quiet, .. } = &self.settings;
+        let fusion = if *fuses { "fast" } else { "off" };
+        step.options.extend(ACCEPTED.split(' ').map(|warning| format!("-Wno-{warning}")));
+        step.options.extend([format!("-std={standard}"), format!("-ffp-contract={fusion}")]);
+        step.options.extend(is_quiet.then(|| "-w".into()).into_iter().chain(source.options.iter().cloned()));
+        let mut job = Job::new(&any_target(), source.inputs()?, vec![step]);
+        job.directory = std::env::current_dir().ok().map(Into::into);
+        job.run_reading(SUBJECT)
+    }
+
+    fn expand(&self, source: &Source<'_>) -> Result<(Output, Read), Error> {
+        let (Output { bytes, log }, read) = self.run_front_end(source, PREPROCESS)?;
+        Ok((Output { bytes: dialect::adapted(&bytes), log }, read))
+    }
+
+    fn expanded(&self) -> Result<Output, Error> {
+        let text = self.whole_text();
+        Ok(self.expand(&self.source(&text))?.0)
+    }
+
+    fn plain_ir(&self, expanded: &[u8]) -> Result<Output, Error> {
+        let source = Source { name: self.name, text: expanded, ..Source::default() };
+        self.run_front_end(&source, TO_IR).map(|(output, _)| output).or_else(|error| {
+            dialect::with_raw_shared(expanded, &error.message).map_or(Err(error), |text| self.plain_ir(&text))
         })
     }
-}
 
-/// Puts an `#include` back in place of each of our headers, which the line markers delimit.
-fn without_headers(expanded: &str, ours: &[&str]) -> String {
-    let (mut result, mut depth) = (String::new(), 0);
-    for line in expanded.lines() {
-        let marker = line
-            .strip_prefix("# ")
-            .and_then(|rest| rest.split_once(" \""))
-            .and_then(|(number, rest)| Some((number, rest.rsplit_once('"')?)));
-        let Some((number, (path, flags))) = marker else {
-            result.extend([line, "\n"].into_iter().filter(|_| depth == 0));
-            continue;
-        };
-        // comgr keeps the headers that it is given in a new folder each time.
-        let name = path
-            .split_once("/comgr-")
-            .and_then(|(_, rest)| rest.split_once("/include/"))
-            .map_or(path, |(_, name)| name);
-        match flags.split_whitespace().next() {
-            Some("1") if depth == 0 && ours.contains(&name) => {
-                result.extend(["#include <", name, ">\n"].into_iter().filter(|_| name != CORE));
-                depth = 1;
-            }
-            Some("1") if depth != 0 => depth += 1,
-            Some("2") if depth != 0 => depth -= 1,
-            _ => {}
+    /// Like NVRTC, this drops the functions that no kernel reaches unless the program is to be linked. It does so before
+    /// they are optimised, since some programs include thousands.
+    fn ir(&self, expanded: &[u8]) -> Result<Output, Error> {
+        let Output { mut bytes, log } = self.plain_ir(expanded)?;
+        if !self.settings.is_relocatable && !self.settings.keeps_functions {
+            let private = cuhip_ptxgen::with_private_functions(&String::from_utf8_lossy(&bytes));
+            bytes = private.map_err(|error| Error::new(ErrorKind::Rejected, error))?.into();
         }
-        if depth == 0 && !name.starts_with('<') && !name.ends_with("/source.hip") && number != "0" {
-            let _ = writeln!(result, "#line {number} \"{name}\"");
-        }
+        let (input, step) = (Input::unnamed(Kind::Bitcode, 0, bytes), for_nvptx(Language::LlvmIr, OPTIMISE));
+        Ok(Output { bytes: Job::new(&any_target(), vec![input], vec![step]).run(SUBJECT)?.bytes, log })
     }
-    result
+
+    fn translate(&self, expanded: &[u8], checks_kernels: bool) -> Result<Output, Error> {
+        let (Output { bytes, log }, library) = (self.ir(expanded)?, OnceCell::new());
+        let refusal = |problem: &dyn std::fmt::Display| Error::new(ErrorKind::Rejected, format!("{log}{problem}\n"));
+        let library_text = || match library.get_or_init(library_ir) {
+            Ok(text) => Ok(text.as_str()),
+            Err(error) => Err(format!("cuhip's device library does not compile: {error}")),
+        };
+        let target = format!("sm_{}", self.settings.architecture);
+        let options = cuhip_ptxgen::Options { target, ..self.settings.arithmetic.clone() };
+        let ir = String::from_utf8_lossy(&bytes);
+        let Ptx { text, named, undefined } =
+            cuhip_ptxgen::translate(&ir, &library_text, &options).map_err(|error| refusal(&error))?;
+        if let Some(error) = undefined.first().filter(|_| self.settings.is_whole) {
+            return Err(refusal(error));
+        }
+        if let Some(diagnostic) = first_problem(&text, checks_kernels && undefined.is_empty())? {
+            let Diagnostic { cause, source_line, line, function, .. } = diagnostic;
+            let within = function.map(|name| format!("in `{name}`: ")).unwrap_or_default();
+            let (place, cause) = (cuhip_ptxgen::origin(&text, line), format!("{within}{cause}\n    {source_line}"));
+            return Err(refusal(&cuhip_ptxgen::Error { place, cause }));
+        }
+        let mut ptx = String::new();
+        for (index, expression) in self.name_expressions.iter().enumerate() {
+            let symbol = named.iter().find(|(key, _)| key.parse() == Ok(index));
+            let (_, symbol) =
+                symbol.ok_or_else(|| refusal(&format!("error: {expression:?} names no kernel or variable")))?;
+            ptx += &format!("{LOWERED_NAME}{symbol}\n");
+        }
+        ptx += &if self.settings.keeps_places { text } else { cuhip_ptxgen::without_places(&text) };
+        Ok(Output { bytes: ptx.into_bytes(), log })
+    }
 }
 
-/// The symbol whose address the variable for a name expression holds.
-fn symbol_in(assembly: &str, index: usize) -> Option<String> {
-    let label = format!("{NAME_PREFIX}{index}:");
-    let value =
-        assembly.lines().skip_while(|line| !line.starts_with(&label)).nth(1)?.trim().strip_prefix(".quad")?.trim();
-    Some(value.to_owned()).filter(|symbol| !symbol.starts_with(|c: char| c.is_ascii_digit()))
+fn for_nvptx(language: Language, options: &str) -> Step {
+    let target = FOR_NVPTX.into_iter().flat_map(|option| ["-Xclang", option]);
+    let options: Vec<_> = target.chain(["-nogpulib", "-Qunused-arguments"]).chain(options.split(' ')).collect();
+    Step::new(Action::SourceToBitcode, &options).in_language(language)
+}
+
+/// What the PTX compiler would say later, when the user's file and line are no longer at hand.
+fn first_problem(ptx: &str, checks_kernels: bool) -> Result<Option<Diagnostic>, Error> {
+    if !checks_kernels {
+        return Ok(LinkInput::load("", ptx).err());
+    }
+    let (target, llvm) = (any_target(), worker::llvm_version()?);
+    Ok(Module::load("", ptx).map_or_else(Some, |module| {
+        module.kernels().iter().find_map(|kernel| module.findings(kernel, ptx_target(&target, llvm)).into_iter().next())
+    }))
+}
+
+/// The second step folds the settings of AMD's library into it, which comgr links only after it has optimised.
+fn library_ir() -> Result<String, Error> {
+    let source = Source { name: "library.hip", text: include_bytes!("library.hip"), ..Source::default() };
+    let options = ["-O3", "-mcode-object-version=5", "-nogpuinc", "-fno-vectorize", "-fno-slp-vectorize"];
+    let steps = vec![
+        Step::new(Action::SourceWithLibrariesToBitcode, &[&options[..], &["-std=c++17", "-ffp-contract=off"]].concat())
+            .in_language(Language::Hip),
+        Step::new(Action::SourceToBitcode, &[&options[..], &["-nogpulib", "-S"]].concat())
+            .in_language(Language::LlvmIr),
+    ];
+    let output = cache::run("the device library", &Job::new(&any_target(), source.inputs()?, steps))?;
+    Ok(String::from_utf8_lossy(&output.bytes).into_owned())
 }
