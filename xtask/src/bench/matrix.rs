@@ -131,9 +131,9 @@ pub fn llama(bench: &Bench) -> Result<Vec<Row>> {
             &format!("--mock={architecture}"),
             "--",
         ]);
-        command.arg(python::environment_of(apps::LLAMA.from_pypi)?).arg(folder.join("run.py"));
+        command.arg(python::environment_of(&apps::GGUF)?).arg(folder.join("run.py"));
         // It fails if a target is missed, which is for the rows to say.
-        let output = command.arg("--llama").arg(apps::LLAMA.prefix()?).output()?;
+        let output = command.arg("--llama").arg(apps::LLAMA.programs()?.with_file_name("")).output()?;
         let text = String::from_utf8_lossy(&output.stdout);
         ensure!(text.contains(" passed, "), "llama.cpp did not run: {}", String::from_utf8_lossy(&output.stderr));
         let row = |line: &str| {

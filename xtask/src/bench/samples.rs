@@ -50,7 +50,7 @@ pub fn measure(bench: &Bench) -> Result<Vec<Row>> {
         let folder = bench.folder.join(name);
         fs::create_dir(&folder)?;
         let mut draw = Command::new(&interpreter);
-        draw.arg(sources.join("samples.py")).arg(application.prefix()?.join(library));
+        draw.arg(sources.join("samples.py")).arg(application.programs()?.with_file_name("").join(library));
         workspace::run(draw.arg(bench.samples.to_string()).arg(&folder))?;
         let mut timed = Vec::new();
         for module in folder.read_dir()?.flatten().map(|entry| entry.path()) {

@@ -19,10 +19,12 @@ const CASE_SECONDS: &str = "540";
 /// No compile ends so soon, so a run that passes with this limit has compiled nothing.
 const NO_COMPILING: (&str, &str) = ("CUHIP_COMPILE_TIMEOUT", "1e-9");
 
-const LLAMA: Environment =
+/// What writes a model for llama.cpp.
+pub const GGUF: [&str; 2] = ["gguf==0.19.0", NUMPY];
+pub const LLAMA: Environment =
     Environment { packages: &["llama.cpp=7880=cuda129_heccb243_0"], from_pypi: &[], has_nvidia_libraries: false };
 /// All but the first package are for the examples. Triton needs CUDA's headers.
-const TORCH: Environment = Environment {
+pub const TORCH: Environment = Environment {
     packages: &[PYTORCH, "cuda-cudart-dev=12.9"],
     from_pypi: &["transformers==5.27.1", "pillow==13.0.0", "gguf==0.19.0", "sentencepiece==0.2.3"],
     has_nvidia_libraries: false,
@@ -33,6 +35,8 @@ struct Application {
     from_pypi: &'static [&'static str],
     /// It has the interpreter too, if nothing comes from PyPI.
     from_conda: Option<Environment>,
+    /// The cases that also run without NVIDIA's NVRTC.
+    without_nvrtc: &'static [&'static str],
 }
 
 const APPLICATIONS: [Application; 3] = [
@@ -40,9 +44,10 @@ const APPLICATIONS: [Application; 3] = [
         name: "cupy",
         from_pypi: &[CUPY, NUMPY, "nvidia-cuda-nvrtc==13.0.88", "nvidia-cuda-runtime==13.0.96"],
         from_conda: None,
+        without_nvrtc: &["core", "kernel"],
     },
-    Application { name: "llama", from_pypi: &["gguf==0.19.0", NUMPY], from_conda: Some(LLAMA) },
-    Application { name: "torch", from_pypi: &[], from_conda: Some(TORCH) },
+    Application { name: "llama", from_pypi: &GGUF, from_conda: Some(LLAMA), without_nvrtc: &[] },
+    Application { name: "torch", from_pypi: &[], from_conda: Some(TORCH), without_nvrtc: &["jit"] },
 ];
 
 /// Each file of `examples/`, with its arguments and its number of GPUs.
@@ -55,7 +60,7 @@ const EXAMPLES: [(&str, &[&str], usize); 6] = [
     ("torch_distributed", &["nccl"], 2),
 ];
 
-pub fn run(session: &mut Session) -> Result<()> {
+pub(super) fn run(session: &mut Session) -> Result<()> {
     for application in &APPLICATIONS {
         let script = workspace::shared().join(SUITE).join(format!("{}_accept.py", application.name));
         on_each_gpu(session, application.name, Some(&script), |session, arch| application.run(session, &script, arch))?;
@@ -101,22 +106,28 @@ impl Application {
             (packages, programs) => (python::environment_of(packages)?, programs),
         };
         let caches = tempfile::tempdir()?;
-        let accept = || {
-            let mut command = start(session, arch, 1, &interpreter, caches.path());
+        let accept = |caches: &Path| {
+            let mut command = start(session, arch, 1, &interpreter, caches);
             command.arg(script).args(["--timeout", CASE_SECONDS]);
             if let Some(programs) = &programs {
                 command.arg("--bin").arg(programs);
             }
             command
         };
-        let mut outcome = suite::run(accept().args(&session.options.arguments))?;
+        let mut outcome = suite::run(accept(caches.path()).args(&session.options.arguments))?;
 
-        let cases = workspace::output(accept().arg("--list").args(&session.options.arguments))?;
+        let cases = workspace::output(accept(caches.path()).arg("--list").args(&session.options.arguments))?;
         let first = cases.lines().next().context("there are no cases")?;
         if !outcome.failures.contains(first) {
             println!("A second run, which may compile nothing:");
-            let again = suite::run(accept().arg(first).envs([NO_COMPILING]))?;
+            let again = suite::run(accept(caches.path()).arg(first).envs([NO_COMPILING]))?;
             outcome.add("second_run".into(), again.finished && again.failed == 0);
+        }
+        if !self.without_nvrtc.is_empty() && session.options.arguments.is_empty() {
+            println!("Without NVIDIA's NVRTC:");
+            let caches = tempfile::tempdir()?;
+            let alone = suite::run(accept(caches.path()).args(self.without_nvrtc).env("CUHIP_NVRTC", "none"))?;
+            outcome.add("without_nvrtc".into(), alone.finished && alone.failed == 0);
         }
         Ok(outcome)
     }

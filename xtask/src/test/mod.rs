@@ -3,6 +3,7 @@
 pub mod apps;
 mod clients;
 pub mod conda;
+mod cuda_c;
 mod jitter;
 mod known_failures;
 mod outside;
@@ -43,9 +44,9 @@ const RECORDER_FILE: &str = "libcuhip_recording_hip.so";
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Run these suites, with commas between: a folder of tests/, maths, unit, generated, inventory, numba, openmp, or
-    /// of ../shared: oracle/api, oracle/ptx, oracle/runtime, oracle/runtime-12, oracle/libraries, images, clients,
-    /// compile, programs, faults, planted, apps
+    /// Run these suites, with commas between: a folder of tests/, maths, unit, generated, inventory, numba, openmp,
+    /// cuda-c, or of ../shared: oracle/api, oracle/ptx, oracle/cuda-c, oracle/runtime, oracle/runtime-12,
+    /// oracle/libraries, images, clients, compile, programs, faults, planted, apps
     suite: Option<String>,
     /// For that suite's program, such as a filter on test names. Put -- before any that start with a dash
     arguments: Vec<String>,
@@ -191,6 +192,7 @@ pub fn run(options: Options) -> Result<()> {
             session.check_sources();
         }
         shared::run(&mut session)?;
+        cuda_c::run(&mut session)?;
         clients::run(&mut session)?;
         programs::run(&mut session)?;
         outside::run(&mut session)?;
@@ -246,11 +248,15 @@ impl Session<'_> {
         if options.suite.is_some() || options.arches(&ARCHES) != ARCHES.map(Some) || !self.rocm.is_default() {
             return Vec::new();
         }
+        OTHER_ARCHES.into_iter().enumerate().map(|(turn, arch)| (arch, self.share(cases, parts, turn))).collect()
+    }
+
+    /// One of `parts` shares of the cases, which the commit and `turn` choose.
+    fn share<'case, T>(&self, cases: &'case [T], parts: usize, turn: usize) -> Vec<&'case T> {
         let commit = workspace::output(Command::new("git").current_dir(workspace::root()).args(["rev-parse", "HEAD"]));
         let first = commit.unwrap_or_default().bytes().map(usize::from).sum::<usize>();
-        let parts = if options.full { 1 } else { parts };
-        let share = |turn: usize| cases.iter().skip((first + turn) % parts).step_by(parts).collect();
-        OTHER_ARCHES.into_iter().enumerate().map(|(turn, arch)| (arch, share(turn))).collect()
+        let parts = if self.options.full { 1 } else { parts };
+        cases.iter().skip((first + turn) % parts).step_by(parts).collect()
     }
 
     /// Runs a suite and holds its outcome against the known failures.
