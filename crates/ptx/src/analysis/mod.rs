@@ -6,6 +6,7 @@ mod divergence;
 mod footprint;
 mod graph;
 mod lanes;
+mod joins;
 mod liveness;
 pub mod lockstep;
 mod meetings;
@@ -18,7 +19,8 @@ mod warps;
 
 pub use divergence::Divergence;
 pub use graph::Graph;
+pub use joins::{Join, joins};
 pub use lanes::{Lanes, is_arithmetic};
-pub use program::{Function, Program};
+pub use program::{Function, Program, Registers};
 pub use stretches::{Stretch, Stretches};
 pub use together::Together;

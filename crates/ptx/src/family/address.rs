@@ -69,7 +69,7 @@ fn cvta(d: &mut Decoder<'_>) -> Result<Done> {
             d.effect(Effect::GenericWindow);
         }
         let address = variable(d, operand, if is_local_parameter { Space::Param } else { space })?;
-        return d.emit(|e| e.set(result, generic(e, e.pointer(address))));
+        return d.emit(|e| e.set(result, generic(e, e.taken_pointer(address))));
     }
     let address = d.as_source(operand, ty)?;
     d.emit(|e| {

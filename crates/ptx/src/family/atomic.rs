@@ -71,7 +71,8 @@ fn atomic(d: &mut Decoder<'_>) -> Result<Done> {
     let scope =
         if address.space == Space::Shared && order.is_none() { Scope::Block } else { scope.unwrap_or(Scope::Device) };
     d.emit(|e| {
-        let (pointer, replacement) = (e.pointer(address), replacement.map(|replacement| e.get(replacement)));
+        let (pointer, replacement) =
+            (e.in_each_lane(e.pointer(address)), replacement.map(|replacement| e.get(replacement)));
         let is_on_device = address.space == Space::Shared || is_device_variable(e, address);
         for (lane, operand) in e.get_all(&operands).into_iter().enumerate() {
             let pointer = e.offset(pointer, lane as u32 * ty.bytes());

@@ -104,17 +104,42 @@ impl Access {
         (self.bytes() <= 8).then(|| Ty::Int(8 * self.bytes()))
     }
 
-    /// For a debugger, LLVM may neither merge, move nor drop it.
-    fn stays_as_written(self, e: &Emitter<'_>) -> bool {
-        e.unit.variant.is_debug && self.space != Space::Param && !matches!(self.strength, Strength::Atomic(..))
+    /// What it is to a debugger, for which LLVM may neither merge, move nor drop it.
+    fn role(self, e: &Emitter<'_>) -> Option<Role> {
+        let is_atomic = matches!(self.strength, Strength::Atomic(..));
+        (e.unit.variant.is_debug && self.space != Space::Param).then_some(if is_atomic {
+            Role::Atomic
+        } else {
+            Role::Access
+        })
     }
 
     fn read(self, e: &Emitter<'_>, pointer: Value) -> Value {
+        // A constant would be loaded for the whole wave at once, with its neighbours.
+        let plain = || match pointer.ty {
+            Ty::Pointer(AddressSpace::Constant) => e.to_pointer(e.to_integer(pointer), AddressSpace::Global),
+            _ => pointer,
+        };
+        match self.role(e) {
+            Some(Role::Access) => e.apart(Role::Access, || e.load_volatile(self.ir_type(), plain(), self.bytes())),
+            Some(role) => e.apart(role, || self.load(e, pointer)),
+            None => self.load(e, pointer),
+        }
+    }
+
+    fn write(self, e: &Emitter<'_>, value: Value, pointer: Value) {
+        match self.role(e) {
+            Some(Role::Access) => e.apart(Role::Access, || e.store_volatile(value, pointer, self.bytes())),
+            Some(role) => e.apart(role, || self.store(e, value, pointer)),
+            None => self.store(e, value, pointer),
+        }
+    }
+
+    fn load(self, e: &Emitter<'_>, pointer: Value) -> Value {
         let (ty, align) = (self.ir_type(), self.bytes());
-        let volatile = || e.value(ty, format_args!("load volatile {ty}, {pointer}, align {align}"));
+        let volatile = || e.load_volatile(ty, pointer, align);
         match (self.strength, self.atomic_type()) {
             _ if pointer.ty == Ty::Pointer(AddressSpace::Constant) => e.load_invariant(ty, pointer, align),
-            _ if self.stays_as_written(e) => e.in_role(Role::Access, volatile),
             (Strength::Weak, _) => e.load(ty, pointer, align),
             (Strength::Invariant, _) => e.load_invariant(ty, pointer, align),
             (Strength::Volatile, _) => volatile(),
@@ -127,11 +152,10 @@ impl Access {
         }
     }
 
-    fn write(self, e: &Emitter<'_>, value: Value, pointer: Value) {
+    fn store(self, e: &Emitter<'_>, value: Value, pointer: Value) {
         let align = self.bytes();
-        let volatile = || e.line(format_args!("store volatile {value}, {pointer}, align {align}"));
+        let volatile = || e.store_volatile(value, pointer, align);
         match (self.strength, self.atomic_type()) {
-            _ if self.stays_as_written(e) => e.in_role(Role::Access, volatile),
             (Strength::Weak | Strength::Invariant, _) => e.store(value, pointer, align),
             (Strength::Volatile, _) => volatile(),
             (Strength::Atomic(scope, order), Some(_)) => {

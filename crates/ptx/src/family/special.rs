@@ -7,7 +7,7 @@ use super::{runtime, synchronize};
 use crate::Slot;
 use crate::decode::{Decoder, Effect};
 use crate::diagnostic::Result;
-use crate::ir::{AddressSpace, Ty, Value};
+use crate::ir::{AddressSpace, Role, Ty, Value};
 use crate::layouts::RuntimeBlock;
 use crate::lower::Emitter;
 use crate::syntax::{Geometry, Lanes, Special, Type};
@@ -65,6 +65,7 @@ pub fn read(e: &Emitter<'_>, special: Special) -> Value {
         }
         Special::Reserved { end } => {
             let start = e.to_integer(e.unit.shared_memory("reserved memory", RESERVED_SHARED_BYTES.into(), 16));
+            e.note_range(Role::SharedVariable, || [start, Value::i32(RESERVED_SHARED_BYTES)]);
             e.add(start, if end { RESERVED_SHARED_BYTES } else { 0 })
         }
         Special::ReservedSize => Value::i32(RESERVED_SHARED_BYTES),
@@ -169,7 +170,7 @@ fn cycles(e: &Emitter<'_>) -> Value {
     if e.unit.generation() <= 10 { e.call(Ty::I64, "llvm.amdgcn.s.memtime", &[]) } else { e.shl(nanoseconds(e), 1) }
 }
 
-fn dynamic_shared_size(e: &Emitter<'_>) -> Value {
+pub fn dynamic_shared_size(e: &Emitter<'_>) -> Value {
     e.unit.reads_shared_size.set(true);
     if e.unit.variant.has_far_shared {
         return e.zext(e.to_integer(e.slot(Slot::DynamicSharedBytes, AddressSpace::Global)), Ty::I32);

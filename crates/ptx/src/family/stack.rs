@@ -6,7 +6,7 @@
 use super::{Rule, runtime};
 use crate::decode::{Decoder, Done, Effect};
 use crate::diagnostic::Result;
-use crate::ir::{Ty, Variable};
+use crate::ir::{Role, Ty, Variable};
 use crate::limits::ALLOCA_BYTES;
 use crate::lower::{Emitter, ir_type};
 use crate::syntax::Type::{self, U32, U64};
@@ -54,6 +54,7 @@ fn allocate(d: &mut Decoder<'_>) -> Result<Done> {
         let is_too_much = e.or(e.icmp("ugt", size, ALLOCA_BYTES), e.icmp("ugt", next, e.read(end)));
         e.when(is_too_much, || runtime::trap(e));
         e.write(free, next);
+        e.note_range(Role::StackVariable, || [start, size]);
         e.set(result, e.zext(start, ir_type(ty)));
     })
 }

@@ -56,13 +56,15 @@ pub struct Builder<'m> {
     role: Cell<Role>,
     /// The rest of the function, while [a part](Self::apart) is being written.
     rest: RefCell<Option<parts::Draft>>,
+    /// Set within [`Self::as_written`].
+    store_role: Cell<Option<Role>>,
 }
 
 impl<'m> Builder<'m> {
     pub fn new(module: &'m Module) -> Self {
-        let (allocations, text, slots, writes, source, role, rest) = Default::default();
+        let (allocations, text, slots, writes, source, role, rest, store_role) = Default::default();
         let (count, current, regions) = (Cell::new(1), Cell::new(Some(Block(0))), RefCell::new(vec![0]));
-        Self { module, allocations, text, count, current, regions, slots, writes, source, role, rest }
+        Self { module, allocations, text, count, current, regions, slots, writes, source, role, rest, store_role }
     }
 
     fn number(&self) -> u32 {
@@ -108,6 +110,27 @@ impl<'m> Builder<'m> {
         let outer = self.role.replace(role);
         let result = body();
         self.role.set(outer);
+        result
+    }
+
+    /// The plain loads and stores that `body` makes outside the stack are the program's, and the stores have this role.
+    pub fn as_written<T>(&self, store_role: Role, body: impl FnOnce() -> T) -> T {
+        self.store_role.set(Some(store_role));
+        let result = body();
+        self.store_role.set(None);
+        result
+    }
+
+    pub(super) fn store_role(&self, pointer: Value) -> Option<Role> {
+        self.store_role.get().filter(|_| pointer.ty != Ty::Pointer(AddressSpace::Private))
+    }
+
+    /// Writes an access that must keep its place in the source, which it would lose if LLVM merged it with its like.
+    pub fn apart<T>(&self, role: Role, access: impl FnOnce() -> T) -> T {
+        let fence = || self.line("call void asm sideeffect \"\", \"\"() nomerge");
+        fence();
+        let result = self.in_role(role, access);
+        fence();
         result
     }
 

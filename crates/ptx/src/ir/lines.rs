@@ -22,6 +22,28 @@ pub enum Role {
     Arrival,
     /// That operation takes place.
     Meeting,
+    /// The same for one that orders the accesses of its threads.
+    OrderedMeeting,
+    /// A fence, or the release that an atomic makes.
+    Fence,
+    /// A thread reaches a barrier for the whole block.
+    Barrier,
+    /// A thread passes a [join](crate::analysis::Join).
+    Join,
+    /// The store of an asynchronous copy.
+    Copy,
+    /// The copies so far become a group.
+    Commit,
+    /// A thread waits for all but so many groups.
+    Wait,
+    SharedVariable,
+    /// One of no bytes goes out of scope.
+    StackVariable,
+    /// Global memory that an allocator hands out.
+    Allocation,
+    /// Global memory that stands in for shared memory.
+    FarShared,
+    Free,
 }
 
 /// The numbers of a module's nodes, by their text.

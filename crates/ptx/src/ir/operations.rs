@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use super::{AddressSpace, Builder, IntoValue, Ty, Value, Values, comma_separated};
+use super::{AddressSpace, Builder, IntoValue, Role, Ty, Value, Values, comma_separated};
 
 macro_rules! binary_operations {
     ($($name:ident)*) => {$(
@@ -139,7 +139,14 @@ impl Builder<'_> {
     }
 
     pub fn load(&self, ty: Ty, pointer: Value, align: u32) -> Value {
-        self.value(ty, format_args!("load {ty}, {pointer}, align {align}"))
+        match self.store_role(pointer) {
+            Some(_) => self.apart(Role::Access, || self.load_volatile(ty, pointer, align)),
+            None => self.value(ty, format_args!("load {ty}, {pointer}, align {align}")),
+        }
+    }
+
+    pub fn load_volatile(&self, ty: Ty, pointer: Value, align: u32) -> Value {
+        self.value(ty, format_args!("load volatile {ty}, {pointer}, align {align}"))
     }
 
     /// A load from memory that does not change while the kernel runs.
@@ -148,7 +155,14 @@ impl Builder<'_> {
     }
 
     pub fn store(&self, value: Value, pointer: Value, align: u32) {
-        self.line(format_args!("store {value}, {pointer}, align {align}"));
+        match self.store_role(pointer) {
+            Some(role) => self.apart(role, || self.store_volatile(value, pointer, align)),
+            None => self.line(format_args!("store {value}, {pointer}, align {align}")),
+        }
+    }
+
+    pub fn store_volatile(&self, value: Value, pointer: Value, align: u32) {
+        self.line(format_args!("store volatile {value}, {pointer}, align {align}"));
     }
 
     /// Calls the intrinsic with this full name, and declares it from the types given.

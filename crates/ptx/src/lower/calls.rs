@@ -74,6 +74,7 @@ impl Emitter<'_> {
                     self.inline(callee, &arguments)
                 }
             }
+            Some(callee) if self.lends_line_to(callee) => self.inline(callee, &arguments),
             Some(callee) => self.call_out_of_line(callee, &arguments),
             None if runtime::provides(&symbol.name) => {
                 runtime::call(self, &symbol.name, &signature.results, &arguments)

@@ -10,7 +10,7 @@ use crate::Slot;
 use crate::family::barrier::sync_waves;
 use crate::family::ordering::{Order, Scope};
 use crate::family::{runtime, special};
-use crate::ir::{AddressSpace, Ty, Value};
+use crate::ir::{AddressSpace, Role, Ty, Value};
 use crate::layouts::{FarShared, NEAR_SHARED_BYTES};
 use crate::syntax::Geometry;
 
@@ -50,7 +50,13 @@ impl Emitter<'_> {
                 self.if_else(self.icmp("ne", was_taken, 0), || self.not(runtime::has_failed(self)), || Value::FALSE)
             });
             let index = self.read(index);
-            self.store(element(size_of::<FarShared>(), index, FarShared::PAGE_BYTES), self.far_record(PAGE), 8);
+            let page = element(size_of::<FarShared>(), index, FarShared::PAGE_BYTES);
+            self.note_range(Role::FarShared, || {
+                let end =
+                    self.add(self.to_integer(self.unit.dynamic_shared_memory()), special::dynamic_shared_size(self));
+                [self.to_integer(page), self.intrinsic("usub.sat", &[end, Value::i32(NEAR_SHARED_BYTES)])]
+            });
+            self.store(page, self.far_record(PAGE), 8);
             self.store(element(offset_of!(FarShared, is_taken), index, 4), self.far_record(FLAG), 8);
             self.store(Value::i32(0), self.far_record(ENDED), 4);
         });

@@ -10,7 +10,7 @@ use crate::analysis::{Function, crowding};
 use crate::decode::{Effect, Facts, Flow};
 use crate::family::matrix::Plan;
 use crate::family::ordering::{Order, Scope, write_fence};
-use crate::ir::{Block, Builder, Role, Ty, Value, Variable};
+use crate::ir::{Block, Builder, Ty, Value, Variable};
 use crate::syntax::{Body, Formal, Instruction, Label, Name, Statement};
 
 pub struct Frame<'a> {
@@ -125,7 +125,7 @@ impl Emitter<'_> {
     /// Lowers the whole body, and leaves the builder where the function returns.
     pub(super) fn statements(&self) {
         let function = self.function;
-        let sources = self.sources();
+        let (sources, joins) = (self.locate_start(), self.joins());
         self.remember_far_page();
         if function.facts.iter().any(|facts| facts.effects.has(Effect::Allocates)) {
             crate::family::stack::reserve(self);
@@ -140,8 +140,10 @@ impl Emitter<'_> {
                         self.frame.has_whole_warp.set(false);
                         self.start(block);
                     }
+                    self.note_joins(&joins, index);
                 }
                 Statement::Instruction(instruction) => {
+                    self.note_joins(&joins, index);
                     sources.iter().for_each(|sources| self.locate_instruction(sources, instruction));
                     if cuts.binary_search(&index).is_ok() {
                         self.cut_block();
@@ -158,6 +160,9 @@ impl Emitter<'_> {
         }
         self.close_stretches(self.frame.end);
         self.start(self.frame.end);
+        if !function.header.is_kernel {
+            self.note_return();
+        }
     }
 
     /// Ends the basic block, with a branch that LLVM cannot see is never taken.
@@ -204,10 +209,9 @@ impl Emitter<'_> {
             self.sync_warp(Value::i32(u32::MAX));
             self.frame.has_whole_warp.set(true);
         }
-        let role = if matches!(instruction.opcode, "atom" | "red") { Role::Atomic } else { Role::Other };
         let context = self.unit.program.context(self.function);
         let lower = || {
-            if let Err(error) = self.in_role(role, || context.decode(instruction, Some(self))) {
+            if let Err(error) = self.with_notes(instruction, facts, || context.decode(instruction, Some(self))) {
                 self.unit.report(error, self.function);
             }
         };

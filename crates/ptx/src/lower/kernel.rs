@@ -45,6 +45,7 @@ pub fn define(unit: &Unit<'_>) {
     let declarations = &kernel.header.parameters;
     let pointers: Vec<Value> = declarations.iter().map(|_| e.fresh(Ty::Pointer(AddressSpace::Constant))).collect();
     e.frame.place_parameters(&kernel.body, &pointers);
+    e.locate_start();
     if unit.has(Effect::NamedBarrier) {
         synchronize::reset_barriers(&e);
     }
@@ -73,6 +74,8 @@ fn parameter((declaration, pointer): (&Declaration<'_>, &Value)) -> String {
 fn attributes(unit: &Unit<'_>) -> String {
     let most = unit.bounds.max_threads();
     let least = if unit.bounds.required_block.is_some() { most } else { 1 };
+    // LLVM drops the barriers of a block that is one wave, and a debugger needs to see them.
+    let most = if unit.variant.is_debug { most.max(2 * unit.target.wave_size) } else { most };
     // From gfx90a on, CDNA counts its accumulation registers too, and LLVM doubles the number for that.
     let shares = if unit.is_cdna3() || unit.target.gfx == "gfx90a" { 2 } else { 1 };
     let is_plain = unit.program.functions.len() == 1 && !unit.has(Effect::WarpAligned);

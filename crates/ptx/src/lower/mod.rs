@@ -5,6 +5,7 @@ mod emitter;
 mod far_shared;
 mod frame;
 mod kernel;
+mod notes;
 mod pointers;
 mod schedule;
 mod seats;

@@ -13,7 +13,16 @@ use crate::{SLOT_TABLE, Slot};
 impl Emitter<'_> {
     /// The pointer that an address operand means. Its type says which address space it is in.
     pub fn pointer(&self, address: Address) -> Value {
-        let Address { space, base, offset } = address;
+        self.pointer_from(address, address.space != Space::Param)
+    }
+
+    /// The same for an address that the program takes, and may then use as any other.
+    pub fn taken_pointer(&self, address: Address) -> Value {
+        self.pointer_from(address, true)
+    }
+
+    fn pointer_from(&self, Address { space, base, offset }: Address, is_noted: bool) -> Value {
+        let address_of = |name| if is_noted { self.noted_address_of(name) } else { self.address_of(name) };
         if let (Space::Local, Base::Register(register)) = (space, base)
             && let Some((depot, element)) = self.depot().zip(self.local_element())
         {
@@ -25,9 +34,9 @@ impl Emitter<'_> {
         let base = match base {
             Base::Zero => self.as_pointer(Value::i64(0), space),
             Base::Register(register) => self.as_pointer(self.bits(self.register(register)), space),
-            Base::Name(name) => self.address_of(name),
+            Base::Name(name) => address_of(name),
             Base::Indexed(name, index) => {
-                let array = self.address_of(name);
+                let array = address_of(name);
                 let stride = self.unit.program.context(self.function).layout(name).map_or(1, Layout::stride);
                 let index = self.resize(self.bits(self.register(index)), Ty::Int(array.ty.bits()), true);
                 self.offset(array, self.mul(index, stride))
@@ -67,7 +76,7 @@ impl Emitter<'_> {
 
     fn find_depot(&self) -> Option<Name> {
         let program = self.unit.program;
-        let is_alone = self.function.header.is_kernel && program.functions.len() == 1;
+        let is_alone = self.function.header.is_kernel && program.functions.len() == 1 && !self.unit.variant.is_debug;
         let mut locals =
             (0..).zip(&self.function.body.variables).filter(|(_, variable)| variable.layout.space == Space::Local);
         let in_module = self
@@ -100,7 +109,7 @@ impl Emitter<'_> {
 
     /// The integer that `mov` gives for an address.
     pub fn integer_address(&self, address: Address) -> Value {
-        let pointer = self.to_integer(self.pointer(address));
+        let pointer = self.to_integer(self.taken_pointer(address));
         match (address.base, (address.space == Space::Local).then(|| self.depot()).flatten()) {
             (Base::Name(_), Some(_)) => Value::from_bits(Ty::I32, address.offset as u64),
             (_, Some(depot)) => self.sub(pointer, self.to_integer(self.address_of(depot))),
@@ -142,7 +151,7 @@ impl Emitter<'_> {
                             .filter(|&depot| depot == name)
                             .and_then(|_| self.local_element())
                             .unwrap_or(Ty::I32);
-                        let count = layout.size.div_ceil(u64::from(element.bits() / 8)).max(1);
+                        let count = (layout.size + self.stack_gap()).div_ceil(u64::from(element.bits() / 8)).max(1);
                         self.allocate(format_args!("[{count} x {element}]"), layout.align.max(4))
                     }),
                     _ => self.static_address(static_name(self.function.header.name, index), layout, true),

@@ -215,12 +215,14 @@ impl Emitter<'_> {
     ) -> Values {
         let operation = |inputs: &[Value]| {
             if let Party::Lanes(mask) = party {
-                self.show_mask(Role::Meeting, || self.scheduler().map_or(mask, |scheduler| self.read(scheduler.mask)));
+                let is_barrier = matches!(kind, "sync" | "counted barrier");
+                let role = if is_barrier { Role::OrderedMeeting } else { Role::Meeting };
+                self.note(role, || self.scheduler().map_or(mask, |scheduler| self.read(scheduler.mask)));
             }
             operation(inputs)
         };
         if let Party::Lanes(mask) = party {
-            self.show_mask(Role::Arrival, || mask);
+            self.note(Role::Arrival, || mask);
         }
         let Some(scheduler) = self.scheduler() else { return operation(inputs) };
         if matches!(party, Party::Lanes(_)) && self.frame.has_whole_warp.get() && !self.unit.variant.is_debug {

@@ -5,12 +5,19 @@ use std::cell::{Cell, OnceCell, RefCell};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{IN_ORDER, Seats};
+use super::sources::SourceMap;
 use crate::analysis::{Function, Program};
 use crate::decode::Effect;
 use crate::diagnostic::Error;
 use crate::ir::{self, AddressSpace, Value};
 use crate::syntax::SymbolId;
 use crate::{LaunchBounds, LaunchNeeds, Lowered, SLOT_TABLE, Slot, Target, Variant, limits};
+
+/// In code for a debugger, unused bytes follow each shared variable, so that an overrun lands in no other. They must fit
+/// in what a page of far shared memory has to spare, so only the first few gaps are wide.
+const SHARED_GAP: u64 = 16;
+const WIDE_SHARED_GAP: u64 = 256;
+const WIDE_SHARED_GAPS: usize = 8;
 
 pub struct Unit<'a> {
     pub module: ir::Module,
@@ -27,6 +34,7 @@ pub struct Unit<'a> {
     pub reads_most_sums: Cell<bool>,
     /// Whether the code is only for launches that fill their waves.
     pub(super) assumes_whole_waves: Cell<bool>,
+    pub(super) source_map: SourceMap,
     slots: RefCell<FxHashMap<Slot, usize>>,
     errors: RefCell<Vec<Error>>,
     /// The device functions that are called, and those among them that are not written yet.
@@ -59,6 +67,7 @@ impl<'a> Unit<'a> {
             seats: Cell::new(IN_ORDER),
             reads_most_sums: Cell::new(false),
             assumes_whole_waves: Cell::new(false),
+            source_map: SourceMap::default(),
             slots,
             errors,
             called,
@@ -109,6 +118,8 @@ impl<'a> Unit<'a> {
 
     /// Uninitialised shared memory, allocated once for each `name`. A name that PTX can spell is that variable's.
     pub fn shared_memory(&self, name: &str, bytes: u64, align: u32) -> Value {
+        let gap = if self.shared.borrow().len() < WIDE_SHARED_GAPS { WIDE_SHARED_GAP } else { SHARED_GAP };
+        let bytes = bytes + if self.variant.is_debug { gap } else { 0 };
         *self.shared.borrow_mut().entry(name.into()).or_insert_with(|| {
             let definition = format_args!("internal addrspace(3) global [{bytes} x i8] undef, align {align}");
             self.module.global(AddressSpace::Shared, definition)
@@ -172,7 +183,8 @@ impl<'a> Unit<'a> {
             dynamic_stack: self.program.kernel().reaches_recursion,
             most_private_bytes: self.private_bytes() as u32,
             own_stack: self.has(Effect::TakesTurns) && self.program.kernel().reaches_recursion,
-            reads_shared_size: self.reads_shared_size.get(),
+            // The note of a page of far shared memory has its size.
+            reads_shared_size: self.reads_shared_size.get() || self.variant.is_debug,
             grid_sync: self.has(Effect::GridSync),
             whole_wave: if relies_on_launch { self.target.wave_size } else { 0 },
             heap: self.has(Effect::UsesHeap),

@@ -11,18 +11,21 @@ use super::Rule;
 use super::ordering::{Order, Scope};
 use crate::decode::{Decoder, Done, Effect, Flow};
 use crate::diagnostic::Result;
-use crate::ir::{AddressSpace, Ty, Value, Values};
+use crate::ir::{AddressSpace, Role, Ty, Value, Values};
 use crate::layouts::{Fault, Mailbox, RuntimeBlock};
 use crate::lower::Emitter;
 
 /// A name, the sizes of the results and of the parameters in words, and the effects of a call.
 type Provided = (&'static str, &'static [u32], &'static [u32], &'static [Effect]);
 
-const PROVIDED: [Provided; 4] = [
+const PROVIDED: [Provided; 6] = [
     ("vprintf", &[1], &[2, 2], &[]),
     ("__assertfail", &[], &[2, 2, 1, 2, 2], &[Effect::Exits, Effect::Faults]),
     ("malloc", &[2], &[2], &[Effect::UsesHeap]),
     ("free", &[], &[2], &[]),
+    // With these the driver tells a debugger of the memory that it hands out in the order of a stream.
+    ("cuhip_note_allocation", &[], &[2, 2], &[]),
+    ("cuhip_note_free", &[], &[2], &[]),
 ];
 
 pub fn rule(opcode: &str) -> Option<Rule> {
@@ -87,8 +90,17 @@ pub fn call(e: &Emitter<'_>, name: &str, results: &[u32], arguments: &[Value]) -
     };
     match (PROVIDED.iter().any(fits).then_some(name), arguments) {
         (Some("vprintf"), &[format, values]) => return smallvec![print::printf(e, format, values)],
-        (Some("malloc"), &[size]) => return smallvec![heap::allocate(e, size)],
-        (Some("free"), &[address]) => heap::free(e, address),
+        (Some("malloc"), &[size]) => {
+            let address = heap::allocate(e, size);
+            e.note_range(Role::Allocation, || [address, size]);
+            return smallvec![address];
+        }
+        (Some("free"), &[address]) => {
+            e.note_range(Role::Free, || [address, Value::i64(0)]);
+            heap::free(e, address);
+        }
+        (Some("cuhip_note_allocation"), &[address, size]) => e.note_range(Role::Allocation, || [address, size]),
+        (Some("cuhip_note_free"), &[address]) => e.note_range(Role::Free, || [address, Value::i64(0)]),
         (Some(_), &[condition, file, line, function, _]) => {
             print::failed_assertion(e, condition, file, line, function);
             fail(e, Fault::Assertion);

@@ -4,7 +4,7 @@ use super::mbarrier;
 use crate::decode::{Decoder, Done, Effect};
 use crate::diagnostic::Result;
 use crate::family::hint;
-use crate::ir::{Ty, Value};
+use crate::ir::{Role, Ty, Value};
 use crate::lower::Emitter;
 use crate::syntax::Type::{B64, Pred, U32};
 use crate::syntax::{OperandKind, Space};
@@ -12,13 +12,21 @@ use crate::syntax::{OperandKind, Space};
 pub fn copy(d: &mut Decoder<'_>) -> Result<Done> {
     d.require("async")?;
     d.since(80)?;
-    match d.any(&["commit_group", "wait_all", "wait_group", "mbarrier"]) {
+    let (commits, left) = match d.any(&["commit_group", "wait_all", "wait_group", "mbarrier"]) {
         Some("mbarrier") => return arrive_when_done(d),
-        Some("wait_group") => _ = d.immediate()?,
-        Some(_) => {}
+        Some("wait_group") => (false, Some(d.immediate()? as u32)),
+        Some(action) => (true, (action == "wait_all").then_some(0)),
         None => return transfer(d),
+    };
+    d.emit(|e| note_groups(e, commits, left))
+}
+
+/// Tells a debugger that the copies so far become a group, and that all but `left` groups are waited for.
+fn note_groups(e: &Emitter<'_>, commits: bool, left: Option<u32>) {
+    if commits {
+        e.note(Role::Commit, || Value::i32(0));
     }
-    d.emit(|_| {})
+    left.into_iter().for_each(|left| e.note(Role::Wait, || Value::i32(left)));
 }
 
 /// Without `.noinc` the instruction adds one to the pending count, and its arrival takes that one away.
@@ -28,6 +36,7 @@ fn arrive_when_done(d: &mut Decoder<'_>) -> Result<Done> {
     d.ty(&[B64])?;
     let address = mbarrier::address(d)?;
     d.emit(|e| {
+        note_groups(e, true, Some(0));
         if counts {
             mbarrier::arrive(e, mbarrier::pointer(e, address), Value::i32(1), false);
         }
