@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, LazyLock};
 
 use cuhip_image::amd::{self, CodeObject};
 use cuhip_ptx::{Kernel, LaunchNeeds, Lowered, Module, SLOT_TABLE, Slot, Variant};
@@ -86,6 +86,12 @@ impl CompiledKernel {
     }
 }
 
+/// Whether kernels are compiled to be debugged. The variable is read once.
+pub fn debugs_kernels() -> bool {
+    static IS_SET: LazyLock<bool> = LazyLock::new(|| cuhip_host::environment::flag("CUHIP_DEBUG_KERNELS"));
+    *IS_SET
+}
+
 /// What `cuhip_ptx` needs to know of a GPU, given the major version of LLVM.
 pub fn ptx_target(target: &Target, llvm: u32) -> cuhip_ptx::Target<'_> {
     let gfx = target.processor();
@@ -142,7 +148,7 @@ fn compile(
     on_miss: impl FnOnce(),
 ) -> Result<CompiledKernel, Error> {
     let subject = format!("kernel `{}` for {}", kernel.name, target.processor());
-    let variant = Variant { is_debug: cuhip_host::environment::flag("CUHIP_DEBUG_KERNELS"), ..variant };
+    let variant = Variant { is_debug: debugs_kernels(), ..variant };
     let key = module.key(kernel) ^ if variant.is_debug { module.text_key() } else { 0 };
     let inputs = ("kernel", key, target.processor(), options.level(), options.max_registers(kernel), variant);
     let compiled = cache::get_or_compile(&subject, inputs, || {

@@ -13,7 +13,7 @@ use crate::process::{lock, state};
 use crate::{Error, ErrorKind, Output, SourceOutput, Target, cache, cuda_c, finalize, spirv};
 
 /// The GPUs whose code our tests execute.
-const TESTED: [&str; 2] = ["gfx1100", "gfx942"];
+const TESTED: [&str; 5] = ["gfx1030", "gfx1100", "gfx1201", "gfx90a", "gfx942"];
 
 /// The other GPUs that this process has warned of.
 #[derive(Default)]
@@ -26,7 +26,7 @@ pub fn warn_if_untested(target: &Target) {
     }
     let (mut warned, target) = (lock(&state().untested.0), target.without_features());
     if !warned.contains(&target) {
-        log::warn!("no test has executed code for {target}, only for {}. Check its results", TESTED.join(" and "));
+        log::warn!("no test has executed code for {target}, only for {}. Check its results", TESTED.join(", "));
         warned.push(target);
     }
 }
