@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 
 use super::gpu::Lender;
 use crate::allocation::{Scratch, StreamMemory};
+use crate::graph::notes;
 use crate::prelude::*;
 use crate::stream::{HipStream, Resolved};
 use crate::{capture, readiness};
@@ -100,7 +101,9 @@ impl<'a> Loans<'a> {
 impl Lender for Loans<'_> {
     fn take(&self, context: &Context, bytes: usize) -> Result<u64> {
         if bytes > BLOCK_BYTES {
-            return Ok(self.large.borrow_mut().push_mut(StreamMemory::new(bytes, self.stream.live())?).address());
+            let start = self.large.borrow_mut().push_mut(StreamMemory::new(bytes, self.stream.live())?).address();
+            // The program may have had these bytes, and freed them.
+            return notes::enqueue(self.stream.context(), self.stream.live(), start, bytes).map(|()| start);
         }
         let loan = match KEPT.try_with(Cell::take).ok().flatten().filter(|kept| kept.serves(context, self.stream)) {
             Some(kept) => kept,

@@ -13,7 +13,7 @@ fn label(work: &Work) -> String {
         Work::Empty | Work::Child(_) => "empty",
         Work::Foreign(_) => "library",
         Work::Copy(_) => "copy",
-        Work::Fill(_) | Work::FillByKernel(_) => "fill",
+        Work::Fill(_) | Work::ByKernel(_) => "fill",
         Work::Host(_) | Work::GuardedHost(_) => "host function",
         Work::Record(_) => "event record",
         Work::Wait(_) => "event wait",

@@ -2,14 +2,16 @@
 
 use std::collections::VecDeque;
 
+use cuhip_jit::debugs_kernels;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
+use super::kernel::Kernel;
 use super::plan::{Plan, Step};
 use super::segment::{self, Segment};
 use super::user_object::Reference;
-use super::{Work, capture, fill, memory, node};
+use super::{Work, capture, fill, memory, node, notes};
 use crate::fence::Fence;
 use crate::prelude::*;
 use crate::stream::Resolved;
@@ -152,10 +154,13 @@ fn other_nodes() -> Value {
 
 /// What HIP is given for a step.
 fn runnable(step: &Step, context: &Arc<Context>) -> Result<Arc<Work>> {
+    let note = |start, size| notes::with_launch(context, start, size, |launch| Kernel::new(launch, context));
     Ok(Arc::new(match &*step.work {
         _ if !step.is_enabled => Work::Empty,
-        Work::Fill(it) if fill::needs_kernel(&it.given) => Work::FillByKernel(fill::kernel(&it.given, context)?),
+        Work::Fill(it) if fill::needs_kernel(&it.given) => Work::ByKernel(fill::kernel(&it.given, context)?),
         Work::Host(host) => segment::guarded(host, context),
+        Work::Allocate(it) if debugs_kernels() => Work::ByKernel(note(it.address(), it.describe().bytesize)?),
+        Work::Free(it) if debugs_kernels() => Work::ByKernel(note(it.address(), 0)?),
         _ => return Ok(step.work.clone()),
     }))
 }

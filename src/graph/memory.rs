@@ -141,6 +141,10 @@ pub fn launch(steps: &[Arc<Work>], frees_automatically: bool) -> Result {
     Ok(())
 }
 
+pub fn is_live(address: u64) -> bool {
+    LEDGER.lock().live.iter().any(|memory| memory.address() == address)
+}
+
 /// Frees what a launch has allocated, and says whether `address` was that.
 pub fn free(address: u64) -> bool {
     let memory = LEDGER.lock().take_live(address);

@@ -17,6 +17,7 @@ mod kernel;
 pub mod memory;
 pub mod node;
 mod pieces;
+pub mod notes;
 mod plan;
 mod segment;
 mod structure;

@@ -128,7 +128,7 @@ fn add(graph: hipGraph_t, work: &Work, after: &[hipGraphNode_t]) -> Result<hipGr
     // SAFETY: the graph and the nodes are live, the parameters were checked, and the output is valid to write.
     unsafe {
         match work {
-            Work::Kernel(kernel) | Work::Batch(kernel, _) | Work::FillByKernel(kernel) => {
+            Work::Kernel(kernel) | Work::Batch(kernel, _) | Work::ByKernel(kernel) => {
                 hipGraphAddKernelNode(out, graph, after, count, &kernel.to_hip())
             }
             Work::Foreign(Foreign { kernel: Some(kernel), .. }) => {

@@ -21,8 +21,8 @@ pub enum Work {
     Foreign(Foreign),
     Copy(Box<Transfer>),
     Fill(Filling),
-    /// Only in executables.
-    FillByKernel(Kernel),
+    /// Only in executables: a fill, or a note for a debugger.
+    ByKernel(Kernel),
     Host(CUDA_HOST_NODE_PARAMS),
     /// Only in executables.
     GuardedHost(Guarded),
@@ -88,7 +88,7 @@ impl Work {
             Self::Empty => CU_GRAPH_NODE_TYPE_EMPTY,
             Self::Kernel(_) | Self::Foreign(_) => CU_GRAPH_NODE_TYPE_KERNEL,
             Self::Copy(_) => CU_GRAPH_NODE_TYPE_MEMCPY,
-            Self::Fill(_) | Self::FillByKernel(_) => CU_GRAPH_NODE_TYPE_MEMSET,
+            Self::Fill(_) | Self::ByKernel(_) => CU_GRAPH_NODE_TYPE_MEMSET,
             Self::Host(_) | Self::GuardedHost(_) => CU_GRAPH_NODE_TYPE_HOST,
             Self::Record(_) => CU_GRAPH_NODE_TYPE_EVENT_RECORD,
             Self::Wait(_) => CU_GRAPH_NODE_TYPE_WAIT_EVENT,
@@ -136,7 +136,7 @@ impl Work {
     }
 
     pub fn kernel(&self) -> Option<&Kernel> {
-        if let Self::Kernel(kernel) | Self::Batch(kernel, _) | Self::FillByKernel(kernel) = self {
+        if let Self::Kernel(kernel) | Self::Batch(kernel, _) | Self::ByKernel(kernel) = self {
             Some(kernel)
         } else {
             None

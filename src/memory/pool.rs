@@ -203,18 +203,18 @@ fn record(
     size: usize,
     device: &'static Device,
     pool: hipMemPool_t,
-) -> Result {
+) -> Result<u64> {
     if !start.is_null() {
         Allocation::new(CUcontext::NULL, device, start.address(), size, Origin::Pool { pool }).insert();
     } else if size != 0 {
         // HIP 6.1 calls this a success.
         return Err(Error::new(CUDA_ERROR_OUT_OF_MEMORY, "the pool cannot give that much memory"));
     }
-    out.write(start.address())
+    out.write(start.address()).map(|()| start.address())
 }
 
-/// From the current pool of the stream's device.
-pub fn allocate(out: Out<CUdeviceptr>, size: usize, stream: &Resolved) -> Result {
+/// From the current pool of the stream's device. Returns the address.
+pub fn allocate(out: Out<CUdeviceptr>, size: usize, stream: &Resolved) -> Result<u64> {
     let (device, mut pool, mut start) = (stream.context().device, hipMemPool_t::NULL, std::ptr::null_mut());
     out.check()?;
     // SAFETY: the stream is live and the outputs are valid to write.
@@ -224,7 +224,7 @@ pub fn allocate(out: Out<CUdeviceptr>, size: usize, stream: &Resolved) -> Result
     record(out, start, size, device, pool)
 }
 
-pub fn allocate_from(out: Out<CUdeviceptr>, size: usize, pool: &Pool, stream: &Resolved) -> Result {
+pub fn allocate_from(out: Out<CUdeviceptr>, size: usize, pool: &Pool, stream: &Resolved) -> Result<u64> {
     let mut start = std::ptr::null_mut();
     out.check()?;
     // SAFETY: the pool and the stream are live, and the output is valid to write.

@@ -23,7 +23,7 @@ pub fn builtin(context: &Arc<Context>, ptx: &'static str, name: &str) -> Result<
     let module = match context.state::<Builtins>().0.lock().entry(ptx.as_ptr() as usize) {
         Entry::Occupied(known) => known.get().clone(),
         Entry::Vacant(place) => {
-            let image = Image { name: "<cuhip>".into(), bytes: ptx.as_bytes().into() };
+            let image = Image::new("<cuhip>".into(), ptx.as_bytes().into());
             let (code, objects) = Code::load_lazily(&image, &context.device.target()?, &mut JitOptions::default())?;
             place.insert(Module::load(context, Arc::new(code), &objects, None)?).clone()
         }

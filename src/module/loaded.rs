@@ -14,7 +14,7 @@ use super::attributes::Settings;
 use super::code::{Code, Description, KernelId, Unit, is_eager};
 use super::function::{FUNCTIONS, Function, Launchable};
 use super::library::Library;
-use super::variables::{Block, Managed};
+use super::variables::{Managed, OnDevice};
 use super::variants::{self, Form};
 use crate::allocation::{self, Origin, Registration};
 use crate::prelude::*;
@@ -40,7 +40,7 @@ pub struct Module {
 }
 
 enum Resident {
-    Ptx { device: Block, managed: Arc<Managed> },
+    Ptx { device: OnDevice, managed: Arc<Managed> },
     Native(HipModule),
 }
 
@@ -291,7 +291,7 @@ impl Module {
 
 impl Resident {
     fn ptx(context: &Context, variables: &[cuhip_jit::ptx::Variable], managed: Arc<Managed>) -> Result<Self> {
-        let device = Block::allocate(variables)?;
+        let device = OnDevice::allocate(variables)?;
         if !device.is_empty() {
             device.upload(variables, &managed, stream::private(context)?.live())?;
         }

@@ -42,6 +42,8 @@ impl Checked {
         }
         let mut command = self.program.command()?;
         command.env("CUHIP_MOCK_FINDINGS", std::path::absolute(records.path())?).env("CUHIP_DEBUG_KERNELS", "1");
+        // HIP 7 would cut a pool's allocations from one range, with no gap for an overrun to land in.
+        command.env("DEBUG_HIP_MEM_POOL_VMHEAP", "0");
         let status = match Supervisor::start(command) {
             Ok(supervisor) => supervisor.wait(|| ())?,
             Err(error) => return Ok(self.program.cannot_start(&error)),
