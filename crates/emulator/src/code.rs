@@ -11,7 +11,7 @@ use crate::lines::Lines;
 use crate::scalar::Transfer;
 use crate::syntax::Decoded;
 use crate::waits::{Effects, InFlight, MissingWait, States};
-use crate::wave::Context;
+use crate::wave::{Context, vgpr};
 use crate::{Arch, Counts, FaultKind, check};
 
 /// Instructions that run one after the other, up to a transfer of control.
@@ -20,6 +20,8 @@ pub struct Block {
     /// The address of each step.
     pub addresses: Vec<u64>,
     pub counts: Counts,
+    /// The VGPRs that it may write are below this one.
+    pub vector_registers: u16,
     pub transfer: Transfer,
     pub transfer_address: u64,
     /// The address after the transfer.
@@ -115,7 +117,7 @@ impl Code {
     #[cold]
     fn decode_block(&self, mut address: u64, context: Context) -> Block {
         let (mut steps, mut addresses, mut counts) = (Vec::new(), Vec::new(), Counts::default());
-        let mut effects = Effects::default();
+        let (mut effects, mut vector_registers) = (Effects::default(), 0);
         let (transfer, next) = loop {
             let Some(Fetched { text, next, decoded }) = self.fetch(address, context) else {
                 break (Transfer::Fault(FaultKind::WildJump(address)), address);
@@ -125,6 +127,9 @@ impl Code {
                 Err(reason) => break (Transfer::Fault(FaultKind::UnknownInstruction(reason)), next),
             };
             counts.0[instruction.class as usize] += 1;
+            let is_indexed = context.indexed_operands != 0 || text.starts_with("v_movrel");
+            let named = if is_indexed { vgpr::ACCUMULATORS } else { instruction.effect.vector_registers() };
+            vector_registers = vector_registers.max(named);
             effects.by_address.push((address, instruction.effect));
             if context.is_checked {
                 steps.extend(check::prelude(self.arch, &text, instruction.class, address, self.lines.role(address)));
@@ -137,6 +142,17 @@ impl Code {
             }
         };
         let other = OnceLock::new();
-        Block { steps, addresses, counts, transfer, transfer_address: address, next, effects, context, other }
+        Block {
+            steps,
+            addresses,
+            counts,
+            vector_registers,
+            transfer,
+            transfer_address: address,
+            next,
+            effects,
+            context,
+            other,
+        }
     }
 }

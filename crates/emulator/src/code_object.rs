@@ -86,8 +86,9 @@ impl CodeObject {
 
     /// Runs a whole grid, on the calling thread and on others if it takes long.
     pub fn run(&self, dispatch: &Dispatch, device: &dyn Device) -> Result<Counts, Box<Fault>> {
-        let describe = |Stop { kind, block, thread, address, other }| Fault {
+        let describe = |Stop { kind, block, thread, address, other, object }| Fault {
             kind,
+            object,
             kernel: self.kernel_name(dispatch.kernel_object).unwrap_or("(unnamed)").to_owned(),
             block,
             thread,

@@ -33,6 +33,17 @@ pub struct Dispatch {
     pub queue_address: u64,
     /// The packet's index in its queue.
     pub dispatch_id: u64,
+    /// Whether the kernel does nothing but copy memory. The checker then moves its marks with the bytes.
+    pub only_copies: bool,
+}
+
+/// A part of some memory that a program has as its own: a variable, or what an allocator has cut from a larger block.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Object {
+    /// Its addresses.
+    pub range: Range<u64>,
+    /// Whether it was given back.
+    pub is_freed: bool,
 }
 
 /// A range of device addresses and the host memory behind it.
@@ -50,7 +61,7 @@ pub struct Region {
     pub reach: Reach,
     /// The addresses that the program asked for. Only checked kernels are held to them.
     pub allocation: Range<u64>,
-    /// For checked kernels, `len` marks: 0xff for each byte that was written, and 0 for the others.
+    /// For checked kernels, marks for its whole pages: 0xff for each byte that was written, and 0 for the others.
     pub written: Option<NonNull<u8>>,
     /// Held for as long as the emulator may use `host`, so that freeing memory under a kernel harms nothing.
     pub owner: Option<Arc<dyn Any + Send + Sync>>,
@@ -120,6 +131,24 @@ pub unsafe trait Device: Sync {
 
     /// A kernel is about to write [`Reach::Peer`] memory.
     fn writes_to_peer(&self, _address: u64, _size: u32) {}
+
+    /// The object nearest to an address, if its region is divided into objects. Checked kernels may use only those.
+    fn object(&self, _address: u64) -> Option<Object> {
+        None
+    }
+
+    /// A number that changes whenever addresses that checked kernels could use become forbidden.
+    fn frees(&self) -> u64 {
+        0
+    }
+
+    /// A checked kernel says that an allocator has made an object.
+    fn note_allocation(&self, _range: Range<u64>, _is_written: bool) {}
+
+    /// It says that the one at an address is given back. Returns whether there was one.
+    fn note_free(&self, _address: u64) -> bool {
+        true
+    }
 
     /// A checked kernel has broken a rule, and goes on. One place may be reported several times.
     fn report(&self, _finding: &crate::Fault) {}

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::Object;
+
 /// A kernel's fault, and the thread that met it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fault {
@@ -21,6 +23,8 @@ pub struct Fault {
     pub source: Option<String>,
     /// For a race or a missing thread.
     pub other: Option<OtherThread>,
+    /// The one nearest to the address, if the checker knows any in that memory.
+    pub object: Option<Object>,
 }
 
 /// The second party to a fault, in the same workgroup. The fields are those of [`Fault`].
@@ -89,6 +93,18 @@ pub enum FaultKind {
         /// The width of the access in bytes.
         size: u32,
     },
+    /// A copy out of device memory, of bytes that nothing has written.
+    #[error("copy to the host from uninitialised global address {address:#x}")]
+    UnwrittenCopy {
+        /// The address.
+        address: u64,
+    },
+    /// A kernel frees what is not the start of a live object.
+    #[error("invalid free of global address {address:#x}")]
+    InvalidFree {
+        /// The address.
+        address: u64,
+    },
     /// Two threads' accesses to LDS, which nothing orders.
     #[error("race between a {access} and another thread's {earlier_access} at shared address {address:#x}")]
     Race {
@@ -105,12 +121,15 @@ pub enum FaultKind {
         /// The mask.
         mask: u32,
     },
-    /// A thread that the mask names skipped a warp operation, and went on to another or to a barrier.
+    /// A thread that the mask names skipped a warp operation, and did not exit.
     #[error("warp operation that another thread of its mask {mask:#010x} skips")]
     MissingThread {
         /// The mask.
         mask: u32,
     },
+    /// The same for a barrier of the whole block.
+    #[error("barrier that another thread of the block skips")]
+    SkippedBarrier,
     /// An atomic that is not naturally aligned.
     #[error("misaligned atomic at address {address:#x}")]
     MisalignedAtomic {

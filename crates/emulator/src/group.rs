@@ -10,7 +10,7 @@ use crate::memory::{Bus, VectorCache};
 use crate::scalar::Transfer;
 use crate::simd::accelerated;
 use crate::wave::{Activity, Wave};
-use crate::{Counts, FaultKind};
+use crate::{Counts, FaultKind, Object};
 
 /// The basic blocks that a wave runs before the next wave has its turn.
 const WAVE_SLICE: usize = 256;
@@ -27,11 +27,12 @@ pub struct Stop {
     pub address: Option<u64>,
     /// Another thread, and the address of its instruction.
     pub other: Option<([u32; 3], u64)>,
+    pub object: Option<Object>,
 }
 
 impl Stop {
     pub fn outside_code(kind: FaultKind) -> Box<Self> {
-        Box::new(Self { kind, block: [0; 3], thread: [0; 3], address: None, other: None })
+        Box::new(Self { kind, block: [0; 3], thread: [0; 3], address: None, other: None, object: None })
     }
 }
 
@@ -92,6 +93,7 @@ impl Group {
                     thread,
                     address: Some(address),
                     other: None,
+                    object: None,
                 })
             })?;
             activity |= std::mem::take(&mut wave.activity);
@@ -114,6 +116,7 @@ fn run_wave(code: &Code, wave: &mut Wave, bus: &mut Bus, counts: &mut Counts) ->
             return Err((LaneFault::new(FaultKind::WildJump(wave.pc), None), came_from));
         };
         wave.in_flight = code.follow_loads(block, wave.in_flight)?;
+        wave.used_registers = wave.used_registers.max(block.vector_registers);
         for (index, step) in block.steps.iter().enumerate() {
             step(wave, bus).map_err(|fault| (fault, block.addresses[index]))?;
         }

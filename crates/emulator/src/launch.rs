@@ -70,7 +70,6 @@ pub struct Launch {
     /// Older GPUs give each wave its offset in scratch.
     wants_scratch_offset: bool,
     thread_id_mask: u32,
-    vector_registers: usize,
     scratch_bytes: usize,
     group_size: [u32; 3],
     grid_size: [u32; 3],
@@ -167,7 +166,6 @@ impl Launch {
             wants_group_info: descriptor.rsrc2(10, 1) != 0,
             wants_scratch_offset: descriptor.rsrc2(0, 1) != 0 && matches!(arch, Arch::Gfx1030 | Arch::Gfx90a),
             thread_id_mask: !u32::MAX.unbounded_shl(10 * (descriptor.rsrc2(11, 2) + 1)),
-            vector_registers: needs.vector_registers.min(256) as usize,
             scratch_bytes: dispatch.private_segment_size.next_multiple_of(16) as usize,
             group_size,
             grid_size,
@@ -192,19 +190,24 @@ impl Launch {
         (wave.activity, wave.in_flight, wave.scratch_bytes) =
             (Activity::default(), InFlight::default(), self.scratch_bytes);
         wave.scratch.resize(self.scratch_bytes * self.wave_size / 8, POISON_PAIR);
-        wave.files.resize_with(self.wave_size / LANES, || {
-            std::array::from_fn(|row| Row::splat(if row < vgpr::ZERO.into() { POISON } else { 0 }))
-        });
+        if wave.files.len() != self.wave_size / LANES {
+            fit_files(wave, self.wave_size / LANES);
+        }
         accelerated(
             #[inline(always)]
             || {
                 self.start_scalars(wave, position, index);
                 wave.scalars.set_pair(sgpr::EXEC, u64::MAX >> (64 - ids.len()));
+                // The first three may get the thread's ids.
+                let used = std::mem::replace(&mut wave.used_registers, 3);
                 for file in &mut wave.files {
-                    file[..self.vector_registers].fill(Row::splat(POISON));
+                    file[..used.into()].fill(Row::splat(POISON));
                 }
                 for (file, ids) in wave.files.iter_mut().zip(ids.chunks(LANES)) {
-                    file[0].iter_mut().zip(ids).for_each(|(lane, id)| *lane = id & self.thread_id_mask);
+                    match ids.first_chunk::<LANES>() {
+                        Some(ids) => file[0] = Row::from_fn(|lane| ids[lane] & self.thread_id_mask),
+                        None => file[0].iter_mut().zip(ids).for_each(|(lane, id)| *lane = id & self.thread_id_mask),
+                    }
                     if self.arch == Arch::Gfx1030 {
                         for axis in (0..3).rev().filter(|axis| self.thread_id_mask >> (10 * axis) != 0) {
                             file[axis] = Row::from_fn(|lane| file[0][lane] >> (10 * axis) & 0x3ff);
@@ -247,6 +250,14 @@ impl Launch {
         let wave_id = if self.arch.is_cdna() { index << 6 } else { index << 20 };
         (usize::from(index == 0) << 31 | wave_id | position.threads().div_ceil(self.wave_size)) as u32
     }
+}
+
+/// It is a function of its own, since a new file takes many pages of the stack.
+#[cold]
+#[inline(never)]
+fn fit_files(wave: &mut Wave, count: usize) {
+    wave.files
+        .resize_with(count, || std::array::from_fn(|row| Row::splat(if row < vgpr::ZERO.into() { POISON } else { 0 })));
 }
 
 /// Returns the threads of a workgroup.

@@ -32,5 +32,5 @@ mod wave;
 pub use arch::Arch;
 pub use code_object::{CodeObject, LoadError};
 pub use counts::{Class, Counts};
-pub use device::{Device, Dispatch, PRIVATE_APERTURE, Reach, Region, SHARED_APERTURE, Settings, TIMESTAMP_HZ};
+pub use device::{Device, Dispatch, Object, PRIVATE_APERTURE, Reach, Region, SHARED_APERTURE, Settings, TIMESTAMP_HZ};
 pub use fault::{Access, Fault, FaultKind, OtherThread, Space};

@@ -13,10 +13,68 @@ pub enum Role {
     Access,
     /// Part of an atomic operation.
     Atomic,
-    /// Threads reach a warp operation. The first operand holds their masks.
+    /// Threads reach a warp operation. The note has their masks.
     Arrival,
     /// That operation takes place, among the active lanes.
     Meeting,
+    /// The same for one that orders their accesses.
+    OrderedMeeting,
+    /// The warp's atomics release from here on.
+    Fence,
+    /// Threads reach a barrier. The note numbers its place, unless they may reach it in several.
+    Barrier,
+    /// Threads that may have skipped a meeting come back to the others' path. The note numbers the place.
+    Join,
+    /// The store of an asynchronous copy.
+    Copy,
+    /// The copies so far become a group.
+    Commit,
+    /// Threads wait for their groups, but for as many as the note says.
+    Wait,
+    /// The rest have an address and a size.
+    SharedVariable,
+    /// One of no bytes goes out of scope.
+    StackVariable,
+    /// Global memory that an allocator hands out.
+    Allocation,
+    /// Global memory that stands in for shared memory.
+    FarShared,
+    Free,
+}
+
+impl Role {
+    /// By discriminator.
+    const ALL: [Self; 17] = {
+        use Role::*;
+        [
+            Unknown,
+            Access,
+            Atomic,
+            Arrival,
+            Meeting,
+            OrderedMeeting,
+            Fence,
+            Barrier,
+            Join,
+            Copy,
+            Commit,
+            Wait,
+            SharedVariable,
+            StackVariable,
+            Allocation,
+            FarShared,
+            Free,
+        ]
+    };
+
+    /// Whether it is that of an instruction that changes nothing, and only shows its operands.
+    pub fn is_note(self) -> bool {
+        !matches!(self, Self::Unknown | Self::Access | Self::Atomic | Self::Copy)
+    }
+
+    pub fn has_range(self) -> bool {
+        self as u8 >= Self::SharedVariable as u8
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -69,8 +127,7 @@ impl Lines {
                     self.files.push(path);
                     self.files.len() - 1
                 });
-                let roles = [Role::Unknown, Role::Access, Role::Atomic, Role::Arrival, Role::Meeting];
-                let role = roles.get(row.discriminator() as usize).copied().unwrap_or_default();
+                let role = Role::ALL.get(row.discriminator() as usize).copied().unwrap_or_default();
                 self.rows.push(Row { address, file, line: row.line().map_or(0, u64::from), role });
             }
         }

@@ -21,8 +21,8 @@ use crate::{Arch, Counts, Device, Dispatch, FaultKind, mode};
 
 /// The times that each wave runs before the next workgroup has its turn.
 const GROUP_SLICE: usize = 1024;
-/// How long a thread works before it starts another.
-const RECRUITING_INTERVAL: Duration = Duration::from_micros(400);
+/// A thread starts another once it has worked for the first time, if the grid will take the second at its pace so far.
+const RECRUITING_TIMES: [Duration; 2] = [Duration::from_micros(20), Duration::from_micros(200)];
 /// The rounds between two looks at the clock.
 const ROUNDS_PER_LOOK: usize = 8;
 /// The waves that a thread leaves for a later one.
@@ -39,6 +39,7 @@ struct Grid<'a> {
     report: Reporter<'a>,
     /// As it was when the dispatch began.
     scalar_cache: ScalarCache,
+    began: Instant,
     progress: Mutex<Progress>,
     has_stopped: AtomicBool,
     threads_left: AtomicUsize,
@@ -70,6 +71,7 @@ pub fn run(
         device,
         report,
         scalar_cache: bus.scalar_cache.clone(),
+        began: Instant::now(),
         progress: Mutex::new(Progress { started_groups: 0, free_seats, counts: Counts::default(), stop: None }),
         has_stopped: AtomicBool::new(false),
         threads_left: AtomicUsize::new(device.settings().threads.saturating_sub(1)),
@@ -94,7 +96,7 @@ impl Grid<'_> {
             rounds += 1;
             if rounds % ROUNDS_PER_LOOK == 1
                 && self.threads_left.load(Relaxed) != 0
-                && since.elapsed() > RECRUITING_INTERVAL
+                && since.elapsed() > RECRUITING_TIMES[0]
             {
                 self.recruit(scope);
                 since = Instant::now();
@@ -113,8 +115,11 @@ impl Grid<'_> {
     }
 
     fn recruit<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) {
-        let has_work =
-            |progress: &Progress| progress.started_groups < self.launch.groups && !progress.free_seats.is_empty();
+        let has_work = |progress: &Progress| {
+            let left = (self.launch.groups - progress.started_groups) as f32 / progress.started_groups as f32;
+            self.began.elapsed().as_secs_f32() * left > RECRUITING_TIMES[1].as_secs_f32()
+                && !progress.free_seats.is_empty()
+        };
         if has_work(&self.progress.lock())
             && self.threads_left.try_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok()
         {
@@ -179,8 +184,7 @@ impl Worker<'_> {
         (group.position, group.seat, group.cache) = (position, seat, VectorCache::default());
         group.random.seed(self.bus.settings.seed.rotate_left(32) ^ position.index);
         if self.bus.settings.is_checked {
-            let Dispatch { group_segment_size, private_segment_size, .. } = *grid.dispatch;
-            group.checker.get_or_insert_default().start(position, group_segment_size, private_segment_size);
+            group.checker.get_or_insert_default().start(position, grid.dispatch);
         }
         group.lds.clear();
         group.lds.resize(grid.launch.lds_len, POISON_PAIR);
@@ -198,7 +202,7 @@ impl Worker<'_> {
         let mut turn = Activity::default();
         for _ in 0..GROUP_SLICE {
             let round = group.run_round(grid.code, &mut self.bus, &mut self.counts);
-            self.bus.checker.iter_mut().for_each(|checker| checker.hand_over(grid.report));
+            self.bus.checker.iter_mut().for_each(|checker| checker.hand_over(group.has_ended(), grid.report));
             let round = round?;
             turn |= round;
             if round.is_waiting() && !group.has_ended() {

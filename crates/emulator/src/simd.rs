@@ -98,22 +98,28 @@ impl Row {
             let eight = unsafe { x86::_mm256_movemask_ps(x86::_mm256_loadu_ps(lanes.as_ptr().cast())) };
             signs |= (eight as u32) << (8 * index);
         }
+        // SAFETY: it does nothing. Without it, LLVM may turn the masks that this meets into vectors, bit by bit.
+        unsafe { std::arch::asm!("/* {0:e} */", inout(reg) signs, options(pure, nomem, nostack, preserves_flags)) };
         signs
     }
 
-    /// For each lane, the element of `table` that the lane's low six bits choose.
+    /// For each lane, the lane of `table` that its low five bits choose.
     #[inline(always)]
-    pub fn look_up(mut self, table: &[u32]) -> Self {
-        assert!(table.len() >= 64);
+    pub fn look_up(mut self, table: &Self) -> Self {
         for lanes in self.as_chunks_mut::<8>().0 {
-            // SAFETY: `host_is_supported` was checked, the indices are within `table`, and the rest covers `lanes`.
+            // SAFETY: `host_is_supported` was checked, and each load and store covers eight lanes of a row.
             unsafe {
-                let indices =
-                    x86::_mm256_and_si256(x86::_mm256_loadu_si256(lanes.as_ptr().cast()), x86::_mm256_set1_epi32(63));
-                x86::_mm256_storeu_si256(
-                    lanes.as_mut_ptr().cast(),
-                    x86::_mm256_i32gather_epi32::<4>(table.as_ptr().cast(), indices),
+                let indices = x86::_mm256_loadu_si256(lanes.as_ptr().cast());
+                let eight = |first| {
+                    x86::_mm256_permutevar8x32_ps(x86::_mm256_loadu_ps(table.as_ptr().add(first).cast()), indices)
+                };
+                let bit_3 = x86::_mm256_castsi256_ps(x86::_mm256_slli_epi32::<28>(indices));
+                let bit_4 = x86::_mm256_castsi256_ps(x86::_mm256_slli_epi32::<27>(indices));
+                let (low, high) = (
+                    x86::_mm256_blendv_ps(eight(0), eight(8), bit_3),
+                    x86::_mm256_blendv_ps(eight(16), eight(24), bit_3),
                 );
+                x86::_mm256_storeu_ps(lanes.as_mut_ptr().cast(), x86::_mm256_blendv_ps(low, high, bit_4));
             }
         }
         self

@@ -14,6 +14,7 @@ use smallvec::SmallVec;
 
 use crate::Arch;
 use crate::syntax::Statement;
+use crate::wave::vgpr;
 
 /// The hardware counts unfinished instructions by kind.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -64,6 +65,12 @@ impl Effect {
             effect.uses.extend(operands.filter(|range| !range.is_empty()));
         }
         effect
+    }
+
+    /// One more than the highest VGPR that it names.
+    pub fn vector_registers(&self) -> u16 {
+        let ranges = self.uses.iter().chain([&self.loads]);
+        ranges.filter(|range| range.start < vgpr::ACCUMULATORS).map(|range| range.end).max().unwrap_or(0)
     }
 
     /// An error is the address of the load that the instruction overtakes.

@@ -167,6 +167,8 @@ pub struct Wave {
     pub scalars: Scalars,
     /// The registers of lanes 0 to 31, then those of lanes 32 to 63.
     pub files: Vec<RegisterFile>,
+    /// The VGPRs from this one on still hold [`POISON`].
+    pub used_registers: u16,
     /// Each lane's private memory, one after the other.
     pub scratch: Vec<u64>,
     /// The length of one lane's.
@@ -185,6 +187,7 @@ impl Default for Wave {
         Self {
             scalars: Scalars { registers: [0; 257], context: Context::USUAL, wave_size: LANES },
             files: Vec::new(),
+            used_registers: 0,
             scratch: Vec::new(),
             scratch_bytes: 0,
             pc: 0,

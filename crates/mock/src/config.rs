@@ -95,6 +95,8 @@ fn read() -> Result<Config, String> {
         };
         variable(name).map(parse).transpose()
     };
+    // With SVM, HIP maps managed memory by itself: side by side, and with no word when it is freed.
+    let usual = Machine { has_svm: findings.is_none(), ..Machine::USUAL };
     let cores = || std::thread::available_parallelism().map_or(1, usize::from);
     Ok(Config {
         emulator: Settings {
@@ -106,7 +108,7 @@ fn read() -> Result<Config, String> {
             ..EMULATOR
         },
         gpus: parse_devices(&devices.to_string_lossy())?,
-        machine: parse_machine(&variable("CUHIP_MOCK_MACHINE").unwrap_or_default().to_string_lossy())?,
+        machine: parse_machine(usual, &variable("CUHIP_MOCK_MACHINE").unwrap_or_default().to_string_lossy())?,
         strict: variable("CUHIP_MOCK_STRICT").is_some_and(|value| value != "0"),
         counts: log("CUHIP_MOCK_COUNTS")?,
         findings,
@@ -128,8 +130,7 @@ fn parse_devices(list: &str) -> Result<Vec<Gpu>, String> {
     Ok(gpus)
 }
 
-fn parse_machine(list: &str) -> Result<Machine, String> {
-    let mut machine = Machine::USUAL;
+fn parse_machine(mut machine: Machine, list: &str) -> Result<Machine, String> {
     for word in list.split(',').map(str::trim).filter(|word| !word.is_empty()) {
         let feature = match word.strip_prefix("no-").unwrap_or(word) {
             "svm" => &mut machine.has_svm,
@@ -160,8 +161,8 @@ mod tests {
     #[test]
     fn a_machine_gains_and_loses_features() {
         let expected = Machine { has_large_bar: true, has_atomics: false, ..Machine::USUAL };
-        assert_eq!(parse_machine("large-bar, no-atomics"), Ok(expected));
-        assert!(parse_machine("xnack").unwrap_err().contains("\"xnack\"; the choices are"));
+        assert_eq!(parse_machine(Machine::USUAL, "large-bar, no-atomics"), Ok(expected));
+        assert!(parse_machine(Machine::USUAL, "xnack").unwrap_err().contains("\"xnack\"; the choices are"));
     }
 
     #[test]

@@ -4,10 +4,10 @@ use cuhip_emulator::Access;
 
 use crate::abi::{Array, Out, Status, call};
 use crate::agent::Agent;
-use crate::memory::space;
+use crate::memory::{marks, space};
 use crate::signal::{Handle, Retained};
 use crate::watcher::{Job, Watcher};
-use crate::{coherence, config, fault, system};
+use crate::{coherence, config, fault, findings, system};
 
 const ENGINES: u32 = 0b11;
 
@@ -27,7 +27,7 @@ fn copy(mut to: u64, mut from: u64, mut len: u64) -> Result<(), Stray> {
         if !config::get().machine.has_coherent_copies {
             coherence::note_outside_write(to, step);
         }
-        target.mark_written(to, step);
+        marks::copy(Some(&target), to, Some(&source), from, step).into_iter().for_each(findings::announce_copy);
         // SAFETY: `step` bytes lie within each region, and holding a region keeps its memory mapped.
         unsafe { std::ptr::copy(source.host_address(from), target.host_address(to), step as usize) };
         (to, from, len) = (to + step, from + step, len - step);
@@ -136,8 +136,9 @@ extern "C" fn hsa_memory_copy(to: u64, from: u64, len: u64) -> Status {
             Some(region) => Ok((region.host_address(address), Some(region))),
             None => Ok((address as *mut u8, None)),
         };
-        let (start, (to, target), (from, _source)) = (to, resolve(to)?, resolve(from)?);
-        target.iter().for_each(|target| target.mark_written(start, len));
+        let (addresses, (to, target), (from, source)) = ([to, from], resolve(to)?, resolve(from)?);
+        let unwritten = marks::copy(target.as_deref(), addresses[0], source.as_deref(), addresses[1], len);
+        unwritten.into_iter().for_each(findings::announce_copy);
         // SAFETY: device ranges were checked and are held; the caller vouches for host ranges.
         unsafe { std::ptr::copy(from, to, len as usize) };
         Ok(())

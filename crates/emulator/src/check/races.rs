@@ -1,41 +1,42 @@
 //! Races in LDS: two threads' accesses to one byte, at least one a write, that nothing orders.
-//!
-//! Each access gets a time, and each thread knows up to when others' accesses are ordered before its own. So the order
-//! in which the emulator ran them does not matter, and neither does sharing a wave.
 
 use super::Deed;
+use super::clocks::Clocks;
 use crate::Access;
 use crate::simd::{LANES, Row, set_bits};
 
-/// The reads that are put off at most.
+/// The reads that are put off at most, and the copies of a warp that are in flight.
 const MAX_LOGGED: usize = 1024;
+/// The time of an asynchronous copy until it is waited for, which nothing is ordered after.
+const IN_FLIGHT: u32 = u32::MAX;
+/// When the time gets here, all is forgotten at the next barrier. At twice as much, that happens at once.
+const LATE: u32 = 1 << 30;
 
-/// One instruction's access by the lanes of a warp.
+/// One instruction's access by the lanes of a warp. It is small enough to travel in registers.
 #[derive(Clone, Copy)]
 pub struct Touch {
-    pub offsets: Row,
     pub lanes: u32,
-    pub size: u32,
-    pub warp: usize,
-    pub site: u64,
+    pub size: u8,
+    pub warp: u8,
+    pub site: u32,
     pub is_atomic: bool,
 }
 
-/// One thread's access to a word.
+/// One thread's access.
 #[derive(Clone, Copy, Default)]
 struct Record {
-    time: u64,
-    site: u64,
+    time: u32,
+    site: u32,
     thread: u16,
-    /// One bit for each byte.
-    bytes: u8,
     is_atomic: bool,
 }
 
+/// What was done to a word, or to one byte of it.
 #[derive(Clone, Copy, Default)]
-struct Word {
+#[repr(align(64))]
+struct Cell {
     write: Record,
-    /// Each holds two threads' accesses, so that any thread meets another's.
+    /// Each holds two threads' accesses, if it can of different warps, so that any thread meets another's.
     reads: [Record; 2],
     atomics: [Record; 2],
     /// What `write` left.
@@ -50,167 +51,259 @@ pub struct Race {
 }
 
 #[derive(Default)]
-struct Clocks {
-    /// The last barrier, or the start.
-    barrier: u64,
-    /// For each thread, the last time that it may have synchronised with any other.
-    with_all: Vec<u64>,
-    /// For each thread, the last time that it synchronised with each lane of its warp.
-    with_lanes: Vec<[u64; LANES]>,
-    /// For each warp, the last time that all its lanes did.
-    within_warp: Vec<u64>,
+struct Cells {
+    words: Vec<Cell>,
+    /// They stand in for a word from the time that a part of it is accessed, until the next barrier.
+    bytes: Vec<[Cell; 4]>,
+    split_times: Vec<u32>,
+    last_split: u32,
 }
 
-impl Clocks {
-    /// Whether a record is ordered before what `thread` does now.
-    #[inline(always)]
-    fn covers(&self, record: &Record, thread: usize) -> bool {
-        let (other, time) = (usize::from(record.thread), record.time);
-        time <= self.barrier
-            || other == thread
-            || time <= self.with_all[thread]
-            || other / LANES == thread / LANES
-                && time <= self.within_warp[thread / LANES].max(self.with_lanes[thread][other % LANES])
-    }
+/// One warp's asynchronous copies.
+#[derive(Clone, Default)]
+struct Copies {
+    /// Each with its offsets, and the groups that each lane had before it.
+    in_flight: Vec<(Touch, Row, Row)>,
+    groups: Row,
 }
 
 #[derive(Default)]
 pub struct Races {
-    /// It goes on from one workgroup to the next, so nothing needs clearing.
-    now: u64,
-    last_write: u64,
-    clocks: Clocks,
-    words: Vec<Word>,
+    pub clocks: Clocks,
+    last_write: u32,
+    cells: Cells,
     /// Most phases between barriers only read. Their reads wait here, with their times, in case a write follows.
-    log: Vec<(Touch, u64)>,
+    log: Vec<(Touch, u32)>,
+    logged_offsets: Vec<Row>,
+    copies: Vec<Copies>,
+    has_copied: bool,
 }
 
 impl Races {
     pub fn start(&mut self, threads: usize, bytes: usize) {
-        let threads = threads.next_multiple_of(2 * LANES);
-        self.clocks.with_all.resize(threads, 0);
-        self.clocks.with_lanes.resize(threads, [0; LANES]);
-        self.clocks.within_warp.resize(threads / LANES, 0);
-        self.words.resize(bytes.div_ceil(4), Word::default());
+        if std::mem::take(&mut self.has_copied) {
+            (0..self.copies.len()).for_each(|warp| self.land(warp, |_, _| u32::MAX));
+        }
         self.order_all();
+        self.clocks.start(threads);
+        self.copies.resize(threads.next_multiple_of(2 * LANES) / LANES, Copies::default());
+        self.cells.words.resize(bytes.div_ceil(4), Cell::default());
     }
 
     pub fn order_all(&mut self) {
-        self.clocks.barrier = self.now;
+        self.clocks.order_all();
         self.log.clear();
+        self.logged_offsets.clear();
+        if self.clocks.now > LATE {
+            self.forget();
+        }
     }
 
-    /// These threads read LDS in a way that may synchronise, as barriers built from atomics do. With whom is not known.
-    pub fn acquire(&mut self, first_thread: usize, count: usize) {
-        self.clocks.with_all[first_thread..][..count].fill(self.now);
-    }
-
-    /// Lanes of one warp meet, and pass on what each knows.
-    pub fn order_lanes(&mut self, warp: usize, lanes: u32) {
-        let Clocks { with_all, with_lanes, within_warp, .. } = &mut self.clocks;
-        let threads = || set_bits(lanes.into()).map(|lane| warp * LANES + lane);
-        let latest = threads().map(|thread| with_all[thread]).max().unwrap_or(0);
-        threads().for_each(|thread| with_all[thread] = latest);
-        if lanes == u32::MAX {
-            return within_warp[warp] = self.now;
-        }
-        let mut known: [u64; LANES] = std::array::from_fn(|lane| if lanes >> lane & 1 != 0 { self.now } else { 0 });
-        for thread in threads() {
-            known.iter_mut().zip(with_lanes[thread]).for_each(|(known, time)| *known = time.max(*known));
-        }
-        threads().for_each(|thread| with_lanes[thread] = known);
+    #[cold]
+    fn forget(&mut self) {
+        let (threads, words) = (self.copies.len() * LANES, self.cells.words.len());
+        *self = Self::default();
+        self.start(threads, 4 * words);
     }
 
     #[inline(always)]
-    pub fn read(&mut self, touch: &Touch) -> Option<Race> {
-        self.now += 1;
+    fn tick(&mut self) -> u32 {
+        if self.clocks.now > 2 * LATE {
+            self.forget();
+        }
+        self.clocks.now += 1;
+        self.clocks.now
+    }
+
+    #[inline(always)]
+    pub fn read(&mut self, touch: Touch, offsets: &Row) -> Option<Race> {
+        let now = self.tick();
         if self.log.len() == MAX_LOGGED {
             self.catch_up();
         }
-        self.log.push((*touch, self.now));
-        let mut race = None;
-        if self.last_write > self.clocks.barrier {
-            touch.each_word(self.now, |index, lane, _, read| {
-                let Word { write, atomics: [first, second], .. } = &self.words[index];
-                let clashes =
-                    |earlier: &&Record| !self.clocks.covers(earlier, read.thread.into()) && earlier.clashes_with(&read);
-                if let Some(write) = [write, first, second].into_iter().find(clashes) {
-                    race = Some(write.race(index, lane, Access::Write));
-                }
-            });
-        }
-        race
+        self.log.push((touch, now));
+        self.logged_offsets.push(*offsets);
+        if self.last_write > self.clocks.barrier || self.has_copied { self.find_write(touch, offsets) } else { None }
     }
 
-    /// `data` holds what a store writes. Storing the value that is already there is harmless among writers.
-    #[inline(always)]
-    pub fn write(&mut self, touch: &Touch, data: &[Row], shift: u32) -> Option<Race> {
-        self.catch_up();
-        self.now += 1;
-        self.last_write = self.now;
-        let mut race = None;
-        touch.each_word(self.now, |index, lane, part, write| {
-            let word = &mut self.words[index];
-            let clashes =
-                |earlier: &Record| !self.clocks.covers(earlier, write.thread.into()) && earlier.clashes_with(&write);
-            let value = data.get(part).map_or(0, |row| row[lane] >> shift & u32::MAX >> (32 - 8 * touch.size.min(4)));
-            let is_repeat = || !write.is_atomic && (word.write.bytes, word.value) == (write.bytes, value);
-            if clashes(&word.write) && !is_repeat() {
-                race = Some(word.write.race(index, lane, Access::Write));
-            } else if let Some(atomic) = word.atomics.iter().find(|atomic| clashes(atomic)) {
-                race = Some(atomic.race(index, lane, Access::Write));
-            } else if let Some(read) = word.reads.iter().find(|read| clashes(read)) {
-                race = Some(read.race(index, lane, Access::Read));
+    #[inline(never)]
+    fn find_write(&mut self, touch: Touch, offsets: &Row) -> Option<Race> {
+        let (clocks, mut race) = (&self.clocks, None);
+        self.cells.each(touch, offsets, clocks, |cell, lane, address| {
+            let (read, Cell { write, atomics: [first, second], .. }) = (touch.record(lane, clocks.now), &*cell);
+            if let Some(write) = [write, first, second].into_iter().find(|earlier| earlier.clashes_with(&read, clocks))
+            {
+                race = Some(write.race(address, lane, Access::Write));
             }
-            if write.is_atomic { write.add_to(&mut word.atomics) } else { (word.write, word.value) = (write, value) }
         });
         race
     }
 
+    /// `data` holds what a store writes. Storing the value that is already there is harmless among writers.
+    pub fn write(&mut self, touch: Touch, offsets: &Row, data: &[Row], shift: u32) -> Option<Race> {
+        self.write_at(None, touch, offsets, data, shift)
+    }
+
     #[inline(never)]
+    fn write_at(&mut self, time: Option<u32>, touch: Touch, offsets: &Row, data: &[Row], shift: u32) -> Option<Race> {
+        self.catch_up();
+        self.last_write = self.tick();
+        let (clocks, mut race) = (&self.clocks, None);
+        let time = time.unwrap_or(clocks.now);
+        self.cells.each(touch, offsets, clocks, |cell, lane, (address, size)| {
+            let (write, byte) = (touch.record(lane, time), address - offsets[lane]);
+            let value = data
+                .get(byte as usize / 4)
+                .map(|row| row[lane] >> (shift + byte % 4 * 8) & u32::MAX >> (32 - 8 * size));
+            let newest = cell.write.time.max(cell.reads[0].time).max(cell.atomics[0].time);
+            if newest > clocks.barrier {
+                let clashes = |earlier: &&Record| earlier.clashes_with(&write, clocks);
+                let is_repeat = match time {
+                    IN_FLIGHT => cell.write.thread == write.thread,
+                    _ => !write.is_atomic && cell.write.time != IN_FLIGHT && value == Some(cell.value),
+                };
+                let writes = (!is_repeat).then_some(&cell.write).into_iter().chain(&cell.atomics);
+                if let Some(earlier) = writes.into_iter().find(clashes) {
+                    race = Some(earlier.race((address, size), lane, Access::Write));
+                } else if let Some(read) = cell.reads.iter().find(clashes) {
+                    race = Some(read.race((address, size), lane, Access::Read));
+                }
+            }
+            match write.is_atomic {
+                true => write.add_to(&mut cell.atomics, clocks),
+                false => (cell.write, cell.value) = (write, value.unwrap_or_default()),
+            }
+        });
+        race
+    }
+
+    #[inline(always)]
     fn catch_up(&mut self) {
-        for (touch, time) in self.log.drain(..) {
-            touch.each_word(time, |index, _, _, read| read.add_to(&mut self.words[index].reads));
+        for ((touch, time), offsets) in self.log.iter().zip(&self.logged_offsets) {
+            let clocks = &self.clocks;
+            self.cells.each(*touch, offsets, clocks, |cell, lane, _| {
+                touch.record(lane, *time).add_to(&mut cell.reads, clocks)
+            });
         }
+        self.log.clear();
+        self.logged_offsets.clear();
+    }
+
+    /// An asynchronous copy may write at any time until its thread waits for it.
+    pub fn start_copy(&mut self, touch: Touch, offsets: &Row) -> Option<Race> {
+        if self.copies[usize::from(touch.warp)].in_flight.len() == MAX_LOGGED {
+            self.land(usize::from(touch.warp), |_, _| u32::MAX);
+        }
+        let race = self.write_at(Some(IN_FLIGHT), touch, offsets, &[], 0);
+        let copies = &mut self.copies[usize::from(touch.warp)];
+        copies.in_flight.push((touch, *offsets, copies.groups));
+        self.has_copied = true;
+        race
+    }
+
+    pub fn commit(&mut self, warp: usize, lanes: u32) {
+        let groups = &mut self.copies[warp].groups;
+        *groups = Row::from_fn(|lane| groups[lane].wrapping_add(lanes >> lane & 1));
+    }
+
+    /// Lanes wait for all but their last `left` groups.
+    pub fn wait(&mut self, warp: usize, lanes: u32, left: u32) {
+        self.land(warp, |now, then| {
+            lanes & Row::from_fn(|lane| now[lane].wrapping_sub(then[lane])).lanes_where(|age| age > left)
+        });
+    }
+
+    /// `lanes` says whose copy ends, from the groups that there are and that there were before it.
+    fn land(&mut self, warp: usize, lanes: impl Fn(&Row, &Row) -> u32) {
+        self.last_write = self.tick();
+        let (Copies { in_flight, groups }, Cells { words, bytes, .. }) = (&mut self.copies[warp], &mut self.cells);
+        in_flight.retain_mut(|(touch, offsets, before)| {
+            let landed = touch.lanes & lanes(groups, before);
+            for offset in set_bits(landed.into()).map(|lane| offsets[lane] as usize) {
+                for index in offset / 4..(offset + usize::from(touch.size)).div_ceil(4) {
+                    let cells = bytes.get_mut(index).into_iter().flatten().chain([&mut words[index]]);
+                    cells
+                        .filter(|cell| cell.write.time == IN_FLIGHT)
+                        .for_each(|cell| cell.write.time = self.last_write);
+                }
+            }
+            touch.lanes &= !landed;
+            touch.lanes != 0
+        });
+    }
+}
+
+impl Cells {
+    /// Calls `visit(cell, lane, (address, size))` for each cell that a lane touches.
+    #[inline(always)]
+    fn each(
+        &mut self,
+        touch: Touch,
+        offsets: &Row,
+        clocks: &Clocks,
+        mut visit: impl FnMut(&mut Cell, usize, (u32, u32)),
+    ) {
+        let has_splits = self.last_split > clocks.barrier;
+        for lane in set_bits(touch.lanes.into()).map(|lane| lane % LANES) {
+            let (mut address, end) = (offsets[lane], offsets[lane] + u32::from(touch.size));
+            while address < end {
+                let index = address as usize / 4;
+                let is_whole = (offsets[lane] | u32::from(touch.size)) % 4 == 0
+                    && !(has_splits && self.split_times[index] > clocks.barrier);
+                let (cell, size) = match is_whole {
+                    true => (&mut self.words[index], 4),
+                    false => (&mut self.split(index, clocks)[address as usize % 4], 1),
+                };
+                visit(cell, lane, (address, size));
+                address += size;
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn split(&mut self, index: usize, clocks: &Clocks) -> &mut [Cell; 4] {
+        if self.bytes.len() < self.words.len() {
+            self.bytes.resize(self.words.len(), Default::default());
+            self.split_times.resize(self.words.len(), 0);
+        }
+        if self.split_times[index] <= clocks.barrier {
+            let word = self.words[index];
+            self.bytes[index] = word.value.to_le_bytes().map(|byte| Cell { value: byte.into(), ..word });
+            (self.split_times[index], self.last_split) = (clocks.now, clocks.now);
+        }
+        &mut self.bytes[index]
     }
 }
 
 impl Touch {
-    /// Calls `visit(word's index, lane, word within the access, record)`.
     #[inline(always)]
-    fn each_word(&self, time: u64, mut visit: impl FnMut(usize, usize, usize, Record)) {
-        for lane in set_bits(self.lanes.into()) {
-            let (offset, thread) = (self.offsets[lane % LANES], (self.warp * LANES + lane) as u16);
-            let bytes = (((1 << self.size.min(4)) - 1) << (offset % 4) & 0xf) as u8;
-            for part in 0..self.size.div_ceil(4) as usize {
-                visit(
-                    offset as usize / 4 + part,
-                    lane,
-                    part,
-                    Record { time, site: self.site, thread, bytes, is_atomic: self.is_atomic },
-                );
-            }
+    fn record(&self, lane: usize, time: u32) -> Record {
+        Record {
+            time,
+            site: self.site,
+            thread: (usize::from(self.warp) * LANES + lane) as u16,
+            is_atomic: self.is_atomic,
         }
     }
 }
 
 impl Record {
     #[inline(always)]
-    fn add_to(self, pair: &mut [Self; 2]) {
-        if pair[0].thread != self.thread {
+    fn add_to(self, pair: &mut [Self; 2], clocks: &Clocks) {
+        let is_stranger = |other: Self| other.time > clocks.barrier && (other.thread ^ self.thread) >= LANES as u16;
+        if pair[0].thread != self.thread && (is_stranger(pair[0]) || !is_stranger(pair[1])) {
             pair[1] = pair[0];
         }
         pair[0] = self;
     }
 
     #[inline(always)]
-    fn clashes_with(&self, other: &Self) -> bool {
-        self.bytes & other.bytes != 0 && !(self.is_atomic && other.is_atomic)
+    fn clashes_with(&self, later: &Self, clocks: &Clocks) -> bool {
+        !clocks.covers(self.time, self.thread.into(), later.thread.into()) && !(self.is_atomic && later.is_atomic)
     }
 
     #[cold]
-    fn race(&self, index: usize, lane: usize, earlier_access: Access) -> Race {
-        let address = 4 * index as u32 + self.bytes.trailing_zeros();
+    fn race(&self, (address, _): (u32, u32), lane: usize, earlier_access: Access) -> Race {
         Race { address, lane, earlier: Deed { thread: self.thread, site: self.site }, earlier_access }
     }
 }

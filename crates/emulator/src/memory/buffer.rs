@@ -44,7 +44,15 @@ pub fn decode_buffer_access(statement: &mut Statement) -> Decoded<Step> {
                 low.update(|vector_offset| vector_offset.wrapping_add(offset));
                 let inside =
                     if space == Space::Scratch { active } else { active & lanes_within(&low, action.size(), len) };
-                let addresses = Addresses { space: Some(space), base, low: &low, high: None, half, active: inside };
+                let addresses = Addresses {
+                    space: Some(space),
+                    base,
+                    low: &low,
+                    high: None,
+                    half,
+                    active: inside,
+                    hint: descriptor.into(),
+                };
                 transfer(wave, bus, &action, &addresses)?;
                 if inside != active {
                     clip(wave, bus, &action, &Addresses { active: active & !inside, ..addresses }, len)?;

@@ -5,6 +5,8 @@ use crate::check::Checker;
 use crate::vector::Workspace;
 use crate::{Device, Reach, Region, Settings};
 
+const HINTS: usize = 32;
+
 /// What a wave reaches outside itself.
 pub struct Bus<'a> {
     pub device: &'a dyn Device,
@@ -20,6 +22,8 @@ pub struct Bus<'a> {
     pub bank_conflicts: u64,
     /// Every region that this dispatch has touched, by address.
     regions: Vec<Region>,
+    /// The window that was last found with each hint.
+    recent: [Window; HINTS],
 }
 
 /// Addresses that map linearly to host memory.
@@ -62,11 +66,21 @@ impl<'a> Bus<'a> {
             matrices: None,
             bank_conflicts: 0,
             regions: Vec::new(),
+            recent: [Window::onto(&mut [], 0); HINTS],
         }
     }
 
-    /// The region of global memory that holds `address`.
+    /// The same as [`Self::window`], but quick if the last address that came with this hint lay in the same region.
     #[inline(always)]
+    pub fn likely_window(&mut self, address: u64, hint: usize) -> Option<Window> {
+        if address.wrapping_sub(self.recent[hint % HINTS].start) >= self.recent[hint % HINTS].len {
+            self.recent[hint % HINTS] = self.window(address)?;
+        }
+        Some(self.recent[hint % HINTS])
+    }
+
+    /// The region of global memory that holds `address`.
+    #[inline(never)]
     pub fn window(&mut self, address: u64) -> Option<Window> {
         let after = self.regions.partition_point(|region| region.start <= address);
         let region = match self.regions[..after].last() {

@@ -89,6 +89,9 @@ impl Format {
         // SAFETY: the caller's promise.
         unsafe {
             match self.size {
+                4 if are_consecutive(offsets) => {
+                    rows[0].merge(&Row(at(0).cast::<[u32; LANES]>().read_unaligned()), lanes)
+                }
                 1 => self.place(gather(|lane| at(lane).read().into()), &mut rows[0], lanes),
                 2 => self.place(gather(|lane| at(lane).cast::<u16>().read_unaligned().into()), &mut rows[0], lanes),
                 4 => rows[0].merge(&gather(|lane| at(lane).cast::<u32>().read_unaligned()), lanes),
@@ -115,6 +118,9 @@ impl Format {
             match self.size {
                 1 => scatter(host, offsets, lanes, |lane| (rows[0][lane] >> self.shift) as u8),
                 2 => scatter(host, offsets, lanes, |lane| (rows[0][lane] >> self.shift) as u16),
+                4 if lanes == u32::MAX && are_consecutive(offsets) => {
+                    host.wrapping_add(offsets[0] as usize).cast::<[u32; LANES]>().write_unaligned(rows[0].0)
+                }
                 4 => scatter(host, offsets, lanes, |lane| rows[0][lane]),
                 8 => scatter(host, offsets, lanes, |lane| pair(rows, lane)),
                 12 => {
@@ -125,6 +131,14 @@ impl Format {
             }
         }
     }
+}
+
+/// Whether each lane has the word after that of the lane before.
+#[inline(always)]
+fn are_consecutive(offsets: &Row) -> bool {
+    let first = offsets[0];
+    u64::from(first) + 4 * (LANES as u64 - 1) == offsets[LANES - 1].into()
+        && (0..LANES).fold(0, |differences, lane| differences | offsets[lane] ^ (first + 4 * lane as u32)) == 0
 }
 
 #[inline(always)]

@@ -2,7 +2,7 @@
 
 use super::atomic::Atomic;
 use super::format::Format;
-use super::transfer::{Action, Addresses, transfer};
+use super::transfer::{Action, Addresses, transfer_inline};
 use crate::instruction::{Step, step};
 use crate::syntax::{Decoded, Statement, unsupported};
 use crate::{Space, vector};
@@ -24,20 +24,20 @@ pub fn decode_lds(statement: &mut Statement) -> Decoded<Step> {
         _ => return decode_atomic(statement, &words, &registers),
     };
     let Some(format) = Format::parse(statement.arch, rest) else { return unsupported(name) };
-    let load = |destination| Action::Load { format, destination, is_coherent: false };
-    let store = |source| Action::Store { format, source };
+    let load = move |destination| Action::Load { format, destination, is_coherent: false };
+    let store = move |source| Action::Store { format, source };
     let mut offset = |name, scale: u32| Ok::<_, String>(statement.take_integer(name)?.unwrap_or(0) as u32 * scale);
     let Some(stride) = stride else {
         return match (loads, &registers[..]) {
-            (true, &[destination, address]) => Ok(access(address, [load(destination)], [offset("offset", 1)?])),
-            (false, &[address, source]) => Ok(access(address, [store(source)], [offset("offset", 1)?])),
+            (true, &[destination, address]) => Ok(access(address, load, [destination], [offset("offset", 1)?])),
+            (false, &[address, source]) => Ok(access(address, store, [source], [offset("offset", 1)?])),
             _ => unsupported(name),
         };
     };
     let offsets = [offset("offset0", stride * format.size)?, offset("offset1", stride * format.size)?];
     match (loads, &registers[..]) {
-        (true, &[first, address]) => Ok(access(address, [load(first), load(first + format.size as u16 / 4)], offsets)),
-        (false, &[address, first, second]) => Ok(access(address, [store(first), store(second)], offsets)),
+        (true, &[first, address]) => Ok(access(address, load, [first, first + format.size as u16 / 4], offsets)),
+        (false, &[address, first, second]) => Ok(access(address, store, [first, second], offsets)),
         _ => unsupported(name),
     }
 }
@@ -47,26 +47,34 @@ fn decode_atomic(statement: &mut Statement, words: &[&str], registers: &[u16]) -
     let (Some(atomic), &[address, first, ref second @ ..]) = (Atomic::parse(words), sources) else {
         return unsupported(statement.name);
     };
-    let data = [first, second.first().copied().unwrap_or(first)];
-    let action = Action::Atomic { atomic, data, destination: returned.first().copied() };
-    Ok(access(address, [action], [statement.take_integer("offset")?.unwrap_or(0) as u32]))
+    let (second, destination) = (second.first().copied().unwrap_or(first), returned.first().copied());
+    let action = move |first| Action::Atomic { atomic, data: [first, second], destination };
+    Ok(access(address, action, [first], [statement.take_integer("offset")?.unwrap_or(0) as u32]))
 }
 
-fn access<const N: usize>(address: u16, actions: [Action; N], offsets: [u32; N]) -> Step {
+/// `action` makes each access from its data register.
+fn access<const N: usize>(
+    address: u16,
+    action: impl Fn(u16) -> Action + Send + Sync + 'static,
+    data: [u16; N],
+    offsets: [u32; N],
+) -> Step {
     step(
         #[inline(always)]
         move |wave, bus| {
             for (half, active) in wave.scalars.active_halves() {
                 // It is copied, since a load may overwrite it.
                 let low = wave.files[half][usize::from(address)];
-                for (action, offset) in actions.iter().zip(offsets) {
+                for (data, offset) in data.into_iter().zip(offsets) {
                     let (space, base) = (Some(Space::Lds), offset.into());
+                    let action = action(data);
                     if bus.settings.counts_conflicts
-                        && let Action::Load { format, .. } | Action::Store { format, .. } = action
+                        && let Action::Load { format, .. } | Action::Store { format, .. } = &action
                     {
                         bus.bank_conflicts += bank_conflicts(&low, active, offset, format.size);
                     }
-                    transfer(wave, bus, action, &Addresses { space, base, low: &low, high: None, half, active })?;
+                    let addresses = Addresses { space, base, low: &low, high: None, half, active, hint: 0 };
+                    transfer_inline(wave, bus, action, addresses)?;
                 }
             }
             Ok(())

@@ -83,6 +83,8 @@ pub struct Addresses<'rows> {
     /// Lanes 0 to 31, or 32 to 63.
     pub half: usize,
     pub active: u32,
+    /// Accesses with the same hint often go to the same region.
+    pub hint: usize,
 }
 
 /// Lanes whose accesses all lie in one window. Each one's address is `origin` plus its offset.
@@ -97,37 +99,37 @@ pub struct Batch<'rows> {
     pub lanes: u32,
 }
 
-/// Performs `action` for the active lanes: those that share a window with the first, and so on. One round nearly always
-/// serves them all.
-#[inline(always)]
-pub fn transfer(wave: &mut Wave, bus: &mut Bus, action: &Action, addresses: &Addresses) -> Outcome {
-    // A round is a function of its own, or LLVM would prepare every case before a loop that runs once.
-    #[target_feature(enable = "avx2,bmi1,bmi2")]
-    #[inline(never)]
-    fn round<const IS_LDS: bool>(
-        wave: &mut Wave,
-        bus: &mut Bus,
-        action: &Action,
-        addresses: &Addresses,
-        active: &mut u32,
-    ) -> Outcome {
-        let addresses =
-            if IS_LDS { Addresses { space: Some(Space::Lds), high: None, ..*addresses } } else { *addresses };
-        serve_first(wave, bus, action, addresses, active)
-    }
+/// Performs `action` for the active lanes: those that share a window with the first, and so on.
+#[target_feature(enable = "avx2,bmi1,bmi2")]
+#[inline(never)]
+fn serve_all(wave: &mut Wave, bus: &mut Bus, action: &Action, addresses: &Addresses) -> Outcome {
     let mut active = addresses.active;
     while active != 0 {
-        let round = if addresses.space == Some(Space::Lds) { round::<true> } else { round::<false> };
-        // SAFETY: `host_is_supported` was checked.
-        unsafe { round(wave, bus, action, addresses, &mut active) }?;
+        serve_first(wave, bus, action, *addresses, &mut active)?;
     }
     Ok(())
+}
+
+/// For any access, of any number of lanes.
+#[inline(always)]
+pub fn transfer(wave: &mut Wave, bus: &mut Bus, action: &Action, addresses: &Addresses) -> Outcome {
+    // SAFETY: `host_is_supported` was checked.
+    unsafe { serve_all(wave, bus, action, addresses) }
+}
+
+/// The same for at least one lane, in a step that knows the space and the kind of action. It gets a copy of the first
+/// round, which nearly always serves all. Rare paths get copies of values, so that those can stay in registers.
+#[inline(always)]
+pub fn transfer_inline(wave: &mut Wave, bus: &mut Bus, action: Action, addresses: Addresses) -> Outcome {
+    let mut active = addresses.active;
+    serve_first(wave, bus, &action, addresses, &mut active)?;
+    if active == 0 { Ok(()) } else { transfer(wave, bus, &{ action }, &Addresses { active, ..addresses }) }
 }
 
 /// Takes the lanes that it serves out of `active`.
 #[inline(always)]
 fn serve_first(wave: &mut Wave, bus: &mut Bus, action: &Action, addresses: Addresses, active: &mut u32) -> Outcome {
-    let Addresses { space, base, low, high, half, .. } = addresses;
+    let Addresses { space, base, low, high, half, hint, .. } = addresses;
     let first = active.trailing_zeros() as usize % LANES;
     let (upper, mut lanes) = match high {
         Some(high) => (u64::from(high[first]) << 32, *active & high.lanes_where(|word| word == high[first])),
@@ -144,7 +146,9 @@ fn serve_first(wave: &mut Wave, bus: &mut Bus, action: &Action, addresses: Addre
     let first_offset = u64::from(low[first].wrapping_add(added));
     let address = origin.wrapping_add(first_offset);
     let window = match space {
-        Space::Global => bus.window(address).filter(|window| window.writable || action.access() == Access::Read),
+        Space::Global => {
+            bus.likely_window(address, hint).filter(|window| window.writable || action.access() == Access::Read)
+        }
         Space::Lds => Some((size_of_val(&bus.lds[..]), &mut bus.lds)).map(|(len, lds)| Window::onto(lds, len)),
         Space::Scratch => Some(Window::onto(&mut wave.scratch, wave.scratch_bytes)),
     };
@@ -154,18 +158,25 @@ fn serve_first(wave: &mut Wave, bus: &mut Bus, action: &Action, addresses: Addre
     };
     let Some((window, before, after)) = window.and_then(room) else {
         *active &= *active - 1;
-        return miss(wave, bus, action, space, address, half * LANES + first);
+        return miss(wave, bus, &{ *action }, space, address, half * LANES + first);
     };
     let lowest = first_offset.saturating_sub(before) as u32;
     let span = (first_offset + after).min(u32::MAX.into()) as u32 - lowest;
     lanes &= offsets.lanes_where(|offset| offset.wrapping_sub(lowest) <= span);
     *active &= !lanes;
-    let mut batch = Batch { space, window, origin, offsets: &offsets, half, lanes };
+    let batch = |lanes| Batch { space, window, origin, offsets: &offsets, half, lanes };
     if bus.checker.is_some() {
-        batch.lanes = check::check_batch(wave, bus, action, batch);
-        action.skip(&mut wave.files[half], lanes & !batch.lanes);
+        let allowed = check::check_batch(wave, bus, &{ *action }, &batch(lanes));
+        if allowed != lanes {
+            skip(wave, *action, half, std::mem::replace(&mut lanes, allowed) & !allowed);
+        }
     }
-    if batch.lanes == 0 { Ok(()) } else { batch.perform(wave, bus, action) }
+    if lanes == 0 { Ok(()) } else { batch(lanes).perform(wave, bus, action) }
+}
+
+#[cold]
+fn skip(wave: &mut Wave, action: Action, half: usize, lanes: u32) {
+    action.skip(&mut wave.files[half], lanes);
 }
 
 /// One lane's address lies in no window.
@@ -174,7 +185,7 @@ fn miss(wave: &mut Wave, bus: &mut Bus, action: &Action, space: Space, address: 
     let kind = FaultKind::StrayAccess { address, size: action.size(), access: action.access(), space };
     let may_be_meant = (space, action.access()) == (Space::Lds, Access::Read) && FAR_BEYOND_LDS.contains(&address);
     match &mut bus.checker {
-        Some(checker) => check::check_miss(checker, kind, wave.first_thread(0) + lane, may_be_meant),
+        Some(checker) => check::check_miss(checker, bus.device, kind, wave.first_thread(0) + lane, may_be_meant),
         None if may_be_meant => {}
         None => return Err(LaneFault::new(kind, Some(lane))),
     }
@@ -218,7 +229,7 @@ impl Batch<'_> {
                 (_, None) => bus.vector_cache.evict(window.start..window.start + window.len),
             }
             if window.reach == Reach::Peer && action.access() == Access::Write {
-                set_bits(lanes.into()).for_each(|lane| bus.device.writes_to_peer(self.address(lane), size));
+                self.note_peer_writes(bus, size);
             }
         }
 
@@ -250,6 +261,11 @@ impl Batch<'_> {
             }
         }
         shared_address.map_or(Ok(()), |address| self.note_poll(bus, address))
+    }
+
+    #[cold]
+    fn note_peer_writes(self, bus: &Bus, size: u32) {
+        set_bits(self.lanes.into()).for_each(|lane| bus.device.writes_to_peer(self.address(lane), size));
     }
 
     /// The wave looked at one word in a way that should show other threads' writes.

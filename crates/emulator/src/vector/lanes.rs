@@ -8,7 +8,7 @@ use crate::instruction::{Step, register_step};
 use crate::simd::{LANES, Row, set_bits};
 use crate::syntax::{Decoded, Operand, Statement, unsupported};
 use crate::value::Type;
-use crate::wave::{Wave, sgpr};
+use crate::wave::{RegisterFile, Wave, half_of, sgpr};
 
 pub fn decode(statement: &mut Statement) -> Decoded<Option<Step>> {
     let vector = |position| statement.operand(position)?.vector();
@@ -116,10 +116,22 @@ pub fn decode_lds_permute(statement: &mut Statement) -> Decoded<Step> {
         lane & !reach | (address.wrapping_add(offset) / 4) as usize & reach
     };
     match (statement.name, &registers[..]) {
-        ("ds_bpermute_b32", &[destination, address, data]) => Ok(register_step(move |wave| {
-            let (addresses, wave_size) = (wave.lanes(address), wave.scalars.wave_size);
-            gather(wave, destination, data, |lane| addressed(wave_size, lane, addresses[lane]));
-        })),
+        ("ds_bpermute_b32", &[destination, address, data]) => Ok(register_step(
+            #[inline(always)]
+            move |wave| {
+                let wave_size = wave.scalars.wave_size;
+                gather(
+                    wave,
+                    destination,
+                    data,
+                    #[inline(always)]
+                    |file, half| {
+                        let addresses = &file[usize::from(address)];
+                        Row::from_fn(|lane| addressed(wave_size, half * LANES, addresses[lane]) as u32)
+                    },
+                );
+            },
+        )),
         ("ds_permute_b32", &[destination, address, data]) => Ok(register_step(move |wave| {
             let mut received = [0; 64];
             for lane in set_bits(wave.scalars.exec()) {
@@ -129,24 +141,42 @@ pub fn decode_lds_permute(statement: &mut Statement) -> Decoded<Step> {
         })),
         ("ds_swizzle_b32", &[destination, data]) if offset < 0xe000 => {
             let pattern = Row::from_fn(|lane| swizzle(offset, lane as u32));
-            Ok(register_step(move |wave| {
-                gather(wave, destination, data, |lane| lane & LANES | pattern[lane % LANES] as usize);
-            }))
+            let sources = move |_: &RegisterFile, half| Row::from_fn(|lane| (half * LANES) as u32 | pattern[lane]);
+            Ok(register_step(
+                #[inline(always)]
+                move |wave| gather(wave, destination, data, sources),
+            ))
         }
         _ => unsupported(statement.name),
     }
 }
 
+/// `sources` gives the lanes of the wave that those of one half read.
 #[inline(always)]
-fn gather(wave: &mut Wave, destination: u16, data: u16, source: impl Fn(usize) -> usize) {
-    let mut values = [Row::default(); 2];
-    for (half, active) in wave.scalars.active_halves() {
-        values[half].merge(&wave.files[half][usize::from(data)], active);
-    }
-    let values = values.map(|row| row.0);
-    for (half, active) in wave.scalars.active_halves() {
-        let sources = Row::from_fn(|lane| (source(half * LANES + lane) % 64) as u32);
-        wave.files[half][usize::from(destination)].merge(&sources.look_up(values.as_flattened()), active);
+fn gather(wave: &mut Wave, destination: u16, data: u16, sources: impl Fn(&RegisterFile, usize) -> Row) {
+    let exec = wave.scalars.exec();
+    let values = |file: &RegisterFile, half| {
+        let mut values = Row::default();
+        values.merge(&file[usize::from(data)], half_of(exec, half));
+        values
+    };
+    match &mut wave.files[..] {
+        [file] => {
+            let read = sources(file, 0).look_up(&values(file, 0));
+            file[usize::from(destination)].merge(&read, exec as u32);
+        }
+        files => {
+            let values = [values(&files[0], 0), values(&files[1], 1)];
+            for (half, file) in files.iter_mut().enumerate().take(2) {
+                let sources = sources(file, half);
+                let (mut read, crossing) =
+                    (sources.look_up(&values[half]), sources.lanes_where(|lane| lane / 32 % 2 != half as u32));
+                if crossing != 0 {
+                    read.merge(&sources.look_up(&values[1 - half]), crossing);
+                }
+                file[usize::from(destination)].merge(&read, half_of(exec, half));
+            }
+        }
     }
 }
 

@@ -32,10 +32,15 @@ struct Chunk {
     free: Mutex<FreeRanges>,
 }
 
+/// The addresses after each block that belong to none, so that an overrun is caught. The checker catches longer ones.
+pub fn gap_bytes() -> u64 {
+    if crate::config::get().emulator.is_checked { page_size().max(256 << 10) } else { page_size() }
+}
+
 impl Heap {
-    /// Zeroed whole pages, followed by a page that belongs to no block so that an overrun is caught.
+    /// Zeroed whole pages, followed by a [gap](gap_bytes).
     pub fn allocate(&self, len: u64) -> Result<Block> {
-        let pages = len.div_ceil(page_size()) + 1;
+        let pages = len.div_ceil(page_size()) + gap_bytes() / page_size();
         let len = pages.checked_mul(page_size()).ok_or(Status::OUT_OF_RESOURCES)?;
         let cut = |chunk: &Arc<Chunk>| Some(Block { offset: chunk.free.lock().take(len)?, len, chunk: chunk.clone() });
         if len > LARGEST_SHARING_BLOCK {
@@ -84,7 +89,12 @@ impl Block {
 
     /// Gives its pages back to the system.
     pub fn discard(&self) {
-        self.chunk.bytes.discard(self.offset, self.len);
+        self.discard_part(0, self.len);
+    }
+
+    pub fn discard_part(&self, offset: u64, len: u64) {
+        assert!(offset + len <= self.len);
+        self.chunk.bytes.discard(self.offset + offset, len);
     }
 
     pub fn bytes_mut(&mut self) -> &mut [u8] {

@@ -39,7 +39,7 @@ extern "C" fn hsa_amd_ipc_memory_create(start: u64, _len: u64, handle: Out<Handl
         let region = space::find(start).filter(|region| region.start == start).ok_or(Status::INVALID_ARGUMENT)?;
         let Backing::Allocation { block, .. } = &region.backing else { return Err(Status::INVALID_ARGUMENT) };
         let (file, offset) = block.file().ok_or(Status::INVALID_ARGUMENT)?;
-        region.mark_written(start, region.len);
+        region.marks.iter().for_each(|(marks, _)| marks.abandon());
         let inode = file.metadata().map_err(|_| Status::ERROR)?.ino();
         handle.put(Handle { process: std::process::id(), descriptor: file.as_raw_fd(), inode, offset, len: region.len })
     })

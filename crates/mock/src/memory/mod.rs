@@ -4,6 +4,8 @@ pub mod freed;
 pub mod heap;
 mod ipc;
 mod mapping;
+pub mod marks;
+pub mod objects;
 mod ranges;
 mod region;
 pub mod space;
@@ -19,7 +21,6 @@ pub use region::{Backing, Region};
 
 use crate::abi::{Array, Out, Result, Status, call};
 use crate::agent::Agent;
-use crate::config;
 use crate::pool::{self, Charge, Pool};
 
 /// An array of the runtime's own, which HIP and kernels can reach too.
@@ -67,8 +68,8 @@ extern "C" fn hsa_amd_memory_pool_allocate(pool: Pool, len: u64, _flags: u32, ad
         let (start, host) = (block.address(), block.host());
         let mut region = Region::new(start, host, len, pool, Backing::Allocation { block, _charge: charge });
         // What the host writes with its own stores cannot be followed.
-        if config::get().emulator.is_checked && !region.is_on_host() {
-            region.written = Some(heap::HOST.allocate(len)?);
+        if !region.is_on_host() {
+            region.marks = marks::Marks::new(len)?.map(|marks| (marks, 0));
         }
         address.put(start)?;
         space::insert(region);

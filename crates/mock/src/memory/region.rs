@@ -9,6 +9,8 @@ use cuhip_emulator::{CodeObject, Reach};
 
 use super::heap::Block;
 use super::mapping::{Mapping, page_size};
+use super::marks::Marks;
+use super::objects::Objects;
 use super::svm::Attributes;
 use super::virtual_memory::Physical;
 use crate::agent::{Agent, Model};
@@ -49,8 +51,9 @@ pub struct Region {
     pub len: u64,
     pub pool: Pool,
     pub backing: Backing,
-    /// For the checker, a mark for each byte that was written.
-    pub written: Option<Block>,
+    /// They come with the offset of that of its first byte.
+    pub marks: Option<(Arc<Marks>, u64)>,
+    pub objects: Objects,
     host: u64,
     /// Sets of agents.
     readers: AtomicU64,
@@ -83,7 +86,8 @@ impl Region {
             _ => pool.owner().bit(),
         };
         let writers = if matches!(backing, Backing::Locked { writable: false }) { 0 } else { readers };
-        Self { start, len, pool, backing, written: None, host, readers: readers.into(), writers: writers.into() }
+        let (marks, objects) = Default::default();
+        Self { start, len, pool, backing, marks, objects, host, readers: readers.into(), writers: writers.into() }
     }
 
     /// The start of the first page.
@@ -108,15 +112,6 @@ impl Region {
 
     pub fn host_address(&self, address: u64) -> *mut u8 {
         self.host.wrapping_add(address.wrapping_sub(self.start)) as *mut u8
-    }
-
-    /// Tells the checker of a write that no kernel of this process makes. The range must lie within the region.
-    pub fn mark_written(&self, address: u64, len: u64) {
-        if let Some(marks) = &self.written {
-            assert!(self.start <= address && address + len <= self.end());
-            // SAFETY: there is a mark for each byte of the region's pages.
-            unsafe { std::ptr::write_bytes((marks.host() + (address - self.start)) as *mut u8, 0xff, len as usize) };
-        }
     }
 
     /// Whether the host can use the region's addresses.

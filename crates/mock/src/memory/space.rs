@@ -1,12 +1,13 @@
 //! The address space that all GPUs share: which region holds an address.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use parking_lot::RwLock;
 
 use super::region::{Backing, Region};
-use super::{freed, svm};
+use super::{freed, objects, svm};
 
 struct Space {
     /// By start. These never overlap.
@@ -62,6 +63,16 @@ pub fn find(address: u64) -> Option<Arc<Region>> {
     owned.or_else(locked).or_else(|| managed().filter(|region| svm::is_mapped(region))).cloned()
 }
 
+/// The exact range that was locked, nearest to an address.
+pub fn nearest_lock(address: u64) -> Option<Range<u64>> {
+    let space = SPACE.read();
+    space
+        .locked
+        .iter()
+        .map(|lock| lock.start..lock.start + lock.len)
+        .min_by_key(|range| objects::distance(range, address))
+}
+
 /// The regions that overlap a range, locks aside, in order.
 pub fn overlapping(start: u64, end: u64) -> Vec<Arc<Region>> {
     let space = SPACE.read();
@@ -88,15 +99,20 @@ pub fn describe_surroundings(address: u64) -> String {
     else {
         return "there is no allocation".into();
     };
-    let place = match address.checked_sub(region.start) {
-        None => format!("{} bytes before its start", region.start - address),
-        Some(offset) if offset >= region.len => format!("{} bytes past its end", offset - region.len),
-        Some(offset) => format!("at offset {offset}"),
-    };
+    let place = describe_place(address.wrapping_sub(region.start) as i64, region.len);
     format!(
         "nearest allocation: {} bytes of {} at {:#x}; the address is {place}",
         region.len,
         region.kind(),
         region.start
     )
+}
+
+/// Says where an offset lies in relation to `len` bytes.
+pub fn describe_place(offset: i64, len: u64) -> String {
+    match u64::try_from(offset) {
+        Err(_) => format!("{} bytes before its start", offset.unsigned_abs()),
+        Ok(offset) if offset >= len => format!("{} bytes past its end", offset - len),
+        Ok(offset) => format!("at offset {offset}"),
+    }
 }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::mapping::{Mapping, memory_file, page_size};
+use super::marks::Marks;
 use super::{Backing, Permission, Region, space};
 use crate::abi::{Array, Out, Result, Status, call};
 use crate::agent::Agent;
@@ -23,6 +24,7 @@ pub struct Physical {
     file: File,
     bytes: Mapping,
     pool: Pool,
+    marks: Option<Arc<Marks>>,
     _charge: Option<Charge>,
 }
 
@@ -132,7 +134,7 @@ extern "C" fn hsa_amd_vmem_handle_create(pool: Pool, len: u64, _kind: u32, _flag
         let charge = Charge::new(pool.owner(), len)?;
         let file = memory_file(len).ok_or(Status::OUT_OF_RESOURCES)?;
         let bytes = Mapping::of_file(&file, 0, len)?;
-        handle.put(retain(Arc::new(Physical { file, bytes, pool, _charge: Some(charge) })))
+        handle.put(retain(Arc::new(Physical { file, bytes, pool, marks: Marks::new(len)?, _charge: Some(charge) })))
     })
 }
 
@@ -168,13 +170,10 @@ extern "C" fn hsa_amd_vmem_map(start: u64, len: u64, offset: u64, handle: u64, _
         {
             return Err(Status::INVALID_ARGUMENT);
         }
-        space::insert(Region::new(
-            start,
-            physical.bytes.start() + offset,
-            len,
-            physical.pool,
-            Backing::Mapped(physical),
-        ));
+        let (host, pool, marks) = (physical.bytes.start() + offset, physical.pool, physical.marks.clone());
+        let mut region = Region::new(start, host, len, pool, Backing::Mapped(physical));
+        region.marks = marks.map(|marks| (marks, offset));
+        space::insert(region);
         Ok(())
     })
 }
@@ -218,7 +217,11 @@ extern "C" fn hsa_amd_vmem_get_access(address: u64, permission: Out<Permission>,
 
 #[unsafe(no_mangle)]
 extern "C" fn hsa_amd_vmem_export_shareable_handle(descriptor: Out<i32>, handle: u64, _flags: u64) -> Status {
-    call(|| descriptor.put(physical(handle)?.file.try_clone().map_err(|_| Status::OUT_OF_RESOURCES)?.into_raw_fd()))
+    call(|| {
+        let physical = physical(handle)?;
+        physical.marks.iter().for_each(|marks| marks.abandon());
+        descriptor.put(physical.file.try_clone().map_err(|_| Status::OUT_OF_RESOURCES)?.into_raw_fd())
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -233,7 +236,7 @@ extern "C" fn hsa_amd_vmem_import_shareable_handle(descriptor: i32, handle: Out<
         let len = file.metadata().map_err(|_| Status::INVALID_ARGUMENT)?.len();
         let bytes = Mapping::of_file(&file, 0, len)?;
         let pool = Pool::main(Agent::all().nth(1).ok_or(Status::INVALID_AGENT)?);
-        handle.put(retain(Arc::new(Physical { file, bytes, pool, _charge: None })))
+        handle.put(retain(Arc::new(Physical { file, bytes, pool, marks: None, _charge: None })))
     })
 }
 

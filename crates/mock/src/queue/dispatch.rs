@@ -3,22 +3,24 @@
 use std::io::Write;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::ptr::NonNull;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use cuhip_emulator::{
-    Class, Counts, Device, Dispatch, Fault, FaultKind, PRIVATE_APERTURE, Region, SHARED_APERTURE, Settings, Space,
-    TIMESTAMP_HZ,
+    Class, Counts, Device, Dispatch, Fault, FaultKind, Object, PRIVATE_APERTURE, Region, SHARED_APERTURE, Settings,
+    Space, TIMESTAMP_HZ,
 };
 
 use crate::abi::{Result, Status, report};
 use crate::agent::Agent;
 use crate::coherence::{self, Poller};
-use crate::memory::{Backing, space};
+use crate::memory::{Backing, objects, space};
 use crate::{config, fault, findings, signal, system};
 
 /// GPUs have 48-bit addresses, whose upper bits repeat the sign. Any other is not even looked up.
 const BEYOND_APERTURES: Range<u64> = 1 << 47..0xffff_8000_0000_0000;
+
+/// How the names of HIP's own kernels for copies start.
+const COPY_KERNELS: &str = "__amd_rocclr_copyBuffer";
 
 /// The world as one queue's kernels see it.
 pub struct Gpu<'queue> {
@@ -44,7 +46,7 @@ unsafe impl Device for Gpu<'_> {
             writable: permission.can_write(),
             reach: region.reach(self.agent),
             allocation: region.allocation(),
-            written: region.written.as_ref().and_then(|marks| NonNull::new(marks.host() as *mut u8)),
+            written: region.marks_at(start, region.end() - start),
             owner: Some(region),
         })
     }
@@ -63,6 +65,22 @@ unsafe impl Device for Gpu<'_> {
 
     fn is_stale(&self, address: u64) -> bool {
         self.poller.is_stale(address)
+    }
+
+    fn object(&self, address: u64) -> Option<Object> {
+        objects::nearest(address)
+    }
+
+    fn frees(&self) -> u64 {
+        objects::frees()
+    }
+
+    fn note_allocation(&self, range: Range<u64>, is_written: bool) {
+        objects::allocate(range, is_written);
+    }
+
+    fn note_free(&self, address: u64) -> bool {
+        objects::free(address)
     }
 
     fn report(&self, finding: &Fault) {
@@ -87,8 +105,10 @@ impl Gpu<'_> {
             report(format_args!("launch of code for {} on another kind of GPU", code.arch().name()));
             return Err(Status::ILLEGAL_INSTRUCTION);
         }
+        let name = code.kernel_name(dispatch.kernel_object).unwrap_or_default();
+        let dispatch = &Dispatch { only_copies: name.starts_with(COPY_KERNELS), ..*dispatch };
         match catch_unwind(AssertUnwindSafe(|| code.run(dispatch, self))).map_err(|_| Status::ERROR)? {
-            Ok(counts) => record(code.kernel_name(dispatch.kernel_object).unwrap_or_default(), &counts),
+            Ok(counts) => record(name, &counts),
             Err(fault) => self.handle(&fault, dispatch)?,
         }
         Ok(())
