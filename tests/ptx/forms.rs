@@ -171,18 +171,26 @@ macro_rules! tables {
 
 tables!(integer float convert video warp matrix);
 
-/// The mock runs two kinds of GPU. For others, this shows only that AMD's compiler accepts the code.
-#[test]
-fn forms_compile_for_other_gpus() {
-    let folder = tempfile::tempdir().unwrap();
-    let stride = if is_full() { 3 } else { 97 };
-    let mut count = 0;
-    for form in
-        TABLES.iter().flat_map(|table| all(table)).filter(|form| crate::recorded::is_valid(form)).step_by(stride)
-    {
+/// This shows only that AMD's compiler accepts the code.
+fn compile_for(gpus: &str, stride: usize) {
+    let (folder, mut count) = (tempfile::tempdir().unwrap(), 0);
+    let valid = TABLES.iter().flat_map(|table| all(table)).filter(|form| crate::recorded::is_valid(form));
+    for form in valid.skip(*SEED % stride).step_by(stride) {
         count += 1;
         std::fs::write(folder.path().join(format!("{count}.ptx")), Form::new(&form).kernel()).unwrap();
     }
     assert!(count > 10);
-    Finished::run(cuhip().args(["compile", "--arch", "gfx906,gfx90a,gfx1030,gfx1201"]).arg(folder.path()));
+    Finished::run(cuhip().args(["compile", "--arch", gpus]).arg(folder.path()));
+}
+
+#[test]
+fn forms_compile_for_other_gpus() {
+    compile_for("gfx906,gfx90a,gfx1030,gfx1201", if is_full() { 3 } else { 97 });
+}
+
+#[test]
+fn forms_compile_for_the_newest_gpus() {
+    let gpus = std::env::var("CUHIP_TEST_NEWEST_GPUS").unwrap_or_default();
+    only_if!(!gpus.is_empty(), "ROCm 7");
+    compile_for(&gpus, if is_full() { 1 } else { 97 });
 }

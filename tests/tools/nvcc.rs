@@ -10,7 +10,7 @@ fn toolkit(path: &str) -> PathBuf {
 }
 
 /// A shell in which nvcc's linker finds the wheel's libraries, as it finds a whole toolkit's.
-fn shell(user: &User, script: &str) -> Command {
+pub fn shell(user: &User, script: &str) -> Command {
     let mut shell = user.command("sh");
     shell.args(["-ec", script]).env("LIBRARY_PATH", toolkit("lib")).env("SOURCE", repository("examples/saxpy.cu"));
     shell.env("NVCC", toolkit("bin/nvcc")).env("CUHIP", &user.cuhip);

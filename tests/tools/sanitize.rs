@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use crate::user::{User, repository};
+use crate::nvcc::shell;
+use crate::user::*;
 
 const START: &str = "(.param .u64 p0, .param .u64 p1, .param .u64 p2, .param .u64 p3, .param .u32 p4) {
     .reg .b64 filled, copied, fresh, freed, at;
@@ -18,6 +19,14 @@ const CASES: &[(&str, &str)] = &[
     ("out-of-bounds", "mad.wide.s32 at, bug, -4, filled; ! ld.u32 x, [at];"),
     ("out-of-bounds", "mad.lo.u32 x, bug, 8, own; ! st.shared.u32 [x], 1;"),
     ("out-of-bounds", "mov.u64 at, stack; mad.wide.u32 at, bug, 4096, at; ! st.local.u32 [at], 1;"),
+    ("out-of-bounds", "mov.u64 at, stack; mad.wide.u32 at, bug, 1, at; ! st.local.u8 [at+15], 1;"),
+    ("out-of-bounds", "add.u32 x, bug, 7; alloca.u32 y, 8; add.u32 y, y, x; ! st.local.u8 [y], 1;"),
+    // LLVM would make one load of these two, with no line.
+    (
+        "out-of-bounds",
+        "mad.wide.u32 at, bug, 256, filled; setp.eq.u32 p, id, 1; @p bra odd; ld.global.u32 x, [filled]; bra both; \
+         odd: ! ld.global.u32 x, [at]; both: st.global.u32 [fresh], x;",
+    ),
     ("use-after-free", "selp.b64 at, freed, filled, wrong; ! atom.global.add.u32 x, [at], 1;"),
     ("misaligned", "mad.wide.u32 at, bug, 8, filled; ! ld.global.v4.u32 {x, y, z, w}, [at];"),
     // Two words side by side need no more alignment than one, and a kernel's own store counts.
@@ -89,11 +98,58 @@ fn each_mistake_is_reported_once_with_its_line_and_right_code_is_not() {
             assert!(errors.contains(finding["message"].as_str().unwrap()), "{finding}");
         }
         for part in
-            ["0 bytes past its end", "4 bytes before its start", "which were freed", "16 findings: 1 misaligned, "]
+            ["0 bytes past its end", "4 bytes before its start", "which were freed", "19 findings: 1 misaligned, "]
         {
             assert!(errors.contains(part), "{part}: {errors}");
         }
     }
+}
+
+/// Builds `planted/bugs.cu` with one of nvcc's options for lines, and runs all its cases with their bugs and without.
+fn find_planted(option: &str, devices: &[&str]) {
+    let (user, source) = (User::new(), repository("tests/tools/planted/bugs.cu"));
+    shell(&user, r#""$NVCC" -arch=sm_86 "$OPTION" "$BUGS" -o bugs"#)
+        .env("OPTION", option)
+        .env("BUGS", &source)
+        .succeeds();
+    let text = std::fs::read_to_string(source).unwrap();
+    let mark = |(index, line): (usize, &str)| match line.split(" // ").collect::<Vec<_>>()[..] {
+        [_, kind, _] => Some((index + 1, kind.to_owned())),
+        _ => None,
+    };
+    let copy = (0, "uninitialised".to_owned());
+    let marks: Vec<_> = text.lines().enumerate().filter_map(mark).chain([copy]).collect();
+    assert!(marks.len() > 50);
+    for device in devices {
+        let run = |bug| {
+            let mut command =
+                user.cuhip(&["run", &format!("--mock={device}"), "--sanitize", "--findings", "found.json"]);
+            command.args(["--", "./bugs", "all", bug]);
+            command
+        };
+        assert_eq!(run("0").says_ok().err, "cuhip: the checker found nothing\n", "{device}");
+        assert_eq!(run("1").exits_with(1).out, "ok\n", "{device}");
+        let (found, mut missed) = (serde_json::from_str::<Value>(&user.read("found.json")).unwrap(), marks.clone());
+        for finding in found["findings"].as_array().unwrap() {
+            let line = |source: &Value| source.as_str().map_or(Some(0), |it| it.split_once("bugs.cu:")?.1.parse().ok());
+            let lines = [line(&finding["source"]), finding["other"].get("source").and_then(line)];
+            let matches = |(line, kind): &(usize, String)| lines.contains(&Some(*line)) && finding["kind"] == **kind;
+            assert!(marks.iter().any(matches), "{device} has a false alarm: {finding}");
+            missed.retain(|mark| !matches(mark));
+        }
+        assert_eq!(missed, [], "{device} misses these lines");
+    }
+}
+
+#[test]
+fn planted_bugs_are_found_with_line_information() {
+    let devices = ["gfx1100", "gfx942", "gfx1030", "gfx90a", "gfx1201"];
+    find_planted("-lineinfo", &devices[..if cuhip_testkit::is_full() { 5 } else { 2 }]);
+}
+
+#[test]
+fn planted_bugs_are_found_in_a_debug_build() {
+    find_planted("-G", &["gfx942", "gfx1100"][..if cuhip_testkit::is_full() { 2 } else { 1 }]);
 }
 
 #[test]

@@ -23,7 +23,7 @@ pub fn run(session: &mut Session) -> Result<()> {
         return Ok(());
     }
     for arch in options.arches(&ARCHES) {
-        session.record(SUITE, arch, |session| every_client(session, &folder, arch))?;
+        session.record(SUITE, arch, |session| run_set(session, &folder, arch, &[]))?;
         if options.arguments.is_empty() {
             session.record("clients/routes", arch, |session| other_routes(session, &folder, arch))?;
         }
@@ -36,15 +36,15 @@ fn interpreter(session: &Session, folder: &Path) -> Result<PathBuf> {
     session.options.python.clone().map_or_else(installed, Ok)
 }
 
-/// The runner leaves some out unless they are named.
-fn every_client(session: &Session, folder: &Path, arch: Arch) -> Result<Outcome> {
+/// With no `names` it runs all, of which the runner would leave some out.
+pub fn run_set(session: &Session, folder: &Path, arch: Arch, names: &[&str]) -> Result<Outcome> {
     let clients: BTreeMap<String, IgnoredAny> = serde_json::from_slice(&std::fs::read(folder.join("clients.json"))?)?;
     let mut command = session.on_device(arch, 1, "python3");
     command.arg("-u").arg(folder.join("run.py")).arg("--python").arg(interpreter(session, folder)?);
     // CuPy would keep its compiled kernels in the user's home.
     command.env("CUPY_CACHE_DIR", session.scratch.path().join("cupy"));
     let chosen = &session.options.arguments;
-    suite::run(command.args(clients.keys().filter(|_| chosen.is_empty())).args(chosen))
+    suite::run(command.args(clients.keys().filter(|_| chosen.is_empty() && names.is_empty())).args(names).args(chosen))
 }
 
 /// The clients from a user's shell, where no runner has put NVIDIA's libraries on the search path, and with those

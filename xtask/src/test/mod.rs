@@ -1,6 +1,7 @@
 //! `cargo xtask test`.
 
 pub mod apps;
+mod checked;
 mod clients;
 pub mod conda;
 mod cuda_c;
@@ -33,6 +34,8 @@ use suite::{Outcome, Tally};
 const ARCHES: [&str; 2] = ["gfx1100", "gfx942"];
 /// A whole run gives each of these a share of some sets, and `--full` gives them all.
 const OTHER_ARCHES: [&str; 3] = ["gfx1201", "gfx1030", "gfx90a"];
+/// ROCm 7 compiles for these, and no emulator runs them.
+const NEWEST_ARCHES: [&str; 2] = ["gfx950", "gfx1151"];
 /// Stands for the suites of all libraries that call AMD's maths libraries.
 const MATHS: &str = "maths";
 const DRIVER_SUITES: [&str; 9] =
@@ -46,7 +49,7 @@ const RECORDER_FILE: &str = "libcuhip_recording_hip.so";
 pub struct Options {
     /// Run these suites, with commas between: a folder of tests/, maths, unit, generated, inventory, numba, openmp,
     /// cuda-c, or of ../shared: oracle/api, oracle/ptx, oracle/cuda-c, oracle/runtime, oracle/runtime-12,
-    /// oracle/libraries, images, clients, compile, programs, faults, planted, apps
+    /// oracle/libraries, images, clients, compile, programs, faults, planted, checked, apps
     suite: Option<String>,
     /// For that suite's program, such as a filter on test names. Put -- before any that start with a dash
     arguments: Vec<String>,
@@ -65,6 +68,9 @@ pub struct Options {
     /// Pause the conformance tests' threads at random, to bring out races
     #[arg(long)]
     jitter: bool,
+    /// Run the chosen suites under the checker, and fail on each finding
+    #[arg(long, requires = "suite", conflicts_with = "device")]
+    sanitize: bool,
     /// Run the Rust suites this many times
     #[arg(long, value_name = "N", default_value_t = 1)]
     loops: u32,
@@ -110,6 +116,14 @@ impl Options {
         self.suite.as_deref().is_none_or(|list| list.split(',').any(needs))
     }
 
+    /// Whether a suite of `tests/` is to run, by itself or under the checker.
+    fn builds(&self, suite: &str) -> bool {
+        self.wants(suite)
+            || self.wants_slow(checked::SUITE)
+                && checked::LIBRARIES.contains(&suite)
+                && self.rocm.as_deref() == Some(rocm::DEBIAN)
+    }
+
     /// Whether a suite that belongs to `--full` is to run.
     fn wants_slow(&self, suite: &str) -> bool {
         self.wants(suite) && (self.full || self.suite.is_some())
@@ -135,6 +149,8 @@ struct Session<'run> {
     rocm: Rocm,
     known: KnownFailures,
     scratch: TempDir,
+    /// Set while programs run under the checker.
+    findings: Option<PathBuf>,
     tally: &'run mut Tally,
 }
 
@@ -166,6 +182,8 @@ pub fn run(options: Options) -> Result<()> {
     let programs =
         rust::programs(&options, if tests.is_empty() || !together.is_empty() { artifacts } else { apart()? });
 
+    let chosen: Vec<_> = programs.iter().filter(|program| program.is_chosen(&options)).cloned().collect();
+
     let mut versions = vec![options.rocm.as_deref()];
     if options.full && options.suite.is_none() && options.rocm.is_none() {
         versions.extend(rocm::OTHER_VERSIONS.map(Some));
@@ -181,13 +199,15 @@ pub fn run(options: Options) -> Result<()> {
             rocm: Rocm::set_up(&tree, version)?,
             known: KnownFailures::read()?,
             scratch,
+            findings: None,
             tally: &mut tally,
         };
+        session.findings = options.sanitize.then(|| session.findings_file());
         if options.device == Device::Gpu {
             let mut doctor = session.command(tree.cuhip().get_program());
             workspace::run(doctor.arg("doctor")).context("--device gpu needs a GPU that works")?;
         }
-        (0..options.loops).try_for_each(|_| rust::run(&mut session, &programs))?;
+        (0..options.loops).try_for_each(|_| rust::run(&mut session, &chosen))?;
         if pass == 0 {
             session.check_sources();
         }
@@ -195,6 +215,7 @@ pub fn run(options: Options) -> Result<()> {
         cuda_c::run(&mut session)?;
         clients::run(&mut session)?;
         programs::run(&mut session)?;
+        checked::run(&mut session, &programs)?;
         outside::run(&mut session)?;
         apps::run(&mut session)?;
     }
@@ -214,6 +235,13 @@ fn conclude(tally: &Tally, options: &Options) -> Result<()> {
     Ok(())
 }
 
+/// One of `parts` shares of the cases. Each commit has another, and so has each turn.
+fn share<T>(cases: &[T], parts: usize, turn: usize) -> Vec<&T> {
+    let commit = workspace::output(Command::new("git").current_dir(workspace::root()).args(["rev-parse", "HEAD"]));
+    let first = commit.unwrap_or_default().bytes().map(usize::from).sum::<usize>();
+    cases.iter().skip((first + turn) % parts).step_by(parts).collect()
+}
+
 impl Session<'_> {
     /// A program, with the variables that every test gets.
     fn command(&self, program: impl Into<PathBuf>) -> Command {
@@ -223,6 +251,7 @@ impl Session<'_> {
         let mut command = self.rocm.command(&program.into());
         command.current_dir(workspace::root()).env("CUHIP_CACHE_DIR", cache).env(STRICT, "1");
         command.envs(self.options.full.then_some(("CUHIP_TEST_FULL", "1"))).env("PYTHONDONTWRITEBYTECODE", "1");
+        command.envs(self.rocm.is_debian().then(|| ("CUHIP_TEST_NEWEST_GPUS", NEWEST_ARCHES.join(","))));
         command.env_remove("CUHIP_MOCK_DEVICES");
         command
     }
@@ -231,8 +260,20 @@ impl Session<'_> {
     fn on_device(&self, arch: Arch, devices: usize, program: impl Into<PathBuf>) -> Command {
         let mut command = self.command(self.tree.cuhip().get_program());
         command.arg("run").args(arch.map(|arch| format!("--mock={}", vec![arch; devices].join(","))));
+        if let Some(findings) = &self.findings {
+            command.args(["--sanitize", "--findings"]).arg(findings);
+        }
         command.arg("--").arg(program.into());
         command
+    }
+
+    fn findings_file(&self) -> PathBuf {
+        self.scratch.path().join("findings.json")
+    }
+
+    /// Where the maths suites leave the modules that they load, which are our helper kernels.
+    fn helper_modules(&self) -> PathBuf {
+        self.scratch.path().join("helpers")
     }
 
     /// Whether a set of `../shared` is there. The summary names one that is not.
@@ -248,24 +289,19 @@ impl Session<'_> {
         if options.suite.is_some() || options.arches(&ARCHES) != ARCHES.map(Some) || !self.rocm.is_default() {
             return Vec::new();
         }
-        OTHER_ARCHES.into_iter().enumerate().map(|(turn, arch)| (arch, self.share(cases, parts, turn))).collect()
-    }
-
-    /// One of `parts` shares of the cases, which the commit and `turn` choose.
-    fn share<'case, T>(&self, cases: &'case [T], parts: usize, turn: usize) -> Vec<&'case T> {
-        let commit = workspace::output(Command::new("git").current_dir(workspace::root()).args(["rev-parse", "HEAD"]));
-        let first = commit.unwrap_or_default().bytes().map(usize::from).sum::<usize>();
-        let parts = if self.options.full { 1 } else { parts };
-        cases.iter().skip((first + turn) % parts).step_by(parts).collect()
+        let parts = if options.full { 1 } else { parts };
+        OTHER_ARCHES.into_iter().enumerate().map(|(turn, arch)| (arch, share(cases, parts, turn))).collect()
     }
 
     /// Runs a suite and holds its outcome against the known failures.
     fn record(&mut self, suite: &str, arch: Arch, run: impl FnOnce(&Self) -> Result<Outcome>) -> Result<()> {
         let rocm = self.rocm.version.as_ref().map(|version| format!(" with ROCm {version}")).unwrap_or_default();
-        let label = format!("{suite}{}{rocm}", arch.map(|arch| format!(" on {arch}")).unwrap_or_default());
+        let checker = if self.findings.is_some() { " under the checker" } else { "" };
+        let label = format!("{suite}{}{rocm}{checker}", arch.map(|arch| format!(" on {arch}")).unwrap_or_default());
         println!("\n== {label}");
         let (known, start) = (self.known.of(suite, arch, self.rocm.version.as_deref()), Instant::now());
-        let outcome = run(self)?;
+        let mut outcome = run(self)?;
+        self.findings.iter().try_for_each(|file| checked::add_findings(file, &mut outcome))?;
         self.tally.add(&label, &outcome, &known, self.options.arguments.is_empty());
         let Outcome { passed, failed, .. } = outcome;
         self.tally.lines.push(format!("{passed:6} ok {failed:4} not {:5} s  {label}", start.elapsed().as_secs()));

@@ -50,14 +50,14 @@ pub fn run(session: &mut Session) -> Result<()> {
     Ok(())
 }
 
-fn sources(folder: &Path) -> Result<Vec<PathBuf>> {
+pub fn sources(folder: &Path) -> Result<Vec<PathBuf>> {
     let files = folder.read_dir()?.flatten().map(|entry| entry.path());
     let mut sources: Vec<_> = files.filter(|file| file.extension() == Some("cu".as_ref())).collect();
     sources.sort();
     Ok(sources)
 }
 
-fn run_set(session: &Session, folder: &Path, arch: Arch, arguments: &[&str]) -> Result<Outcome> {
+pub fn run_set(session: &Session, folder: &Path, arch: Arch, arguments: &[&str]) -> Result<Outcome> {
     let requirements = folder.join("requirements.txt");
     let interpreter = if requirements.exists() { python::environment(&requirements)? } else { "python3".into() };
     let mut command = session.on_device(arch, 1, interpreter);

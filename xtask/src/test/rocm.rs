@@ -38,11 +38,15 @@ impl Rocm {
     /// Fetches AMD's libraries that these of ours stand on. Only Debian has them, so it says whether that was possible.
     pub fn add_backends<'a>(&self, libraries: impl Iterator<Item = &'a Library>) -> Result<bool> {
         let packages: Vec<_> = libraries.flat_map(|it| it.backends).filter_map(|it| it.packages.first()).collect();
-        let is_debian = self.version.as_deref() == Some(DEBIAN);
+        let is_debian = self.is_debian();
         if is_debian {
             workspace::run(debian_script().arg("fetch").arg(&self.folder).args(&packages))?;
         }
         Ok(is_debian || packages.is_empty())
+    }
+
+    pub fn is_debian(&self) -> bool {
+        self.version.as_deref() == Some(DEBIAN)
     }
 
     pub fn is_default(&self) -> bool {
@@ -51,7 +55,7 @@ impl Rocm {
 
     /// A program that will use this ROCm, even if a test gives it another home folder.
     pub fn command(&self, program: &Path) -> Command {
-        if self.version.as_deref() == Some(DEBIAN) {
+        if self.is_debian() {
             let mut command = debian_script();
             command.arg("run").arg(&self.folder).arg(program);
             return command;

@@ -15,8 +15,9 @@ use crate::workspace::{self, Artifact};
 /// It tests the command and the packages, and chooses its own devices.
 const TOOLS_SUITE: &str = "tools";
 
+#[derive(Clone)]
 pub struct Program {
-    suite: String,
+    pub suite: String,
     path: PathBuf,
     package_folder: PathBuf,
     /// Whether it goes through the built library.
@@ -24,6 +25,10 @@ pub struct Program {
 }
 
 impl Program {
+    pub fn is_chosen(&self, options: &Options) -> bool {
+        options.wants(if self.is_conformance { &self.suite } else { "unit" })
+    }
+
     fn new(artifact: Artifact) -> Option<Self> {
         let path = artifact.executable.filter(|_| artifact.profile.test)?;
         let package_folder = artifact.manifest_path.parent()?.to_owned();
@@ -46,14 +51,14 @@ pub fn choice(options: &Options) -> Result<Vec<String>> {
     }
     let folders =
         workspace::root().join("tests").read_dir()?.flatten().filter(|it| it.path().join("main.rs").is_file());
-    let suites = folders.filter_map(|it| it.file_name().into_string().ok()).filter(|suite| options.wants(suite));
+    let suites = folders.filter_map(|it| it.file_name().into_string().ok()).filter(|suite| options.builds(suite));
     Ok(suites.flat_map(|suite| ["--package".into(), "cuhip".into(), "--test".into(), suite]).collect())
 }
 
 /// The programs that are to run, unit tests first.
 pub fn programs(options: &Options, built: Vec<Artifact>) -> Vec<Program> {
     let mut programs: Vec<_> = built.into_iter().filter_map(Program::new).collect();
-    programs.retain(|program| options.wants(if program.is_conformance { &program.suite } else { "unit" }));
+    programs.retain(|program| program.is_chosen(options) || program.is_conformance && options.builds(&program.suite));
     programs.sort_by_cached_key(|program| (program.is_conformance, program.suite.clone()));
     programs
 }
@@ -96,14 +101,19 @@ pub fn run(session: &mut Session, programs: &[Program]) -> Result<()> {
                 command.env("CUHIP_TEST_RECORDER", &session.recorder).env("CUHIP_TEST_CALLS", &calls);
                 command.envs(wheels.iter().map(|folder| ("CUHIP_TEST_WHEELS", folder)));
                 if cuhip_catalog::named(&program.suite).is_some_and(|library| !library.backends.is_empty()) {
-                    command.env_remove(super::STRICT);
+                    command.env_remove(super::STRICT).env("CUHIP_SAVE_MODULES", session.helper_modules());
                 }
                 if let Some(jitter) = &session.jitter {
                     jitter.apply(&mut command);
                 }
+                // Such a test makes a kernel go wrong on purpose, and the checker lets that go on.
+                command.args(session.findings.iter().flat_map(|_| ["--skip", "a_fault_"]));
                 run_harness(&mut command, options)
             })?;
         }
+    }
+    if session.findings.is_some() {
+        return Ok(());
     }
     // Real hardware and other ROCm versions skip some tests, so they cannot show that every function has one.
     let is_whole = options.suite.is_none() && session.rocm.is_default();

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::suite::{self, Outcome};
-use super::{ARCHES, Arch, STRICT, Session, python};
+use super::{ARCHES, Arch, NEWEST_ARCHES, STRICT, Session, python};
 use crate::workspace;
 
 /// Each set's folder, and the mock devices that a whole run uses.
@@ -47,6 +47,14 @@ pub fn run(session: &mut Session) -> Result<()> {
             if !files.is_empty() {
                 session.record("compile", Some(arch), |session| compile(session, files, arch))?;
             }
+        }
+    }
+    if options.wants_slow("compile") && session.rocm.is_debian() {
+        let folders = ["src", "tests"].map(|folder| workspace::root().join(folder));
+        let others = [shared.join("clients/ptx"), shared.join("oracle/ptx"), session.helper_modules()];
+        let files = ptx_files(&[&folders[..], &others].concat());
+        for arch in NEWEST_ARCHES {
+            session.record("compile", Some(arch), |session| compile(session, &files, arch))?;
         }
     }
     Ok(())
