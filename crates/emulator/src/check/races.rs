@@ -220,8 +220,9 @@ impl Races {
         in_flight.retain_mut(|(touch, offsets, before)| {
             let landed = touch.lanes & lanes(groups, before);
             for offset in set_bits(landed.into()).map(|lane| offsets[lane] as usize) {
-                for index in offset / 4..(offset + usize::from(touch.size)).div_ceil(4) {
-                    let cells = bytes.get_mut(index).into_iter().flatten().chain([&mut words[index]]);
+                let indices = offset / 4..(offset + usize::from(touch.size)).div_ceil(4);
+                for (index, word) in indices.clone().zip(&mut words[indices]) {
+                    let cells = bytes.get_mut(index).into_iter().flatten().chain([word]);
                     cells
                         .filter(|cell| cell.write.time == IN_FLIGHT)
                         .for_each(|cell| cell.write.time = self.last_write);
@@ -248,7 +249,7 @@ impl Cells {
             let (mut address, end) = (offsets[lane], offsets[lane] + u32::from(touch.size));
             while address < end {
                 let index = address as usize / 4;
-                let is_whole = (offsets[lane] | u32::from(touch.size)) % 4 == 0
+                let is_whole = (offsets[lane] | u32::from(touch.size)).is_multiple_of(4)
                     && !(has_splits && self.split_times[index] > clocks.barrier);
                 let (cell, size) = match is_whole {
                     true => (&mut self.words[index], 4),
@@ -299,7 +300,7 @@ impl Record {
 
     #[inline(always)]
     fn clashes_with(&self, later: &Self, clocks: &Clocks) -> bool {
-        !clocks.covers(self.time, self.thread.into(), later.thread.into()) && !(self.is_atomic && later.is_atomic)
+        !(clocks.covers(self.time, self.thread.into(), later.thread.into()) || self.is_atomic && later.is_atomic)
     }
 
     #[cold]
