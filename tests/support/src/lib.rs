@@ -39,7 +39,7 @@ pub use cuhip_rocm::hip;
 
 pub use fixture::{Dimensions, Gate, Gpu, eventually, gpu};
 pub use generated::*;
-pub use library::{dist, is_full, is_mock, library_symbol, symbol};
+pub use library::{dist, is_cuhip, is_full, is_mock, library_symbol, symbol};
 pub use macros::result_name;
 pub use process::{Finished, cuhip, isolated, program};
 pub use recording::{HipCall, failing_hip, record_hip};

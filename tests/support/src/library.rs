@@ -24,6 +24,11 @@ pub fn dist() -> &'static Path {
     &DIST
 }
 
+/// Whether the libraries are ours. The tests also run on NVIDIA's.
+pub fn is_cuhip() -> bool {
+    dist().join("bin/cuhip").exists()
+}
+
 /// Whether the GPUs are mock ones.
 pub fn is_mock() -> bool {
     std::env::var_os("CUHIP_MOCK_DEVICES").is_some()

@@ -19,10 +19,16 @@ pub use array::Array;
 pub use kind::Kind::{self, *};
 pub use matrix::Matrix;
 
-use crate::{CUstream, library_symbol, note};
+use crate::{CUstream, cuMemAlloc_v2, get, is_cuhip, library_symbol, note};
 
 /// Holds a value of any kind.
 pub type Number = num_complex::Complex<f64>;
+
+/// The address and size of a workspace that only NVIDIA's library needs. Ours gets none, and must borrow it.
+pub fn optional_workspace() -> (u64, usize) {
+    const BYTES: usize = 16 << 20;
+    if is_cuhip() { (0, 0) } else { (get!(cuMemAlloc_v2(_, BYTES)), BYTES) }
+}
 
 /// An argument that goes into an integer register.
 pub trait Passed {
