@@ -3,8 +3,9 @@
 use crate::support::*;
 
 const SIZES: [usize; 3] = [3, 2, 4];
-const LEADING: usize = 5;
-const STRIDE: usize = 21;
+/// NVIDIA's products of bytes need multiples of 4.
+const LEADING: usize = 8;
+const STRIDE: usize = 36;
 const ANY: i32 = CUBLAS_GEMM_DEFAULT;
 
 /// Two of each matrix.

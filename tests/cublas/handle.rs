@@ -31,6 +31,7 @@ fn settings_read_back() {
 
 #[test]
 fn each_major_has_its_version() {
+    only_if!(is_cuhip(), "cuhip");
     let _gpu = gpu();
     let parts = [MAJOR_VERSION, MINOR_VERSION, PATCH_LEVEL].map(|kind| get!(cublasGetProperty(kind, _)));
     assert_eq!(
@@ -47,6 +48,7 @@ fn each_major_has_its_version() {
 
 #[test]
 fn a_destroyed_handle_is_refused() {
+    only_if!(is_cuhip(), "cuhip");
     let blas = blas();
     let (handle, all) = (get!(cublasCreate_v2(_)), Operands::new([S; 3], 0));
     ok!(cublasDestroy_v2(handle));
@@ -59,6 +61,7 @@ fn a_destroyed_handle_is_refused() {
 
 #[test]
 fn a_small_workspace_is_made_up_for() {
+    only_if!(is_cuhip(), "cuhip");
     let (blas, result) = (blas(), Array::scalar(S));
     let (x, space) = (Array::some(S, 100_000), blas.gpu.zeros(512));
     fails!(cublasSetWorkspace_v2(blas.handle, (space + 4) as _, 64), CUBLAS_STATUS_INVALID_VALUE);

@@ -14,6 +14,7 @@ fn multiply(handle: cublasHandle_t) {
 
 #[test]
 fn a_handle_is_refused_and_then_destroyed_after_its_context() {
+    only_if!(is_cuhip(), "cuhip");
     let blas = blas();
     let context = get!(cuCtxCreate_v2(_, 0, 0));
     let (handle, all) = (get!(cublasCreate_v2(_)), Operands::new([S; 3], 0));
@@ -65,6 +66,7 @@ fn threads_share_a_stream_and_perhaps_a_handle() {
 
 #[test]
 fn a_fault_sticks() {
+    only_if!(is_cuhip(), "cuhip");
     isolated(&[NO_RECORDER], || {
         let (blas, all) = (blas(), Operands::new([S; 3], 0));
         // The fault may come before the call returns.
@@ -78,6 +80,7 @@ fn a_fault_sticks() {
 
 #[test]
 fn a_child_of_fork_is_refused_and_the_parent_goes_on() {
+    only_if!(is_cuhip(), "cuhip");
     isolated(&[NO_RECORDER], || {
         let (blas, all) = (blas(), Operands::new([S; 3], 0));
         multiply(blas.handle);
@@ -94,6 +97,7 @@ fn a_child_of_fork_is_refused_and_the_parent_goes_on() {
 
 #[test]
 fn exit_is_clean_with_a_late_load_or_work_in_flight() {
+    only_if!(is_cuhip(), "cuhip");
     isolated(&[NO_RECORDER], || {
         ok!(cuInit(0));
         std::mem::forget(blas());
@@ -106,6 +110,7 @@ fn exit_is_clean_with_a_late_load_or_work_in_flight() {
 
 #[test]
 fn amds_libraries_load_early_and_only_as_needed() {
+    only_if!(is_cuhip(), "cuhip");
     let loaded = || {
         ["librocblas", "librocsolver"].map(|name| std::fs::read_to_string("/proc/self/maps").unwrap().contains(name))
     };

@@ -22,6 +22,7 @@ fn magnitude(x: &Array) -> f64 {
 
 #[test]
 fn calls_wait_in_their_stream_and_the_host_does_not() {
+    only_if!(is_cuhip(), "cuhip");
     let blas = blas();
     let stream = own_stream(&blas);
     assert_eq!(get!(cublasGetStream_v2(blas.handle, _)), stream);
@@ -40,6 +41,7 @@ fn calls_wait_in_their_stream_and_the_host_does_not() {
 
 #[test]
 fn busy_streams_have_their_own_workspace_and_idle_ones_pass_it_on() {
+    only_if!(is_cuhip(), "cuhip");
     let blas = blas();
     ok!(cublasSetPointerMode_v2(blas.handle, CUBLAS_POINTER_MODE_DEVICE));
     let (x, result) = (Array::some(S, 5000), Array::some(S, 1));
@@ -80,7 +82,7 @@ fn a_graph_outlives_the_handle_and_its_clone_runs() {
         run!(blas, "Sasum", x.values.len(), x, 1, sum);
         // This one is a fill, not a kernel.
         run!(blas, "Sasum", 0, x, 1, x);
-        assert_eq!(attempt!(blas, "Sgemv", N, -1, 1, x, x, 1, x, 1, x, x, 1), CUBLAS_STATUS_INVALID_VALUE);
+        assert_eq!(attempt!(blas, "Sgemv", 7, 1, 1, x, x, 1, x, 1, x, x, 1), CUBLAS_STATUS_INVALID_VALUE);
     });
     let clone = get!(cuGraphClone(_, graph));
     ok!(cuGraphDestroy(graph));
@@ -97,6 +99,7 @@ fn a_graph_outlives_the_handle_and_its_clone_runs() {
 
 #[test]
 fn an_executable_is_updated_from_a_new_capture() {
+    only_if!(is_cuhip(), "cuhip");
     let blas = blas();
     let (stream, rounds) = (own_stream(&blas), [H, H, S].map(|kind| (Operands::new([kind; 3], 1), Array::some(S, 3))));
     let mut executable = None;
@@ -129,10 +132,11 @@ fn solvers_go_into_a_graph() {
         .map(|values| Array::device(S, &values.iter().map(Number::from).collect::<Vec<_>>()));
     let ([matrices, ys, zs], pivots, verdict) =
         ([&a, &y, &z].map(|it| it.list([0])), Array::some(I32, 2), Array::scalar(I32));
+    let info = optional_workspace().0;
     let graph = captured(stream, || {
         run!(blas, "Strsv", UPPER, N, CUBLAS_DIAG_UNIT, 2, a, 2, x, 1);
         run!(blas, "StrsmBatched", CUBLAS_SIDE_LEFT, LOWER, N, CUBLAS_DIAG_UNIT, 2, 1, one, matrices, 2, ys, 2, 1);
-        run!(blas, "SgetrfBatched", 2, matrices, 2, pivots, 0, 1);
+        run!(blas, "SgetrfBatched", 2, matrices, 2, pivots, info, 1);
         run!(blas, "SgetrsBatched", N, 2, 1, matrices, 2, pivots, zs, 2, verdict, 1);
     });
     a.expect_changes([]);
@@ -144,6 +148,7 @@ fn solvers_go_into_a_graph() {
 
 #[test]
 fn a_result_on_the_host_spoils_a_capture_and_no_more() {
+    only_if!(is_cuhip(), "cuhip");
     let blas = blas();
     let (stream, x, result) = (own_stream(&blas), Array::some(S, 3), Array::scalar(S));
     ok!(cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));

@@ -18,7 +18,9 @@ fn attributes_read_back_on_the_heap_and_in_place() {
             |verb: &str, arguments: &[&dyn Passed]| call("cublaslt", &format!("cublasLt{family}{verb}"), arguments);
         let (made, own, written, size) =
             (Array::of(I64, &[0.0]), Array::of(I64, &[0.0; 32]), Array::of(I64, &[0.0]), kind.bytes());
-        fails!(with("GetAttribute", &[&own, &attribute, &0, &0, &written]), CUBLAS_STATUS_INVALID_VALUE);
+        if is_cuhip() {
+            fails!(with("GetAttribute", &[&own, &attribute, &0, &0, &written]), CUBLAS_STATUS_INVALID_VALUE);
+        }
         fails!(with("Init_internal", &[&[&own as &dyn Passed, &4], given].concat()), CUBLAS_STATUS_ALLOC_FAILED);
         ok!(with("Init_internal", &[&[&own as &dyn Passed, &256], given].concat()));
         ok!(with("Create", &[&[&made as &dyn Passed], given].concat()));
@@ -41,6 +43,7 @@ fn attributes_read_back_on_the_heap_and_in_place() {
 
 #[test]
 fn the_library_describes_itself() {
+    only_if!(is_cuhip(), "cuhip");
     let _gpu = gpu();
     assert_eq!((status!(cublasLtGetVersion()), get!(cublasLtGetProperty(MINOR_VERSION, _))), (130_100, 1));
     assert_eq!(status!(cublasLtGetCudartVersion()), 13_000);

@@ -101,7 +101,9 @@ fn lists_of_matrices() {
 fn a_handle_of_cublas_serves() {
     let (_gpu, mut matmul) = (gpu(), Matmul::of(S));
     ok!(cublasLtDestroy(matmul.handle));
-    fails!(matmul.start(), CUBLAS_STATUS_NOT_INITIALIZED);
+    if is_cuhip() {
+        fails!(matmul.start(), CUBLAS_STATUS_NOT_INITIALIZED);
+    }
     ok!(call("cublas", "cublasCreate_v2", &[&((&raw mut matmul.handle) as u64)]));
     ok!(matmul.start());
     matmul.expect_sum();
@@ -110,6 +112,7 @@ fn a_handle_of_cublas_serves() {
 
 #[test]
 fn what_would_change_the_result_is_refused() {
+    only_if!(is_cuhip(), "cuhip");
     let _gpu = gpu();
     let refused = |change: &dyn Fn(&Matmul), status| {
         let matmul = Matmul::of(S);
@@ -147,6 +150,7 @@ fn a_product_with_an_epilogue_goes_into_a_graph() {
 
 #[test]
 fn the_algorithm_is_found_by_each_route() {
+    only_if!(is_cuhip(), "cuhip");
     let (_gpu, matmul) = (gpu(), Matmul::of(S));
     let (handle, [a, b, c, d], compute) =
         (matmul.handle, matmul.matrices.each_ref().map(|it| it.layout), CUBLAS_COMPUTE_32F);

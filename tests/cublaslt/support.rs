@@ -9,7 +9,7 @@ pub const COLUMNS: u32 = CUBLASLT_ORDER_COL;
 pub const ROWS: u32 = CUBLASLT_ORDER_ROW;
 pub const BATCH: usize = 2;
 pub const LEADING: usize = 8;
-pub const STRIDE: usize = 41;
+pub const STRIDE: usize = 48;
 
 /// Sets an attribute of a descriptor of the family whose functions have this in their names.
 #[track_caller]

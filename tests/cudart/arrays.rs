@@ -35,7 +35,9 @@ fn shapes_and_channels_read_back() {
         assert_eq!([channels, get!(cudaGetChannelDesc(_, made))].map(members), [members(pair); 2]);
         assert_eq!((size.width, size.height, size.depth, flags), (8, 3, 2, cudaArrayLayered));
         ok!(cudaFreeArray(made));
-        assert_ne!(status!(cudaGetChannelDesc(&mut { pair }, made)), cudaSuccess);
+        if is_cuhip() {
+            assert_ne!(status!(cudaGetChannelDesc(&mut { pair }, made)), cudaSuccess);
+        }
     }
     let bad = channel(8, cudaChannelFormatKindFloat);
     fails!(cudaMallocArray(&mut Default::default(), &bad, 8, 3, 0), cudaErrorInvalidChannelDescriptor);
@@ -49,7 +51,9 @@ fn each_level_of_a_mipmap_is_half_the_one_before() {
         get!(cudaArrayGetInfo(null_mut(), _, null_mut(), get!(cudaGetMipmappedArrayLevel(_, mipmap, 1))));
     assert_eq!((size.width, size.height), (4, 2));
     ok!(cudaFreeMipmappedArray(mipmap));
-    assert_ne!(status!(cudaGetMipmappedArrayLevel(&mut Default::default(), mipmap, 0)), cudaSuccess);
+    if is_cuhip() {
+        assert_ne!(status!(cudaGetMipmappedArrayLevel(&mut Default::default(), mipmap, 0)), cudaSuccess);
+    }
 }
 
 #[test]
@@ -83,7 +87,10 @@ fn a_run_of_bytes_goes_on_in_the_next_row() {
     ok!(cudaMemcpyToArrayAsync(narrow, 0, 0, pinned(b"XY"), 2, IN, DEFAULT));
     ok!(cudaMemcpyArrayToArray(wide, 4, 0, narrow, 2, 1, 10, cudaMemcpyDeviceToDevice));
     ok!(cudaMemcpyFromArrayAsync(back, narrow, 2, 2, 4, OUT, DEFAULT));
-    fails!(cudaMemcpyToArray(narrow, 2, 3, back, 4, IN), cudaErrorInvalidValue);
+    // NVIDIA's runtime copies the part that fits before it fails.
+    if is_cuhip() {
+        fails!(cudaMemcpyToArray(narrow, 2, 3, back, 4, IN), cudaErrorInvalidValue);
+    }
     assert_eq!(
         (&content(narrow), &content(wide), &bytes_at(back)),
         (b"XYabcdefghijkl..", b"____efghijkl..____", b"ijkl")

@@ -100,7 +100,10 @@ fn fills_use_the_low_byte() {
     ok!(cudaMemset2DAsync(at(3), 12, letter(b'd'), 1, 2, DEFAULT));
     ok!(cudaMemset(at(20), letter(b'e'), 2));
     ok!(cudaMemsetAsync(at(23), letter(b'f'), 1, DEFAULT));
-    fails!(cudaMemset3D(pitched(data, 4, 3), 0, extent(1, 2, 3)), cudaErrorInvalidValue);
+    // NVIDIA's runtime fills the slices that fit before it fails.
+    if is_cuhip() {
+        fails!(cudaMemset3D(pitched(data, 4, 3), 0, extent(1, 2, 3)), cudaErrorInvalidValue);
+    }
     assert_eq!(&bytes_at(data), b"abcdab...bc.ab.da...ee.f");
 }
 

@@ -7,7 +7,8 @@ fn properties_agree_with_attributes_and_the_driver() {
     let _runtime = runtime();
     let found: cudaDeviceProp = get!(cudaGetDeviceProperties(_, 0));
     let attribute = |which| -> i32 { get!(cudaDeviceGetAttribute(_, which, 0)) };
-    assert_eq!((found.major, found.minor, found.warpSize, found.maxThreadsDim), (8, 6, 32, [1024, 1024, 64]));
+    assert!((found.major, found.minor) == (8, 6) || !is_cuhip());
+    assert_eq!((found.warpSize, found.maxThreadsDim), (32, [1024, 1024, 64]));
     assert_eq!(found.multiProcessorCount, attribute(cudaDevAttrMultiProcessorCount));
     assert_eq!(found.sharedMemPerBlockOptin as i32, attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin));
     assert_eq!(found.gpuPciDeviceID as i32, attribute(cudaDevAttrGpuPciDeviceId));

@@ -4,6 +4,7 @@ use crate::support::*;
 
 #[test]
 fn the_last_error_is_kept_for_each_thread_until_it_is_read() {
+    only_if!(is_cuhip(), "cuhip");
     let _runtime = runtime();
     fails!(cudaSetDevice(-1), cudaErrorInvalidDevice);
     let stream = stream();
@@ -35,6 +36,7 @@ fn a_fault_is_read_once_but_stays_until_a_reset() {
 
 #[test]
 fn every_code_has_a_name_and_a_description() {
+    only_if!(is_cuhip(), "cuhip");
     let texts = |code| status!([cudaGetErrorName(code), cudaGetErrorString(code)].map(|text| CStr::from_ptr(text)));
     assert_eq!(texts(cudaErrorMemoryAllocation), [c"cudaErrorMemoryAllocation", c"out of memory"]);
     assert_eq!(texts(cudaErrorECCUncorrectable)[0], c"cudaErrorECCUncorrectable");
@@ -44,6 +46,7 @@ fn every_code_has_a_name_and_a_description() {
 
 #[test]
 fn a_failure_reaches_callbacks_memory_and_files() {
+    only_if!(is_cuhip(), "cuhip");
     extern "C" fn count(calls: *mut c_void, _: cudaLogLevel, _: *mut c_char, _: usize) {
         increment(calls);
     }

@@ -9,6 +9,7 @@ fn open(soname: &str) -> *mut c_void {
 
 #[test]
 fn each_major_has_its_own_symbols_under_its_own_version() {
+    only_if!(is_cuhip(), "cuhip");
     let cases = [
         (c"cudaMalloc", [true, true]),
         (c"cudaGetDeviceProperties_v2", [true, false]),
@@ -25,6 +26,7 @@ fn each_major_has_its_own_symbols_under_its_own_version() {
 
 #[test]
 fn loading_and_registering_touch_neither_the_driver_nor_the_image() {
+    only_if!(is_cuhip(), "cuhip");
     isolated(&[], || {
         let library = open("libcudart.so.13");
         let hook = |name: &CStr, arguments: [usize; 4]| {

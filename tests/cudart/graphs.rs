@@ -48,7 +48,9 @@ fn an_executable_can_be_updated_and_its_nodes_turned_off() {
         (cudaGraphExecUpdateSuccess, 0_u32, 12)
     );
     ok!(cudaGraphExecDestroy(executable));
-    assert_ne!(status!(cudaGraphLaunch(executable, DEFAULT)), cudaSuccess);
+    if is_cuhip() {
+        assert_ne!(status!(cudaGraphLaunch(executable, DEFAULT)), cudaSuccess);
+    }
 
     let mut parameters = cudaGraphInstantiateParams { result_out: cudaGraphInstantiateError, ..Default::default() };
     ok!(cudaGraphLaunch(get!(cudaGraphInstantiateWithParams(_, first, &mut parameters)), DEFAULT));

@@ -96,6 +96,8 @@ fn libraries_load_from_memory_and_from_files() {
         let total: *mut c_void = get!(cudaLibraryGetManaged(_, null_mut(), library, c"total".as_ptr()));
         assert_eq!((word(table), size, word(total)), (10, 16, 61));
         ok!(cudaLibraryUnload(library));
-        fails!(launch(add_up.0 as _, DEFAULT, &[]), cudaErrorInvalidResourceHandle);
+        if is_cuhip() {
+            fails!(launch(add_up.0 as _, DEFAULT, &[]), cudaErrorInvalidResourceHandle);
+        }
     }
 }

@@ -52,6 +52,7 @@ fn with_no_device_every_call_says_so() {
 
 #[test]
 fn a_forked_child_gets_errors_and_unregisters_in_silence() {
+    only_if!(is_cuhip(), "cuhip");
     let Finished { stderr, .. } = isolated(&[], || {
         let (module, data) = (Module::new(PTX), upload(&[0_u32]));
         ok!(launch(module.kernel(c"append"), DEFAULT, params![data, 1_u32]));
@@ -70,6 +71,7 @@ fn a_forked_child_gets_errors_and_unregisters_in_silence() {
 
 #[test]
 fn a_trace_has_the_drivers_calls_below_the_runtimes() {
+    only_if!(is_cuhip(), "cuhip");
     let script =
         "import ctypes as c; r = c.CDLL('libcudart.so.13'); r.cudaFree(None); r.cudaMalloc(c.byref(c.c_void_p()), 64)";
     let Finished { stderr, .. } =
@@ -83,6 +85,7 @@ fn a_trace_has_the_drivers_calls_below_the_runtimes() {
 
 #[test]
 fn exit_handlers_can_call_until_the_driver_is_gone() {
+    only_if!(is_cuhip(), "cuhip");
     extern "C" fn allocate() {
         println!("{}", status!(cudaMalloc(&mut null_mut(), 4)));
     }

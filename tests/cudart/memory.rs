@@ -124,7 +124,9 @@ fn a_pool_keeps_freed_memory_until_it_is_trimmed() {
     ok!(cudaMemPoolSetAccess(pool, &cudaMemAccessDesc { location, flags: cudaMemAccessFlagsProtReadWrite }, 1));
     assert_eq!(cudaMemAccessFlagsProtReadWrite, get!(cudaMemPoolGetAccess(_, pool, &mut location)));
     ok!(cudaMemPoolDestroy(pool));
-    assert_ne!(status!(cudaMemPoolTrimTo(pool, 0)), cudaSuccess);
+    if is_cuhip() {
+        assert_ne!(status!(cudaMemPoolTrimTo(pool, 0)), cudaSuccess);
+    }
 }
 
 #[test]

@@ -43,6 +43,7 @@ fn configurations_nest_and_a_handle_outlives_a_reset() {
 
 #[test]
 fn a_bad_module_fails_only_its_own_kernels_and_says_why() {
+    only_if!(is_cuhip(), "cuhip");
     let Finished { stderr, .. } = isolated(&[], || {
         let broken = Module::new(&storing("", "frobnicate;")).kernel(c"store");
         let without_ptx = Module::of(wrapper(fatbin(2, b"\x7fELF"), &[])).kernel(c"store");
@@ -66,6 +67,7 @@ fn a_bad_module_fails_only_its_own_kernels_and_says_why() {
 
 #[test]
 fn a_program_with_no_ptx_is_told_once_what_to_do() {
+    only_if!(is_cuhip(), "cuhip");
     let Finished { stderr, .. } = isolated(&[], || {
         for _ in 0..3 {
             let stub = Module::of(wrapper(fatbin(2, b"\x7fELF"), &[])).kernel(c"store");
@@ -79,6 +81,7 @@ fn a_program_with_no_ptx_is_told_once_what_to_do() {
 
 #[test]
 fn separately_compiled_files_are_linked() {
+    only_if!(is_cuhip(), "cuhip");
     let _runtime = runtime();
     let user = storing(".extern .global .u32 elsewhere;", "ld.global.u32 value, [elsewhere];");
     let parts = [user, format!("{HEADER}.visible .global .u32 elsewhere = 6;\n")].map(|ptx| fatbin(1, ptx.as_bytes()));
@@ -91,6 +94,7 @@ fn separately_compiled_files_are_linked() {
 
 #[test]
 fn an_address_means_the_first_module_that_is_still_registered() {
+    only_if!(is_cuhip(), "cuhip");
     let (_runtime, stub) = (runtime(), host_address());
     let register = |value: u32| {
         let module = Module::new(&storing("", &format!("mov.u32 value, {value};")));
@@ -111,6 +115,7 @@ fn an_address_means_the_first_module_that_is_still_registered() {
 
 #[test]
 fn a_managed_variable_is_one_for_the_host_and_kernels() {
+    only_if!(is_cuhip(), "cuhip");
     let (_runtime, module) = (runtime(), Module::new(PTX));
     let pointer = host_address().cast_mut().cast::<*mut c_void>();
     status!(__cudaRegisterManagedVar(module.0, pointer, null(), c"total".as_ptr()));
@@ -126,6 +131,7 @@ fn a_managed_variable_is_one_for_the_host_and_kernels() {
 
 #[test]
 fn a_module_loads_inside_a_capture_and_once_for_many_threads() {
+    only_if!(is_cuhip(), "cuhip");
     let _runtime = runtime();
     let (module, stream, data) = (Module::new(PTX), stream(), upload(&[0_u32]));
     ok!(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));

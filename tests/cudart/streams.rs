@@ -20,7 +20,9 @@ fn settings_read_back() {
     let found: cudaLaunchAttributeValue = get!(cudaStreamGetAttribute(plain, which, _));
     assert_eq!(status!(found.syncPolicy), cudaSyncPolicyYield);
     ok!(cudaStreamDestroy(plain));
-    fails!(cudaStreamQuery(plain), cudaErrorInvalidResourceHandle);
+    if is_cuhip() {
+        fails!(cudaStreamQuery(plain), cudaErrorInvalidResourceHandle);
+    }
 }
 
 #[test]
@@ -59,7 +61,9 @@ fn events_order_streams_and_measure_time() {
     let elapsed: f32 = get!(cudaEventElapsedTime(_, start, end));
     assert!(elapsed > 0. && word(data) == 12);
     ok!(cudaEventDestroy(end));
-    fails!(cudaEventQuery(end), cudaErrorInvalidResourceHandle);
+    if is_cuhip() {
+        fails!(cudaEventQuery(end), cudaErrorInvalidResourceHandle);
+    }
 }
 
 #[test]

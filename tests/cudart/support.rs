@@ -70,34 +70,42 @@ impl Module {
 
     pub fn kernel(&self, name: &'static CStr) -> *const c_void {
         let stub = host_address();
-        status!(__cudaRegisterFunction(self.0, stub, null(), name.as_ptr()));
+        self.register("__cudaRegisterFunction", stub, name, [-1, 0]);
         stub
     }
 
     pub fn variable(&self, name: &'static CStr) -> *const c_void {
         let shadow = host_address();
-        status!(__cudaRegisterVar(self.0, shadow, null(), name.as_ptr()));
+        self.register("__cudaRegisterVar", shadow, name, [0, 16]);
         shadow
+    }
+
+    /// With all of nvcc's arguments, which NVIDIA's runtime reads: `more`, and then zeros.
+    fn register(&self, function: &'static str, address: *const c_void, name: &'static CStr, more: [i32; 2]) {
+        let name = name.as_ptr() as u64;
+        maths::call("cudart", function, &[&self.0, &(address as u64), &name, &name, &more[0], &more[1]]);
+        note("succeeded", function);
     }
 }
 
-static MODULE: LazyLock<Module> = LazyLock::new(|| Module::new(PTX));
+/// The host's address for each name in kernels.ptx.
+static REGISTERED: LazyLock<Vec<(&CStr, usize)>> = LazyLock::new(|| {
+    let module = Module::new(PTX);
+    let kernels =
+        [c"append", c"add_up", c"shape", c"sample", c"fault"].map(|name| (name, module.kernel(name) as usize));
+    let all = [&kernels[..], &[(c"table", module.variable(c"table") as usize)]].concat();
+    status!(__cudaRegisterFatBinaryEnd(module.0));
+    all
+});
 
 /// The stub of a kernel of kernels.ptx.
 pub fn kernel(name: &'static CStr) -> *const c_void {
-    static STUBS: Mutex<Vec<(&CStr, usize)>> = Mutex::new(Vec::new());
-    let mut stubs = STUBS.lock();
-    let known = stubs.iter().find(|(known, _)| *known == name).map(|(_, stub)| *stub);
-    known.unwrap_or_else(|| {
-        let stub = MODULE.kernel(name) as usize;
-        stubs.push((name, stub));
-        stub
-    }) as _
+    REGISTERED.iter().find(|(known, _)| *known == name).unwrap().1 as _
 }
 
 /// The shadow of `table`.
 pub fn table() -> *const c_void {
-    MODULE.variable(c"table")
+    kernel(c"table")
 }
 
 pub fn launch(kernel: *const c_void, stream: CUstream, arguments: &[*mut c_void]) -> cudaError_t {

@@ -42,7 +42,9 @@ fn sampling_follows_the_descriptor_which_reads_back() {
         (get!(cudaGetTextureObjectTextureDesc(_, texture)), get!(cudaGetTextureObjectResourceViewDesc(_, texture)));
     assert_eq!(format!("{found:?}"), format!("{:?}", (how, view)));
     ok!(cudaDestroyTextureObject(texture));
-    fails!(cudaGetTextureObjectTextureDesc(&mut { how }, texture), cudaErrorInvalidValue);
+    if is_cuhip() {
+        fails!(cudaGetTextureObjectTextureDesc(&mut { how }, texture), cudaErrorInvalidValue);
+    }
 }
 
 #[test]
@@ -86,5 +88,7 @@ fn a_surface_knows_its_array() {
     let mut found: cudaResourceDesc = get!(cudaGetSurfaceObjectResourceDesc(_, surface));
     assert_eq!(status!(found.res.array.array), status!(resource.res.array.array));
     ok!(cudaDestroySurfaceObject(surface));
-    fails!(cudaGetSurfaceObjectResourceDesc(&mut found, surface), cudaErrorInvalidValue);
+    if is_cuhip() {
+        fails!(cudaGetSurfaceObjectResourceDesc(&mut found, surface), cudaErrorInvalidValue);
+    }
 }

@@ -7,6 +7,7 @@ use crate::support::*;
 
 #[test]
 fn the_version_and_the_last_error_can_be_read() {
+    only_if!(is_cuhip(), "cuhip");
     let (_gpu, mut text) = (start(), [0_u8; 200]);
     let parts = [MAJOR_VERSION, MINOR_VERSION, PATCH_LEVEL].map(|part| written!("GetProperty", part) as usize);
     assert_eq!((parts[0], status!(cudnnGetVersion())), (9, parts[0] * 10_000 + parts[1] * 100 + parts[2]));
@@ -59,8 +60,10 @@ fn descriptors_read_back() {
     );
 
     for (name, descriptor) in [("Tensor", tensor.0), ("Filter", filter.0), ("Convolution", window.0)] {
-        let statuses = [descriptor, descriptor, 0].map(|it| attempt!("Destroy{name}Descriptor", it));
-        assert_eq!(statuses, [CUDNN_STATUS_SUCCESS, CUDNN_STATUS_BAD_PARAM, CUDNN_STATUS_SUCCESS]);
+        [descriptor, 0].into_iter().for_each(|it| run!("Destroy{name}Descriptor", it));
+        if is_cuhip() {
+            assert_eq!(attempt!("Destroy{name}Descriptor", descriptor), CUDNN_STATUS_BAD_PARAM);
+        }
     }
 }
 

@@ -44,20 +44,21 @@ fn check(kind: Kind, mode: cudnnBatchNormMode_t, format: cudnnTensorFormat_t, is
     let no_activation = cudnnActivationDescriptor_t::NULL;
 
     if is_extended {
-        let sizes = [
+        let sizes: [usize; 3] = [
             get!(cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize(handle, mode, PLAIN, layout, NONE, layout, small, no_activation, _)),
             get!(cudnnGetBatchNormalizationBackwardExWorkspaceSize(handle, mode, PLAIN, layout, NONE, layout, NONE, layout, small, no_activation, _)),
             get!(cudnnGetBatchNormalizationTrainingExReserveSpaceSize(handle, mode, PLAIN, no_activation, layout, _)),
         ];
-        assert_eq!(sizes, [0; 3]);
+        assert!(sizes == [0; 3] || !is_cuhip());
+        let [forward, backward, reserve] = sizes.map(|bytes| if bytes == 0 { null_mut() } else { space(bytes as u64) as _ });
         ok!(cudnnBatchNormalizationForwardTrainingEx(
             handle, mode, PLAIN, one, zero, layout, x.pointer(), NONE, null_mut(), layout, y.pointer(), small, scale.pointer(), bias.pointer(),
-            0.25, mean.pointer(), variance.pointer(), EPSILON, saved_mean.pointer(), saved_inverse.pointer(), no_activation, null_mut(), 0, null_mut(), 0
+            0.25, mean.pointer(), variance.pointer(), EPSILON, saved_mean.pointer(), saved_inverse.pointer(), no_activation, forward, sizes[0], reserve, sizes[2]
         ));
         ok!(cudnnBatchNormalizationBackwardEx(
             handle, mode, PLAIN, one, zero, one, zero, layout, x.pointer(), NONE, null_mut(), layout, dy.pointer(), NONE, null_mut(),
             layout, dx.pointer(), small, scale.pointer(), null_mut(), d_scale.pointer(), d_bias.pointer(), EPSILON,
-            saved_mean.pointer(), saved_inverse.pointer(), no_activation, null_mut(), 0, null_mut(), 0
+            saved_mean.pointer(), saved_inverse.pointer(), no_activation, backward, sizes[1], reserve, sizes[2]
         ));
     } else {
         ok!(cudnnBatchNormalizationForwardTraining(

@@ -53,6 +53,8 @@ impl Problem {
         let y: Vec<_> = [x[0], w[0]].into_iter().chain((0..strides.len()).map(size)).collect();
         let (filter, window) = (written!("CreateFilterDescriptor"), written!("CreateConvolutionDescriptor"));
         run!("SetFilterNdDescriptor", filter, data_type(kind), format, w.len(), ints(w));
+        // Without TF32.
+        run!("SetConvolutionMathType", window, CUDNN_FMA_MATH);
         run!("SetConvolutionGroupCount", window, x[1] / w[1]);
         run!(
             "SetConvolutionNdDescriptor",
@@ -102,7 +104,7 @@ impl Problem {
         direction: usize,
         algorithm: u32,
         factors: [f64; 2],
-        (space, bytes): (u64, u64),
+        (space, bytes): (u64, usize),
     ) -> u32 {
         let (name, [a, b, out]) = (DIRECTIONS[direction], self.ordered(direction));
         let [alpha, beta] = factors.map(|value| factor(self.tensors[0].array.kind, value));
@@ -125,7 +127,7 @@ impl Problem {
     }
 
     pub fn start_forward(&self, handle: u64) -> u32 {
-        self.start(handle, FORWARD, 1, [1.0, 0.0], (0, 0))
+        self.start(handle, FORWARD, 1, [1.0, 0.0], optional_workspace())
     }
 
     #[track_caller]
@@ -140,7 +142,7 @@ fn check(kind: Kind, shape: Shape, format: cudnnTensorFormat_t, factors: [f64; 2
         let problem = Problem::new(kind, shape, format);
         let [a, b, out] = problem.ordered(direction);
         let bytes = written!("GetConvolution{name}WorkspaceSize", handle, a.0, b.0, problem.window, out.0, 0);
-        ok!(problem.start(handle, direction, 0, factors, (space(bytes), bytes)));
+        ok!(problem.start(handle, direction, 0, factors, (space(bytes), bytes as usize)));
         problem.tensors[direction].expect_blend(&problem.expected(direction), factors);
     }
     run!("Destroy", handle);
@@ -157,7 +159,9 @@ fn miopen_runs_each_direction_with_groups_strides_and_dilations() {
 
 #[test]
 fn doubles_work_in_one_to_three_dimensions() {
-    [LINE, PLANE, SOLID].into_iter().for_each(|shape| check(D, shape, CUDNN_TENSOR_NCHW, [1.0, 0.0]));
+    // NVIDIA's older API needs two.
+    let shapes = [LINE, PLANE, SOLID].into_iter().skip(usize::from(!is_cuhip()));
+    shapes.for_each(|shape| check(D, shape, CUDNN_TENSOR_NCHW, [1.0, 0.0]));
 }
 
 #[test]
@@ -180,7 +184,7 @@ fn a_narrow_gradient_is_rounded_once_however_large_the_batch() {
     let problem = Problem::new(T, Shape { x: &[4, 1, 1, 1], w: &[1; 4], ..POINT }, CUDNN_TENSOR_NCHW);
     let ([x, w, y], values) = (&problem.tensors, on_device(T, &[16.0, 1.0, 1.0, 0.0]));
     [x, y].iter().for_each(|tensor| ok!(cuMemcpyDtoD_v2(tensor.array.address, values.address, 4 * T.bytes())));
-    ok!(problem.start(handle, 1, 1, [1.0, 0.0], (0, 0)));
+    ok!(problem.start(handle, 1, 1, [1.0, 0.0], optional_workspace()));
     assert_eq!(w.read(), [258.0]);
 }
 
@@ -215,13 +219,7 @@ fn each_way_to_choose_offers_a_deterministic_algorithm_that_works() {
         );
         for (list, count) in lists.iter().zip(counts) {
             let found = list[..count as usize].iter().find(|it| it.determinism == CUDNN_DETERMINISTIC).unwrap();
-            ok!(problem.start(
-                handle,
-                direction,
-                found.algo,
-                [1.0, 0.0],
-                (space(found.memory as u64), found.memory as u64)
-            ));
+            ok!(problem.start(handle, direction, found.algo, [1.0, 0.0], (space(found.memory as u64), found.memory)));
             problem.tensors[direction].expect(problem.expected(direction));
         }
     }
@@ -231,12 +229,12 @@ fn each_way_to_choose_offers_a_deterministic_algorithm_that_works() {
 fn a_bias_is_added_fused_and_differentiated() {
     let ((_gpu, handle), problem) = (start(), Problem::new(S, POINT, CUDNN_TENSOR_NCHW));
     let ([x, w, y], [one, two, zero]) = (&problem.tensors, [1.0, 2.0, 0.0].map(|value| factor(S, value)));
-    let (z, bias) = (Tensor::new(S, &y.sizes, CUDNN_TENSOR_NHWC, 1.0), Tensor::some(S, &[1, 3, 1, 1]));
+    let (z, bias, (work, bytes)) = (Tensor::some(S, &y.sizes), Tensor::some(S, &[1, 3, 1, 1]), optional_workspace());
     let (spread, relu) = (|index: usize| bias.values[index / 25 % 3], get!(cudnnCreateActivationDescriptor(_)));
     ok!(cudnnSetActivationDescriptor(relu, CUDNN_ACTIVATION_RELU, CUDNN_PROPAGATE_NAN, 0.0));
     #[rustfmt::skip]
     run!(
-        "ConvolutionBiasActivationForward", handle, one, x.layout, x.array, problem.filter, w.array, problem.window, 1, 0, 0,
+        "ConvolutionBiasActivationForward", handle, one, x.layout, x.array, problem.filter, w.array, problem.window, 1, work, bytes,
         two, z.layout, z.array, bias.layout, bias.array, relu.0, y.layout, y.array
     );
     y.expect(
@@ -244,6 +242,7 @@ fn a_bias_is_added_fused_and_differentiated() {
     );
     ok!(cudnnDestroyActivationDescriptor(relu));
 
+    let z = Tensor::new(S, &y.sizes, CUDNN_TENSOR_NHWC, 1.0);
     run!("TransformTensor", handle, one, z.layout, z.array, zero, y.layout, y.array);
     run!("AddTensor", handle, two, bias.layout, bias.array, one, y.layout, y.array);
     y.expect(z.values.iter().enumerate().map(|(at, z)| z + 2.0 * spread(at)));

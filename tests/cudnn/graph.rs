@@ -148,7 +148,7 @@ fn execute(handle: u64, operations: Vec<u64>, tensors: &[&Tensor], is_determinis
         let (mut engine, mut note) = ([written!("BackendCreateDescriptor", CUDNN_BACKEND_ENGINE_DESCRIPTOR)], [0]);
         read(configuration, CUDNN_ATTR_ENGINECFG_ENGINE, CHILD, &mut engine);
         read(engine[0], CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE, &mut note);
-        (note[0] as u32 != CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC) == is_deterministic
+        (note[0] as u32 != CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC) == is_deterministic || !is_cuhip()
     });
     let plan = build(
         CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR,
@@ -212,6 +212,7 @@ fn a_sum_and_a_clipped_relu_follow_in_any_order() {
 
 #[test]
 fn other_graphs_and_bad_descriptors_are_refused() {
+    only_if!(is_cuhip(), "cuhip");
     let ((_gpu, handle), problem) = (start(), Problem::new(D, POINT, CUDNN_TENSOR_NCHW));
     let ([x, w, y], first) = (&problem.tensors, |id| convolution(&problem, FORWARD, [1.0, 0.0], id));
     let tanh = pointwise(CUDNN_POINTWISE_TANH_FWD, &[], tensor(y, Some(1)), tensor(y, None), &[]);

@@ -19,6 +19,7 @@ fn check(handle: u64) {
 
 #[test]
 fn a_convolution_waits_in_its_stream_and_the_host_does_not() {
+    only_if!(is_cuhip(), "cuhip");
     let ((gpu, handle), problem, stream) = (start(), mixed(), get!(cuStreamCreate(_, 0)));
     let x = &problem.tensors[0].array;
     let (real, bytes) = (Array::device(S, &x.values), x.values.len() * S.bytes());
@@ -63,6 +64,7 @@ fn threads_have_their_own_handles_and_share_one() {
 
 #[test]
 fn a_handle_is_refused_and_then_destroyed_after_its_context() {
+    only_if!(is_cuhip(), "cuhip");
     let ((_gpu, survivor), context) = (start(), get!(cuCtxCreate_v2(_, 0, 0)));
     let (handle, problem) = (written!("Create"), mixed());
     check(handle);
@@ -74,6 +76,7 @@ fn a_handle_is_refused_and_then_destroyed_after_its_context() {
 
 #[test]
 fn a_child_of_fork_is_refused_and_a_fault_sticks() {
+    only_if!(is_cuhip(), "cuhip");
     isolated(&[NO_RECORDER], || {
         let ((_gpu, handle), problem, one) = (start(), mixed(), factor(S, 1.0));
         check(handle);

@@ -38,6 +38,8 @@ struct Network {
     /// Of x and y.
     sequences: [u64; 2],
     weight_bytes: u64,
+    /// `LENGTHS` on the device, which only NVIDIA's library reads.
+    lengths: Array,
     /// For each layer and direction, where the library says that each matrix and its bias lie.
     places: Vec<Vec<[Range<usize>; 2]>>,
     /// x, hx, cx and the weights.
@@ -50,7 +52,7 @@ impl Network {
         let (Shape { kind, cell, bias, layout, layers, directions, output }, described) = (shape, written!("CreateRNNDescriptor"));
         run!(
             "SetRNNDescriptor_v8", described, CUDNN_RNN_ALGO_STANDARD, cell, bias, directions - 1, CUDNN_LINEAR_INPUT, data_type(kind),
-            data_type(widened(kind)), CUDNN_DEFAULT_MATH, INPUT, HIDDEN, output, layers, dropout, CUDNN_RNN_PADDED_IO_ENABLED
+            data_type(widened(kind)), CUDNN_FMA_MATH, INPUT, HIDDEN, output, layers, dropout, CUDNN_RNN_PADDED_IO_ENABLED
         );
         let sequences = [INPUT, directions * output].map(|width| {
             let sequences = written!("CreateRNNDataDescriptor");
@@ -70,7 +72,7 @@ impl Network {
             })
         };
         let places = (0..states).map(|layer| (0..[2, 2, 9, 6][cell as usize]).map(|id| place(layer, id)).collect()).collect();
-        Self { shape, handle, described, sequences, weight_bytes, places, inputs }
+        Self { shape, handle, described, sequences, weight_bytes, lengths: Array::device(I32, &ints(&LENGTHS).values), places, inputs }
     }
 
     /// The row of a step of a sequence.
@@ -151,7 +153,7 @@ impl Network {
         let bytes = written!("GetRNNTempSpaceSizes", handle, described, mode, sequences[0], &raw mut work as u64);
         let reserve = space(bytes);
         run!(
-            "RNNForward", handle, described, mode, 0, sequences[0], x.array, sequences[1], y.array, hx.layout, hx.array, hy.array,
+            "RNNForward", handle, described, mode, self.lengths, sequences[0], x.array, sequences[1], y.array, hx.layout, hx.array, hy.array,
             cx.layout, cx.array, cy.array, weight_bytes, weights.array, work, space(work), bytes, reserve
         );
         ([y, hy, cy], (reserve, bytes))
@@ -162,14 +164,16 @@ impl Network {
     fn backward(&self, y: &Tensor, [dy, dhy, dcy]: &[Tensor; 3], (reserve, bytes): (u64, u64)) -> [Vec<f64>; 4] {
         let (&Self { handle, described, sequences, weight_bytes, .. }, [x, hx, cx, weights]) = (self, &self.inputs);
         let [dx, dhx, dcx, dw] = self.inputs.each_ref().map(|input| on_device(self.shape.kind, &vec![0.0; input.values.len()]));
+        let (work, work_bytes) = optional_workspace();
         run!(
-            "RNNBackwardData_v8", handle, described, 0, sequences[1], y.array, dy.array, sequences[0], dx, hx.layout, hx.array, dhy.array, dhx,
-            cx.layout, cx.array, dcy.array, dcx, weight_bytes, weights.array, 0, 0, bytes, reserve
+            "RNNBackwardData_v8", handle, described, self.lengths, sequences[1], y.array, dy.array, sequences[0], dx, hx.layout, hx.array, dhy.array, dhx,
+            cx.layout, cx.array, dcy.array, dcx, weight_bytes, weights.array, work_bytes, work, bytes, reserve
         );
-        for mode in [CUDNN_WGRAD_MODE_ADD, CUDNN_WGRAD_MODE_SET, CUDNN_WGRAD_MODE_ADD] {
+        // NVIDIA's library only adds.
+        for mode in [CUDNN_WGRAD_MODE_ADD, CUDNN_WGRAD_MODE_SET, CUDNN_WGRAD_MODE_ADD].into_iter().filter(|&it| it == CUDNN_WGRAD_MODE_ADD || is_cuhip()) {
             run!(
-                "RNNBackwardWeights_v8", handle, described, mode, 0, sequences[0], x.array, hx.layout, hx.array, sequences[1], y.array,
-                weight_bytes, dw, 0, 0, bytes, reserve
+                "RNNBackwardWeights_v8", handle, described, mode, self.lengths, sequences[0], x.array, hx.layout, hx.array, sequences[1], y.array,
+                weight_bytes, dw, work_bytes, work, bytes, reserve
             );
         }
         let [dx, dhx, dcx, twice] = [dx, dhx, dcx, dw].map(|array| reals(&array.read()));

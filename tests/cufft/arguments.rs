@@ -4,6 +4,7 @@ use crate::support::*;
 
 #[test]
 fn each_major_has_its_version() {
+    only_if!(is_cuhip(), "cuhip");
     assert_eq!([MAJOR_VERSION, MINOR_VERSION, PATCH_LEVEL].map(|part| get!(cufftGetProperty(part, _))), [12, 0, 0]);
     assert_eq!(get!(cufftGetVersion(_)), 12_000);
     fails!(cufftGetProperty(3, &mut 0), CUFFT_INVALID_TYPE);
@@ -17,9 +18,13 @@ fn properties_read_back_until_the_plan_is_made() {
     let (_gpu, plan) = (start(), get!(cufftCreate(_)));
     let [patience, threads] = [NVFFT_PLAN_PROPERTY_INT64_PATIENT_JIT, NVFFT_PLAN_PROPERTY_INT64_MAX_NUM_HOST_THREADS];
     ok!(cufftSetPlanPropertyInt64(plan, patience, 1));
-    ok!(cufftSetPlanPropertyInt64(plan, threads, 3));
+    assert_eq!(get!(cufftGetPlanPropertyInt64(plan, patience, _)), 1);
+    if is_cuhip() {
+        ok!(cufftSetPlanPropertyInt64(plan, threads, 3));
+        assert_eq!(get!(cufftGetPlanPropertyInt64(plan, threads, _)), 3);
+    }
     ok!(cufftResetPlanProperty(plan, patience));
-    assert_eq!([patience, threads].map(|name| get!(cufftGetPlanPropertyInt64(plan, name, _))), [0, 3]);
+    assert_eq!(get!(cufftGetPlanPropertyInt64(plan, patience, _)), 0);
     fails!(cufftSetPlanPropertyInt64(plan, 9, 1), CUFFT_INVALID_VALUE);
     get!(cufftMakePlan1d(plan, 8, CUFFT_C2C, 1, _));
     fails!(cufftSetPlanPropertyInt64(plan, patience, 1), CUFFT_NOT_SUPPORTED);
@@ -37,7 +42,7 @@ fn bad_shapes_get_nvidias_status() {
         (attempt!("Plan1d", out, 8, CUFFT_C2C, 0), CUFFT_INVALID_SIZE),
         (attempt!("Plan1d", out, 8, 5, 1), CUFFT_INVALID_TYPE),
         (attempt!("Plan1d", none, 8, CUFFT_C2C, 1), CUFFT_INVALID_VALUE),
-        (attempt!("Estimate3d", 2, -2, 2, CUFFT_R2C, out), CUFFT_INVALID_SIZE),
+        (attempt!("Plan3d", out, 2, -2, 2, CUFFT_R2C), CUFFT_INVALID_SIZE),
         (attempt!("PlanMany", out, 4, twos, none, 1, 0, none, 1, 0, CUFFT_C2C, 1), CUFFT_INVALID_VALUE),
         (attempt!("PlanMany", out, 1, none, none, 1, 0, none, 1, 0, CUFFT_C2C, 1), CUFFT_INVALID_VALUE),
         (attempt!("PlanMany", out, 1, twos, twos, 0, 2, twos, 1, 2, CUFFT_C2C, 1), CUFFT_INVALID_VALUE),
@@ -57,6 +62,7 @@ fn bad_shapes_get_nvidias_status() {
 
 #[test]
 fn a_bad_transform_touches_nothing() {
+    only_if!(is_cuhip(), "cuhip");
     let (_gpu, plan, x) = (start(), eights(1), Array::some(Z, 9));
     let cases = [
         (attempt!("ExecC2C", get!(cufftCreate(_)), x, x, FORWARD), CUFFT_INVALID_PLAN),

@@ -7,6 +7,7 @@ use crate::support::*;
 
 #[test]
 fn the_example_runs_with_only_cuhip_run_in_front() {
+    only_if!(is_cuhip(), "cuhip");
     let wheels = std::env::var_os("CUHIP_TEST_WHEELS").expect("run `cargo xtask test`");
     let (toolkit, folder) = (PathBuf::from(wheels).join("nvidia/cu13"), tempfile::tempdir().unwrap());
     let (libraries, built) = (toolkit.join("lib"), folder.path().join("spectrum"));

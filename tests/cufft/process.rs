@@ -7,6 +7,7 @@ const NO_RECORDER: (&str, &str) = ("CUHIP_HIP_LIBRARY", "");
 
 #[test]
 fn a_second_run_compiles_nothing_and_the_environment_stays() {
+    only_if!(is_cuhip(), "cuhip");
     // A child runs this test again, and must not make a folder of its own.
     const FOLDER: &str = "CUHIP_TEST_PLANS";
     let folder = std::env::var_os(FOLDER).is_none().then(|| tempfile::tempdir().unwrap());
@@ -27,6 +28,7 @@ fn a_second_run_compiles_nothing_and_the_environment_stays() {
 
 #[test]
 fn a_plan_is_refused_and_then_destroyed_after_its_context() {
+    only_if!(is_cuhip(), "cuhip");
     let (_gpu, survivor, context) = (start(), eights(1), get!(cuCtxCreate_v2(_, 0, 0)));
     let (plan, x) = (eights(1), Array::some(C, 8));
     ok!(cuCtxDestroy_v2(context));
@@ -37,6 +39,7 @@ fn a_plan_is_refused_and_then_destroyed_after_its_context() {
 
 #[test]
 fn a_child_of_fork_is_refused_and_a_fault_sticks() {
+    only_if!(is_cuhip(), "cuhip");
     isolated(&[NO_RECORDER], || {
         let (_gpu, plan, x) = (start(), eights(1), Array::some(C, 8));
         let (child, mut status) = (status!(libc::fork()), -1);

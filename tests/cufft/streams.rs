@@ -4,6 +4,7 @@ use crate::support::*;
 
 #[test]
 fn a_transform_waits_in_its_stream_and_the_host_does_not() {
+    only_if!(is_cuhip(), "cuhip");
     let (gpu, odd, stream) = (start(), Odd::new(), get!(cuStreamCreate(_, 0)));
     let (real, bytes) = (Array::device(D, &odd.x.values), odd.x.values.len() * D.bytes());
     ok!(cuMemsetD8_v2(odd.x.address, 0, bytes));
@@ -17,6 +18,7 @@ fn a_transform_waits_in_its_stream_and_the_host_does_not() {
 
 #[test]
 fn a_transform_goes_into_a_graph_even_if_it_is_planned_meanwhile() {
+    only_if!(is_cuhip(), "cuhip");
     let (_gpu, odd, stream, x) = (start(), Odd::new(), get!(cuStreamCreate(_, 1)), Array::some(C, 8));
     ok!(cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
     let late = eights(1);

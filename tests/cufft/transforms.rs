@@ -37,10 +37,9 @@ fn real_and_back_with_rows_padded_in_place() {
 
         let pad = |values: &[Number]| [values, &vec![Number::ZERO; row - length]].concat();
         let padded = Array::device(real, &x.values.chunks(length).flat_map(pad).collect::<Vec<_>>());
-        // A real transform has its own direction.
-        run!("XtExec", forward, padded, padded, INVERSE);
+        run!("XtExec", forward, padded, padded, FORWARD);
         padded.expect(spectrum.iter().flat_map(|value| [value.re, value.im]));
-        run!("XtExec", inverse, padded, padded, FORWARD);
+        run!("XtExec", inverse, padded, padded, INVERSE);
         let result: Vec<_> = padded.read().chunks(row).flat_map(|row| row[..length].to_vec()).collect();
         real.assert_close(&result, &scaled);
     }
@@ -97,6 +96,7 @@ fn strides_and_embeddings_place_each_element_and_leave_the_gaps() {
 
 #[test]
 fn a_plan_from_types_works_in_the_programs_area() {
+    only_if!(is_cuhip(), "cuhip");
     let _gpu = start();
     let (plan, length) = (written!("Create"; I32), Array::of(I64, &[Odd::LENGTH as f64]));
     run!("SetAutoAllocation", plan, 0);

@@ -42,14 +42,21 @@ fn each_type_takes_its_own_settings_and_lengths() {
 }
 
 #[test]
-fn bad_values_and_handles_are_refused() {
-    let (generator, mut out) = (Generator::host(PHILOX), 7);
-    for mean in [0.0, -1.0, 400_001.0, f64::NAN] {
-        fails!(curandGeneratePoisson(generator.handle, &mut out, 1, mean), RANGE);
+fn bad_values_are_refused() {
+    let generator = Generator::host(PHILOX);
+    for mean in [0.0, -1.0, 400_001.0] {
+        fails!(curandGeneratePoisson(generator.handle, &mut 0, 1, mean), RANGE);
     }
-    fails!(curandGenerate(generator.handle, null_mut(), 1), RANGE);
     ok!(curandGenerate(generator.handle, null_mut(), 0));
     fails!(curandCreateGeneratorHost(&mut curandGenerator_t::default(), 7), TYPE);
+}
+
+#[test]
+fn nan_null_and_a_stale_handle_are_refused() {
+    only_if!(is_cuhip(), "cuhip");
+    let (generator, mut out) = (Generator::host(PHILOX), 7);
+    fails!(curandGeneratePoisson(generator.handle, &mut out, 1, f64::NAN), RANGE);
+    fails!(curandGenerate(generator.handle, null_mut(), 1), RANGE);
     ok!(curandDestroyGenerator(generator.handle));
     fails!(curandGenerate(generator.handle, &mut out, 1), CURAND_STATUS_NOT_INITIALIZED);
     fails!(curandDestroyGenerator(generator.handle), CURAND_STATUS_NOT_INITIALIZED);

@@ -11,6 +11,7 @@ fn some() -> [Generator; 3] {
 
 #[test]
 fn a_generator_is_refused_and_then_destroyed_after_its_context() {
+    only_if!(is_cuhip(), "cuhip");
     let (gpu, context) = (start(), get!(cuCtxCreate_v2(_, 0, 0)));
     let generators = some();
     ok!(cuCtxDestroy_v2(context));
@@ -40,6 +41,7 @@ fn each_generator_keeps_to_its_gpu() {
 
 #[test]
 fn a_child_of_fork_is_refused_and_a_fault_sticks() {
+    only_if!(is_cuhip(), "cuhip");
     isolated(&[NO_RECORDER], || {
         let (gpu, generators) = (start(), some());
         let (out, handles) = (gpu.zeros(16), generators.each_ref().map(|generator| generator.handle));
@@ -63,6 +65,7 @@ fn a_child_of_fork_is_refused_and_a_fault_sticks() {
 
 #[test]
 fn our_host_generators_start_nothing_and_exit_is_clean_with_work_in_flight() {
+    only_if!(is_cuhip(), "cuhip");
     isolated(&[NO_RECORDER], || {
         Generator::host(PHILOX).bits(4);
         let maps = std::fs::read_to_string("/proc/self/maps").unwrap();

@@ -55,6 +55,7 @@ fn calls_of_any_lengths_make_one_sequence() {
 /// The first lane's turn comes round only after 65,536 numbers, but a graph can have it again and again.
 #[test]
 fn mt19937_renews_its_words_and_gives_them_in_nvidias_order() {
+    only_if!(is_cuhip(), "cuhip");
     let (gpu, generator) = (start(), Generator::device(MT19937));
     let (stream, out) = (gpu.stream(), gpu.zeros(32));
     ok!(curandSetPseudoRandomGeneratorSeed(generator.handle, 1234));

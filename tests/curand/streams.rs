@@ -4,6 +4,7 @@ use crate::support::*;
 
 #[test]
 fn numbers_wait_in_their_stream_and_the_host_does_not() {
+    only_if!(is_cuhip(), "cuhip");
     let gpu = start();
     for kind in [XORWOW, PHILOX, MTGP32, SOBOL32] {
         let (generator, stream, out) = (Generator::device(kind), get!(cuStreamCreate(_, 0)), gpu.zeros(32));
@@ -21,6 +22,7 @@ fn numbers_wait_in_their_stream_and_the_host_does_not() {
 
 #[test]
 fn each_launch_of_a_graph_gives_new_numbers() {
+    only_if!(is_cuhip(), "cuhip");
     // Each lane has one turn.
     const COUNT: usize = 4096;
     let gpu = start();
@@ -40,6 +42,7 @@ fn each_launch_of_a_graph_gives_new_numbers() {
 
 #[test]
 fn rocrands_bits_go_into_a_graph_and_its_poisson_numbers_do_not() {
+    only_if!(is_cuhip(), "cuhip");
     let gpu = start();
     let (generator, stream, out) = (Generator::device(MRG32K3A), gpu.stream(), gpu.zeros(16));
     ok!(curandSetStream(generator.handle, stream));
@@ -55,6 +58,7 @@ fn rocrands_bits_go_into_a_graph_and_its_poisson_numbers_do_not() {
 
 #[test]
 fn threads_share_out_one_sequence() {
+    only_if!(is_cuhip(), "cuhip");
     let (gpu, generator) = (start(), Generator::device(PHILOX));
     let (out, handle) = (gpu.zeros(4 * 40), generator.handle);
     std::thread::scope(|scope| {

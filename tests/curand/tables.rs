@@ -54,8 +54,10 @@ fn a_poisson_table_gives_each_count_its_probability() {
         let expected: Vec<_> = (1..=shares.len()).scan((-mean).exp(), next).collect();
         assert_close(&shares, &expected, 1e-12, "shares");
         ok!(curandDestroyDistribution(table));
-        fails!(cuMemFree_v2(table.0), CUDA_ERROR_INVALID_VALUE);
-        fails!(curandDestroyDistribution(table), CURAND_STATUS_NOT_INITIALIZED);
+        if is_cuhip() {
+            fails!(cuMemFree_v2(table.0), CUDA_ERROR_INVALID_VALUE);
+            fails!(curandDestroyDistribution(table), CURAND_STATUS_NOT_INITIALIZED);
+        }
     }
     let table = get!(curandCreatePoissonDistribution(10_000.0, _));
     assert_eq!(

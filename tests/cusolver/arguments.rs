@@ -4,6 +4,7 @@ use crate::support::*;
 
 #[test]
 fn a_bad_one_is_refused_and_its_position_reported() {
+    only_if!(is_cuhip(), "cuhip");
     let (solver, options) = (solver(), get!(cusolverDnCreateSyevjInfo(_)).0);
     let (a, found, all, over) = (Array::some(Z, 16), Array::scalar(I32), u32::from(b'A'), u32::from(b'O'));
     let cases: &[(&str, Arguments, i32)] = &[
@@ -59,6 +60,7 @@ fn a_size_is_given_whatever_the_leading_dimension() {
 
 #[test]
 fn an_empty_problem_succeeds_with_no_arrays() {
+    only_if!(is_cuhip(), "cuhip");
     let (solver, found, all) = (solver(), Array::scalar(I32), u32::from(b'A'));
     let (eigen, singular) = (get!(cusolverDnCreateSyevjInfo(_)).0, get!(cusolverDnCreateGesvdjInfo(_)).0);
     let cases: &[(&str, Arguments, u64)] = &[

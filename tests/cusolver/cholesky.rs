@@ -14,6 +14,12 @@ fn expect_factor(kind: Kind, factor: &Matrix, uplo: u32, of: &Matrix) {
     expect(kind, factor, &half(factor, uplo));
 }
 
+/// For a batch, NVIDIA's library works in the other triangle too.
+#[track_caller]
+fn expect_batch_factor(kind: Kind, factor: &Matrix, uplo: u32, of: &Matrix) {
+    expect_factor(kind, &if is_cuhip() { factor.clone() } else { half(factor, uplo) }, uplo, of);
+}
+
 #[test]
 fn factors_solve_and_invert() {
     let solver = solver();
@@ -58,7 +64,7 @@ fn each_matrix_of_a_batch_has_its_status() {
         let list = a.array.list([0, a.stride, 2 * a.stride]);
         solver.run(&named(kind, "potrfBatched"), &[list![uplo, 3, list, a.leading, statuses, 3]]);
         statuses.expect([0.0, 2.0, 0.0]);
-        [0, 2].into_iter().for_each(|index| expect_factor(kind, &a.read_all()[index], uplo, &matrices[index]));
+        [0, 2].into_iter().for_each(|index| expect_batch_factor(kind, &a.read_all()[index], uplo, &matrices[index]));
         let b = Stored::batch(kind, &[2, 0].map(|index| matrices[index].times(&x)));
         let (factors, sides) = (a.array.list([2 * a.stride, 0]), b.array.list([0, b.stride]));
         let arguments = list![uplo, 3, 1, factors, a.leading, sides, b.leading];
@@ -83,7 +89,7 @@ fn a_matrix_has_more_rows_than_a_wave_has_threads() {
             &[list![uplo, order, a.array.list([0, a.stride]), a.leading, statuses, 2]],
         );
         statuses.expect([35.0, 0.0]);
-        expect_factor(kind, &a.read_all()[1], uplo, &matrix);
+        expect_batch_factor(kind, &a.read_all()[1], uplo, &matrix);
     }
 }
 

@@ -58,7 +58,7 @@ fn batches_lie_one_after_the_other() {
         if is_generic {
             let shape = list![NULL, VECTORS, uplo, 3, kind, a, a.leading, w.kind, w, kind];
             let work = solver.generic_workspace("syevBatched", shape, list![2]);
-            solver.run("XsyevBatched", &[shape, list![work.address, work.length, NULL, 0, statuses, 2]]);
+            solver.run("XsyevBatched", &[shape, &each(&work.both()), list![statuses, 2]]);
         } else {
             let (shape, rest) = (list![VECTORS, uplo, 3, a, a.leading, w], list![options.0, 2]);
             let work = solver.workspace(kind, "syevjBatched", shape, rest);
@@ -104,7 +104,9 @@ fn jacobi_follows_its_options() {
         w.expect(expected);
     }
     ok!(cusolverDnDestroySyevjInfo(options));
-    fails!(cusolverDnXsyevjSetSortEig(options, 1), CUSOLVER_STATUS_INVALID_VALUE);
+    if is_cuhip() {
+        fails!(cusolverDnXsyevjSetSortEig(options, 1), CUSOLVER_STATUS_INVALID_VALUE);
+    }
 }
 
 #[test]
@@ -135,7 +137,8 @@ fn some_are_chosen_by_value() {
         expect_pairs(kind, &matrix, &a.read(), &w.read(), expected);
     }
     let (a, w, mut found) = (Array::device(S, &known(S).values), Array::some(S, 3), -1);
-    let (handle, [a, values, null]) = (solver.handle, [a.address, w.address, NULL].map(|it| it as *mut f32));
+    let ([work, length], info) = (optional(), optional()[0]);
+    let (handle, [a, values, work]) = (solver.handle, [a.address, w.address, work].map(|it| it as *mut f32));
     ok!(cusolverDnSsyevdx(
         handle,
         NO_VECTORS,
@@ -150,9 +153,9 @@ fn some_are_chosen_by_value() {
         0,
         &mut found,
         values,
-        null,
-        0,
-        null.cast()
+        work,
+        length as i32,
+        info as _
     ));
     assert_eq!(found, 1);
     S.assert_close(&w.read()[..1], &[Number::ONE]);

@@ -65,7 +65,12 @@ fn hard_matrices_converge() {
         let powers: Vec<_> = solved(&solver, D, Z, &graded).1.iter().map(|value| value.powi(6)).collect();
         Z.assert_close(&powers, &[Number::ONE; 6]);
     }
-    let (info, values) = solved(&solver, S, C, &some.scaled(f64::NAN.into()));
+}
+
+#[test]
+fn a_matrix_of_nans_has_no_values() {
+    only_if!(is_cuhip(), "cuhip");
+    let (info, values) = solved(&solver(), S, C, &sample(S, 6, 6).scaled(f64::NAN.into()));
     assert!(info == 6 && values.iter().all(|value| value.is_nan()));
 }
 

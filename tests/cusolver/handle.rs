@@ -23,6 +23,7 @@ fn expect_to_work(handle: cusolverDnHandle_t) {
 
 #[test]
 fn the_version_is_that_of_each_major() {
+    only_if!(is_cuhip(), "cuhip");
     assert_eq!((get!(cusolverGetVersion(_)), get!(cusolverGetProperty(PATCH_LEVEL, _))), (12004, 4));
     fails!(cusolverGetProperty(3, &mut 0), CUSOLVER_STATUS_INVALID_VALUE);
     let (older, mut version) = (library_symbol("cusolver", 12, "cusolverGetVersion"), 0);
@@ -46,11 +47,14 @@ fn settings_read_back() {
     ok!(cusolverDnSetAdvOptions(params, CUSOLVERDN_GETRF, CUSOLVER_ALG_1));
     fails!(cusolverDnSetAdvOptions(params, CUSOLVERDN_GETRF, 3), CUSOLVER_STATUS_INVALID_VALUE);
     ok!(cusolverDnDestroyParams(params));
-    fails!(cusolverDnDestroyParams(params), CUSOLVER_STATUS_INVALID_VALUE);
+    if is_cuhip() {
+        fails!(cusolverDnDestroyParams(params), CUSOLVER_STATUS_INVALID_VALUE);
+    }
 }
 
 #[test]
 fn a_handle_is_refused_after_its_context_and_after_its_end() {
+    only_if!(is_cuhip(), "cuhip");
     let (solver, a) = (solver(), two());
     let context = get!(cuCtxCreate_v2(_, 0, 0));
     let handle = get!(cusolverDnCreate(_));
@@ -65,6 +69,7 @@ fn a_handle_is_refused_after_its_context_and_after_its_end() {
 
 #[test]
 fn threads_may_share_a_handle() {
+    only_if!(is_cuhip(), "cuhip");
     let solver = solver();
     let (shared, context) = (solver.handle, solver.gpu.context);
     std::thread::scope(|scope| {
@@ -95,6 +100,7 @@ fn each_handle_keeps_to_its_gpu() {
 
 #[test]
 fn a_child_of_fork_is_refused_and_a_fault_sticks() {
+    only_if!(is_cuhip(), "cuhip");
     isolated(&[NO_RECORDER], || {
         let (solver, a) = (solver(), two());
         let (child, mut status) = (status!(libc::fork()), -1);

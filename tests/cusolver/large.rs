@@ -35,7 +35,7 @@ fn the_main_factors_work_and_the_rest_is_refused() {
     b.expect(x.values.clone());
     for pivots in [Array::some(I32, 3).address, NULL] {
         let b = restart();
-        assert_eq!(solver.info("Sgetrf", &[list![3, 3, a, LEADING, NULL, pivots]], &[]), 0);
+        assert_eq!(solver.info("Sgetrf", &[list![3, 3, a, LEADING, optional()[0], pivots]], &[]), 0);
         assert_eq!(solver.info("Sgetrs", &[list![N, 3, 1, a, LEADING, pivots, b, 3]], &[]), 0);
         b.expect(x.values.clone());
     }
@@ -44,7 +44,10 @@ fn the_main_factors_work_and_the_rest_is_refused() {
     let factors = columns.map(|column| solver.gpu.read::<f32>(column, 3));
     let r = triangle(&Matrix::new(3, 3, |row, column| f64::from(factors[column][row]).into()), UPPER);
     expect(S, &adjoint(&r).times(&r), &matrix.times(&matrix));
-    assert_eq!(solver.attempt("Spotri", &[list![LOWER, 3, a, LEADING, NULL, 0, NULL]]), CUSOLVER_STATUS_NOT_SUPPORTED);
+    if is_cuhip() {
+        let status = solver.attempt("Spotri", &[list![LOWER, 3, a, LEADING, NULL, 0, NULL]]);
+        assert_eq!(status, CUSOLVER_STATUS_NOT_SUPPORTED);
+    }
 }
 
 /// More than one block of threads, and more than rocSOLVER's kernels for small matrices take.
@@ -126,7 +129,8 @@ fn values_far_from_1_keep_their_precision() {
             let a = Stored::new(kind, &if method == "gesvd" { scaled } else { half(&scaled, LOWER) });
             let info = match method {
                 "gesvd" => {
-                    let arguments = list![none, none, 4, 4, a, 5, w, NULL, 1, NULL, 1, NULL, 0, NULL];
+                    let [work, length] = optional();
+                    let arguments = list![none, none, 4, 4, a, 5, w, NULL, 4, NULL, 4, work, length, NULL];
                     solver.info(&named(kind, method), &[arguments], &[])
                 }
                 "sygvd" => {
@@ -140,7 +144,7 @@ fn values_far_from_1_keep_their_precision() {
             found.sort_by(|a, b| a.re.total_cmp(&b.re));
             kind.assert_close(&found, &values);
             assert_eq!(info, 0);
-            if method != "gesvd" {
+            if method != "gesvd" && is_cuhip() {
                 assert_eq!(a.read().at(0, 3), half(&matrix, LOWER).at(0, 3));
             }
         }
@@ -154,7 +158,8 @@ fn each_matrix_of_a_batch_that_is_divided_has_its_own_scale() {
     let beside = Matrix::new(ORDER, ORDER, |row, column| f64::from(row.abs_diff(column) == 1).into());
     let (a, w) = (Stored::batch(S, &scales.map(|scale| beside.scaled(scale.into()))), Array::some(S, 2 * ORDER));
     let shape = list![NULL, NO_VECTORS, UPPER, ORDER, S, a, a.leading, S, w, S];
-    solver.run("XsyevBatched", &[shape, list![NULL, 0, NULL, 0, NULL, 2]]);
+    let work = solver.generic_workspace("syevBatched", shape, list![2]);
+    solver.run("XsyevBatched", &[shape, &each(&work.both()), list![Array::some(I32, 2), 2]]);
     let angle = std::f64::consts::PI / (ORDER + 1) as f64;
     let expected: Vec<_> = (1..=ORDER).map(|at| (-2.0 * (at as f64 * angle).cos()).into()).collect();
     for (found, scale) in w.read().chunks(ORDER).zip(scales) {

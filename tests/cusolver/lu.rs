@@ -35,7 +35,7 @@ fn factors_solve() {
                 let work = solver.generic_workspace("getrf", &[shape, list![kind]].concat(), &[]);
                 let system = list![NULL, trans, 3, 2, kind, a, a.leading, pivots, kind, b, b.leading];
                 [
-                    solver.info("Xgetrf", &[shape, list![pivots, kind, work.address, work.length, NULL, 0]], &[]),
+                    solver.info("Xgetrf", &[shape, list![pivots, kind], &each(&work.both())], &[]),
                     solver.info("Xgetrs", &[system], &[]),
                 ]
             } else {
@@ -57,7 +57,9 @@ fn factors_solve() {
 fn a_wide_matrix_has_a_pivot_for_each_row_and_a_singular_one_is_reported() {
     let (solver, matrix) = (solver(), Matrix::new(2, 3, |row, column| (((row + 1) * (column + 1)) as f64).into()));
     let (a, pivots) = (Stored::new(S, &matrix), Array::some(I64, 3));
-    assert_eq!(solver.info("Xgetrf", &[list![NULL, 2, 3, S, a, a.leading, pivots, S, NULL, 0, NULL, 0]], &[]), 2);
+    let [work, length] = optional();
+    let arguments = list![NULL, 2, 3, S, a, a.leading, pivots, S, work, length, NULL, 0];
+    assert_eq!(solver.info("Xgetrf", &[arguments], &[]), 2);
     pivots.expect_changes([(0, 2.0.into()), (1, 2.0.into())]);
     expect_factors(S, &a.read(), &exchanged(&matrix, [(0, 1)]));
 }
@@ -108,6 +110,7 @@ fn symmetric_factors_solve_and_invert() {
 
 #[test]
 fn a_singular_symmetric_matrix_has_no_inverse() {
+    only_if!(is_cuhip(), "cuhip");
     let (solver, pivots) = (solver(), Array::device(I32, &[1.0, 2.0, 3.0].map(Number::from)));
     for (uplo, expected) in [(LOWER, 2), (UPPER, 3)] {
         let a = Stored::new(S, &diagonal(3, 3, &[2.0, 0.0, 0.0].map(Number::from)));
@@ -133,9 +136,11 @@ fn systems_are_solved_in_the_main_precision_and_keep_their_inputs() {
             assert_eq!(solver.info(&format!("{kind}{lower}{name}"), &[&operands, rest], &[]), 0);
             let normal = adjoint(&matrix).scaled(0.0625.into());
             expect(kind, &normal.times(&matrix).times(&x.read()), &normal.times(&sides));
-            iterations.expect([0.0]);
-            [a, b].iter().for_each(|input| input.array.expect_changes([]));
-            pivots.expect_changes((0..2).filter(|_| is_square).map(|at| (at, 2.0.into())));
+            if is_cuhip() {
+                iterations.expect([0.0]);
+                [a, b].iter().for_each(|input| input.array.expect_changes([]));
+                pivots.expect_changes((0..2).filter(|_| is_square).map(|at| (at, 2.0.into())));
+            }
         }
     }
 }

@@ -33,10 +33,13 @@ fn elements_may_be_too_large_or_small_to_square() {
     for scale in [1e-25, 1e25_f64] {
         let (matrix, x, tau) = (corner(&regular(S, 3), 3, 2), sample(S, 2, 1), Array::some(S, 2));
         let [a, b] = [&matrix, &matrix.times(&x)].map(|it| Stored::new(S, &it.scaled(scale.into())));
-        let found = Stored::blank(S, 2, 1, 1);
-        assert_eq!(solver.info("SSgels", &[list![3, 2, 1, a, 4, b, 4, found, 3, NULL, 0, NULL]], &[]), 0);
+        let (found, [work, length]) = (Stored::blank(S, 2, 1, 1), optional());
+        assert_eq!(
+            solver.info("SSgels", &[list![3, 2, 1, a, 4, b, 4, found, 3, work, length, Array::scalar(I32)]], &[]),
+            0
+        );
         expect(S, &found.read(), &x);
-        assert_eq!(solver.info("Sgeqrf", &[list![3, 2, a, 4, tau, NULL, 0]], &[]), 0);
+        assert_eq!(solver.info("Sgeqrf", &[list![3, 2, a, 4, tau, work, length]], &[]), 0);
         let r = corner(&triangle(&a.read(), UPPER), 2, 2).scaled(scale.recip().into());
         solver.typed(S, "orgqr", list![3, 2, 2, a, 4, tau]);
         expect(S, &a.read().times(&r), &matrix);
@@ -46,7 +49,7 @@ fn elements_may_be_too_large_or_small_to_square() {
 #[test]
 fn q_is_formed_and_applied() {
     let solver = solver();
-    for (kind, side, trans) in [(S, LEFT, CUBLAS_OP_T), (D, RIGHT, CUBLAS_OP_C), (C, RIGHT, N), (Z, LEFT, CUBLAS_OP_C)]
+    for (kind, side, trans) in [(S, LEFT, CUBLAS_OP_T), (D, RIGHT, CUBLAS_OP_T), (C, RIGHT, N), (Z, LEFT, CUBLAS_OP_C)]
     {
         let (matrix, other, tau) = (sample(kind, 3, 3), sample(kind, 3, 3), Array::some(kind, 2));
         let (a, c) = (Stored::new(kind, &matrix), Stored::new(kind, &other));
@@ -74,7 +77,7 @@ fn generic_reflectors_make_a_block() {
         let operands = list![4, 2, kind, a, a.leading, kind, tau, kind, t, t.leading, kind];
         let arguments = [modes, operands].concat();
         let work = solver.generic_workspace("larft", &arguments, &[]);
-        solver.run("Xlarft", &[&arguments, list![work.address, work.length, NULL, 0]]);
+        solver.run("Xlarft", &[&arguments, &each(&work.both())]);
         let factors = a.read();
         let v = Matrix::new(
             4,
@@ -115,7 +118,8 @@ fn a_tridiagonal_form_multiplies_out() {
         let [d, e] = [3, 2].map(|count| Array::some(kind.real(), count));
         solver.typed(kind, "sytrd", list![uplo, 3, a, a.leading, d, e, tau]);
         expect_band(kind, &a.read(), &banded(&d, &e, true), uplo);
-        solver.typed(kind, "ormtr", list![RIGHT, uplo, CUBLAS_OP_C, 2, 3, a, a.leading, tau, c, c.leading]);
+        let trans = if kind.is_complex() { CUBLAS_OP_C } else { CUBLAS_OP_T };
+        solver.typed(kind, "ormtr", list![RIGHT, uplo, trans, 2, 3, a, a.leading, tau, c, c.leading]);
         solver.typed(kind, "orgtr", list![uplo, 3, a, a.leading, tau]);
         let q = a.read();
         expect_orthonormal(kind, &q);

@@ -35,7 +35,9 @@ fn each_job_writes_its_vectors() {
                 let (work, beside) = (solver.workspace(kind, "gesvd", list![3, 2], &[]), Array::some(s.kind, 1));
                 let rest = list![a, a.leading, s, u, u.leading, vt, vt.leading, work.address, work.length, beside];
                 assert_eq!(solver.info(&named(kind, "gesvd"), &[start, rest], &[]), 0);
-                beside.expect([0.0]);
+                if is_cuhip() {
+                    beside.expect([0.0]);
+                }
             }
             s.expect([6.0, 3.0]);
             let vt = if right == b'O' { corner(&a.read(), 2, 2) } else { vt.read() };
@@ -43,7 +45,8 @@ fn each_job_writes_its_vectors() {
         }
     }
     let (a, s, none) = (Stored::new(S, &known(S)), Array::some(S, 2), u32::from(b'N'));
-    let arguments = list![none, none, 3, 2, a, a.leading, s, NULL, 1, NULL, 1, NULL, 0, NULL];
+    let [work, length] = optional();
+    let arguments = list![none, none, 3, 2, a, a.leading, s, NULL, 1, NULL, 1, work, length, NULL];
     assert_eq!(solver.info("Sgesvd", &[arguments], &[]), 0);
     s.expect([6.0, 3.0]);
 }
@@ -68,7 +71,7 @@ fn the_jacobi_and_polar_functions_give_v_itself() {
             } else {
                 let arguments = list![VECTORS, economy, m, n, a, a.leading, s, u, u.leading, v, v.leading];
                 assert_eq!(solver.typed_info(kind, "gesvdj", arguments, list![options.0]), 0);
-                assert_eq!(get!(cusolverDnXgesvdjGetSweeps(solver.handle, options, _)), 0);
+                assert_eq!(get!(cusolverDnXgesvdjGetSweeps(solver.handle, options, _)) == 0, is_cuhip());
                 assert!(get!(cusolverDnXgesvdjGetResidual(solver.handle, options, _)) <= kind.tolerance());
             }
             s.expect([6.0, 3.0]);
@@ -76,7 +79,9 @@ fn the_jacobi_and_polar_functions_give_v_itself() {
         }
     }
     ok!(cusolverDnDestroyGesvdjInfo(options));
-    fails!(cusolverDnDestroyGesvdjInfo(options), CUSOLVER_STATUS_INVALID_VALUE);
+    if is_cuhip() {
+        fails!(cusolverDnDestroyGesvdjInfo(options), CUSOLVER_STATUS_INVALID_VALUE);
+    }
 }
 
 #[test]

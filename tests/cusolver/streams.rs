@@ -69,6 +69,7 @@ impl Chain {
 
 #[test]
 fn calls_wait_in_their_stream_and_the_host_does_not() {
+    only_if!(is_cuhip(), "cuhip");
     let (solver, chain) = (solver(), Chain::new());
     let stream = own_stream(&solver);
     let gate = solver.gpu.block(stream);
@@ -79,6 +80,7 @@ fn calls_wait_in_their_stream_and_the_host_does_not() {
 
 #[test]
 fn calls_go_into_a_graph_that_outlives_the_handle() {
+    only_if!(is_cuhip(), "cuhip");
     let (solver, chain) = (solver(), Chain::new());
     let stream = own_stream(&solver);
     ok!(cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
@@ -92,6 +94,7 @@ fn calls_go_into_a_graph_that_outlives_the_handle() {
 
 #[test]
 fn a_call_that_waits_spoils_a_capture_and_no_more() {
+    only_if!(is_cuhip(), "cuhip");
     let (solver, s, none) = (solver(), Array::some(S, 2), u32::from(b'N'));
     let (stream, a) = (own_stream(&solver), Array::device(S, &[0.0, 2.0, 3.0, 0.0].map(Number::from)));
     let arguments = list![none, none, 2, 2, a, 2, s, NULL, 1, NULL, 1, NULL, 0, NULL, NULL];
@@ -104,6 +107,7 @@ fn a_call_that_waits_spoils_a_capture_and_no_more() {
 
 #[test]
 fn memory_is_borrowed_only_if_the_workspace_is_too_small() {
+    only_if!(is_cuhip(), "cuhip");
     let (solver, matrix, tau) = (solver(), sample(S, 3, 3), Array::some(S, 3));
     let enough = solver.workspace(S, "geqrf", list![3, 3, NULL, 4], &[]);
     // The first call in a context loads kernels.
@@ -119,6 +123,7 @@ fn memory_is_borrowed_only_if_the_workspace_is_too_small() {
 
 #[test]
 fn large_cholesky_factors_are_captured_too() {
+    only_if!(is_cuhip(), "cuhip");
     const ORDER: usize = 300;
     let solver = solver();
     let (stream, a) = (own_stream(&solver), solver.gpu.zeros(ORDER * ORDER * S.bytes()));

@@ -40,6 +40,16 @@ macro_rules! list {
     ($($argument:expr),*) => { &[$(&$argument as &dyn Passed),*] as Arguments };
 }
 
+pub fn each(words: &[u64]) -> Vec<&dyn Passed> {
+    words.iter().map(|word| word as _).collect()
+}
+
+/// The address of `optional_workspace`, and a length that it has for any kind.
+pub fn optional() -> [u64; 2] {
+    let (address, bytes) = optional_workspace();
+    [address, (bytes / Z.bytes()) as u64]
+}
+
 /// The function for this kind, from the name that it has for real numbers.
 pub fn named(kind: Kind, name: &str) -> String {
     let start = match (kind.is_complex(), &name[..2]) {
@@ -50,22 +60,32 @@ pub fn named(kind: Kind, name: &str) -> String {
     format!("{kind}{start}{}", &name[2..])
 }
 
-/// Memory that starts out as NaN and is aligned only for one element. Dropping it checks the bytes after it.
+/// Memory that starts out as NaN and, for cuhip, is aligned only for one element. Dropping it checks the bytes after it.
 pub struct Workspace {
     pub address: u64,
     pub length: usize,
     end: u64,
+    /// A generic function's workspace on the host.
+    host: Array,
 }
 
 impl Workspace {
     const GUARD: usize = 512;
 
     pub fn new(length: usize, unit: usize) -> Self {
-        assert!(length > 0);
-        let bytes = (length + 1) * unit + Self::GUARD;
+        assert!(length > 0 || !is_cuhip());
+        let offset = if is_cuhip() { unit } else { 0 };
+        let bytes = offset + length * unit + Self::GUARD;
         let start = get!(cuMemAlloc_v2(_, bytes));
         ok!(cuMemsetD8_v2(start, 0xff, bytes));
-        Self { address: start + unit as u64, length, end: start + (bytes - Self::GUARD) as u64 }
+        let end = start + (bytes - Self::GUARD) as u64;
+        Self { address: start + offset as u64, length, end, host: Array::of(I8, &[]) }
+    }
+
+    /// The four arguments of a generic function.
+    pub fn both(&self) -> [u64; 4] {
+        let host_bytes = self.host.values.len() as u64;
+        [self.address, self.length as u64, if host_bytes == 0 { NULL } else { self.host.address }, host_bytes]
     }
 }
 
@@ -123,20 +143,23 @@ impl Solver {
         assert_eq!(self.typed_info(kind, name, arguments, &[]), 0);
     }
 
-    /// What a generic function asks for on the device.
+    /// What a generic function asks for.
     #[track_caller]
     pub fn generic_workspace(&self, name: &str, before: Arguments, after: Arguments) -> Workspace {
-        let [device, host] = [(); 2].map(|()| Array::scalar(I64));
+        // NVIDIA's `larft` does not write the host's size.
+        let [device, host] = [(); 2].map(|()| Array::of(I64, &[1.0]));
         self.run(&format!("X{name}_bufferSize"), &[before, list![device, host], after]);
-        host.expect([0.0]);
-        Workspace::new(whole(&device), 1)
+        assert!(whole(&host) == 0 || !is_cuhip());
+        let mut work = Workspace::new(whole(&device), 1);
+        work.host = Array::of(I8, &vec![0.0; whole(&host)]);
+        work
     }
 
     /// The same as `typed_info`, for a generic function.
     #[track_caller]
     pub fn generic_info(&self, name: &str, before: Arguments, after: Arguments) -> i32 {
         let work = self.generic_workspace(name, before, after);
-        self.info(&format!("X{name}"), &[before, list![work.address, work.length, NULL, 0]], after)
+        self.info(&format!("X{name}"), &[before, &each(&work.both())], after)
     }
 
     #[track_caller]

@@ -19,11 +19,14 @@ fn bad_descriptors_are_not_made() {
         plain!("CreateBsr", out, 2, 2, 1, 0, 2, 256, 256, 256, 2, 2, 0, S, BY_ROWS),
     ];
     assert_eq!((statuses, out.get()), ([INVALID; 11], 0));
-    assert_eq!(plain!("CreateCoo", out, 2, 2, 1, 256, 256, 256, CUSPARSE_INDEX_16U, 0, S), UNSUPPORTED);
+    if is_cuhip() {
+        assert_eq!(plain!("CreateCoo", out, 2, 2, 1, 256, 256, 256, CUSPARSE_INDEX_16U, 0, S), UNSUPPORTED);
+    }
 }
 
 #[test]
 fn generic_operations_check_their_operands_and_change_nothing() {
+    only_if!(is_cuhip(), "cuhip");
     let sparse = sparse();
     let (one, a, size) =
         (Array::of(S, &[1.0]), Stored::new(S, &thin(S, 3, 3), Layout::csr(0)).descriptor(), Slot::default());
@@ -63,6 +66,7 @@ fn generic_operations_check_their_operands_and_change_nothing() {
 
 #[test]
 fn legacy_functions_check_their_operands_and_change_nothing() {
+    only_if!(is_cuhip(), "cuhip");
     let sparse = sparse();
     let (one, x, of, info, size) =
         (Array::of(S, &[1.0]), Array::some(S, 16), described(0), create!("CreateCsric02Info"), Slot::default());

@@ -20,7 +20,10 @@ fn rows_become_columns() {
         let (matrix, base, action) = (masked(&thin(kind, 4, 5), |_, _| option < 5), option % 2, u32::from(option != 4));
         let [a, expected] = [CSR, CSC].map(|format| Stored::new(kind, &matrix, Layout::new(format, I32, base)));
         let c = expected.blank();
-        let buffer = buffer!(sparse, "Csr2cscEx2_bufferSize", 4, 5, a.count, 0, 0, 0, 0, 0, 0, kind, action, base, 1);
+        let buffer = buffer! {
+            sparse, "Csr2cscEx2_bufferSize", 4, 5, a.count, a.values, a.outer, a.inner, c.values, c.outer, c.inner,
+            kind, action, base, 1
+        };
         run! {
             sparse, "Csr2cscEx2", 4, 5, a.count, a.values, a.outer, a.inner, c.values, c.outer, c.inner, kind, action,
             base, 1, buffer

@@ -48,18 +48,24 @@ fn times_matrix(
 }
 
 fn layouts() -> [Layout; 5] {
-    let wide = Layout { index: I64, ..Layout::blocks([2, 3], 1, 1) };
+    // NVIDIA's blocks are square.
+    let wide = Layout { index: I64, ..Layout::blocks([2 + usize::from(!is_cuhip()), 3], 1, 1) };
     [Layout::csr(0), Layout::new(CSC, I64, 1), Layout::new(COO, I64, 1), wide, Layout::blocks([2, 2], 0, 0)]
+}
+
+/// NVIDIA's library does not transpose blocks.
+fn is_offered(layout: Layout, operation: u32) -> bool {
+    is_cuhip() || layout.format != BSR || operation == N
 }
 
 #[test]
 fn each_format_and_operation_times_a_vector() {
     let sparse = sparse();
     each_kind().for_each(|(kind, option)| times_vector(&sparse, [kind; 4], Layout::csr(option % 2), N, option > 1));
-    for (layout, operation) in
-        layouts().into_iter().flat_map(|it| [N, TRANSPOSE, ADJOINT].map(|operation| (it, operation)))
-    {
-        times_vector(&sparse, [C; 4], layout, operation, false);
+    for layout in layouts() {
+        for operation in [N, TRANSPOSE, ADJOINT].into_iter().filter(|&it| is_offered(layout, it)) {
+            times_vector(&sparse, [C; 4], layout, operation, false);
+        }
     }
 }
 
@@ -67,7 +73,7 @@ fn each_format_and_operation_times_a_vector() {
 fn each_format_operation_and_order_times_a_matrix() {
     let sparse = sparse();
     ALL.into_iter().for_each(|kind| times_matrix(&sparse, [kind; 4], Layout::csr(0), [N, N], [BY_COLUMNS; 2], 3));
-    for case in 0..36 {
+    for case in (0..36).filter(|case| is_offered(layouts()[*case as usize % 5], case % 3)) {
         let orders = [case / 9 % 2, case / 18].map(|order| [BY_COLUMNS, BY_ROWS][order as usize]);
         times_matrix(
             &sparse,
@@ -86,7 +92,7 @@ fn small_and_mixed_types_multiply() {
     for kinds in [[H, H, H, S], [I8, I8, I32, I32], [S, C, C, C]] {
         times_vector(&sparse, kinds, Layout::csr(0), N, false);
     }
-    times_matrix(&sparse, [H; 4], Layout::csr(0), [N, N], [BY_ROWS; 2], 3);
+    times_matrix(&sparse, [H, H, H, if is_cuhip() { H } else { S }], Layout::csr(0), [N, N], [BY_ROWS; 2], 3);
 }
 
 #[test]
@@ -117,13 +123,13 @@ fn a_beta_of_zero_drops_nans_and_an_empty_matrix_only_scales() {
         let (b, c) = (Matrix::stored(&b.values, 4, width, 4), Array::device(S, &vec![f64::NAN.into(); 4 * width]));
         let (of_b, of_c) =
             (Dense::new(S, &b, BY_COLUMNS).descriptor, create!("CreateDnMat", 4, width, 4, c, S, BY_COLUMNS));
-        run!(sparse, "SpMM", operation, N, one, of_a, of_b, zero, of_c, S, 0, 0);
+        run!(sparse, "SpMM", operation, N, one, of_a, of_b, zero, of_c, S, 0, optional_workspace().0);
         c.expect(a.operated(operation).times(&b).values);
     }
     for columns in [0, 4] {
         let (empty, y) = (create!("CreateCsr", 4, columns, 0, 0, 0, 0, 2, 2, 0, S), full(S, 4, 1));
         let ((_, of_x), (result, of_y)) = (vector(S, &full(S, columns, 1)), vector(S, &y));
-        run!(sparse, "SpMV", N, one, empty, of_x, Array::of(S, &[2.0]), of_y, S, 0, 0);
+        run!(sparse, "SpMV", N, one, empty, of_x, Array::of(S, &[2.0]), of_y, S, 0, optional_workspace().0);
         result.expect(y.scaled(2.0.into()).values);
     }
 }
@@ -135,6 +141,9 @@ fn batches_multiply() {
     for (layout, batches) in
         [(Layout::csr(0), 1), (Layout::csr(0), 2), (Layout::new(COO, I64, 0), 2), (Layout::blocks([2, 2], 0, 1), 2)]
     {
+        if batches == 1 && !is_cuhip() {
+            continue;
+        }
         let [first, second] = a.each_ref().map(|a| Stored::new(S, a, layout));
         let joined =
             |first: &Array, second: &Array| Array::device(first.kind, &[&first.values[..], &second.values].concat());
@@ -154,7 +163,7 @@ fn batches_multiply() {
             (create!("CreateDnMat", 6, 2, 6, b, S, BY_COLUMNS), create!("CreateDnMat", 4, 2, 4, c, S, BY_COLUMNS));
         set!("DnMatSetStridedBatch", of_b, 2, 12);
         set!("DnMatSetStridedBatch", of_c, 2, 8);
-        run!(sparse, "SpMM", N, N, scalars[0], of_a, of_b, scalars[1], of_c, S, 0, 0);
+        run!(sparse, "SpMM", N, N, scalars[0], of_a, of_b, scalars[1], of_c, S, 0, optional_workspace().0);
         c.expect((0..2).flat_map(|index| {
             let product = a[index % batches].times(&Matrix::stored(&b.values[12 * index..], 6, 2, 6));
             updated(&scalars, &product, &Matrix::stored(&c.values[8 * index..], 4, 2, 4)).values
@@ -166,14 +175,17 @@ fn batches_multiply() {
 fn a_dense_product_is_sampled() {
     let sparse = sparse();
     for (case, kind) in [S, D, C, Z, H].into_iter().enumerate() {
-        let (compute, [on_a, on_b]) = (if kind == H { S } else { kind }, [case as u32 % 3, (case as u32 + 1) % 3]);
+        // NVIDIA's library conjugates nothing here.
+        let operations = 2 + u32::from(is_cuhip());
+        let (compute, [on_a, on_b]) =
+            (if kind == H { S } else { kind }, [0, 1].map(|it| (case as u32 + it) % operations));
         let (a, b, c, scalars) =
             (full(kind, 4, 5), full(kind, 5, 6), thin(kind, 4, 6), sparse.scalars(compute, kind == D));
         let (of_a, of_b) = (
             Dense::new(kind, &a.operated(on_a), BY_ROWS).descriptor,
             Dense::new(kind, &b.operated(on_b), BY_COLUMNS).descriptor,
         );
-        let result = Stored::new(kind, &c, layouts()[case % 3]);
+        let result = Stored::new(kind, &c, layouts()[if is_cuhip() { case % 3 } else { 0 }]);
         let of_c = result.descriptor();
         let buffer = buffer! {
             sparse, "SDDMM_bufferSize", on_a, on_b, scalars[0], of_a, of_b, scalars[1], of_c, compute, 0
@@ -194,7 +206,9 @@ fn a_batch_with_one_pattern_of_offsets_is_sampled() {
     let (of_a, of_c) = (create!("CreateDnMat", 4, 3, 4, a, S, BY_COLUMNS), c.descriptor());
     set!("DnMatSetStridedBatch", of_a, 2, 12);
     set!("CsrSetStridedBatch", of_c, 2, 0, c.count);
-    run!(sparse, "SDDMM", N, N, scalars[0], of_a, Dense::new(S, &b, BY_ROWS).descriptor, scalars[1], of_c, S, 0, 0);
+    let of_b = Dense::new(S, &b, BY_ROWS).descriptor;
+    set!("DnMatSetStridedBatch", of_b, 2, 0);
+    run!(sparse, "SDDMM", N, N, scalars[0], of_a, of_b, scalars[1], of_c, S, 0, optional_workspace().0);
     let sums = a.values.chunks(12).flat_map(|a| c.values_of(&Matrix::stored(a, 4, 3, 4).times(&b)));
     c.values
         .expect(sums.zip(&c.values.values).map(|(sum, old)| scalars[0].values[0] * sum + scalars[1].values[0] * old));
@@ -303,7 +317,7 @@ fn sparse_matrices_multiply() {
             (create!("CreateCsr", 4, 6, 0, 0, 0, 0, index, index, layout.base, kind), <[Slot; 3]>::default());
         for step in ["workEstimation", "compute"] {
             run!(sparse, "SpGEMM_{step}", N, N, alpha, of_a, of_b, zero, of_c, kind, 0, product, sizes[0], 0);
-            if step == "compute" {
+            if step == "compute" && is_cuhip() {
                 let (handle, mut bytes) = (sparse.handle, [0; 2]);
                 let ([a, b], [unused, next]) = ([of_a, of_b].map(cusparseConstSpMatDescr_t), bytes.each_mut());
                 let (c, scalar, own) = (cusparseSpMatDescr_t(of_c), alpha.address as _, cusparseSpGEMMDescr_t(product));

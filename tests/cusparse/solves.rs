@@ -76,7 +76,7 @@ fn a_matrix_is_solved_for() {
     let plan = create!("SpSM_createDescr");
     for (kind, option) in each_kind().chain([(S, 4)]) {
         let ([on_a, on_b], is_upper, [alpha, _]) =
-            ([option % 3, (option + 2) % 3], option > 1, sparse.scalars(kind, false));
+            ([option % 3, (option + 2) % (2 + u32::from(is_cuhip()))], option > 1, sparse.scalars(kind, false));
         // The last has no values at all, and a diagonal of ones.
         let (a, x, is_unit) = (masked(&dominant(&thin(kind, 5, 5)), |_, _| option < 4), full(kind, 5, 3), option == 4);
         let stored = Stored::new(kind, &a, Layout::csr(option % 2));

@@ -11,6 +11,7 @@ struct Product {
     x: Array,
     y: Array,
     expected: Matrix,
+    buffer: u64,
 }
 
 impl Product {
@@ -21,13 +22,15 @@ impl Product {
             x: Array::device(S, &x.values),
             y: Array::some(S, 4),
             expected: a.times(&x),
+            buffer: optional_workspace().0,
         }
     }
 
     fn start(&self, handle: cusparseHandle_t) -> u32 {
         let (a, x, y) =
             (self.a.descriptor(), create!("CreateDnVec", 6, self.x, S), create!("CreateDnVec", 4, self.y, S));
-        let status = plain!("SpMV", handle.0, N, Array::of(S, &[1.0]), a, x, Array::of(S, &[0.0]), y, S, 0, 0);
+        let [one, zero] = [1.0, 0.0].map(|value| Array::of(S, &[value]));
+        let status = plain!("SpMV", handle.0, N, one, a, x, zero, y, S, 0, self.buffer);
         set!("DestroySpMat", a);
         [x, y].into_iter().for_each(|vector| set!("DestroyDnVec", vector));
         status
@@ -81,6 +84,7 @@ fn with_queued_work(around: impl FnOnce(&Sparse, CUstream, &dyn Fn(), &Array)) {
 
 #[test]
 fn calls_wait_in_their_stream_and_the_host_does_not() {
+    only_if!(is_cuhip(), "cuhip");
     with_queued_work(|sparse, stream, work, result| {
         let gate = sparse.gpu.block(stream);
         ok!(cuMemsetD8Async(result.address, 0, 16, stream));
@@ -91,6 +95,7 @@ fn calls_wait_in_their_stream_and_the_host_does_not() {
 
 #[test]
 fn calls_go_into_a_graph() {
+    only_if!(is_cuhip(), "cuhip");
     with_queued_work(|_, stream, work, result| {
         ok!(cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
         work();
@@ -102,6 +107,7 @@ fn calls_go_into_a_graph() {
 
 #[test]
 fn an_analysis_spoils_a_capture_and_no_more() {
+    only_if!(is_cuhip(), "cuhip");
     let sparse = sparse();
     let (stream, one, plan) = (sparse.own_stream(), Array::of(S, &[1.0]), create!("SpSV_createDescr"));
     let a = Stored::new(S, &dominant(&thin(S, 4, 4)), Layout::csr(0)).descriptor();
@@ -117,6 +123,7 @@ fn an_analysis_spoils_a_capture_and_no_more() {
 
 #[test]
 fn an_earlier_failure_of_hips_is_not_taken_for_a_sorts() {
+    only_if!(is_cuhip(), "cuhip");
     let sparse = sparse();
     let (rows, columns) = (whole(I32, [1, 0]), whole(I32, [0, 1]));
     let buffer = buffer!(sparse, "Xcoosort_bufferSizeExt", 2, 2, 2, rows, columns);
@@ -127,6 +134,7 @@ fn an_earlier_failure_of_hips_is_not_taken_for_a_sorts() {
 
 #[test]
 fn two_streams_never_use_the_handles_memory_at_once() {
+    only_if!(is_cuhip(), "cuhip");
     let sparse = sparse();
     let ([result, _], (x, of_y)) = (sparse.scalars(S, true), vector(S, &full(S, 1, 1)));
     let of_x = create!("CreateSpVec", 1, 1, whole(I32, [0]), x, 2, 0, S);
@@ -142,6 +150,7 @@ fn two_streams_never_use_the_handles_memory_at_once() {
 
 #[test]
 fn a_handle_is_refused_and_then_destroyed_after_its_context() {
+    only_if!(is_cuhip(), "cuhip");
     let sparse = sparse();
     let context = get!(cuCtxCreate_v2(_, 0, 0));
     let (handle, product) = (get!(cusparseCreate(_)), Product::new(Layout::csr(0)));
@@ -185,6 +194,7 @@ fn each_handle_keeps_to_its_gpu() {
 
 #[test]
 fn a_child_of_fork_is_refused_and_a_fault_sticks() {
+    only_if!(is_cuhip(), "cuhip");
     isolated(&[NO_RECORDER], || {
         let (sparse, product, mut faulty) = (sparse(), Product::new(Layout::csr(0)), Product::new(Layout::csr(0)));
         let (child, mut status) = (status!(libc::fork()), -1);
