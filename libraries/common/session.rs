@@ -13,8 +13,6 @@ use crate::prelude::*;
 /// An address and a size.
 pub type Workspace = (u64, usize);
 
-/// As much as rocBLAS takes by itself, so that it chooses the same kernels.
-const USUAL_WORKSPACE: usize = 32 << 20;
 /// Too small to be used. With null, rocBLAS would manage one.
 const NO_WORKSPACE: Workspace = (256, 1);
 
@@ -130,12 +128,12 @@ impl Session<'_> {
         change(&self.rocblas.has_device_scalars, has_device_scalars, |_| unsafe {
             rocblas_set_pointer_mode(raw, mode)
         })?;
-        let workspace = self.workspace.get().map_or_else(|| self.borrow(USUAL_WORKSPACE), Ok)?;
+        let workspace = self.workspace.get().map_or_else(|| self.borrow(Queue::LOAN_BYTES), Ok)?;
         match self.attempt(workspace, step) {
             // It finds that out before it queues anything.
             Err(error) if error.code == Api::OUT_OF_MEMORY => {
                 let needed = self.rocblas.needed_bytes(step)?;
-                self.attempt(self.borrow(needed.max(USUAL_WORKSPACE))?, step)
+                self.attempt(self.borrow(needed.max(Queue::LOAN_BYTES))?, step)
             }
             outcome => outcome,
         }

@@ -138,7 +138,11 @@ impl Place {
 }
 
 impl Queue {
-    /// The address of device memory that is this call's alone, in stream order. Up to 32 MiB cost no allocation.
+    /// `scratch` lends no less, and this much costs no allocation. rocBLAS takes as much by itself, so it chooses the
+    /// same kernels with it.
+    pub const LOAN_BYTES: usize = 32 << 20;
+
+    /// The address of device memory that is this call's alone, in stream order.
     #[inline(always)]
     pub fn scratch(&self, bytes: usize) -> Result<u64, Failure> {
         let mut address = 0;

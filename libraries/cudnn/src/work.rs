@@ -8,8 +8,6 @@ use cuhip_bridge::Queue;
 use crate::kernel::Kernel;
 use crate::prelude::*;
 
-/// The driver lends no less, so small tensors share a loan.
-const LOAN_BYTES: usize = 32 << 20;
 pub const ALIGNMENT: usize = 256;
 
 pub struct Work<'a> {
@@ -26,7 +24,7 @@ impl<'a> Work<'a> {
     pub fn take(&self, bytes: usize) -> Result<u64> {
         let (bytes, mut unused) = (bytes.next_multiple_of(ALIGNMENT), self.unused.take());
         if unused.end - unused.start < bytes as u64 {
-            let size = bytes.max(LOAN_BYTES);
+            let size = bytes.max(Queue::LOAN_BYTES);
             let start = self.queue.scratch(size)?;
             unused = start..start + size as u64;
         }

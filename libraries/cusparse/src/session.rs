@@ -12,8 +12,6 @@ use crate::prelude::*;
 
 /// Of every array that we lay out.
 pub const ALIGNMENT: usize = 256;
-/// The driver lends this much at once, however little is asked for.
-const LOAN_BYTES: usize = 32 << 20;
 
 /// The cells hold what hipSPARSE was last told.
 pub struct Hipsparse {
@@ -122,7 +120,7 @@ impl Session<'_> {
             (index, used) = (index + 1, 0);
         }
         if index == loans.len() {
-            let size = bytes.max(LOAN_BYTES);
+            let size = bytes.max(Queue::LOAN_BYTES);
             loans.push((self.queue.scratch(size)?, size));
         }
         self.next.set((index, used + bytes));
