@@ -88,7 +88,7 @@ fn legacy_functions_check_their_operands_and_change_nothing() {
     set!("DestroyCsric02Info", info);
     let (one, info) = (Array::of(C, &[1.0]), create!("CreateBsrsm2Info"));
     let unsupported = [
-        attempt!(sparse, "Sgemvi", TRANSPOSE, 2, 2, one, x, 2, 1, x, x, one, x, 0, x),
+        attempt!(sparse, "Cgemvi", ADJOINT, 2, 2, one, x, 2, 1, x, x, one, x, 0, x),
         attempt!(sparse, "Sbsrmv", 0, TRANSPOSE, 1, 1, 1, one, of, x, x, x, 2, x, one, x),
         attempt!(sparse, "Sbsrxmv", 0, TRANSPOSE, 1, 1, 1, 1, one, of, x, x, x, x, x, 2, x, one, x),
         attempt!(sparse, "Cbsrmm", 0, TRANSPOSE, N, 1, 2, 1, 1, one, of, x, x, x, 2, x, 2, one, x, 2),

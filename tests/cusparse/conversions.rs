@@ -126,6 +126,8 @@ fn counts_in_rows(stored: &Stored) -> Vec<Number> {
 macro_rules! compress {
     ($sparse:ident, $kind:ident, $count:ident, $compress:ident, $tolerance:expr) => {{
         let (matrix, handle, of) = (thin($kind, 4, 5), $sparse.handle, cusparseMatDescr_t(described(0)));
+        // NVIDIA's library counts negative values, but does not copy them.
+        let matrix = masked(&matrix, |row, column| is_cuhip() || matrix.at(row, column).re > 0.0);
         let [a, expected] = [0.0, 2.5].map(|threshold| Stored::new($kind, &above(&matrix, threshold), Layout::csr(0)));
         let (counts, c, mut total) = (Array::some(I32, 4), expected.blank(), 0);
         ok!($count(

@@ -18,7 +18,7 @@ fn reads<const COUNT: usize>(name: &str, descriptor: u64, expected: [u64; COUNT]
 fn finish(kind: &str, constant: &str, descriptor: u64) {
     set!("{kind}SetValues", descriptor, 0x900);
     reads(&format!("{constant}{kind}GetValues"), descriptor, [0x900]);
-    set!("Destroy{kind}", descriptor);
+    [descriptor, 0].into_iter().for_each(|descriptor| set!("Destroy{kind}", descriptor));
     if is_cuhip() {
         assert_eq!([plain!("Destroy{kind}", descriptor), plain!("{kind}SetValues", descriptor, 0x900)], [INVALID; 2]);
     }
@@ -66,6 +66,7 @@ fn sparse_matrices_read_back() {
 
         let matrix = create!("Create{constant}Bsr", 7, 5, 9, 2, 2, 0x100, 0x200, 0x300, 2, 2, 1, S, BY_ROWS);
         reads("SpMatGetFormat", matrix, [BSR.into()]);
+        reads("SpMatGetSize", matrix, [14, 10, 36]);
         reads("SpMatGetIndexBase", matrix, [1]);
         set!("SpMatSetAttribute", matrix, CUSPARSE_SPMAT_DIAG_TYPE, Array::of(I32, &[1.0]), 4);
         for (attribute, expected) in [(CUSPARSE_SPMAT_FILL_MODE, 0.0), (CUSPARSE_SPMAT_DIAG_TYPE, 1.0)] {

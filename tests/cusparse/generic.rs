@@ -35,6 +35,14 @@ fn times_matrix(
         (sparse.scalars(kinds[3], layout.base == 1), kinds[3], Stored::new(kinds[0], &a, layout).descriptor());
     let (of_b, result) =
         (Dense::new(kinds[1], &b.operated(on_b), orders[0]).descriptor, Dense::new(kinds[2], &c, orders[1]));
+    let size = Slot::default();
+    let status = attempt! {
+        sparse, "SpMM_bufferSize", on_a, on_b, scalars[0], of_a, of_b, scalars[1], result.descriptor, compute, 0, size
+    };
+    // NVIDIA's library lacks some orders and conjugates.
+    if status == CUSPARSE_STATUS_NOT_SUPPORTED && !is_cuhip() {
+        return;
+    }
     let buffer = buffer! {
         sparse, "SpMM_bufferSize", on_a, on_b, scalars[0], of_a, of_b, scalars[1], result.descriptor, compute, 0
     };
@@ -218,9 +226,10 @@ fn a_batch_with_one_pattern_of_offsets_is_sampled() {
 fn sparse_and_dense_convert_both_ways() {
     let sparse = sparse();
     for (case, kind) in [S, D, C, Z, H, S, S, S].into_iter().enumerate() {
+        let rows = if case == 0 { 20 } else { 4 };
         let (layout, order) = (layouts()[case % 3], [BY_COLUMNS, BY_ROWS][case % 2]);
-        let matrix = masked(&thin(kind, 4, 5), |_, _| case < 6);
-        let (stored, dense) = (Stored::new(kind, &matrix, layout), Dense::new(kind, &full(kind, 4, 5), order));
+        let matrix = masked(&thin(kind, rows, 5), |_, _| case < 6);
+        let (stored, dense) = (Stored::new(kind, &matrix, layout), Dense::new(kind, &full(kind, rows, 5), order));
         let (of_stored, back) = (stored.descriptor(), stored.blank());
         run! {
             sparse, "SparseToDense", of_stored, dense.descriptor, 0, buffer!(sparse, "SparseToDense_bufferSize",
@@ -232,7 +241,10 @@ fn sparse_and_dense_convert_both_ways() {
         let buffer = buffer!(sparse, "DenseToSparse_bufferSize", dense.descriptor, of_back, 0);
         run!(sparse, "DenseToSparse_analysis", dense.descriptor, of_back, 0, buffer);
         set!("SpMatGetSize", of_back, sizes[0], sizes[1], sizes[2]);
-        assert_eq!(sizes.map(|it| it.get() as usize), [4, 5, stored.count]);
+        assert_eq!(sizes.map(|it| it.get() as usize), [rows, 5, stored.count]);
+        if layout.format != COO {
+            back.outer.expect(stored.outer.values.clone());
+        }
         run!(sparse, "DenseToSparse_convert", dense.descriptor, of_back, 0, buffer);
         back.expect(&stored);
     }
@@ -310,8 +322,8 @@ fn sparse_matrices_multiply() {
         let (layout, [alpha, _]) =
             (Layout::new(CSR, if kind == D { I64 } else { I32 }, option % 2), sparse.scalars(kind, false));
         let (a, b, zero) = (thin(kind, 4, 5), masked(&thin(kind, 5, 6), |_, _| option < 4), Array::of(kind, &[0.0]));
-        let ([of_a, of_b], expected) =
-            ([&a, &b].map(|it| Stored::new(kind, it, layout).descriptor()), product_of(kind, &a, &b, layout));
+        let (factors, expected) = ([&a, &b].map(|it| Stored::new(kind, it, layout)), product_of(kind, &a, &b, layout));
+        let [of_a, of_b] = factors.each_ref().map(Stored::descriptor);
         let (index, product, c) = (index_type(layout.index), create!("SpGEMM_createDescr"), expected.blank());
         let (of_c, sizes) =
             (create!("CreateCsr", 4, 6, 0, 0, 0, 0, index, index, layout.base, kind), <[Slot; 3]>::default());
@@ -348,6 +360,8 @@ fn sparse_matrices_multiply() {
         set!("SpMatGetSize", of_c, sizes[0], sizes[1], sizes[2]);
         assert_eq!(sizes[2].get() as usize, expected.count);
         set!("CsrSetPointers", of_c, c.outer, c.inner, c.values);
+        // The factors have been read by now.
+        ok!(cuMemsetD8_v2(factors[0].values.address, 0, factors[0].count * kind.bytes()));
         run!(sparse, "SpGEMM_copy", N, N, alpha, of_a, of_b, zero, of_c, kind, 0, product);
         set!("SpGEMM_destroyDescr", product);
         let values = Array::device(kind, &expected.values_of(&a.times(&b).scaled(alpha.values[0])));

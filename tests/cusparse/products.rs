@@ -57,15 +57,16 @@ fn blocks_of_other_sizes_multiply() {
 #[test]
 fn a_dense_matrix_multiplies_a_sparse_vector() {
     let sparse = sparse();
-    for (kind, option) in each_kind() {
+    for ((kind, option), operation) in each_kind().flat_map(|it| [(it, N), (it, TRANSPOSE)]) {
         let (a, x, y, scalars) = (full(kind, 4, 6), thin(kind, 6, 1), full(kind, 4, 1), sparse.scalars(kind, false));
         let (stored, result) =
             (Stored::new(kind, &x, Layout::new(CSC, I32, option % 2)), Array::device(kind, &y.values));
-        let (buffer, dense) =
-            (buffer!(sparse, "{kind}gemvi_bufferSize", N, 4, 6, stored.count), Dense::new(kind, &a, BY_COLUMNS));
+        let (dense, [m, n]) =
+            (Dense::new(kind, &a.operated(operation), BY_COLUMNS), if operation == N { [4, 6] } else { [6, 4] });
+        let buffer = buffer!(sparse, "{kind}gemvi_bufferSize", operation, m, n, stored.count);
         run! {
-            sparse, "{kind}gemvi", N, 4, 6, scalars[0], dense.array, dense.leading, stored.count, stored.values,
-            stored.inner, scalars[1], result, option % 2, buffer
+            sparse, "{kind}gemvi", operation, m, n, scalars[0], dense.array, dense.leading, stored.count,
+            stored.values, stored.inner, scalars[1], result, option % 2, buffer
         };
         result.expect(updated(&scalars, &a.times(&x), &y).values);
     }

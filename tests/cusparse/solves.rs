@@ -16,7 +16,8 @@ fn right_side(a: &Matrix, operation: u32, x: &Matrix, alpha: &Array) -> Matrix {
 #[test]
 fn a_vector_is_solved_for_with_unsorted_indices_and_after_updates() {
     let sparse = sparse();
-    for (case, kind) in (0..).zip([S, D, Z, C, C, C]) {
+    // NVIDIA's library does not solve with CSC.
+    for (case, kind) in (0..).zip([S, D, Z, C, C, C]).filter(|(case, _)| is_cuhip() || case / 2 != 1) {
         let (layout, operation) =
             (Layout::new([CSR, CSC, COO][case as usize / 2], [I32, I64][case as usize % 2], case % 2), case % 3);
         let (is_upper, is_unit, [alpha, _]) = (case % 2 == 1, case == 1, sparse.scalars(kind, kind == D));
@@ -39,8 +40,14 @@ fn a_vector_is_solved_for_with_unsorted_indices_and_after_updates() {
             CUSPARSE_SPSV_UPDATE_GENERAL
         };
         solve(&a);
-        run!(sparse, "SpSV_updateMatrix", plan, diagonal, CUSPARSE_SPSV_UPDATE_DIAGONAL);
-        solve(&Matrix::new(5, 5, |row, column| if row == column { diagonal.values[row] } else { a.at(row, column) }));
+        if !is_unit {
+            run!(sparse, "SpSV_updateMatrix", plan, diagonal, CUSPARSE_SPSV_UPDATE_DIAGONAL);
+            solve(&Matrix::new(
+                5,
+                5,
+                |row, column| if row == column { diagonal.values[row] } else { a.at(row, column) },
+            ));
+        }
         set!("SpSV_destroyDescr", plan);
     }
 }
@@ -50,23 +57,27 @@ pub fn solved(sparse: &Sparse, a: &Stored, b: &Matrix) -> Vec<Number> {
     let (kind, of_a, plan) = (a.values.kind, a.descriptor(), create!("SpSM_createDescr"));
     let (one, x) = (Array::of(kind, &[1.0]), Array::device(kind, &b.values));
     let of_x = create!("CreateDnMat", b.rows, b.columns, b.rows, x, kind, BY_COLUMNS);
-    let buffer = buffer!(sparse, "SpSM_bufferSize", N, N, one, of_a, of_x, of_x, kind, 0, plan);
-    run!(sparse, "SpSM_analysis", N, N, one, of_a, of_x, of_x, kind, 0, plan, buffer);
+    // The analysis may have more columns.
+    let wider = Dense::new(kind, &full(kind, b.rows, b.columns + 1), BY_COLUMNS).descriptor;
+    let buffer = buffer!(sparse, "SpSM_bufferSize", N, N, one, of_a, wider, wider, kind, 0, plan);
+    run!(sparse, "SpSM_analysis", N, N, one, of_a, wider, wider, kind, 0, plan, buffer);
     run!(sparse, "SpSM_solve", N, N, one, of_a, of_x, of_x, kind, 0, plan);
     set!("SpSM_destroyDescr", plan);
     x.read()
 }
 
 #[test]
-fn a_diagonal_that_is_zero_or_missing_gives_no_finite_number() {
+fn a_zero_on_the_diagonal_gives_no_finite_number_and_a_missing_value_is_one() {
     let sparse = sparse();
     for kind in ALL {
         let diagonal =
             |values: [f64; 4]| Matrix::new(4, 4, |row, column| if row == column { values[row] } else { 0.0 }.into());
         let pattern = Stored::new(kind, &diagonal([1.0, 1.0, 0.0, 1.0]), Layout::csr(1));
         let values = Array::device(kind, &pattern.values_of(&diagonal([2.0, -0.0, 0.0, -2.0])));
-        let x = solved(&sparse, &Stored { values, ..pattern }, &full(kind, 4, 2));
-        assert!(x.iter().enumerate().all(|(at, value)| value.is_finite() == [0, 3].contains(&(at % 4))), "{x:?}");
+        let b = full(kind, 4, 2);
+        let x = solved(&sparse, &Stored { values, ..pattern }, &b);
+        assert!(x.iter().enumerate().all(|(at, value)| value.is_finite() == (at % 4 != 1)), "{x:?}");
+        assert_eq!([x[2], x[6]], [b.values[2], b.values[6]]);
     }
 }
 

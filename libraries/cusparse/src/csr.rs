@@ -100,6 +100,15 @@ impl Csr {
         Ok(plain)
     }
 
+    /// A copy whose offsets, indices and values lie at these addresses.
+    pub fn copied_to(self, session: &Session, [offsets, indices, values]: [u64; 3]) -> Result<Self> {
+        let [offsets, indices] = [offsets, indices].map(Indices::narrow);
+        let values = View { address: values, ..self.values };
+        offsets.copy_from(session, i64::from(self.rows) + 1, self.offsets)?;
+        indices.copy_from(session, self.count.into(), self.indices)?;
+        values.copy_from(session, self.values).map(|()| Self { offsets, indices, values, ..self })
+    }
+
     pub fn described(&self) -> Result<Described> {
         self.properties.described()
     }

@@ -72,6 +72,21 @@ impl Indices {
         self.set(session, count, source.given(count)?, 0)
     }
 
+    /// Sets `count` + 1 of them to `base` plus the sum of the `lengths` before each, which have 32 bits.
+    pub fn accumulate(self, session: &Session, count: i64, lengths: Self, base: u32) -> Result {
+        let mut sums = [Self::scratch(session, count + 1)?, Self::scratch(session, count + 1)?];
+        sums[0].fill(session, 1, base)?;
+        sums[0].after(1).copy_from(session, count, lengths)?;
+        // Each pass makes the sums 16 times as long.
+        for step in std::iter::successors(Some(1), |step| Some(step * 16)).take_while(|&step| step <= count) {
+            let parameters = [sums[1].address, sums[0].address, step as u64];
+            // SAFETY: both arrays have that many.
+            unsafe { launch(session, (PTX, "cuhip_add_earlier"), count + 1, &parameters) }?;
+            sums.swap(0, 1);
+        }
+        self.copy_from(session, count + 1, sums[0])
+    }
+
     /// The same with 32 bits, in scratch memory if need be. The matrix's sizes must fit them.
     pub fn narrowed(self, session: &Session, count: i64) -> Result<Self> {
         let copy = self.stand_in(session, count)?;

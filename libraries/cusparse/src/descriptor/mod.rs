@@ -109,7 +109,7 @@ impl Values {
 macro_rules! common_functions {
     ($store:ident) => {
         pub fn destroy(_: &Call, handle: impl Opaque) -> Result {
-            $store.destroy(handle, |_| Ok(()))
+            $store.discard(handle, |_| Ok(()))
         }
 
         pub fn values<A: Address>(_: &Call, handle: impl Opaque, out: Out<A>) -> Result {

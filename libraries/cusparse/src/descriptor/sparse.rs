@@ -90,8 +90,12 @@ impl Sparse {
         if self.format == CUSPARSE_FORMAT_CSC { [self.columns, self.rows] } else { [self.rows, self.columns] }
     }
 
+    fn single_count(&self) -> i64 {
+        self.count.saturating_mul(self.block[0]).saturating_mul(self.block[1])
+    }
+
     pub fn values(&self) -> Result<View> {
-        self.values.view(self.count.saturating_mul(self.block[0]).saturating_mul(self.block[1]))
+        self.values.view(self.single_count())
     }
 
     /// One matrix of a batch. A single matrix stands for each.
@@ -248,9 +252,11 @@ pub fn base(_: &Call, handle: impl Opaque, out: Out<cusparseIndexBase_t>) -> Res
     out.write(SPARSE.get(handle)?.properties.base)
 }
 
+/// In single values, also for BSR.
 pub fn size(_: &Call, handle: impl Opaque, rows: Out<i64>, columns: Out<i64>, count: Out<i64>) -> Result {
     let matrix = SPARSE.get(handle)?;
-    rows.write(matrix.rows).and(columns.write(matrix.columns)).and(count.write(matrix.count))
+    let [height, width] = matrix.shape();
+    rows.write(height).and(columns.write(width)).and(count.write(matrix.single_count()))
 }
 
 /// Gives `work` an attribute's field, and the name of its enum.

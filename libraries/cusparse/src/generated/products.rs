@@ -64,12 +64,7 @@ export! {
     (handle: cusparseHandle_t, transA: cusparseOperation_t, m: i32, n: i32, alpha: In<f32>, A: In<f32>, lda: i32, nnz: i32, xVal: In<f32>, xInd: In<i32>, beta: In<f32>, y: Out<f32>, idxBase: cusparseIndexBase_t, pBuffer: *mut c_void)
     Needs::Gpu, |call| {
         crate::handle::around(call, handle, &mut |mut handle| {
-            let to_transA = cusparseOperation_t_MAP.to_backend(transA)?;
-            let to_idxBase = cusparseIndexBase_t_MAP.to_backend(idxBase)?;
-            crate::check::size(call, nnz)?;
-            crate::check::dense(call, m, n, lda)?;
-            hipsparseSgemvi(handle.pass(), to_transA as _, m, n, alpha.as_ptr() as _, A.as_ptr() as _, lda, nnz, xVal.as_ptr() as _, xInd.as_ptr() as _, beta.as_ptr() as _, y.as_ptr() as _, to_idxBase as _, pBuffer)?;
-            Ok(())
+            crate::legacy::gemvi::multiply(call, handle, transA, m, n, alpha, A, lda, nnz, xVal, xInd, beta, y, idxBase, pBuffer)
         })
     }
 }
@@ -79,12 +74,7 @@ export! {
     (handle: cusparseHandle_t, transA: cusparseOperation_t, m: i32, n: i32, alpha: In<f64>, A: In<f64>, lda: i32, nnz: i32, xVal: In<f64>, xInd: In<i32>, beta: In<f64>, y: Out<f64>, idxBase: cusparseIndexBase_t, pBuffer: *mut c_void)
     Needs::Gpu, |call| {
         crate::handle::around(call, handle, &mut |mut handle| {
-            let to_transA = cusparseOperation_t_MAP.to_backend(transA)?;
-            let to_idxBase = cusparseIndexBase_t_MAP.to_backend(idxBase)?;
-            crate::check::size(call, nnz)?;
-            crate::check::dense(call, m, n, lda)?;
-            hipsparseDgemvi(handle.pass(), to_transA as _, m, n, alpha.as_ptr() as _, A.as_ptr() as _, lda, nnz, xVal.as_ptr() as _, xInd.as_ptr() as _, beta.as_ptr() as _, y.as_ptr() as _, to_idxBase as _, pBuffer)?;
-            Ok(())
+            crate::legacy::gemvi::multiply(call, handle, transA, m, n, alpha, A, lda, nnz, xVal, xInd, beta, y, idxBase, pBuffer)
         })
     }
 }
@@ -94,12 +84,7 @@ export! {
     (handle: cusparseHandle_t, transA: cusparseOperation_t, m: i32, n: i32, alpha: In<cuComplex>, A: In<cuComplex>, lda: i32, nnz: i32, xVal: In<cuComplex>, xInd: In<i32>, beta: In<cuComplex>, y: Out<cuComplex>, idxBase: cusparseIndexBase_t, pBuffer: *mut c_void)
     Needs::Gpu, |call| {
         crate::handle::around(call, handle, &mut |mut handle| {
-            let to_transA = cusparseOperation_t_MAP.to_backend(transA)?;
-            let to_idxBase = cusparseIndexBase_t_MAP.to_backend(idxBase)?;
-            crate::check::size(call, nnz)?;
-            crate::check::dense(call, m, n, lda)?;
-            hipsparseCgemvi(handle.pass(), to_transA as _, m, n, alpha.as_ptr() as _, A.as_ptr() as _, lda, nnz, xVal.as_ptr() as _, xInd.as_ptr() as _, beta.as_ptr() as _, y.as_ptr() as _, to_idxBase as _, pBuffer)?;
-            Ok(())
+            crate::legacy::gemvi::multiply(call, handle, transA, m, n, alpha, A, lda, nnz, xVal, xInd, beta, y, idxBase, pBuffer)
         })
     }
 }
@@ -109,12 +94,7 @@ export! {
     (handle: cusparseHandle_t, transA: cusparseOperation_t, m: i32, n: i32, alpha: In<cuDoubleComplex>, A: In<cuDoubleComplex>, lda: i32, nnz: i32, xVal: In<cuDoubleComplex>, xInd: In<i32>, beta: In<cuDoubleComplex>, y: Out<cuDoubleComplex>, idxBase: cusparseIndexBase_t, pBuffer: *mut c_void)
     Needs::Gpu, |call| {
         crate::handle::around(call, handle, &mut |mut handle| {
-            let to_transA = cusparseOperation_t_MAP.to_backend(transA)?;
-            let to_idxBase = cusparseIndexBase_t_MAP.to_backend(idxBase)?;
-            crate::check::size(call, nnz)?;
-            crate::check::dense(call, m, n, lda)?;
-            hipsparseZgemvi(handle.pass(), to_transA as _, m, n, alpha.as_ptr() as _, A.as_ptr() as _, lda, nnz, xVal.as_ptr() as _, xInd.as_ptr() as _, beta.as_ptr() as _, y.as_ptr() as _, to_idxBase as _, pBuffer)?;
-            Ok(())
+            crate::legacy::gemvi::multiply(call, handle, transA, m, n, alpha, A, lda, nnz, xVal, xInd, beta, y, idxBase, pBuffer)
         })
     }
 }

@@ -132,12 +132,18 @@ impl Counted {
     }
 }
 
+/// It also writes the offsets of CSR and CSC, if the matrix has an array for them.
 pub fn count(_: &Call, session: &Session, dense: impl Opaque, handle: impl Opaque, algorithm: u32) -> Result {
     let ((sparse, dense), mut total) = (operands(handle, dense, algorithm)?, 0);
     // hipSPARSE's count could overflow unseen.
     small(dense.rows.saturating_mul(dense.columns))?;
-    if !dense.is_empty() {
-        Counted::new(session, &sparse, dense, Some(&mut total))?;
+    let has_offsets = sparse.format != CUSPARSE_FORMAT_COO && sparse.outer.address != 0;
+    let (rows, base) = (sparse.stored_shape()[0], sparse.properties.base);
+    let counted = (!dense.is_empty()).then(|| Counted::new(session, &sparse, dense, Some(&mut total))).transpose()?;
+    match counted {
+        Some(counted) if has_offsets => sparse.outer.accumulate(session, rows, counted.counts, base)?,
+        None if has_offsets => sparse.outer.fill(session, rows.saturating_add(1), base)?,
+        _ => {}
     }
     SPARSE.set(handle, |sparse| sparse.count = total.into())
 }

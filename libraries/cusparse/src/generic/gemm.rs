@@ -1,11 +1,12 @@
 //! The product of two sparse matrices: `c = alpha × a × b + beta × c`.
 //!
 //! Of cuSPARSE's steps, one counts the result's values and leaves its offsets in the program's buffer. The last does
-//! the product. A step whose buffer is null only asks for that buffer's size.
+//! the product. cuSPARSE has read the factors by then, so the count also leaves copies of them, except for "reuse".
+//! A step whose buffer is null only asks for that buffer's size.
 
 use std::ptr::null;
 
-use super::ask_for_no_buffer;
+use super::{ask_for_no_buffer, lay_out, room_for};
 use crate::check;
 use crate::csr::{Csr, small};
 use crate::descriptor::Store;
@@ -13,7 +14,6 @@ use crate::descriptor::sparse::{SPARSE, Sparse};
 use crate::element::Element;
 use crate::indices::Indices;
 use crate::prelude::*;
-use crate::session::ALIGNMENT;
 use crate::view::{View, working};
 
 #[derive(Clone, Copy)]
@@ -21,7 +21,8 @@ struct Counted {
     offsets: Indices,
     count: i64,
     /// What the count depends on, as far as the host can tell.
-    key: [i64; 6],
+    key: [i64; 7],
+    copies: Option<[Csr; 2]>,
 }
 
 static PRODUCTS: Store<Option<Counted>> = Store::new(Kind::Product);
@@ -33,6 +34,7 @@ struct Product {
     element: Element,
     /// The handles of `c` and of the product.
     handles: [u64; 2],
+    is_reused: bool,
 }
 
 impl Product {
@@ -56,20 +58,38 @@ impl Product {
         let element = c.values()?.element;
         let others = [a.values()?.element, b.values()?.element, compute.map_or(Ok(element), Element::of)?];
         check::types(others == [element; 3] && element.widened() != Element::I32)?;
-        small(rows).map(|_| Self { a, b, c, element, handles: [matrices[2], own] })
+        small(rows).map(|_| Self { a, b, c, element, handles: [matrices[2], own], is_reused: compute.is_none() })
     }
 
-    fn key(&self) -> [i64; 6] {
+    fn key(&self) -> [i64; 7] {
         let ([rows, depth], [_, columns]) = (self.a.shape(), self.b.shape());
-        [rows, depth, columns, self.a.count, self.b.count, self.c.properties.base.into()]
+        [rows, depth, columns, self.a.count, self.b.count, self.c.properties.base.into(), self.element as i64]
     }
 
     fn starts(&self) -> i64 {
         self.c.shape()[0] + 1
     }
 
+    /// Of the result's offsets, and then of the offsets, indices and values of each factor's copy.
+    fn part_bytes(&self) -> [usize; 7] {
+        let of = |factor: &Sparse| {
+            let sizes = [
+                (factor.shape()[0].saturating_add(1), 4),
+                (factor.count, 4),
+                (factor.count, working(self.element).bytes()),
+            ];
+            sizes.map(|(count, bytes)| if self.is_reused { 0 } else { (count as usize).saturating_mul(bytes) })
+        };
+        let (a, b) = (of(&self.a), of(&self.b));
+        [4 * self.starts() as usize, a[0], a[1], a[2], b[0], b[1], b[2]]
+    }
+
     fn buffer_bytes(&self) -> usize {
-        size_of::<i32>() * self.starts() as usize + ALIGNMENT
+        room_for(&self.part_bytes())
+    }
+
+    fn factor(&self, session: &Session, matrix: &Sparse) -> Result<Csr> {
+        Csr::new(session, matrix, CUSPARSE_OPERATION_NON_TRANSPOSE, working(self.element))
     }
 
     /// The address of hipSPARSE's own buffer.
@@ -119,11 +139,17 @@ impl Product {
         if size.read()? < self.buffer_bytes() {
             return Err(Error::new(CUSPARSE_STATUS_INSUFFICIENT_RESOURCES, "the buffer is smaller than was asked for"));
         }
-        let (offsets, mut count) = (Indices::narrow((buffer as u64).next_multiple_of(ALIGNMENT as u64)), 0);
+        let parts = lay_out(buffer, self.part_bytes());
+        let (offsets, mut count, mut copies) = (Indices::narrow(parts[0]), 0, None);
         if self.a.count == 0 || self.b.count == 0 {
             offsets.fill(session, self.starts(), self.c.properties.base)?;
         } else {
-            let (a, b) = (Csr::pattern(session, &self.a)?, Csr::pattern(session, &self.b)?);
+            let factor = |matrix: &Sparse, first: usize| match self.is_reused {
+                true => Csr::pattern(session, matrix),
+                false => self.factor(session, matrix)?.copied_to(session, [0, 1, 2].map(|part| parts[first + part])),
+            };
+            let (a, b) = (factor(&self.a, 1)?, factor(&self.b, 4)?);
+            copies = (!self.is_reused).then_some([a, b]);
             let (work, of_a, of_b) = (self.prepare(session, &a, &b)?, a.described()?, b.described()?);
             let of_c = self.c.properties.described()?;
             // SAFETY: the arrays have these sizes, and the count is valid to write.
@@ -157,13 +183,15 @@ impl Product {
             return Err(Error::new(CUSPARSE_STATUS_INSUFFICIENT_RESOURCES, "the result has too many values"));
         }
         SPARSE.set(self.handles[0], |c| c.count = count.into())?;
-        PRODUCTS.set(self.handles[1], |slot| *slot = Some(Counted { offsets, count: count.into(), key: self.key() }))
+        PRODUCTS.set(self.handles[1], |slot| {
+            *slot = Some(Counted { offsets, count: count.into(), key: self.key(), copies })
+        })
     }
 
     /// Writes the result's offsets and indices, and gives `a × b`. Without `with_values`, that is meaningless.
     fn multiply(&self, session: &Session, with_values: bool) -> Result<View> {
         let counted = PRODUCTS.get(self.handles[1])?.filter(|it| it.key == self.key() && it.count == self.c.count);
-        let Counted { offsets, count, .. } =
+        let Counted { offsets, count, copies, .. } =
             counted.ok_or(Error::invalid_value("this product has not been counted"))?;
         let element = working(self.element);
         let (indices, values) = (self.c.inner.stand_in(session, count)?, View::scratch(session, element, count, 1)?);
@@ -172,12 +200,13 @@ impl Product {
             return Ok(values);
         }
         let factor = |matrix: &Sparse| match with_values {
-            true => Csr::new(session, matrix, CUSPARSE_OPERATION_NON_TRANSPOSE, element),
+            true => self.factor(session, matrix),
             false => {
                 Ok(Csr { values: View::scratch(session, element, matrix.count, 1)?, ..Csr::pattern(session, matrix)? })
             }
         };
-        let (a, b, one) = (factor(&self.a)?, factor(&self.b)?, element.one());
+        let ([a, b], one) =
+            (copies.map_or_else(|| Ok([factor(&self.a)?, factor(&self.b)?]), Ok::<_, Error>)?, element.one());
         let (work, of_a, of_b) = (self.prepare(session, &a, &b)?, a.described()?, b.described()?);
         let of_c = self.c.properties.described()?;
         // SAFETY: the arrays have these sizes, and the scalar is on the host.

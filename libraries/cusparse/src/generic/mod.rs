@@ -37,3 +37,17 @@ fn product_type([first, second, out]: [Element; 3], compute: cudaDataType) -> Re
 fn check_batches(operands: [i32; 2], out: i32) -> Result {
     require(operands.iter().all(|&count| count == 1 || count == out), "the operands' batches do not fit each other")
 }
+
+/// The size of a buffer for arrays of these sizes, wherever it starts.
+fn room_for(parts: &[usize]) -> usize {
+    parts.iter().fold(0, |sum, &bytes| sum.saturating_add(bytes).saturating_add(ALIGNMENT))
+}
+
+/// The addresses of those arrays.
+fn lay_out<const N: usize>(buffer: *mut c_void, parts: [usize; N]) -> [u64; N] {
+    let mut end = buffer.addr();
+    parts.map(|bytes| {
+        end = end.next_multiple_of(ALIGNMENT) + bytes;
+        (end - bytes) as u64
+    })
+}

@@ -1,6 +1,7 @@
 //! Makes a singular triangular system show in its solution.
 //!
-//! hipSPARSE divides by 1 where the diagonal is 0 or missing. Such rows of the right side become infinite beforehand.
+//! hipSPARSE divides by 1 where the diagonal is 0 or missing, and cuSPARSE only where it is missing. So a row of the
+//! right side whose diagonal holds a 0 becomes infinite beforehand.
 
 use std::sync::LazyLock;
 
@@ -21,7 +22,7 @@ impl Pivots {
     pub const BYTES: usize = 8;
 
     pub fn mark(self, session: &Session, a: &Csr) -> Result {
-        Indices::new(self.0, CUSPARSE_INDEX_64I)?.fill(session, a.rows.into(), f32::INFINITY.to_bits())?;
+        Indices::new(self.0, CUSPARSE_INDEX_64I)?.fill(session, a.rows.into(), 1_f32.to_bits())?;
         let (at, View { address, element, .. }) = (a.positions(session)?, a.values);
         let [bytes, part] = [element, real(element)].map(|it| it.bytes() as u64);
         let parameters = [at.rows.address, at.columns.address, at.base.into(), address, bytes, part, self.0];

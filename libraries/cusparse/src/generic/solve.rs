@@ -8,6 +8,7 @@ use std::sync::Arc;
 use cuhip_bridge::Place;
 
 use super::pivots::Pivots;
+use super::{lay_out, room_for};
 use crate::check;
 use crate::csr::{Csr, small};
 use crate::descriptor::dense::Batch;
@@ -16,12 +17,11 @@ use crate::descriptor::{Store, dense_vector};
 use crate::element::Element;
 use crate::indices::{Indices, Move, Positions};
 use crate::prelude::*;
-use crate::session::ALIGNMENT;
 use crate::view::{View, working};
 
 static ANALYSES: Store<Option<Analysis>> = Store::new(Kind::Solve);
 
-/// What must be the same in an analysis and its solves.
+/// What must be the same in an analysis and its solves, except that a solve may have fewer columns.
 #[derive(Clone, Copy, PartialEq)]
 struct Shape {
     operation: cusparseOperation_t,
@@ -86,21 +86,16 @@ impl System {
     fn part_bytes(&self) -> [usize; 5] {
         let (order, count) = (self.shape.order as usize, self.shape.count as usize);
         [4 * (order + 1), 4 * count, 4 * count, self.shape.element.bytes() * count, Pivots::BYTES * order]
-            .map(|it| it.next_multiple_of(ALIGNMENT))
     }
 
     fn size(&self, descriptor: impl Opaque, out: Out<usize>) -> Result {
-        ANALYSES.with(descriptor, |_| out.write(self.part_bytes().iter().sum::<usize>() + ALIGNMENT))
+        ANALYSES.with(descriptor, |_| out.write(room_for(&self.part_bytes())))
     }
 
     fn analyse(&self, session: &Session, descriptor: impl Opaque, buffer: *mut c_void) -> Result {
         require(!buffer.is_null(), check::NULL_ARRAY)?;
-        let (Shape { operation, element, order, count, .. }, mut next) =
-            (self.shape, buffer.addr().next_multiple_of(ALIGNMENT));
-        let [offsets, indices, places, values, pivots] = self.part_bytes().map(|bytes| {
-            next += bytes;
-            (next - bytes) as u64
-        });
+        let Shape { operation, element, order, count, .. } = self.shape;
+        let [offsets, indices, places, values, pivots] = lay_out(buffer, self.part_bytes());
         ANALYSES.with(descriptor, |slot| {
             slot.take().map_or(Ok(()), |old| old.destroy())?;
             let given = Csr::pattern(session, &self.a)?;
@@ -136,7 +131,8 @@ impl System {
         // SAFETY: the caller's promise.
         let alpha = unsafe { session.scalar(element, alpha) }?;
         with_analysis(session, descriptor, |analysis| {
-            require(analysis.shape == self.shape, "the analysis was of another system")?;
+            let columns = analysis.shape.columns.max(x.columns);
+            require(analysis.shape == Shape { columns, ..self.shape }, "the analysis was of another system")?;
             if x.given().and(b.given())?.is_empty() {
                 return Ok(());
             }
@@ -201,7 +197,8 @@ impl Analysis {
 
     /// Has hipSPARSE solve for `work` in place, or else analyse.
     fn run(&self, session: &Session, work: Option<View>) -> Result {
-        let (a, element, columns) = (self.a, self.shape.element, small(self.shape.columns)?);
+        let (a, element, columns) =
+            (self.a, self.shape.element, small(work.map_or(self.shape.columns, |it| it.columns))?);
         let (raw, described, one, mut bytes) = (session.with_scalars(false)?, a.described()?, element.one(), 0);
         // The analysis does not read it.
         let b = work.map_or(a.offsets.address, |work| work.address);

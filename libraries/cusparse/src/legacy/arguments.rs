@@ -1,5 +1,6 @@
 //! Single arguments that hipSPARSE reads otherwise than cuSPARSE.
 
+use crate::element::Element;
 use crate::generated::cusparseOperation_t_MAP;
 use crate::prelude::*;
 use crate::session::ALIGNMENT;
@@ -7,22 +8,27 @@ use crate::session::ALIGNMENT;
 /// A type of number, and hipSPARSE's name for it.
 pub trait Scalar: Copy {
     type Hip;
+    const ELEMENT: Element;
 }
 
 impl Scalar for f32 {
     type Hip = f32;
+    const ELEMENT: Element = Element::F32;
 }
 
 impl Scalar for f64 {
     type Hip = f64;
+    const ELEMENT: Element = Element::F64;
 }
 
 impl Scalar for cuComplex {
     type Hip = hipComplex;
+    const ELEMENT: Element = Element::C32;
 }
 
 impl Scalar for cuDoubleComplex {
     type Hip = hipDoubleComplex;
+    const ELEMENT: Element = Element::C64;
 }
 
 /// It is never 0, since that allocates null, which some of hipSPARSE's functions refuse.
