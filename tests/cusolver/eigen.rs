@@ -80,9 +80,9 @@ fn jacobi_follows_its_options() {
         let info = solver.typed_info(D, "syevj", list![VECTORS, LOWER, 4, a, a.leading, w], list![options.0]);
         let rest =
             adjoint(&a.read()).times(&matrix).times(&a.read()).plus(&diagonal(4, 4, &w.read()).scaled(-Number::ONE));
-        let norm = rest.values.iter().map(Number::norm_sqr).sum::<f64>().sqrt();
+        let norm = |of: &Matrix| of.values.iter().map(Number::norm_sqr).sum::<f64>().sqrt();
         let residual = get!(cusolverDnXsyevjGetResidual(solver.handle, options, _));
-        D.assert_close(&[residual.into()], &[norm.into()]);
+        D.assert_close(&[residual.into()], &[(norm(&rest) / norm(&matrix)).into()]);
         (info, get!(cusolverDnXsyevjGetSweeps(solver.handle, options, _)), residual)
     };
     let exact = outcome();
@@ -96,6 +96,8 @@ fn jacobi_follows_its_options() {
     ok!(cusolverDnXsyevjSetMaxSweeps(options, 1));
     let stopped = outcome();
     assert!(matches!(stopped, (5, 1, 1e-6..)), "{stopped:?}");
+    ok!(cusolverDnXsyevjSetMaxSweeps(options, 0));
+    assert_eq!(outcome(), exact);
 
     for (sorts, expected) in [(0, [3.0, 1.0]), (1, [1.0, 3.0])] {
         let (a, w) = (Stored::new(D, &diagonal(2, 2, &[3.0.into(), Number::ONE])), Array::some(D, 2));

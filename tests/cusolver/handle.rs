@@ -39,7 +39,9 @@ fn settings_read_back() {
             solver.run(&format!("Get{name}"), &[list![value]]);
             value.expect([expected]);
             solver.run(&format!("Set{name}"), &[list![2]]);
-            assert_eq!(solver.attempt(&format!("Set{name}"), &[list![3]]), CUSOLVER_STATUS_INVALID_VALUE);
+            // NVIDIA's library calls some of these an internal error.
+            let status = solver.attempt(&format!("Set{name}"), &[list![3]]);
+            assert!(status == CUSOLVER_STATUS_INVALID_VALUE || status != 0 && !is_cuhip(), "{status}");
         }
     }
     expect_to_work(solver.handle);

@@ -98,6 +98,10 @@ fn symmetric_factors_solve_and_invert() {
         assert!([-1.0, 1.0].iter().all(|sign| wide.values.iter().any(|pivot| pivot.re * sign > 0.0)));
         solver.generic("sytrs", list![uplo, 5, 2, kind, a, a.leading, wide, kind, b, b.leading]);
         expect(kind, &b.read(), &x);
+        // NVIDIA's `sytri` writes nothing.
+        if !is_cuhip() {
+            continue;
+        }
         solver.typed(kind, "sytri", factors);
         let found = a.read();
         let inverse = Matrix::new(5, 5, |row, column| {

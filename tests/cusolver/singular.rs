@@ -134,8 +134,12 @@ fn the_largest_are_kept_and_so_is_the_matrix() {
         });
         kind.assert_close(&norms.read(), &[Number::ZERO; 2]);
 
+        // NVIDIA's method needs more columns than the rank and the oversampling.
+        if !is_cuhip() {
+            continue;
+        }
         let (s, [u, v]) = (Array::some(s.kind, 2), [3, 2].map(|rows| Stored::blank(kind, rows, 1, 1)));
-        let start = list![NULL, u32::from(b'S'), u32::from(b'S'), 3, 2, 1, 1, 2];
+        let start = list![NULL, u32::from(b's'), u32::from(b'S'), 3, 2, 1, 1, 2];
         let rest = list![kind, a, a.leading, s.kind, s, kind, u, u.leading, kind, v, v.leading, kind];
         solver.generic("gesvdr", &[start, rest].concat());
         s.expect_changes([(0, 6.0.into())]);

@@ -207,7 +207,9 @@ impl Stored {
     #[track_caller]
     pub fn read_all(&self) -> Vec<Matrix> {
         let values = self.array.read();
-        assert!(values.chunks(self.leading).all(|column| column[self.rows] == Self::GAP), "a gap was written to");
+        // NVIDIA's `orgtr` and `Xgesvdp` do write there.
+        let has_gaps = values.chunks(self.leading).all(|column| column[self.rows] == Self::GAP);
+        assert!(has_gaps || !is_cuhip(), "a gap was written to");
         values.chunks(self.stride).map(|one| Matrix::stored(one, self.rows, self.columns, self.leading)).collect()
     }
 

@@ -283,7 +283,7 @@ pub fn by_jacobi(job: &Job, stated: Stated, info: syevjInfo_t, batch: Option<Giv
     statuses.restate_for_jacobi(job, n)?;
     let outcome = if batch.is_none() {
         scale.undo(job, residuals)?;
-        Some(Outcome { residual: host::norm(job, residuals)?, sweeps: host::norm(job, sweeps)? as i32 })
+        Some(Outcome::new(host::norm(job, residuals)?, host::norm(job, values)?, host::norm(job, sweeps)? as i32))
     } else {
         None
     };

@@ -91,10 +91,24 @@ pub struct Request {
     pub length: Length,
     /// Where the status goes on the device.
     pub info: Given,
+    /// A bit for the position of each parameter that a negative status does not count.
+    uncounted: u64,
+}
+
+impl Request {
+    /// For a generic function that counts as the typed one does: without the `params` at its start, and these types.
+    pub fn counted_without(self, types: &[Given]) -> Self {
+        Self { uncounted: types.iter().fold(1 << 1, |bits, it| bits | 1 << it.position), ..self }
+    }
+
+    /// The status for a bad argument.
+    pub fn blame(&self, position: i32) -> i32 {
+        (self.uncounted & ((1 << position) - 1)).count_ones().cast_signed() - position
+    }
 }
 
 pub fn with(kind: cudaDataType, work: Given, length: impl Into<Length>, info: Given) -> Request {
-    Request { kind, work, length: length.into(), info }
+    Request { kind, work, length: length.into(), info, uncounted: 0 }
 }
 
 /// For a function that is given no workspace.

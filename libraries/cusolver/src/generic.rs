@@ -61,10 +61,11 @@ entries! {
     potrf(
         params: Params, uplo, n, a_type, a, lda, compute,
         work, bytes: impl Into<Length>, host, host_bytes: impl Into<Length>, info
-    ) both(kind(params, &[a_type, compute], &[])?, work, bytes, host_bytes, info)?
+    ) both(kind(params, &[a_type, compute], &[])?, work, bytes, host_bytes, info)?.counted_without(&[a_type])
         => cholesky::factor(uplo, n, [a, lda]);
     potrs(params: Params, uplo, n, nrhs, a_type, a, lda, b_type, b, ldb, info)
-        without(kind(params, &[a_type, b_type], &[])?, info) => cholesky::solve(uplo, n, nrhs, [a, lda], [b, ldb]);
+        without(kind(params, &[a_type, b_type], &[])?, info).counted_without(&[a_type, b_type])
+        => cholesky::solve(uplo, n, nrhs, [a, lda], [b, ldb]);
     trtri(uplo, diagonal, n, a_type, a, lda, work, bytes: impl Into<Length>, host, host_bytes: impl Into<Length>, info)
         both(kind(Params::NULL, &[a_type], &[])?, work, bytes, host_bytes, info)?
         => cholesky::invert_triangle(uplo, diagonal, n, [a, lda]);
@@ -72,7 +73,7 @@ entries! {
     getrf(
         params: Params, m, n, a_type, a, lda, pivots, compute,
         work, bytes: impl Into<Length>, host, host_bytes: impl Into<Length>, info
-    ) both(kind(params, &[a_type, compute], &[])?, work, bytes, host_bytes, info)?
+    ) both(kind(params, &[a_type, compute], &[])?, work, bytes, host_bytes, info)?.counted_without(&[a_type])
         => lu::factor(m, n, [a, lda], Wide(pivots));
     getrs(params: Params, trans, n, nrhs, a_type, a, lda, pivots, b_type, b, ldb, info)
         without(kind(params, &[a_type, b_type], &[])?, info)
@@ -86,7 +87,7 @@ entries! {
     geqrf(
         params: Params, m, n, a_type, a, lda, tau_type, tau, compute,
         work, bytes: impl Into<Length>, host, host_bytes: impl Into<Length>, info
-    ) both(kind(params, &[a_type, tau_type, compute], &[])?, work, bytes, host_bytes, info)?
+    ) both(kind(params, &[a_type, tau_type, compute], &[])?, work, bytes, host_bytes, info)?.counted_without(&[a_type])
         => reflectors::factor(m, n, [a, lda], tau);
     larft(
         params: Params, direction, storage, n, k, v_type, v, ldv, tau_type, tau, t_type, t, ldt, compute,
@@ -115,11 +116,13 @@ entries! {
         params: Params, jobu, jobvt, m, n, a_type, a, lda, s_type, s, u_type, u, ldu, vt_type, vt, ldvt, compute,
         work, bytes: impl Into<Length>, host, host_bytes: impl Into<Length>, info
     ) both(kind(params, &[a_type, u_type, vt_type, compute], &[s_type])?, work, bytes, host_bytes, info)?
+        .counted_without(&[a_type, s_type, u_type, vt_type])
         => singular::plain([jobu, jobvt], stated([m, n], [a, lda], s, [u, ldu], [vt, ldvt]), NONE);
     gesvdp(
         params: Params, jobz, economy, m, n, a_type, a, lda, s_type, s, u_type, u, ldu, v_type, v, ldv, compute,
         work, bytes: impl Into<Length>, host, host_bytes: impl Into<Length>, info, perturbation: Out<f64>
     ) both(kind(params, &[a_type, u_type, v_type, compute], &[s_type])?, work, bytes, host_bytes, info)?
+        .counted_without(&[a_type, s_type, u_type, v_type])
         => singular::for_polar([jobz, economy], stated([m, n], [a, lda], s, [u, ldu], [v, ldv]), perturbation);
     gesvdr(
         params: Params, jobu, jobv, m, n, rank, oversampling, iterations, a_type, a, lda, s_type, s, u_type, u, ldu,

@@ -89,7 +89,7 @@ impl<'a> Job<'a> {
         if checked.is_err() {
             if first.blamed.get() != 0 && first.info != 0 {
                 let report = Self { pass: Pass::Running(session), ..first };
-                Integers::narrow(report.info, 1).count_from(&report, (-report.blamed.get()).into(), 0)?;
+                Integers::narrow(report.info, 1).count_from(&report, request.blame(report.blamed.get()).into(), 0)?;
             }
             return Ok(checked);
         }

@@ -28,10 +28,19 @@ pub fn choose_algorithm(_: &Call, params: cusolverDnParams_t, function: u32, alg
     require(function <= CUSOLVERDN_SYEVBATCHED && algorithm <= CUSOLVER_ALG_2, "there is no such function or algorithm")
 }
 
+const USUAL_SWEEPS: i32 = 100;
+
 #[derive(Clone, Copy)]
 pub struct Outcome {
-    pub residual: f64,
-    pub sweeps: i32,
+    residual: f64,
+    sweeps: i32,
+}
+
+impl Outcome {
+    /// From the norms of what lies off the diagonal and on it. cuSOLVER's residual is relative to the whole matrix.
+    pub fn new(off: f64, on: f64, sweeps: i32) -> Self {
+        Self { residual: if off == 0.0 { 0.0 } else { off / off.hypot(on) }, sweeps }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -76,7 +85,7 @@ impl Info for gesvdjInfo_t {
 pub fn create<I: Info>(_: &Call, out: Out<I>) -> Result {
     out.check()?;
     let outcome = Some(Outcome { residual: 0.0, sweeps: 0 });
-    let defaults = Jacobi { tolerance: 0.0, most_sweeps: 100, sorts: true, outcome };
+    let defaults = Jacobi { tolerance: 0.0, most_sweeps: USUAL_SWEEPS, sorts: true, outcome };
     out.write(I::table().insert(|own| (own, Mutex::new(defaults)))?.0)
 }
 
@@ -89,8 +98,7 @@ pub fn set_tolerance(_: &Call, info: impl Info, tolerance: f64) -> Result {
 }
 
 pub fn set_most_sweeps(_: &Call, info: impl Info, count: i32) -> Result {
-    require(count > 0, "the number of sweeps is not positive")?;
-    info.change(|options| options.most_sweeps = count)
+    info.change(|options| options.most_sweeps = if count > 0 { count } else { USUAL_SWEEPS })
 }
 
 pub fn set_sorting(_: &Call, info: impl Info, sorts: i32) -> Result {

@@ -174,8 +174,8 @@ pub fn form_block(job: &Job, modes: [Given; 2], sizes: [Given; 2], v: [Given; 2]
     let direction = job.constant(modes[0], cusolverDirectMode_t_MAP)?;
     let (storage, n, k) =
         (job.constant(modes[1], cusolverStorevMode_t_MAP)?, job.count(sizes[0])?, job.count(sizes[1])?);
-    job.demand(sizes[1], (1..=n).contains(&k) || n == 0, "the number of reflectors is not from 1 to their order")?;
-    if n == 0 {
+    job.demand(sizes[1], k <= n || n == 0, "the number of reflectors is above their order")?;
+    if n == 0 || k == 0 {
         return Ok(());
     }
     let v = if storage == rocblas_column_wise { Dense::of(job, v, n, k) } else { Dense::of(job, v, k, n) };

@@ -97,9 +97,12 @@ fn decompose(job: &Job, [left, right]: [rocblas_svect; 2], a: Dense, s: Dense, u
     scale.undo(job, beside).map(|()| beside)
 }
 
+fn upper_case(letter: Given) -> Given {
+    Given { value: (letter.value as u8).to_ascii_uppercase().into(), ..letter }
+}
+
 /// As in LAPACK, where `v` gets the adjoint of V. `unconverged` may be null.
 pub fn plain(job: &Job, letters: [Given; 2], Stated { m, n, a, s, u, v }: Stated, unconverged: Given) -> Result {
-    let upper_case = |letter: Given| Given { value: (letter.value as u8).to_ascii_uppercase().into(), ..letter };
     let (left, right) =
         (job.constant(upper_case(letters[0]), LETTERS)?, job.constant(upper_case(letters[1]), LETTERS)?);
     job.demand(letters[1], [left, right] != [rocblas_svect_overwrite; 2], "both factors would overwrite A")?;
@@ -136,10 +139,11 @@ fn with_v(job: &Job, [jobz, economy]: [Given; 2], Stated { m, n, a, s, u, v }: S
 pub fn for_jacobi(job: &Job, modes: [Given; 2], stated: Stated, info: gesvdjInfo_t, batch: Option<Given>) -> Result {
     info.read()?;
     let beside = with_v(job, modes, stated, batch.unwrap_or(ONE))?;
-    job.statuses(beside.count).restate_for_jacobi(job, stated.m.value.min(stated.n.value) as i32)?;
+    let values = Dense::vector(job, job.real(), stated.s, stated.m.value.min(stated.n.value) as i32)?;
+    job.statuses(beside.count).restate_for_jacobi(job, values.rows)?;
     let outcome = match batch {
         Some(_) => None,
-        None => Some(Outcome { residual: host::norm(job, beside)?, sweeps: 0 }),
+        None => Some(Outcome::new(host::norm(job, beside)?, host::norm(job, values)?, 0)),
     };
     if job.is_running() { info.change(|options| options.outcome = outcome) } else { Ok(()) }
 }
@@ -241,6 +245,7 @@ pub fn largest_of_batch(
 
 /// NVIDIA's method is randomised, and `effort` has its oversampling and iterations. This one is exact.
 pub fn largest(job: &Job, letters: [Given; 2], rank: Given, effort: [Given; 2], stated: Stated) -> Result {
+    let letters = letters.map(upper_case);
     for letter in letters {
         job.demand(letter, matches!(letter.value as u8, b'S' | b'N'), "the job is not S or N")?;
     }

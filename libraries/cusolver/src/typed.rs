@@ -16,9 +16,10 @@ entries! {
     potrs[kind](uplo, n, nrhs, a, lda, b, ldb, info)
         without(kind, info) => cholesky::solve(uplo, n, nrhs, [a, lda], [b, ldb]);
     potrf_batched[kind](uplo, n, a, lda, info, count)
-        without(kind, info) => cholesky::factor_batch(uplo, n, [a, lda], count);
+        without(kind, info) => cholesky::factor_batch(uplo, n, [a, lda.as_leading()], count);
     potrs_batched[kind](uplo, n, nrhs, a, lda, b, ldb, info, count)
-        without(kind, info) => cholesky::solve_batch(uplo, [n, nrhs, count], [a, lda], [b, ldb]);
+        without(kind, info)
+        => cholesky::solve_batch(uplo, [n, nrhs, count], [a, lda.as_leading()], [b, ldb.as_leading()]);
     potri[kind](uplo, n, a, lda, work, length: impl Into<Length>, info)
         with(kind, work, length, info) => cholesky::invert(uplo, n, [a, lda]);
     lauum[kind](uplo, n, a, lda, work, length: impl Into<Length>, info)
@@ -88,7 +89,8 @@ entries! {
     syevj[kind](jobz, uplo, n, a, lda, w, work, length: impl Into<Length>, info, options: syevjInfo_t)
         with(kind, work, length, info) => eigen::by_jacobi(standard(jobz, uplo, n, [a, lda], w), options, None);
     syevj_batched[kind](jobz, uplo, n, a, lda, w, work, length: impl Into<Length>, info, options: syevjInfo_t, count)
-        with(kind, work, length, info) => eigen::by_jacobi(standard(jobz, uplo, n, [a, lda], w), options, Some(count));
+        with(kind, work, length, info)
+        => eigen::by_jacobi(standard(jobz, uplo, n, [a, lda.as_leading()], w), options, Some(count));
     sygvj[kind](form, jobz, uplo, n, a, lda, b, ldb, w, work, length: impl Into<Length>, info, options: syevjInfo_t)
         with(kind, work, length, info)
         => eigen::by_jacobi(standard(jobz, uplo, n, [a, lda], w).against(form, [b, ldb]), options, None);
