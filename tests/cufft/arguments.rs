@@ -42,11 +42,11 @@ fn bad_shapes_get_nvidias_status() {
         (attempt!("Plan1d", out, 8, CUFFT_C2C, 0), CUFFT_INVALID_SIZE),
         (attempt!("Plan1d", out, 8, 5, 1), CUFFT_INVALID_TYPE),
         (attempt!("Plan1d", none, 8, CUFFT_C2C, 1), CUFFT_INVALID_VALUE),
-        (attempt!("Plan3d", out, 2, -2, 2, CUFFT_R2C), CUFFT_INVALID_SIZE),
+        (attempt!("Plan3d", out, 2, 0, 2, CUFFT_R2C), CUFFT_INVALID_SIZE),
         (attempt!("PlanMany", out, 4, twos, none, 1, 0, none, 1, 0, CUFFT_C2C, 1), CUFFT_INVALID_VALUE),
         (attempt!("PlanMany", out, 1, none, none, 1, 0, none, 1, 0, CUFFT_C2C, 1), CUFFT_INVALID_VALUE),
         (attempt!("PlanMany", out, 1, twos, twos, 0, 2, twos, 1, 2, CUFFT_C2C, 1), CUFFT_INVALID_VALUE),
-        (attempt!("PlanMany", out, 1, twos, twos, 1, 0, twos, 1, 2, CUFFT_C2C, 2), CUFFT_NOT_SUPPORTED),
+        (attempt!("PlanMany", out, 1, twos, twos, 1, 0, twos, 1, 2, CUFFT_C2C, 2), CUFFT_INVALID_VALUE),
         (attempt!("MakePlanMany64", plan, 2, huge, none, 1, 0, none, 1, 0, CUFFT_C2C, 1, out), CUFFT_INVALID_SIZE),
         (attempt!("XtMakePlanMany", plan, 1, huge, none, 1, 0, S, none, 1, 0, Z, 1, out, Z), CUFFT_INVALID_TYPE),
         (
@@ -57,7 +57,16 @@ fn bad_shapes_get_nvidias_status() {
         (attempt!("GetSize", plan, out), CUFFT_INVALID_PLAN),
     ];
     assert_eq!(cases.map(|(got, _)| got), cases.map(|(_, expected)| expected));
-    out.expect_changes([]);
+    if is_cuhip() {
+        out.expect_changes([]);
+    }
+}
+
+#[test]
+fn the_plan_decides_the_type_whatever_the_functions_name() {
+    let (_gpu, x, y) = (start(), Array::some(C, 8), Array::some(C, 8));
+    run!("ExecZ2Z", eights(1), x, y, FORWARD);
+    y.expect(fourier(&x.values, &[8], FORWARD));
 }
 
 #[test]
@@ -69,8 +78,7 @@ fn a_bad_transform_touches_nothing() {
         (attempt!("ExecC2C", plan, x, x, 0), CUFFT_INVALID_VALUE),
         (attempt!("ExecC2C", plan, 0, x, FORWARD), CUFFT_INVALID_VALUE),
         (attempt!("ExecC2C", plan, x, x.address + 4, FORWARD), CUFFT_INVALID_VALUE),
-        (attempt!("ExecZ2Z", plan, x, x, FORWARD), CUFFT_EXEC_FAILED),
-        (attempt!("ExecC2R", plan, x, x), CUFFT_EXEC_FAILED),
+        (attempt!("ExecC2R", Odd::new().plan, x, x), CUFFT_INVALID_VALUE),
         (attempt!("Destroy", plan), CUFFT_SUCCESS),
         (attempt!("ExecC2C", plan, x, x, FORWARD), CUFFT_INVALID_PLAN),
         (attempt!("Destroy", plan), CUFFT_INVALID_PLAN),

@@ -55,7 +55,7 @@ fn every_way_to_plan_and_to_measure_agrees() {
         ("2d", &[&3, &4, &CUFFT_C2C], &[3, 4], 1),
         ("3d", &[&8, &3, &4, &CUFFT_C2C], &[8, 3, 4], 1),
         ("Many", &[&2, &narrow, &0, &5, &0, &0, &7, &0, &CUFFT_C2C, &2], &[3, 4], 2),
-        ("Many64", &[&2, &wide, &wide, &5, &0, &0, &7, &0, &CUFFT_C2C, &2], &[3, 4], 2),
+        ("Many64", &[&2, &wide, &0, &5, &0, &0, &7, &0, &CUFFT_C2C, &2], &[3, 4], 2),
     ];
     for (form, shape, lengths, batch) in forms {
         let with = |action: &str, before: &[&dyn Passed], after: &[&dyn Passed]| {
@@ -91,7 +91,11 @@ fn strides_and_embeddings_place_each_element_and_leave_the_gaps() {
     run!("ExecC2C", plan, x, y, INVERSE);
     let gathered: Vec<_> = places(5, 2, 1).map(|place| x.values[place]).collect();
     y.expect_changes(places(6, 1, 20).zip(fourier(&gathered, &[3, 4], INVERSE)));
-    assert_eq!(attempt!("ExecC2C", plan, y, y, FORWARD), CUFFT_NOT_SUPPORTED);
+
+    let both = Array::some(C, 40);
+    run!("ExecC2C", plan, both, both, FORWARD);
+    let gathered: Vec<_> = places(5, 2, 1).map(|place| both.values[place]).collect();
+    both.expect_changes(places(6, 1, 20).zip(fourier(&gathered, &[3, 4], FORWARD)));
 }
 
 #[test]

@@ -42,12 +42,10 @@ unsafe fn run(
 ) -> Result {
     plan::with(handle, |plan| {
         let planned = plan.made()?[0].shape.kind;
-        if kind.map(Kind::named).transpose()?.is_some_and(|kind| kind != planned) {
-            return Err(Error::new(
-                CUFFT_EXEC_FAILED,
-                format!("the plan is for another type of transform: {planned:?}"),
-            ));
-        }
+        // NVIDIA's library goes by the plan, whatever the function's name, unless that has the other real direction.
+        let named = kind.map(Kind::named).transpose()?.unwrap_or(planned).0;
+        let is_reversed = named != planned.0 && ![named, planned.0].contains(&Domain::Complex);
+        require(!is_reversed, "the plan is for the other direction")?;
         let is_inverse = direction == CUFFT_INVERSE.cast_signed();
         let is_known = is_inverse || direction == CUFFT_FORWARD;
         require(is_known || planned.0 != Domain::Complex, "the direction is neither forward nor inverse")?;
@@ -66,11 +64,16 @@ unsafe fn run(
     })
 }
 
+/// What a function without that parameter stands for.
+fn direction_of(kind: Option<cufftType>) -> i32 {
+    if matches!(kind, Some(CUFFT_C2R | CUFFT_Z2D)) { CUFFT_INVERSE.cast_signed() } else { CUFFT_FORWARD }
+}
+
 macro_rules! transforms {
     ($($name:ident($($direction:ident)?) = $kind:expr;)*) => {$(
         pub unsafe fn $name(_: &Call, handle: cufftHandle, input: impl Data, output: impl Data $(, $direction: i32)?) -> Result {
             // SAFETY: the program's promise.
-            unsafe { run(handle, $kind, input, output, [$($direction,)? 0][0]) }
+            unsafe { run(handle, $kind, input, output, [$($direction,)? direction_of($kind)][0]) }
         }
     )*};
 }

@@ -128,16 +128,15 @@ impl Shape {
         if input.0.is_null() || output.0.is_null() {
             return Ok(shape);
         }
-        let layout = |(extents, stride, distance): Embedding<T>| {
+        let layout = |(extents, stride, distance): Embedding<T>| -> Result<Layout> {
             let mut strides = vec![positive(stride).ok_or(Error::invalid_value("a stride is below 1"))?];
             for (inner, &extent) in list(extents)?[1..].iter().rev().enumerate() {
                 strides.push(positive(extent).and_then(|it| it.checked_mul(strides[inner])).ok_or_else(bad_size)?);
             }
             // rocFFT takes 0 as a request for its own choice.
-            let distance = match (shape.batch, distance.into()) {
-                (1, _) => 0,
-                (_, 0) => return Err(Error::unsupported("the transforms of a batch cannot be at a distance of 0")),
-                (_, distance) => positive(distance).ok_or(Error::invalid_value("a distance is negative"))?,
+            let distance = match shape.batch {
+                1 => 0,
+                _ => positive(distance).ok_or(Error::invalid_value("a distance is below 1"))?,
             };
             Ok(Layout { strides, distance })
         };
@@ -169,6 +168,17 @@ impl Shape {
     /// The size of one side's data, in the basic layout.
     pub fn bytes(&self, side: Side, is_in_place: bool) -> usize {
         self.batch * self.layout(side, is_in_place).distance * self.kind.bytes(side)
+    }
+
+    /// From the start of the input to the end of its last element, out of place.
+    pub fn input_span(&self) -> usize {
+        let (Layout { strides, distance }, mut lengths) = (self.layout(Input, false), self.lengths.clone());
+        if self.kind.0 == ToReal {
+            lengths[0] = lengths[0] / 2 + 1;
+        }
+        let steps = strides.into_iter().zip(lengths).chain([(distance, self.batch)]);
+        let count = steps.fold(1_usize, |count, (step, length)| count.saturating_add(step.saturating_mul(length - 1)));
+        count.saturating_mul(self.kind.bytes(Input))
     }
 
     /// Whether each row of the output lies on its own input. rocFFT needs that to work in place, and does not check it.

@@ -3,7 +3,7 @@
 //! rocFFT fixes the direction and the placement in a plan, and cuFFT does not. All are made at once, since making one
 //! compiles kernels and waits for the GPU.
 
-use cuhip_bridge::Place;
+use cuhip_bridge::{Place, Queue};
 
 use crate::kernels;
 use crate::prelude::*;
@@ -73,6 +73,21 @@ fn plan(shape: &Shape, Variant { operation, is_in_place }: Variant) -> Result<ro
     }
 }
 
+/// The address of a copy of the input, in borrowed memory.
+///
+/// # Safety
+/// The input must be as large as the shape needs.
+unsafe fn copied(queue: &Queue, shape: &Shape, input: u64) -> Result<u64> {
+    const THREADS: u32 = 256;
+    const MOST_BLOCKS: usize = 4096;
+    let (bytes, unit) = (shape.input_span(), shape.kind.bytes(Side::Input).min(4));
+    let (copy, blocks) = (queue.scratch(bytes)?, bytes.div_ceil(unit * THREADS as usize).min(MOST_BLOCKS));
+    let (kernel, parameters) = ((include_str!("copy.ptx"), "cuhip_copy"), [copy, input, bytes as u64, unit as u64]);
+    // SAFETY: the caller's promise, and the copy is as large.
+    unsafe { queue.launch(kernel, [blocks as u32, 1, 1], [THREADS, 1, 1], &parameters) }?;
+    Ok(copy)
+}
+
 impl Transform {
     pub fn new(place: Place, shape: Shape) -> Result<Self> {
         let placements = [false, true].into_iter().filter(|&is_in_place| !is_in_place || shape.can_be_in_place());
@@ -110,15 +125,18 @@ impl Transform {
         )?;
         let operations = operations(self.shape.kind.0);
         let operation = operations[if is_inverse { operations.len() - 1 } else { 0 }];
-        let wanted = Variant { operation, is_in_place: data[0] == data[1] };
-        let &(_, plan) = self.plans.iter().find(|(variant, _)| *variant == wanted).ok_or_else(|| {
-            Error::unsupported("a transform in place needs each row of the output to lie on its own input")
-        })?;
+        let is_shared = data[0] == data[1];
+        // Those out of place come first, and each operation has one.
+        let fits = |variant: Variant| variant.operation == operation && (is_shared || !variant.is_in_place);
+        let &(variant, plan) = self.plans.iter().rfind(|it| fits(it.0)).expect("a plan out of place");
         self.place.set_stream(stream);
         self.place.run(&mut |queue| {
             let [mut input, mut output] = data.map(|address| address as *mut c_void);
             // SAFETY: the caller's promise. The plan is live, and the driver keeps the stream alive.
             unsafe {
+                if is_shared && !variant.is_in_place {
+                    input = copied(queue, &self.shape, data[0])? as _;
+                }
                 rocfft_execution_info_set_stream(self.execution, queue.hip_stream() as _)?;
                 if self.work_bytes != 0 {
                     let start = if work_area == 0 { queue.scratch(self.work_bytes)? } else { work_area };
