@@ -12,8 +12,8 @@ fn they_are_refused_even_where_there_is_no_work() {
         attempt!(blas, "Sgemm", 7, N, 2, 2, 2, one, a, 2, a, 2, one, a, 2),
         attempt!(blas, "Sgemm", N, N, 2, 2, 2, 0, a, 2, a, 2, one, a, 2),
         attempt!(blas, "SgemmBatched", N, N, 2, 2, 2, one, list, 2, list, 2, one, list, 2, -1),
-        attempt!(blas, "Sgemv", N, 0, 2, one, a, 0, a, 1, one, a, 1),
-        attempt!(blas, "Sgemv", N, 2, 2, one, a, 2, a, 0, one, a, 1),
+        attempt!(blas, "Sgemv", N, 2, 2, one, a, 1, a, 1, one, a, 1),
+        attempt!(blas, "Strsv", UPPER, N, 0, 2, a, 2, a, 0),
         attempt!(blas, "Sgbmv", N, 2, 2, 1, 1, one, a, 2, a, 1, one, a, 1),
         attempt!(blas, "Sspr", CUBLAS_FILL_MODE_FULL, 0, one, a, 1, a),
         attempt!(blas, "Ssyrk", UPPER, N, 0, 2, one, a, 0, one, a, 1),
@@ -25,6 +25,8 @@ fn they_are_refused_even_where_there_is_no_work() {
         attempt!(blas, "Stpttr", UPPER, 3, a, a, 2),
     ];
     assert_eq!(statuses, [CUBLAS_STATUS_INVALID_VALUE; _]);
+    run!(blas, "Sgemv", N, 0, 2, one, a, 0, a, 1, one, a, 1);
+    run!(blas, "Sgemv_64", N, 2, 0, one, a, 0, a, 1, one, a, 1);
     for ([input, output], compute) in
         [([S, H], CUBLAS_COMPUTE_32F), ([T, T], CUBLAS_COMPUTE_16F), ([D, D], CUBLAS_COMPUTE_32F)]
     {

@@ -300,7 +300,8 @@ fn a_zero_on_the_device_hides_what_it_multiplies() {
 #[test]
 fn groups_have_their_own_sizes_and_scalars() {
     let blas = blas();
-    for (kind, wide, _) in forms(&[S, D, H]) {
+    // NVIDIA's kernel for halves needs aligned matrices.
+    for (kind, wide, _) in forms(if is_cuhip() { &[S, D, H] } else { &[S, D] }) {
         let numbers = |values: [f64; 2]| Array::of(if wide.is_empty() { I32 } else { I64 }, &values);
         let (operations, orders, counts) = (Array::of(I32, &[0.0; 2]), numbers([2.0, 3.0]), numbers([2.0, 1.0]));
         let (scale, [a, b, c]) = (if kind == H { S } else { kind }, [kind; 3].map(|kind| Array::some(kind, 27)));

@@ -74,6 +74,7 @@ fn a_result_larger_than_a_workspace_is_borrowed_in_stream_order() {
 
 #[test]
 fn a_graph_outlives_the_handle_and_its_clone_runs() {
+    only_if!(is_cuhip(), "cuhip");
     let blas = blas();
     let (stream, all, x, sum) = (own_stream(&blas), Operands::new([S; 3], 0), Array::some(S, 5000), Array::some(S, 1));
     let graph = captured(stream, || {

@@ -15,6 +15,8 @@ fn types_operations_and_orders() {
         ([I8, I32, I32], CUBLAS_COMPUTE_32I, [1, 0], [COLUMNS; 4]),
     ] {
         println!("{kinds:?}");
+        // NVIDIA's library needs C in the order of D.
+        let orders = if is_cuhip() { orders } else { [orders[0], orders[1], orders[3], orders[3]] };
         let matmul = Matmul::new(kinds, compute, operations, orders);
         ok!(matmul.start());
         matmul.expect_sum();
@@ -23,6 +25,7 @@ fn types_operations_and_orders() {
 
 #[test]
 fn bytes_are_clamped() {
+    only_if!(is_cuhip(), "cuhip");
     let _gpu = gpu();
     for scale in [S, I32] {
         let mut matmul = Matmul::new([I8, scale, I8], CUBLAS_COMPUTE_32I, [1, 0], [COLUMNS; 4]);
@@ -53,13 +56,17 @@ fn epilogues() {
         let (bias, auxiliary) = (Array::some(kind, 8), Laid::some(kind, SIZES, CUBLAS_OP_N, COLUMNS));
         (matmul.alpha, matmul.beta) = (Array::of(S, &[0.25]), Array::of(S, &[beta]));
         matmul.set(CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue);
-        fails!(matmul.start(), CUBLAS_STATUS_INVALID_VALUE);
+        if is_cuhip() {
+            fails!(matmul.start(), CUBLAS_STATUS_INVALID_VALUE);
+        }
         matmul.set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, bias.address);
         matmul.set(CUBLASLT_MATMUL_DESC_BIAS_BATCH_STRIDE, 4_i64);
         matmul.set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER, auxiliary.array.address);
         matmul.set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD, LEADING);
         matmul.set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_BATCH_STRIDE, STRIDE);
-        ok!(matmul.start());
+        if !has_run(matmul.start()) {
+            continue;
+        }
         let biased = |index| matmul.sum(index).plus(&Matrix::new(3, 5, |row, _| bias.values[4 * index + row]));
         matmul.matrices[3]
             .expect(|index| Matrix::new(3, 5, |row, column| activation(biased(index).at(row, column).re).into()));
@@ -81,9 +88,22 @@ fn scalars_and_vectors_on_the_device() {
         let mut matmul = Matmul::new([S; 3], CUBLAS_COMPUTE_32F, [0, 0], [mode % 2; 4]);
         (matmul.alpha, matmul.beta) = (alpha, beta);
         matmul.set(CUBLASLT_MATMUL_DESC_POINTER_MODE, mode);
-        ok!(matmul.start());
-        matmul.expect_sum();
+        if has_run(matmul.start()) {
+            matmul.expect_sum();
+        }
     }
+}
+
+#[test]
+fn a_leading_dimension_of_zero_repeats_the_first_column_of_c() {
+    let (_gpu, matmul) = (gpu(), Matmul::of(S));
+    set("MatrixLayout", matmul.matrices[2].layout, CUBLASLT_MATRIX_LAYOUT_LD, 0_i64);
+    ok!(matmul.start());
+    matmul.matrices[3].expect(|index| {
+        let c = matmul.matrices[2].dense(index);
+        let change = Matrix::new(3, 5, |row, column| c.at(row, 0) - c.at(row, column));
+        matmul.sum(index).plus(&change.scaled(matmul.beta.values[0]))
+    });
 }
 
 #[test]

@@ -18,6 +18,13 @@ pub fn set<D, T>(family: &str, descriptor: *mut D, attribute: u32, value: T) {
     ok!(call("cublaslt", &symbol, &[&(descriptor as u64), &attribute, &buffer, &size_of::<T>()]));
 }
 
+/// Whether a call has run. NVIDIA's library lacks some of the combinations that the tests use.
+#[track_caller]
+pub fn has_run(status: u32) -> bool {
+    assert!(status == 0 || status == CUBLAS_STATUS_NOT_SUPPORTED && !is_cuhip(), "{status}");
+    status == 0
+}
+
 /// A batch.
 pub struct Laid {
     pub array: Array,

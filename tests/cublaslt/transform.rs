@@ -16,7 +16,7 @@ fn orders_and_types_are_converted() {
         let (alpha, beta) = (Array::scalar(scale), if has_b { Array::scalar(scale) } else { Array::of(scale, &[0.0]) });
         let (second, layout) = if has_b { (b.array.address as _, b.layout) } else { (null(), null_mut()) };
         let (first, out) = (a.array.address as _, c.array.address as _);
-        ok!(cublasLtMatrixTransform(
+        let status = status!(cublasLtMatrixTransform(
             handle,
             description,
             alpha.address as _,
@@ -29,9 +29,11 @@ fn orders_and_types_are_converted() {
             c.layout,
             CUstream::NULL
         ));
-        c.expect(|index| {
-            a.dense(index).operated(operation).scaled(alpha.values[0]).plus(&b.dense(index).scaled(beta.values[0]))
-        });
+        if has_run(status) {
+            c.expect(|index| {
+                a.dense(index).operated(operation).scaled(alpha.values[0]).plus(&b.dense(index).scaled(beta.values[0]))
+            });
+        }
         ok!(cublasLtMatrixTransformDescDestroy(description));
     }
     ok!(cublasLtDestroy(handle));

@@ -25,6 +25,20 @@ pub fn matrix(call: &Call, rows: impl Size, columns: impl Size, given: impl Size
     leading(given, rows.into())
 }
 
+/// The leading dimension of a matrix that may have any if it is empty.
+#[inline(never)]
+pub fn unless_empty<S: Size + From<i32>>(call: &Call, rows: S, columns: S, given: S) -> Result<S> {
+    let is_empty = rows.into() == 0 || columns.into() == 0;
+    let given = if !is_empty {
+        given
+    } else if rows.into() > 0 {
+        rows
+    } else {
+        1.into()
+    };
+    matrix(call, rows, columns, given).map(|()| given)
+}
+
 /// A matrix that has these rows and columns after `operation`.
 #[inline(never)]
 pub fn operand<S: Size>(call: &Call, operation: cublasOperation_t, rows: S, columns: S, given: impl Size) -> Result {

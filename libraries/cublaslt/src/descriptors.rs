@@ -122,12 +122,20 @@ makers! {
 
 impl Layout {
     /// The matrices at `address` after `operation`, with their rows and columns, as part of a batch of `count`.
-    pub fn view(&self, address: u64, operation: cublasOperation_t, count: i32) -> Result<(Matrices, [i64; 2])> {
+    ///
+    /// With `may_repeat`, a leading dimension of 0 makes one column or row stand for all.
+    pub fn view(
+        &self,
+        address: u64,
+        operation: cublasOperation_t,
+        count: i32,
+        may_repeat: bool,
+    ) -> Result<(Matrices, [i64; 2])> {
         let size = |size: u64| i64::try_from(size).map_err(|_| Error::invalid_value("a size is too large"));
         let sizes = [size(self.rows)?, size(self.columns)?];
-        let (steps, length) = match self.order {
-            CUBLASLT_ORDER_COL => ([1, self.leading], sizes[0]),
-            CUBLASLT_ORDER_ROW => ([self.leading, 1], sizes[1]),
+        let [length, lines] = match self.order {
+            CUBLASLT_ORDER_COL => sizes,
+            CUBLASLT_ORDER_ROW => [sizes[1], sizes[0]],
             CUBLASLT_ORDER_COL32..=CUBLASLT_ORDER_COL32_2R_4R4 => {
                 return Err(Error::unsupported("the tiled orders of NVIDIA's integer kernels are not supported"));
             }
@@ -136,7 +144,9 @@ impl Layout {
         if self.plane_offset != 0 {
             return Err(Error::unsupported("complex numbers in two planes are not supported"));
         }
-        require(self.leading >= length, "a leading dimension is too small")?;
+        let leading = if lines == 1 { self.leading.max(length) } else { self.leading };
+        require(leading >= length || may_repeat && leading == 0, "a leading dimension is too small")?;
+        let steps = if self.order == CUBLASLT_ORDER_COL { [1, leading] } else { [leading, 1] };
         require(count >= 0 && [1, count].contains(&self.count), "the batches have different sizes")?;
         require(operation <= CUBLAS_OP_C, "there is no such operation")?;
         require(self.batch_mode <= CUBLASLT_BATCH_MODE_POINTER_ARRAY, "there is no such batch mode")?;

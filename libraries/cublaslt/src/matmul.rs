@@ -85,7 +85,7 @@ impl Problem {
         let Matmul { operation_a, operation_b, operation_c, a_scale, b_scale, c_scale, d_scale, out_scale, .. } =
             description;
         let (operations, count) = ([operation_a, operation_b, operation_c, CUBLAS_OP_N], layouts[3].count);
-        let view = |index: usize| layouts[index].view(0, operations[index], count);
+        let view = |index: usize| layouts[index].view(0, operations[index], count, index == 2);
         let [(a, [m, k]), (b, [inner, n]), (c, c_sizes), (d, sizes)] = [view(0)?, view(1)?, view(2)?, view(3)?];
         require(k == inner && sizes == [m, n] && c_sizes == sizes, "the matrices' sizes do not fit together")?;
         require([a, b, c].iter().all(|it| it.is_listed == d.is_listed), "the batch modes differ")?;

@@ -29,7 +29,7 @@ pub unsafe fn run(
     // SAFETY: the caller's promise.
     let (description, result) = unsafe { (read(description)?, read(c_layout)?) };
     require(description.pointer_mode <= CUBLASLT_POINTER_MODE_DEVICE, "a transform has no such pointer mode")?;
-    let (scale, (out, sizes)) = (Element::of(description.scale)?, result.view(c as u64, CUBLAS_OP_N, result.count)?);
+    let (scale, (out, sizes)) = (Element::of(description.scale)?, result.view(c as u64, CUBLAS_OP_N, result.count, false)?);
     let arithmetic = scale.widened();
     check_type(arithmetic, out.element).and(require(!c.is_null(), "the result's pointer is null"))?;
     let term = |factor: *const c_void, address: *const c_void, layout: cublasLtMatrixLayout_t, operation| {
@@ -40,7 +40,7 @@ pub unsafe fn run(
             return Ok(None);
         };
         // SAFETY: the caller's promise.
-        let (matrices, own_sizes) = unsafe { read(layout) }?.view(address as u64, operation, result.count)?;
+        let (matrices, own_sizes) = unsafe { read(layout) }?.view(address as u64, operation, result.count, false)?;
         require(own_sizes == sizes && !address.is_null(), "a matrix is null, or has other sizes than the result")?;
         let is_conjugated = operation == CUBLAS_OP_C;
         check_type(arithmetic, matrices.element).map(|()| Some(Term { factor, matrices, is_conjugated }))

@@ -9,9 +9,10 @@ export! {
     Needs::Gpu, |call| {
         crate::handle::around(call, handle, &mut |mut handle| {
             let to_trans = cublasOperation_t_MAP.to_backend(trans)?;
-            crate::check::matrix(call, m, n, lda)?;
+            let mut to_lda = crate::check::unless_empty(call, m, n, lda)?;
             crate::check::steps(call, incx, incy)?;
-            rocblas_sgemv_64(handle.pass(), to_trans as _, m, n, alpha.as_ptr() as _, A.as_ptr() as _, lda, x.as_ptr() as _, incx, beta.as_ptr() as _, y.as_ptr() as _, incy)?;
+            rocblas_sgemv_64(handle.pass(), to_trans as _, m, n, alpha.as_ptr() as _, A.as_ptr() as _, to_lda.pass(), x.as_ptr() as _, incx, beta.as_ptr() as _, y.as_ptr() as _, incy)?;
+            to_lda.finish(call)?;
             Ok(())
         })
     }
@@ -28,9 +29,10 @@ export! {
     Needs::Gpu, |call| {
         crate::handle::around(call, handle, &mut |mut handle| {
             let to_trans = cublasOperation_t_MAP.to_backend(trans)?;
-            crate::check::matrix(call, m, n, lda)?;
+            let mut to_lda = crate::check::unless_empty(call, m, n, lda)?;
             crate::check::steps(call, incx, incy)?;
-            rocblas_sgemv(handle.pass(), to_trans as _, m as _, n as _, alpha.as_ptr() as _, A.as_ptr() as _, lda as _, x.as_ptr() as _, incx as _, beta.as_ptr() as _, y.as_ptr() as _, incy as _)?;
+            rocblas_sgemv(handle.pass(), to_trans as _, m as _, n as _, alpha.as_ptr() as _, A.as_ptr() as _, to_lda.pass(), x.as_ptr() as _, incx as _, beta.as_ptr() as _, y.as_ptr() as _, incy as _)?;
+            to_lda.finish(call)?;
             Ok(())
         })
     }
@@ -42,9 +44,10 @@ export! {
     Needs::Gpu, |call| {
         crate::handle::around(call, handle, &mut |mut handle| {
             let to_trans = cublasOperation_t_MAP.to_backend(trans)?;
-            crate::check::matrix(call, m, n, lda)?;
+            let mut to_lda = crate::check::unless_empty(call, m, n, lda)?;
             crate::check::steps(call, incx, incy)?;
-            rocblas_dgemv_64(handle.pass(), to_trans as _, m, n, alpha.as_ptr() as _, A.as_ptr() as _, lda, x.as_ptr() as _, incx, beta.as_ptr() as _, y.as_ptr() as _, incy)?;
+            rocblas_dgemv_64(handle.pass(), to_trans as _, m, n, alpha.as_ptr() as _, A.as_ptr() as _, to_lda.pass(), x.as_ptr() as _, incx, beta.as_ptr() as _, y.as_ptr() as _, incy)?;
+            to_lda.finish(call)?;
             Ok(())
         })
     }
@@ -61,9 +64,10 @@ export! {
     Needs::Gpu, |call| {
         crate::handle::around(call, handle, &mut |mut handle| {
             let to_trans = cublasOperation_t_MAP.to_backend(trans)?;
-            crate::check::matrix(call, m, n, lda)?;
+            let mut to_lda = crate::check::unless_empty(call, m, n, lda)?;
             crate::check::steps(call, incx, incy)?;
-            rocblas_dgemv(handle.pass(), to_trans as _, m as _, n as _, alpha.as_ptr() as _, A.as_ptr() as _, lda as _, x.as_ptr() as _, incx as _, beta.as_ptr() as _, y.as_ptr() as _, incy as _)?;
+            rocblas_dgemv(handle.pass(), to_trans as _, m as _, n as _, alpha.as_ptr() as _, A.as_ptr() as _, to_lda.pass(), x.as_ptr() as _, incx as _, beta.as_ptr() as _, y.as_ptr() as _, incy as _)?;
+            to_lda.finish(call)?;
             Ok(())
         })
     }
@@ -75,9 +79,10 @@ export! {
     Needs::Gpu, |call| {
         crate::handle::around(call, handle, &mut |mut handle| {
             let to_trans = cublasOperation_t_MAP.to_backend(trans)?;
-            crate::check::matrix(call, m, n, lda)?;
+            let mut to_lda = crate::check::unless_empty(call, m, n, lda)?;
             crate::check::steps(call, incx, incy)?;
-            rocblas_cgemv_64(handle.pass(), to_trans as _, m, n, alpha.as_ptr() as _, A.as_ptr() as _, lda, x.as_ptr() as _, incx, beta.as_ptr() as _, y.as_ptr() as _, incy)?;
+            rocblas_cgemv_64(handle.pass(), to_trans as _, m, n, alpha.as_ptr() as _, A.as_ptr() as _, to_lda.pass(), x.as_ptr() as _, incx, beta.as_ptr() as _, y.as_ptr() as _, incy)?;
+            to_lda.finish(call)?;
             Ok(())
         })
     }
@@ -94,9 +99,10 @@ export! {
     Needs::Gpu, |call| {
         crate::handle::around(call, handle, &mut |mut handle| {
             let to_trans = cublasOperation_t_MAP.to_backend(trans)?;
-            crate::check::matrix(call, m, n, lda)?;
+            let mut to_lda = crate::check::unless_empty(call, m, n, lda)?;
             crate::check::steps(call, incx, incy)?;
-            rocblas_cgemv(handle.pass(), to_trans as _, m as _, n as _, alpha.as_ptr() as _, A.as_ptr() as _, lda as _, x.as_ptr() as _, incx as _, beta.as_ptr() as _, y.as_ptr() as _, incy as _)?;
+            rocblas_cgemv(handle.pass(), to_trans as _, m as _, n as _, alpha.as_ptr() as _, A.as_ptr() as _, to_lda.pass(), x.as_ptr() as _, incx as _, beta.as_ptr() as _, y.as_ptr() as _, incy as _)?;
+            to_lda.finish(call)?;
             Ok(())
         })
     }
@@ -108,9 +114,10 @@ export! {
     Needs::Gpu, |call| {
         crate::handle::around(call, handle, &mut |mut handle| {
             let to_trans = cublasOperation_t_MAP.to_backend(trans)?;
-            crate::check::matrix(call, m, n, lda)?;
+            let mut to_lda = crate::check::unless_empty(call, m, n, lda)?;
             crate::check::steps(call, incx, incy)?;
-            rocblas_zgemv_64(handle.pass(), to_trans as _, m, n, alpha.as_ptr() as _, A.as_ptr() as _, lda, x.as_ptr() as _, incx, beta.as_ptr() as _, y.as_ptr() as _, incy)?;
+            rocblas_zgemv_64(handle.pass(), to_trans as _, m, n, alpha.as_ptr() as _, A.as_ptr() as _, to_lda.pass(), x.as_ptr() as _, incx, beta.as_ptr() as _, y.as_ptr() as _, incy)?;
+            to_lda.finish(call)?;
             Ok(())
         })
     }
@@ -127,9 +134,10 @@ export! {
     Needs::Gpu, |call| {
         crate::handle::around(call, handle, &mut |mut handle| {
             let to_trans = cublasOperation_t_MAP.to_backend(trans)?;
-            crate::check::matrix(call, m, n, lda)?;
+            let mut to_lda = crate::check::unless_empty(call, m, n, lda)?;
             crate::check::steps(call, incx, incy)?;
-            rocblas_zgemv(handle.pass(), to_trans as _, m as _, n as _, alpha.as_ptr() as _, A.as_ptr() as _, lda as _, x.as_ptr() as _, incx as _, beta.as_ptr() as _, y.as_ptr() as _, incy as _)?;
+            rocblas_zgemv(handle.pass(), to_trans as _, m as _, n as _, alpha.as_ptr() as _, A.as_ptr() as _, to_lda.pass(), x.as_ptr() as _, incx as _, beta.as_ptr() as _, y.as_ptr() as _, incy as _)?;
+            to_lda.finish(call)?;
             Ok(())
         })
     }
