@@ -104,13 +104,20 @@ fn bad_arguments_are_refused_and_change_nothing() {
             it[8],
             it[9]
         );
-        assert_eq!(status, CUDNN_STATUS_BAD_PARAM, "argument {index}");
+        assert_eq!(
+            status,
+            if index == 7 { CUDNN_STATUS_NOT_SUPPORTED } else { CUDNN_STATUS_BAD_PARAM },
+            "argument {index}"
+        );
     }
     y.expect(y.values.clone());
     let set = |kind: u32, sizes: &[usize]| {
         attempt!("SetTensorNdDescriptorEx", unset, CUDNN_TENSOR_NCHW, kind, sizes.len(), ints(sizes))
     };
     assert_eq!([set(CUDNN_DATA_FLOAT, &[1, 0, 1]), set(99, &[1; 3])], [CUDNN_STATUS_BAD_PARAM; 2]);
+    if !is_cuhip() {
+        return;
+    }
     let beyond = [set(CUDNN_DATA_INT8, &[1; 3]), set(CUDNN_DATA_FLOAT, &[1; 9]), set(CUDNN_DATA_FLOAT, &[1 << 30; 4])];
     assert_eq!(beyond, [CUDNN_STATUS_NOT_SUPPORTED; 3]);
     let fused = CUDNN_BATCHNORM_OPS_BN_ACTIVATION;

@@ -22,6 +22,7 @@ fn cost(scores: &[f64], sequence: usize) -> f64 {
 
 #[test]
 fn labels_come_from_the_host_or_the_device() {
+    only_if!(is_cuhip(), "cuhip");
     let ((_gpu, handle), loss) = (start(), written!("CreateCTCLossDescriptor"));
     let (x, host) = (
         Tensor::new(S, &SIZES, CUDNN_TENSOR_NCHW, 0.5),

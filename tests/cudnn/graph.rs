@@ -13,12 +13,15 @@ fn wide(values: &[usize]) -> Vec<u64> {
     values.iter().map(|&value| value as u64).collect()
 }
 
-/// Destroys the descriptors that it takes in, since the new one must not need them.
+/// Destroys the descriptors that it takes in, since cuhip's new one must not need them.
 fn try_build(kind: u32, attributes: &[Attribute]) -> Result<u64, u32> {
     let descriptor = written!("BackendCreateDescriptor", kind);
     for (name, ty, elements) in attributes {
         run!("BackendSetAttribute", descriptor, *name, *ty, elements.len(), elements.as_ptr() as u64);
-        elements.iter().filter(|_| *ty == CHILD).for_each(|&child| run!("BackendDestroyDescriptor", child));
+        elements
+            .iter()
+            .filter(|_| *ty == CHILD && is_cuhip())
+            .for_each(|&child| run!("BackendDestroyDescriptor", child));
     }
     match attempt!("BackendFinalize", descriptor) {
         CUDNN_STATUS_SUCCESS => Ok(descriptor),

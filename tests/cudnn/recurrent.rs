@@ -8,6 +8,7 @@ const LENGTHS: [usize; 3] = [3, 2, 1];
 const STEPS: usize = 3;
 const INPUT: usize = 2;
 const HIDDEN: usize = 3;
+/// The padding. Networks with ReLU name none.
 const FILL: f64 = 7.0;
 
 #[derive(Clone, Copy)]
@@ -54,9 +55,11 @@ impl Network {
             "SetRNNDescriptor_v8", described, CUDNN_RNN_ALGO_STANDARD, cell, bias, directions - 1, CUDNN_LINEAR_INPUT, data_type(kind),
             data_type(widened(kind)), CUDNN_FMA_MATH, INPUT, HIDDEN, output, layers, dropout, CUDNN_RNN_PADDED_IO_ENABLED
         );
+        let value = Array::of(kind, &[FILL]);
+        let fill = if shape.cell == CUDNN_RNN_RELU { 0 } else { value.address };
         let sequences = [INPUT, directions * output].map(|width| {
             let sequences = written!("CreateRNNDataDescriptor");
-            run!("SetRNNDataDescriptor", sequences, data_type(kind), layout, STEPS, LENGTHS.len(), width, ints(&LENGTHS), Array::of(kind, &[FILL]));
+            run!("SetRNNDataDescriptor", sequences, data_type(kind), layout, STEPS, LENGTHS.len(), width, ints(&LENGTHS), fill);
             sequences
         });
         let (weight_bytes, states) = (written!("GetRNNWeightSpaceSize", handle, described), layers * directions);
@@ -164,7 +167,9 @@ impl Network {
     fn backward(&self, y: &Tensor, [dy, dhy, dcy]: &[Tensor; 3], (reserve, bytes): (u64, u64)) -> [Vec<f64>; 4] {
         let (&Self { handle, described, sequences, weight_bytes, .. }, [x, hx, cx, weights]) = (self, &self.inputs);
         let [dx, dhx, dcx, dw] = self.inputs.each_ref().map(|input| on_device(self.shape.kind, &vec![0.0; input.values.len()]));
-        let (work, work_bytes) = optional_workspace();
+        let mut work_bytes = 0_u64;
+        written!("GetRNNTempSpaceSizes", handle, described, CUDNN_FWD_MODE_TRAINING, sequences[0], &raw mut work_bytes as u64);
+        let work = space(work_bytes);
         run!(
             "RNNBackwardData_v8", handle, described, self.lengths, sequences[1], y.array, dy.array, sequences[0], dx, hx.layout, hx.array, dhy.array, dhx,
             cx.layout, cx.array, dcy.array, dcx, weight_bytes, weights.array, work_bytes, work, bytes, reserve
@@ -187,8 +192,9 @@ fn check(shape: Shape) {
     let (inputs, used) = (network.inputs.each_ref().map(|input| &input.values[..]), 2 + usize::from(has_memory));
     let [_, (outputs, reserve)] = [CUDNN_FWD_MODE_INFERENCE, CUDNN_FWD_MODE_TRAINING].map(|mode| {
         let (outputs, reserve) = network.forward(mode);
+        let fill = if shape.cell == CUDNN_RNN_RELU { 0.0 } else { FILL };
         let padding: Vec<_> =
-            outputs[0].values.iter().map(|&old| if shape.layout == LSTM.layout { old } else { FILL }).collect();
+            outputs[0].values.iter().map(|&old| if shape.layout == LSTM.layout { old } else { fill }).collect();
         outputs
             .iter()
             .zip(network.expected(inputs, &padding))

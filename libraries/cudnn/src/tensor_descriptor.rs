@@ -55,7 +55,10 @@ pub fn get_four(
     n: Out<i32>, c: Out<i32>, h: Out<i32>, w: Out<i32>,
     n_stride: Out<i32>, c_stride: Out<i32>, h_stride: Out<i32>, w_stride: Out<i32>,
 ) -> Result {
-    let tensor = tensor.get()?;
+    let mut tensor = tensor.get()?;
+    for numbers in [&mut tensor.sizes, &mut tensor.strides] {
+        numbers.resize(numbers.len().max(4), 0);
+    }
     give_four([n, c, h, w], &tensor.sizes)?;
     give_four([n_stride, c_stride, h_stride, w_stride], &tensor.strides)?;
     kind.write(tensor.element.to_cudnn())

@@ -125,7 +125,7 @@ impl Direction {
 
 /// NVIDIA's algorithms differ here only in whether they promise the same bits each time.
 fn with_algorithm(convolution: Convolution, algorithm: u32) -> Result<Convolution> {
-    require(algorithm < convolution.direction.algorithms(), "there is no such algorithm")?;
+    support(algorithm < convolution.direction.algorithms(), "there is no such algorithm")?;
     let varies = matches!(
         (convolution.direction, algorithm),
         (BackwardData, CUDNN_CONVOLUTION_BWD_DATA_ALGO_0)

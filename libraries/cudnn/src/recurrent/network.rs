@@ -145,7 +145,7 @@ pub fn locate(
         let offset = view.address.checked_sub(Carver::NOWHERE);
         out.write_if_given(offset.map_or(0, |offset| space as u64 + offset) as _);
         if layout.0 != 0 {
-            layout.set(if view.is_given() { view.tensor } else { Tensor::packed(network.element, &[]) })?;
+            layout.set(Tensor::packed(network.element, if view.is_given() { &view.sizes } else { &[] }))?;
         }
     }
     Ok(())

@@ -12,6 +12,7 @@ pub struct Sequences {
     pub steps: i64,
     pub width: i64,
     pub lengths: Vec<i64>,
+    /// What the padding of an output gets, if there is any.
     fill: Option<f64>,
 }
 
@@ -29,13 +30,13 @@ pub unsafe fn set(
     // SAFETY: the caller's promise. The widened value is on our own stack.
     let (lengths, fill) = unsafe {
         let fill = element.read(fill).and_then(|widened| factors(element, [widened.as_ptr().cast()]));
-        (numbers(lengths, batch)?, fill.ok().map(|[fill]| fill))
+        (numbers(lengths, batch)?, fill.map_or(0.0, |[fill]| fill))
     };
     require(lengths.iter().all(|length| (0..=steps).contains(length)), "a sequence is too long, or its length is negative")?;
     let is_packed = layout == CUDNN_RNN_DATA_LAYOUT_SEQ_MAJOR_PACKED;
     require(!is_packed || lengths.iter().rev().is_sorted(), "packed sequences must have the longest first")?;
     support(steps * i64::from(batch) <= i32::MAX.into(), "the sequences have too many steps")?;
-    described.set(Sequences { element, layout, steps, width, lengths, fill: fill.filter(|_| !is_packed) })
+    described.set(Sequences { element, layout, steps, width, lengths, fill: (!is_packed).then_some(fill) })
 }
 
 impl Sequences {
