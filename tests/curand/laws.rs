@@ -27,7 +27,9 @@ fn the_gpu_computes_what_the_host_does() {
         let [device, host] = [Generator::device(kind), Generator::host(kind)];
         for law in LAWS {
             let values = device.draw(law, COUNT);
-            assert_close(&values, &host.draw(law, COUNT), if law.ends_with("Double") { 1e-14 } else { 5e-6 }, law);
+            // NVIDIA's host computes MTGP32's doubles in single precision.
+            let is_precise = law.ends_with("Double") && (is_cuhip() || kind != MTGP32);
+            assert_close(&values, &host.draw(law, COUNT), if is_precise { 1e-14 } else { 5e-6 }, law);
             assert_follows(law, &values);
         }
     }

@@ -6,7 +6,10 @@ fn replay(create: fn(u32) -> Generator) {
     let scripts = include_str!("recorded.txt").split("\n\nCreate ").skip(1);
     for (kind, calls) in scripts.map(|script| script.split_once('\n').unwrap()) {
         let (kind, generator) = kind.parse().map(|kind| (kind, create(kind))).unwrap();
-        for line in calls.lines() {
+        // On a GPU, NVIDIA's MTGP32 ignores a new seed once it has generated.
+        let skipped = usize::from(kind == MTGP32 && !is_cuhip());
+        let is_followed = |&(index, line): &(usize, &str)| skipped == 0 || index == 1 || !line.starts_with("Seed");
+        for (_, line) in calls.lines().enumerate().skip(skipped).take_while(is_followed) {
             let words: Vec<_> = line.split(' ').collect();
             let (call, number) = (words[0], words[1].parse::<u64>().unwrap());
             let tolerance = match call {

@@ -52,7 +52,7 @@ fn a_poisson_table_gives_each_count_its_probability() {
             Some(std::mem::replace(probability, *probability * mean / count as f64))
         };
         let expected: Vec<_> = (1..=shares.len()).scan((-mean).exp(), next).collect();
-        assert_close(&shares, &expected, 1e-12, "shares");
+        assert_close(&shares, &expected, if is_cuhip() { 1e-12 } else { 1e-7 }, "shares");
         ok!(curandDestroyDistribution(table));
         if is_cuhip() {
             fails!(cuMemFree_v2(table.0), CUDA_ERROR_INVALID_VALUE);

@@ -34,6 +34,8 @@ pub struct Start {
     pub next: u64,
     /// How many values each dimension gets, for Sobol alone.
     pub points: u64,
+    /// Whether each lane has a seed of its own, for XORWOW alone. Only the host seeds those.
+    pub has_many_seeds: bool,
 }
 
 pub trait Engine: Code {
@@ -140,7 +142,8 @@ impl Maker for Own {
     fn seed(&mut self, settings: &Settings, stream: cudaStream_t) -> Result {
         let (lanes, turn) = (self.engine.lanes(settings.ordering), self.engine.recipe(Law::Bits).turn as u64);
         let turns = settings.offset / turn;
-        self.start = Start { seed: settings.seed, lanes, rounds: turns / lanes, next: turns % lanes, points: 0 };
+        let (seed, has_many_seeds) = (settings.seed, settings.ordering == CURAND_ORDERING_PSEUDO_SEEDED);
+        self.start = Start { seed, lanes, rounds: turns / lanes, next: turns % lanes, points: 0, has_many_seeds };
         self.ready = if self.engine.doubler().is_some() { 1 } else { lanes };
         // NVIDIA's Philox keeps its place in the first turn.
         if settings.offset != 0 || !settings.can_skip() {
@@ -148,6 +151,10 @@ impl Maker for Own {
         }
         match &mut self.states {
             States::Host(states) => *states = self.engine.seed_on_host(self.start),
+            States::Device(gpu, memory) if has_many_seeds => {
+                gpu.context.wait_for(stream)?;
+                memory.write(0, &self.engine.seed_on_host(self.start)[..])?;
+            }
             States::Device(gpu, memory) => {
                 // SAFETY: `new` made room for the most lanes.
                 gpu.run(stream, &mut |queue| unsafe { self.engine.seed_on_gpu(queue, memory.address, self.start) })?;

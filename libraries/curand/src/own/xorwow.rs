@@ -23,6 +23,8 @@ const COUNTER_STEP: u32 = 362_437;
 /// A lane's number has two digits of this base.
 const BASE: usize = 64;
 const LANES: u64 = (BASE * BASE) as u64;
+/// From one lane's seed to the next, in the seeded ordering.
+const SEED_STEP: u64 = 3_133_713;
 
 /// One step of `%v0` to `%v4`.
 const STEP: &str = "shr.u32 %t0, %v0, 2; xor.b32 %t0, %t0, %v0; shl.b32 %t1, %t0, 1; xor.b32 %t0, %t0, %t1;
@@ -68,8 +70,8 @@ static JUMPS: LazyLock<[Vec<Bits>; 2]> = LazyLock::new(|| {
         .map(|unit| std::iter::successors(Some(ONE), |&power| Some(apply(unit, power, times_x))).take(BASE).collect())
 });
 
-/// The first lane's words and counter, without the further step that it may have had.
-fn origin(Start { seed, rounds, .. }: Start) -> (Bits, u32) {
+/// The words and counter of a seed after the rounds, whose `jump` is given.
+fn origin(seed: u64, rounds: u64, jump: Bits) -> (Bits, u32) {
     let low = (seed as u32 ^ 0xaad2_6b49).wrapping_mul(1_099_087_573);
     let high = ((seed >> 32) as u32 ^ 0xf7dc_efdd).wrapping_mul(2_591_861_531);
     let words = [
@@ -81,7 +83,7 @@ fn origin(Start { seed, rounds, .. }: Start) -> (Bits, u32) {
     ];
     let counter =
         [6_615_241, low, high, COUNTER_STEP.wrapping_mul(rounds as u32)].into_iter().fold(0, u32::wrapping_add);
-    (apply(jump(rounds.into()), words, step), counter)
+    (apply(jump, words, step), counter)
 }
 
 fn store() -> String {
@@ -96,15 +98,21 @@ impl Engine for Xorwow {
     }
 
     fn seed_on_host(&self, start: Start) -> Vec<u32> {
-        let (words, counter) = origin(start);
-        let lanes = std::iter::successors(Some(words), |&words| Some(apply(JUMPS[0][1], words, step)));
-        let state = |(lane, words): (u64, Bits)| {
+        let to_start = jump(start.rounds.into());
+        let seeded = |lane: u64| origin(start.seed.wrapping_add(lane * SEED_STEP), start.rounds, to_start);
+        let lanes = std::iter::successors(Some((0, seeded(0))), |&(lane, (words, counter))| {
+            Some((
+                lane + 1,
+                if start.has_many_seeds { seeded(lane + 1) } else { (apply(JUMPS[0][1], words, step), counter) },
+            ))
+        });
+        let state = |(lane, (words, counter)): (u64, (Bits, u32))| {
             let is_ahead = lane < start.next;
             let (words, counter) =
                 if is_ahead { (step(words), counter.wrapping_add(COUNTER_STEP)) } else { (words, counter) };
             words.into_iter().chain([counter])
         };
-        (0..LANES).zip(lanes).flat_map(state).collect()
+        lanes.take(LANES as usize).flat_map(state).collect()
     }
 
     fn draw(&self, _: u64, _: u64, state: &mut [u32], words: &mut [u32]) {
@@ -127,7 +135,7 @@ impl Engine for Xorwow {
                 .replace("$STORE", &store());
             [HEADER, &table("jumps", JUMPS.iter().flatten().flatten()), &kernel].concat()
         });
-        let (words, counter) = origin(start);
+        let (words, counter) = origin(start.seed, start.rounds, jump(start.rounds.into()));
         let parameters: Vec<_> =
             [states, start.next].into_iter().chain(words.map(u64::from)).chain([counter.into()]).collect();
         let (kernel, grid) = ((MODULE.as_str(), "cuhip_seed_xorwow"), [LANES as u32 / THREADS, 1, 1]);
