@@ -69,6 +69,7 @@ pub fn batched_row(to: *mut c_void, from: *mut c_void, width: usize) -> cudaMemc
 
 #[test]
 fn batches() {
+    only_if!(is_cuhip(), "cuhip, whose runtime has the functions of CUDA 13.1 and later");
     let (_runtime, stream) = (runtime(), stream());
     let (from, data) = (pinned(&BYTES), upload(&[b'.'; 12]));
     let at = |offset| data.wrapping_add(offset);

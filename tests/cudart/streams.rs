@@ -68,6 +68,7 @@ fn events_order_streams_and_measure_time() {
 
 #[test]
 fn host_functions_run_in_the_stream() {
+    only_if!(is_cuhip(), "cuhip, whose runtime has the functions of CUDA 13.1 and later");
     extern "C" fn keep(stream: CUstream, status: cudaError_t, seen: *mut c_void) {
         status!(seen.cast::<(CUstream, cudaError_t)>().write((stream, status)));
     }

@@ -38,8 +38,8 @@ fn lasting<T>(values: Vec<T>) -> *const c_void {
 /// A fat binary with one entry, which is PTX for kind 1 and a cubin for kind 2.
 pub fn fatbin(kind: u64, payload: &[u8]) -> *const c_void {
     let size = (payload.len() + 1).next_multiple_of(8);
-    let mut words = vec![0x0010_0001_ba55_ed50, 64 + size as u64, 64 << 32 | 0x0101_0000 | kind, size as u64];
-    words.extend([0, 75 << 32, 0, 0x11, 0, 0]);
+    let mut words = vec![0x0010_0001_ba55_ed50, 80 + size as u64, 80 << 32 | 0x0101_0000 | kind, size as u64];
+    words.extend([64 << 32, 75 << 32 | 0x7_0000, 0, 0x11, 0, 0, 72, 0]);
     let start = words.len();
     words.resize(start + size / 8, 0);
     bytemuck::cast_slice_mut(&mut words[start..])[..payload.len()].copy_from_slice(payload);
