@@ -57,6 +57,18 @@ fn a_kernel_that_we_lack_fails_only_its_own_lookup() {
 
 /// Left to itself, LLVM 19 drops the masks.
 #[test]
+fn an_unsigned_product_of_small_negative_words_is_unsigned() {
+    let body = "sub.u32 r0, t, 40; cvt.s32.s16 r0, r0; cvt.s32.s8 r1, t; mul.wide.u32 q0, r0, r1; mov.b64 {r2, r3}, q0;
+        mad24.hi.s32 r3, 0xd29757, r0, r3; add.u32 r2, r2, r3; st.global.u32 [slot], r2;";
+    let expected = (0..64).map(|t: i32| {
+        let product = u64::from((t - 40) as u32) * t as u64;
+        let high = ((0xd2_9757 - (1_i64 << 24)) * i64::from(t - 40)) >> 16;
+        (product as u32).wrapping_add((product >> 32) as u32).wrapping_add(high as u32)
+    });
+    assert_eq!(run(&gpu(), &module("", body), 64), Vec::from_iter(expected));
+}
+
+#[test]
 fn a_wide_product_of_24_bit_factors_ignores_their_upper_bits() {
     let factors = |t: u32| [0x9e37_79b9_u32, 0x85eb_ca6b].map(|odd| t.wrapping_mul(odd));
     let high_word = |product: i64, t: u32| ((product + i64::from(t)) >> 32) as u32;

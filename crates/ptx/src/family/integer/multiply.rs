@@ -4,7 +4,8 @@ use super::INTEGERS;
 use super::carry::Addition;
 use crate::decode::{Decoder, Done};
 use crate::diagnostic::Result;
-use crate::ir::{Builder, Ty, Value};
+use crate::ir::{Ty, Value};
+use crate::lower::Emitter;
 use crate::syntax::Type::{S16, S32, S64, U16, U32, U64};
 
 /// The part of the full product that is kept.
@@ -33,6 +34,10 @@ pub fn multiply(d: &mut Decoder<'_>) -> Result<Done> {
     d.emit(|e| {
         let (a, b) = (e.get(a), e.get(b));
         let product = match part {
+            Part::Low if a.ty == Ty::I64 => {
+                let (a, b) = with_a_hidden_factor(e, a, b);
+                e.mul(a, b)
+            }
             Part::Low => e.mul(a, b),
             Part::High => e.zext(e.lshr(whole_product(e, a, b, ty.is_signed()), ty.bits()), a.ty),
             Part::Whole => whole_product(e, a, b, ty.is_signed()),
@@ -64,7 +69,17 @@ pub fn multiply_24(d: &mut Decoder<'_>) -> Result<Done> {
     })
 }
 
-fn whole_product(e: &Builder<'_>, a: Value, b: Value, signed: bool) -> Value {
-    let wide = Ty::Int(2 * a.ty.bits());
+/// Before version 19, LLVM makes an unsigned product signed if it sees that both factors fit in 24 bits with a sign.
+fn with_a_hidden_factor(e: &Emitter<'_>, a: Value, b: Value) -> (Value, Value) {
+    let (shown, hidden) = if a.constant().is_some() { (b, a) } else { (a, b) };
+    if e.unit.target.llvm >= 19 || a.ty.bits() < 32 || hidden.constant().is_some_and(u64::is_power_of_two) {
+        return (a, b);
+    }
+    let zero = e.value(Ty::I32, "call i32 asm \"s_mov_b32 $0, 0\", \"=s\"() nounwind willreturn memory(none)");
+    (shown, e.xor(hidden, e.zext(zero, a.ty)))
+}
+
+fn whole_product(e: &Emitter<'_>, a: Value, b: Value, signed: bool) -> Value {
+    let (wide, (a, b)) = (Ty::Int(2 * a.ty.bits()), with_a_hidden_factor(e, a, b));
     e.mul(e.resize(a, wide, signed), e.resize(b, wide, signed))
 }
