@@ -16,7 +16,7 @@ use crate::stream::{HipStream, Resolved};
 use crate::{capture, readiness};
 
 /// Blocks of this size are kept until their context ends. Larger loans come from HIP's pool, in stream order.
-pub const BLOCK_BYTES: usize = 32 << 20;
+pub const BLOCK_BYTES: usize = cuhip_bridge::Queue::LOAN_BYTES;
 
 /// What keeps a stream alive. The legacy one needs nothing.
 type Owner = Option<Arc<HipStream>>;

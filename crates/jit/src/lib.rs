@@ -25,7 +25,9 @@ pub use cuhip_image::Target;
 pub use cuhip_ptx as ptx;
 pub use emit::{Emit, emit};
 pub use error::{Error, ErrorKind};
-pub use kernel::{CompiledKernel, Options, compile_all, compile_for_launch, compile_kernel, debugs_kernels, ptx_target};
+pub use kernel::{
+    CompiledKernel, Options, compile_all, compile_for_launch, compile_kernel, debugs_kernels, ptx_target,
+};
 pub use link::Linker;
 pub use program::{Native, Part, Program, load, warn_if_untested};
 pub use source::{Source, SourceOutput};

@@ -54,7 +54,7 @@ pub struct Builder<'m> {
     /// The function's metadata node, and the place in the source of what is being written.
     source: RefCell<Option<(usize, String, u32)>>,
     role: Cell<Role>,
-    /// The rest of the function, while [a part](Self::apart) is being written.
+    /// The rest of the function, while [a part](Self::in_part) is being written.
     rest: RefCell<Option<parts::Draft>>,
     /// Set within [`Self::as_written`].
     store_role: Cell<Option<Role>>,

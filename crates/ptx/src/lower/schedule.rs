@@ -44,6 +44,9 @@ struct Meeting {
     outputs: Vec<Variable>,
 }
 
+/// The blocks at which a turn can start, each with its number.
+type Places = Vec<(u64, Block)>;
+
 pub struct Scheduler {
     /// The lane's index into `places`.
     place: Variable,
@@ -55,9 +58,9 @@ pub struct Scheduler {
     collect: Block,
     /// The block after the last meeting so far. Meetings form a chain that starts at `collect`.
     chain_end: Cell<Block>,
-    places: RefCell<Vec<(u64, Block)>>,
+    places: RefCell<Places>,
     /// While a subroutine is being written: the block that calls its function, and the places within that.
-    inner_places: RefCell<Option<(Block, Vec<(u64, Block)>)>>,
+    inner_places: RefCell<Option<(Block, Places)>>,
     meetings: RefCell<Vec<Meeting>>,
     pub(super) subroutines: Subroutines,
 }
@@ -100,8 +103,8 @@ impl Scheduler {
     }
 
     /// Writes `body` as the function `name`, which the block `door` calls for a turn at any of its places.
-    pub(super) fn apart(&self, builder: &Builder<'_>, name: &str, door: Block, exit: Block, body: impl FnOnce()) {
-        builder.apart(name, door, [self.collect, exit], || {
+    pub(super) fn in_part(&self, builder: &Builder<'_>, name: &str, door: Block, exit: Block, body: impl FnOnce()) {
+        builder.in_part(name, door, [self.collect, exit], || {
             let (dispatch, first) = (builder.block(), builder.block());
             self.inner_places.replace(Some((door, Vec::new())));
             builder.start(first);

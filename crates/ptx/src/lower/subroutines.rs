@@ -170,7 +170,7 @@ impl Emitter<'_> {
             let Subroutine { id, door, ref layout, .. } = *subroutine;
             let function = self.unit.program.function(id).expect("only functions of the program are called");
             let (name, exit) = (format!("\"turn.{}\"", function.header.name), self.frame.exit.expect("a kernel exits"));
-            scheduler.apart(self, &name, door, exit, || {
+            scheduler.in_part(self, &name, door, exit, || {
                 let mut frame = Frame::new(self, function, Some(exit), Some(scheduler));
                 frame.layout = Some(layout);
                 Emitter::new(self, self.unit, function, frame).subroutine_body(scheduler, layout);

@@ -4,8 +4,8 @@ use std::cell::{Cell, OnceCell, RefCell};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{IN_ORDER, Seats};
 use super::sources::SourceMap;
+use super::{IN_ORDER, Seats};
 use crate::analysis::{Function, Program};
 use crate::decode::Effect;
 use crate::diagnostic::Error;

@@ -31,7 +31,7 @@ impl Builder<'_> {
 
     /// Has `body` write whole blocks as the function `name`, and name the first. The block `door` calls it. They share
     /// only variables and allocations with the other blocks, and leave only through `exits`.
-    pub fn apart(&self, name: &str, door: Block, exits: [Block; 2], body: impl FnOnce() -> Block) {
+    pub fn in_part(&self, name: &str, door: Block, exits: [Block; 2], body: impl FnOnce() -> Block) {
         let older_variables = self.slots.borrow().len();
         self.rest.replace(Some(Draft::default()));
         self.swap_drafts();
