@@ -29,10 +29,14 @@ pub(crate) fn generate(
     target: &Target,
     options: Options,
 ) -> Result<Output, Error> {
-    // comgr 2 skips the verifier unless asked, and then turns a mistake in our IR into wrong code.
-    let verify = (worker::llvm_version()? >= 18).then_some("-fverify-intermediate-code");
+    let guards: &[&str] = match worker::llvm_version()? {
+        // In a constant vector that holds a shared variable's address several times, only one element gets the right one.
+        ..18 => &["-fno-vectorize", "-fno-slp-vectorize"],
+        // comgr 2 skips the verifier unless asked, and then turns a mistake in our IR into wrong code.
+        _ => &["-fverify-intermediate-code"],
+    };
     let run = |pipeline: &[&str], limit| {
-        let options = Vec::from_iter(pipeline.iter().copied().chain(["-mcode-object-version=5"]).chain(verify));
+        let options = [pipeline, &["-mcode-object-version=5"], guards].concat();
         let later = actions[1..].iter().map(|&action| Step::new(action, &[]));
         let steps = [Step::new(actions[0], &options)].into_iter().chain(later).collect();
         let job = Job::new(&target.without_features(), vec![Input::unnamed(Kind::Bitcode, 0, ir)], steps);
