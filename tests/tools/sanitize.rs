@@ -105,6 +105,15 @@ fn each_mistake_is_reported_once_with_its_line_and_right_code_is_not() {
     }
 }
 
+#[test]
+fn an_ordinary_fault_has_its_line_too() {
+    let user = User::new();
+    user.write("cases.ptx", module());
+    let mut command = user.cuhip(&["run", "--mock", "--", "python3"]);
+    let said = command.arg(repository("tests/tools/sanitize.py")).args(["cases.ptx", "1"]).exits_with(1).err;
+    assert_has(&said, &["stray read", "case01()", "my caf\u{e9}.cu:101", "4 bytes before its start"]);
+}
+
 /// Builds `planted/bugs.cu` with one of nvcc's options for lines, and runs all its cases with their bugs and without.
 fn find_planted(option: &str, devices: &[&str]) {
     let (user, source) = (User::new(), repository("tests/tools/planted/bugs.cu"));

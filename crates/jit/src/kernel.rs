@@ -148,8 +148,8 @@ fn compile(
     on_miss: impl FnOnce(),
 ) -> Result<CompiledKernel, Error> {
     let subject = format!("kernel `{}` for {}", kernel.name, target.processor());
-    let variant = Variant { is_debug: debugs_kernels(), ..variant };
-    let key = module.key(kernel) ^ if variant.is_debug { module.text_key() } else { 0 };
+    let variant = Variant { is_debug: debugs_kernels(), has_lines: module.has_lines(), ..variant };
+    let key = module.key(kernel) ^ if variant.is_debug || variant.has_lines { module.text_key() } else { 0 };
     let inputs = ("kernel", key, target.processor(), options.level(), options.max_registers(kernel), variant);
     let compiled = cache::get_or_compile(&subject, inputs, || {
         on_miss();

@@ -155,7 +155,9 @@ pub struct Variant {
     pub has_far_shared: bool,
     /// The context's stack limit, for a kernel with [`LaunchNeeds::own_stack`]. 0 stands for a small one.
     pub stack_bytes: u32,
-    /// It has a line table, and makes each load and store just as the PTX has it.
+    /// It has a line table.
+    pub has_lines: bool,
+    /// It has that too, makes each load and store just as the PTX has it, and has notes for a debugger.
     pub is_debug: bool,
     /// It serves the blocks that the quickest form does not [suit](LaunchNeeds::suits).
     pub has_any_shape: bool,

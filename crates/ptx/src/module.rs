@@ -1,5 +1,7 @@
 //! A loaded module, and what can be asked of it.
 
+use std::sync::OnceLock;
+
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::diagnostic::{Diagnostic, Error};
@@ -17,6 +19,7 @@ pub struct Module {
     pub(crate) contents: Contents,
     positions: Positions,
     may_fault: bool,
+    has_lines: OnceLock<bool>,
 }
 
 impl Module {
@@ -44,7 +47,14 @@ impl Module {
             Ok(contents) => {
                 let has = |word: &str| memchr::memmem::find(text.as_bytes(), word.as_bytes()).is_some();
                 let may_fault = ["trap", "brkpt", "__assertfail", "alloca."].into_iter().any(has);
-                Ok(Self { file: file.into(), text, contents, positions: Positions::default(), may_fault })
+                Ok(Self {
+                    file: file.into(),
+                    text,
+                    contents,
+                    positions: Positions::default(),
+                    may_fault,
+                    has_lines: OnceLock::new(),
+                })
             }
             Err(error) => Err(error.render(file, &text)),
         }
@@ -59,7 +69,7 @@ impl Module {
     pub fn restore<'de, D: Deserializer<'de>>(file: &str, text: &[u8], outline: D) -> Result<Self, D::Error> {
         let (contents, may_fault) = Deserialize::deserialize(outline)?;
         let text = readable(text[..memchr::memchr(0, text).unwrap_or(text.len())].to_vec());
-        Ok(Self { file: file.into(), text, contents, positions: Positions::default(), may_fault })
+        Ok(Self { file: file.into(), text, contents, positions: Positions::default(), may_fault, has_lines: OnceLock::new() })
     }
 
     pub(crate) fn render(&self, error: Error) -> Diagnostic {
@@ -79,6 +89,11 @@ impl Module {
     /// Whether its text names something that ends a thread with a fault, such as `trap`.
     pub fn may_fault(&self) -> bool {
         self.may_fault
+    }
+
+    /// Whether it names source files, as with nvcc's `-lineinfo` or `-G`.
+    pub fn has_lines(&self) -> bool {
+        *self.has_lines.get_or_init(|| memchr::memmem::find(self.text.as_bytes(), b".file").is_some())
     }
 
     /// The kernels, in source order.

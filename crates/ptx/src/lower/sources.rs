@@ -1,4 +1,4 @@
-//! Where each instruction comes from, for kernels that are compiled to be debugged.
+//! Where each instruction comes from, for kernels that get a line table.
 //!
 //! The parser passes over `.loc` and `.file`, so that other kernels pay nothing for them. They are read from the text.
 
@@ -120,7 +120,7 @@ impl Emitter<'_> {
             Sources::read(text, map.files.get_or_init(|| files(text)), function.header.at, &function.body.statements)
         };
         let sources = || map.functions.borrow_mut().entry(function.id).or_insert_with(|| read().into()).clone();
-        self.unit.variant.is_debug.then(sources)
+        (self.unit.variant.has_lines || self.unit.variant.is_debug).then(sources)
     }
 
     /// Returns the function's places, unless the kernel has none or the function keeps its caller's line.
@@ -140,7 +140,8 @@ impl Emitter<'_> {
     pub(super) fn lends_line_to(&self, callee: &Function<'_>) -> bool {
         let (lent, statements) = (&self.unit.source_map.lent_statements, callee.body.statements.len());
         let recurses = |function: &Function<'_>| function.reaches_recursion && !function.header.is_kernel;
-        let lends = self.sources_of(callee).is_some_and(|sources| sources.is_toolkits)
+        let lends = self.unit.variant.is_debug
+            && self.sources_of(callee).is_some_and(|sources| sources.is_toolkits)
             && !(recurses(self.function) || recurses(callee) || callee.effects.has(Effect::Exits))
             && self.frame.depth < limits::INLINED_DEPTH / 4
             && lent.get() + statements <= LENT_STATEMENTS[0]
