@@ -109,7 +109,9 @@ class Gpu:
 
     def run(self, group: str, cases: list[Case], options: list[str]) -> Iterator[list[int] | str]:
         """Each case's row of results, or why it has none."""
-        batches = [cases[at : at + PER_KERNEL] for at in range(0, len(cases), PER_KERNEL)]
+        # Lanes take turns in these, and the time to compile that grows faster than the kernel.
+        count = 2 if group == "groups" else PER_KERNEL
+        batches = [cases[at : at + count] for at in range(0, len(cases), count)]
         try:
             module = self.make("cuModuleLoadData", compiled(group, batches, options))
         except CompileError as error:
