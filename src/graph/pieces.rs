@@ -3,7 +3,7 @@
 use super::work::{Filling, Transfer, Work};
 use crate::allocation::range;
 
-/// What does the same as `work` in any order, if that is more than one node.
+/// What does the same as `work`, if that is more than one node.
 pub fn of(work: &Work) -> Option<Vec<Work>> {
     let pieces: Vec<_> = match work {
         Work::Copy(copy) => {

@@ -29,7 +29,7 @@ pub struct Segment {
 struct Node {
     hip: hipGraphNode_t,
     work: Arc<Work>,
-    /// HIP's node is then an empty one, which waits for those of the pieces.
+    /// HIP's node is then that of the last piece.
     is_in_pieces: bool,
 }
 
@@ -48,12 +48,12 @@ impl Segment {
             let after: Vec<_> = after.into_iter().map(|position| segment.nodes[position].hip).collect();
             segment.bytes_left += CHANGES_PER_STEP * bytes(&work);
             let pieces = pieces::of(&work);
-            let hip = match &pieces {
-                Some(pieces) => {
-                    let nodes = pieces.iter().map(|piece| add(graph, piece, &after)).collect::<Result<Vec<_>>>()?;
-                    add(graph, &Work::Empty, &nodes)?
+            let hip = match pieces.as_deref() {
+                // A chain keeps them in the launch's own stream.
+                Some([first, rest @ ..]) => {
+                    rest.iter().try_fold(add(graph, first, &after)?, |earlier, piece| add(graph, piece, &[earlier]))?
                 }
-                None => add(graph, &work, &after)?,
+                _ => add(graph, &work, &after)?,
             };
             segment.nodes.push(Node { hip, work, is_in_pieces: pieces.is_some() });
         }
