@@ -58,7 +58,7 @@ impl State {
             let after = step.after.iter().filter_map(|&earlier| self.places[earlier].checked_sub(start)).collect();
             Ok((runnable(step, context)?, after))
         });
-        Segment::build(steps.collect::<Result<Vec<_>>>()?.into_iter())
+        Segment::build(steps.collect::<Result<_>>()?)
     }
 
     /// Builds the segments that are missing.

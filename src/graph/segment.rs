@@ -39,13 +39,17 @@ fn bytes(work: &Work) -> usize {
 
 impl Segment {
     /// Each step comes with the positions of the earlier ones that it waits for. The device must be selected.
-    pub fn build(steps: impl Iterator<Item = (Arc<Work>, Vec<usize>)>) -> Result<Self> {
+    pub fn build(steps: Vec<(Arc<Work>, Vec<usize>)>) -> Result<Self> {
         let mut graph = hipGraph_t::NULL;
         // SAFETY: the output is valid to write.
         unsafe { hipGraphCreate(&mut graph, 0)? };
         let mut segment = Self { graph, executable: hipGraphExec_t::NULL, nodes: Vec::new(), bytes_left: SPARE_BYTES };
+        // Of several first nodes, HIP 7 lets some start before the earlier work in the launch's stream has ended.
+        let has_several_roots = steps.iter().filter(|(_, after)| after.is_empty()).count() > 1;
+        let root = has_several_roots.then(|| add(graph, &Work::Empty, &[])).transpose()?;
         for (work, after) in steps {
-            let after: Vec<_> = after.into_iter().map(|position| segment.nodes[position].hip).collect();
+            let mut after: Vec<_> = after.into_iter().map(|position| segment.nodes[position].hip).collect();
+            after.extend(root.filter(|_| after.is_empty()));
             segment.bytes_left += CHANGES_PER_STEP * bytes(&work);
             let pieces = pieces::of(&work);
             let hip = match pieces.as_deref() {

@@ -137,3 +137,33 @@ fn a_queued_launch_keeps_its_host_function() {
     bench.gpu.synchronize();
     assert_eq!(counters.map(AtomicU32::into_inner), [1, 1]);
 }
+
+#[test]
+fn parallel_first_nodes_wait_for_earlier_work_in_the_stream() {
+    const PART: usize = 4096;
+    let gpu = gpu();
+    let (memory, stream, graph) = (gpu.zeros(4 * PART), gpu.stream(), graph());
+    let source = gpu.zeros(PART);
+    ok!(cuMemsetD8_v2(source, 7, PART));
+    gpu.synchronize();
+    for part in 0..4 {
+        let copy = CUDA_MEMCPY3D {
+            srcMemoryType: CU_MEMORYTYPE_DEVICE,
+            srcDevice: source,
+            dstMemoryType: CU_MEMORYTYPE_DEVICE,
+            dstDevice: memory + part * PART as u64,
+            WidthInBytes: PART,
+            Height: 1,
+            Depth: 1,
+            ..Default::default()
+        };
+        let _: CUgraphNode = get!(cuGraphAddMemcpyNode(_, graph, null(), 0, &copy, get!(cuCtxGetCurrent(_))));
+    }
+    let executable = instantiate(graph);
+    for _ in 0..30 {
+        ok!(cuMemsetD8Async(memory, 0, 4 * PART, stream));
+        ok!(cuGraphLaunch(executable, stream));
+        gpu.synchronize();
+        assert!(gpu.read::<u8>(memory, 4 * PART) == [7; 4 * PART]);
+    }
+}
