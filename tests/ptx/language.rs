@@ -57,6 +57,25 @@ fn a_kernel_that_we_lack_fails_only_its_own_lookup() {
 
 /// Left to itself, LLVM 19 drops the masks.
 #[test]
+fn a_variadic_function_reads_its_callers_arguments() {
+    let sum = |wait: &str| {
+        format!(
+            ".func (.reg .b32 total) sum(.reg .b32 count, .param .align 8 .b8 rest[]) {{
+            .reg .b64 next; .reg .b32 left, item; .reg .pred done;
+            mov.u64 next, rest; mov.u32 left, count; mov.u32 total, 0;
+            more: setp.eq.u32 done, left, 0; @done ret; {wait}
+            ld.local.u32 item, [next]; add.u32 total, total, item; add.u64 next, next, 4; sub.u32 left, left, 1; bra more; }}"
+        )
+    };
+    let body = ".param .align 8 .b8 three[12]; st.param.b32 [three], t; st.param.b32 [three+4], 100; st.param.b32 [three+8], 1000;
+        and.b32 r0, t, 3; call (r1), sum, (r0, three); call (r2), sum, (0); add.u32 r1, r1, r2; st.global.u32 [slot], r1;";
+    let expected = Vec::from_iter((0..40).map(|t| [0, t, t + 100, t + 1100][t as usize % 4]));
+    for wait in ["", "activemask.b32 item; bar.warp.sync item;"] {
+        assert_eq!(run(&gpu(), &module(&sum(wait), body), 40), expected);
+    }
+}
+
+#[test]
 fn an_unsigned_product_of_small_negative_words_is_unsigned() {
     let body = "sub.u32 r0, t, 40; cvt.s32.s16 r0, r0; cvt.s32.s8 r1, t; mul.wide.u32 q0, r0, r1; mov.b64 {r2, r3}, q0;
         mad24.hi.s32 r3, 0xd29757, r0, r3; add.u32 r2, r2, r3; st.global.u32 [slot], r2;";

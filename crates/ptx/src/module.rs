@@ -69,7 +69,14 @@ impl Module {
     pub fn restore<'de, D: Deserializer<'de>>(file: &str, text: &[u8], outline: D) -> Result<Self, D::Error> {
         let (contents, may_fault) = Deserialize::deserialize(outline)?;
         let text = readable(text[..memchr::memchr(0, text).unwrap_or(text.len())].to_vec());
-        Ok(Self { file: file.into(), text, contents, positions: Positions::default(), may_fault, has_lines: OnceLock::new() })
+        Ok(Self {
+            file: file.into(),
+            text,
+            contents,
+            positions: Positions::default(),
+            may_fault,
+            has_lines: OnceLock::new(),
+        })
     }
 
     pub(crate) fn render(&self, error: Error) -> Diagnostic {

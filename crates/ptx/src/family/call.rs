@@ -29,7 +29,11 @@ fn call(d: &mut Decoder<'_>) -> Result<Done> {
         runtime::effects(&symbol.name).iter().filter(|_| !symbol.defined).for_each(|&effect| d.effect(effect));
     }
     d.writes(!results.is_empty());
-    let counts = [("results", results, &signature.results), ("arguments", arguments, &signature.parameters)];
+    // A last parameter of no size takes any further arguments, so it may be left out.
+    let has_no_more =
+        signature.parameters.split_last().filter(|&(&words, rest)| words == 0 && rest.len() == arguments.len());
+    let parameters = has_no_more.map_or(&*signature.parameters, |(_, rest)| rest);
+    let counts = [("results", results, &*signature.results), ("arguments", arguments, parameters)];
     for (what, given, wanted) in counts {
         d.ensure(
             given.len() == wanted.len(),
@@ -43,6 +47,7 @@ fn call(d: &mut Decoder<'_>) -> Result<Done> {
     let results = results.iter().zip(&signature.results).map(kept);
     let results: SmallVec<[Option<Formal>; 2]> = results.collect::<Result<_>>()?;
     let arguments = arguments.iter().zip(&signature.parameters).map(|(operand, &words)| argument(d, operand, words));
+    let arguments = arguments.chain(has_no_more.map(|_| Ok(Argument::Bits(0))));
     let arguments: SmallVec<[Argument; 8]> = arguments.collect::<Result<_>>()?;
     let address = if let Flow::CallIndirect(_) = flow { Some(d.as_source(callee, Type::U64)?) } else { None };
     d.emit(|e| {
@@ -124,7 +129,7 @@ fn place(d: &Decoder<'_>, operand: &Operand<'_>, words: u32) -> Result<Formal> {
     };
     match found {
         Some((place, bytes)) if bytes.div_ceil(4) == u64::from(words) => Ok(place),
-        Some(_) if words == 0 => Err(d.unsupported("the function has a parameter of unknown size")),
+        Some((place @ Formal::Variable(_), _)) if words == 0 => Ok(place),
         Some(_) => Err(d.invalid_at(operand.at, "this does not have the size that the function declares")),
         None => Err(d.expected(operand, "a register or a .param variable")),
     }

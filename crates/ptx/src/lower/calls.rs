@@ -1,7 +1,8 @@
 //! Device functions and calls of them.
 //!
 //! Every argument and result travels as whole 32-bit words, whether PTX has it in a register or in `.param` space. A
-//! function that may execute `exit` returns one more value, which tells its caller to exit too.
+//! function that may execute `exit` returns one more value, which tells its caller to exit too. An array of no size, which
+//! holds the arguments of a variadic function, travels as its address.
 
 use super::frame::Frame;
 use super::{Emitter, Unit};
@@ -23,7 +24,7 @@ pub enum Argument {
 }
 
 pub(super) fn passed_type(words: u32) -> Ty {
-    if (1..=INTEGER_WORDS).contains(&words) { Ty::Int(32 * words) } else { Ty::Words(words) }
+    if words <= INTEGER_WORDS { Ty::Int(32 * words.max(1)) } else { Ty::Words(words) }
 }
 
 fn symbol(function: &Function<'_>) -> String {
@@ -119,6 +120,7 @@ impl Emitter<'_> {
     fn read_place(&self, place: Formal, words: u32) -> Value {
         let ty = passed_type(words);
         match place {
+            Formal::Variable(index) if words == 0 => self.to_integer(self.address_of(Name::Local(index))),
             Formal::Variable(index) => self.load(ty, self.address_of(Name::Local(index)), 4),
             Formal::Registers(first, count) => {
                 let lanes: Values = lanes(first, count).map(|lane| self.bits(self.register(lane))).collect();
@@ -129,7 +131,7 @@ impl Emitter<'_> {
 
     fn write_place(&self, place: Formal, value: Value) {
         match place {
-            Formal::Variable(index) => self.store(value, self.address_of(Name::Local(index)), 4),
+            Formal::Variable(index) => self.store(value, self.storage_of(Name::Local(index)), 4),
             Formal::Registers(first, count) => {
                 let values = self.elements(self.low_bits(value, Ty::Int(first.ty.bits()).vector(count.into())));
                 for (lane, value) in lanes(first, count).zip(values) {

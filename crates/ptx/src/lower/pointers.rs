@@ -4,10 +4,11 @@
 //! `.shared` or `.local` address is AMD's 32-bit offset, and its generic form lies in the hardware's aperture.
 
 use super::Emitter;
+use crate::analysis::Function;
 use crate::decode::{Address, Effect};
 use crate::ir::{AddressSpace, Ty, Value};
 use crate::load::static_name;
-use crate::syntax::{Base, Layout, Name, Space};
+use crate::syntax::{Base, Formal, Layout, Name, Space};
 use crate::{SLOT_TABLE, Slot};
 
 impl Emitter<'_> {
@@ -135,6 +136,21 @@ impl Emitter<'_> {
 
     /// A pointer to a variable, in the variable's own address space.
     pub fn address_of(&self, name: Name) -> Value {
+        let (storage, Function { header, body, .. }) = (self.storage_of(name), self.function);
+        let is_variadic = |index: u32| {
+            let is_last = matches!(body.parameters.last(), Some(&Formal::Variable(last)) if last == index);
+            is_last && !header.is_kernel && body.variables[index as usize].layout.size == 0
+        };
+        match name {
+            Name::Local(index) if is_variadic(index) => {
+                self.to_pointer(self.load(Ty::I32, storage, 4), AddressSpace::Private)
+            }
+            _ => storage,
+        }
+    }
+
+    /// The same, except that a parameter of no size holds only the address of the caller's arguments.
+    pub(super) fn storage_of(&self, name: Name) -> Value {
         match name {
             Name::Module(id) => {
                 let symbol = &self.unit.program.contents.symbols[id];

@@ -85,8 +85,9 @@ impl Layout {
             bytes = bytes.next_multiple_of(align.into()) + size;
             bytes - size
         };
-        let mut passed =
-            |sizes: &[u32]| sizes.iter().map(|&words| (passed_type(words), take(4 * u64::from(words), 4))).collect();
+        let mut passed = |sizes: &[u32]| {
+            sizes.iter().map(|&words| (passed_type(words), take(4 * u64::from(words.max(1)), 4))).collect()
+        };
         let (arguments, results) = (passed(&function.signature.parameters), passed(&function.signature.results));
         let mut layout = Self { arguments, results, ..Self::default() };
         for register in lasting_registers(function) {
@@ -95,7 +96,7 @@ impl Layout {
         }
         for (index, variable) in (0..).zip(function.body.variables.iter().map(|variable| variable.layout)) {
             if matches!(variable.space, Space::Local | Space::Param) {
-                layout.variables.insert(index, take(variable.size.next_multiple_of(4), variable.align.max(4)));
+                layout.variables.insert(index, take(variable.size.max(1).next_multiple_of(4), variable.align.max(4)));
             }
         }
         Self { bytes: take(0, frame_align), ..layout }
