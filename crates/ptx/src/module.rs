@@ -47,14 +47,7 @@ impl Module {
             Ok(contents) => {
                 let has = |word: &str| memchr::memmem::find(text.as_bytes(), word.as_bytes()).is_some();
                 let may_fault = ["trap", "brkpt", "__assertfail", "alloca."].into_iter().any(has);
-                Ok(Self {
-                    file: file.into(),
-                    text,
-                    contents,
-                    positions: Positions::default(),
-                    may_fault,
-                    has_lines: OnceLock::new(),
-                })
+                Ok(Self::new(file, text, contents, may_fault))
             }
             Err(error) => Err(error.render(file, &text)),
         }
@@ -69,14 +62,18 @@ impl Module {
     pub fn restore<'de, D: Deserializer<'de>>(file: &str, text: &[u8], outline: D) -> Result<Self, D::Error> {
         let (contents, may_fault) = Deserialize::deserialize(outline)?;
         let text = readable(text[..memchr::memchr(0, text).unwrap_or(text.len())].to_vec());
-        Ok(Self {
+        Ok(Self::new(file, text, contents, may_fault))
+    }
+
+    fn new(file: &str, text: String, contents: Contents, may_fault: bool) -> Self {
+        Self {
             file: file.into(),
             text,
             contents,
             positions: Positions::default(),
             may_fault,
             has_lines: OnceLock::new(),
-        })
+        }
     }
 
     pub(crate) fn render(&self, error: Error) -> Diagnostic {
