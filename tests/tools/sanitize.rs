@@ -110,8 +110,8 @@ fn an_ordinary_fault_has_its_line_too() {
     let user = User::new();
     user.write("cases.ptx", module());
     let mut command = user.cuhip(&["run", "--mock", "--", "python3"]);
-    let said = command.arg(repository("tests/tools/sanitize.py")).args(["cases.ptx", "1"]).exits_with(1).err;
-    assert_has(&said, &["stray read", "case01()", "my caf\u{e9}.cu:101", "4 bytes before its start"]);
+    let said = command.arg(repository("tests/tools/sanitize.py")).args(["cases.ptx", "4000000000"]).exits_with(1).err;
+    assert_has(&said, &["stray write", "case00()", "my caf\u{e9}.cu:100"]);
 }
 
 /// Builds `planted/bugs.cu` with one of nvcc's options for lines, and runs all its cases with their bugs and without.
