@@ -57,6 +57,13 @@ fn a_kernel_that_we_lack_fails_only_its_own_lookup() {
 
 /// Left to itself, LLVM 19 drops the masks.
 #[test]
+fn two_reads_of_the_clock_are_in_order() {
+    let body = "mov.u64 q0, %clock64; mov.u64 q1, %clock64; setp.le.s64 p0, q0, q1; @!p0 ret;
+        mov.u32 r0, %clock; or.b32 r0, r0, 1; min.u32 r0, r0, 1; st.global.u32 [slot], r0;";
+    assert_eq!(run(&gpu(), &module("", body), 1), [1]);
+}
+
+#[test]
 fn a_variadic_function_reads_its_callers_arguments() {
     let sum = |wait: &str| {
         format!(

@@ -31,6 +31,8 @@ struct Ticket {
     counter: Counter,
     /// Otherwise only a count of zero shows that it has ended.
     ends_in_order: bool,
+    /// Messages keep their order only among themselves.
+    is_message: bool,
 }
 
 /// A load that may still be in flight.
@@ -107,7 +109,8 @@ fn returns_data(statement: &Statement) -> bool {
 
 fn tickets(statement: &Statement) -> SmallVec<[Ticket; 2]> {
     let (arch, name) = (statement.arch, statement.name);
-    let ticket = |counter, ends_in_order| Ticket { counter, ends_in_order };
+    let is_message = name.starts_with("s_sendmsg");
+    let ticket = |counter, ends_in_order| Ticket { counter, ends_in_order, is_message };
     let family = name.split('_').next().unwrap_or_default();
     // Radeons count stores apart.
     let is_counted = || arch.is_cdna() || returns_data(statement) || name == "global_inv";
@@ -120,7 +123,7 @@ fn tickets(statement: &Statement) -> SmallVec<[Ticket; 2]> {
         tickets.push(ticket(Counter::Lds, ends_in_order));
     }
     if family == "s" && returns_data(statement) {
-        tickets.push(ticket(if arch == Arch::Gfx1201 { Counter::Scalar } else { Counter::Lds }, false));
+        tickets.push(ticket(if arch == Arch::Gfx1201 { Counter::Scalar } else { Counter::Lds }, is_message));
     }
     tickets
 }
