@@ -14,7 +14,7 @@ use crate::event::Event;
 use crate::handle::Recent;
 use crate::prelude::*;
 use crate::stream::{PerThread, Stream};
-use crate::{call, readiness};
+use crate::{background, call, readiness};
 
 pub struct Thread {
     stack: RefCell<Vec<Arc<Context>>>,
@@ -53,7 +53,11 @@ static CLEAN_UP: Lazy<Option<libc::pthread_key_t>> = Lazy::new(|| {
     extern "C" fn clean_up(_: *mut c_void) {
         with(|thread| {
             call::tidy_up(|| {
-                thread.forget_recent();
+                // HIP has freed its state for this thread by now, so another one destroys HIP's objects.
+                let last = (thread.recent_event.take_if_last(), thread.recent_stream.take_if_last());
+                if last.0.is_some() || last.1.is_some() {
+                    background::run(move || drop(last));
+                }
                 thread.default_streams.clear();
                 drop(thread.stack.take());
             });

@@ -135,6 +135,14 @@ impl<T> Recent<T> {
         None
     }
 
+    /// Lets the object go, and gives it back if it has been destroyed and nobody else has it.
+    pub fn take_if_last(&self) -> Option<T> {
+        // SAFETY: as in `borrow`.
+        let kept = unsafe { &*self.pin.get() }.as_deref().cloned();
+        self.clear();
+        kept.and_then(Arc::into_inner)
+    }
+
     /// Lets the object go, so that destroying it takes effect.
     pub fn clear(&self) {
         self.replace(0, None);
