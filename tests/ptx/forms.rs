@@ -7,7 +7,6 @@ mod uniform;
 mod values;
 
 use std::collections::BTreeSet;
-use std::process::Command;
 use std::sync::LazyLock;
 
 use cuhip_testkit::*;
@@ -20,14 +19,9 @@ const THREADS: usize = 192;
 const STRIDE: usize = 6;
 const UNIFORM_STRIDE: usize = 2;
 
-/// Chooses the share of the forms. It is `CUHIP_TEST_SEED`, or else comes from the commit.
-pub static SEED: LazyLock<usize> = LazyLock::new(|| {
-    let commit = || {
-        let output = Command::new("git").args(["-C", env!("CARGO_MANIFEST_DIR"), "rev-parse", "HEAD"]).output().ok()?;
-        usize::from_str_radix(str::from_utf8(output.stdout.get(..6)?).ok()?, 16).ok()
-    };
-    std::env::var("CUHIP_TEST_SEED").map_or_else(|_| commit().unwrap_or(0), |seed| seed.parse().unwrap())
-});
+/// Chooses the share of the forms.
+pub static SEED: LazyLock<usize> =
+    LazyLock::new(|| std::env::var("CUHIP_TEST_SEED").map_or(0, |seed| seed.parse().unwrap()));
 
 /// `TILE;` fills shared memory with random bits, and leaves its address in `r0`.
 const TILE: &str = ".shared .align 32 .b8 tile[6144]; mov.u32 r0, tile; mad.lo.u32 r1, t, 32, r0; \

@@ -26,7 +26,7 @@ pub const LLAMA: Environment =
 /// All but the first package are for the examples. Triton needs CUDA's headers.
 pub const TORCH: Environment = Environment {
     packages: &[PYTORCH, "cuda-cudart-dev=12.9"],
-    from_pypi: &["transformers==5.27.1", "pillow==13.0.0", "gguf==0.19.0", "sentencepiece==0.2.3"],
+    from_pypi: &["transformers==5.27.1", "pillow==13.0.0", GGUF[0], "sentencepiece==0.2.3"],
     has_nvidia_libraries: false,
 };
 

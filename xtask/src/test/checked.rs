@@ -39,7 +39,7 @@ fn run_sets(session: &mut Session, built: &[Program]) -> Result<()> {
         }
         if session.has_set("checked/programs", &of_programs) {
             let sources = programs::sources(&of_programs)?;
-            let share = super::share(&sources, if takes_all { 1 } else { SHARES }, turn);
+            let share = options.share(&sources, if takes_all { 1 } else { SHARES }, turn);
             let names = share.iter().filter_map(|source| source.file_stem()?.to_str());
             let arguments: Vec<_> = ["-j2", "--link=shared"].into_iter().chain(names).collect();
             session.record("checked/programs", arch, |session| {

@@ -49,7 +49,7 @@ fn run_script(
             let mut command = session.on_device(arch, 1, &interpreter);
             command.env("CUHIP_NVRTC", "none").arg("-u").arg(folder.join(script)).args(set).arg(&headers);
             if !options.wants_slow(name) {
-                command.args(super::share(cases, if session.options.full { 1 } else { parts }, turn)).args(always);
+                command.args(options.share(cases, if session.options.full { 1 } else { parts }, turn)).args(always);
             }
             suite::run(command.args(&options.arguments))
         })?;

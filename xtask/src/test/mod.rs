@@ -74,6 +74,9 @@ pub struct Options {
     /// Run the Rust suites this many times
     #[arg(long, value_name = "N", default_value_t = 1)]
     loops: u32,
+    /// Choose the shares of the large sets by this number [default: one that comes from the commit]
+    #[arg(long, value_name = "N", default_value_t = seed_of_commit(), hide_default_value = true)]
+    seed: usize,
     /// Test the optimised build that `cargo xtask dist` makes [default for a whole run]
     #[arg(long)]
     release: bool,
@@ -127,6 +130,11 @@ impl Options {
     /// Whether a suite that belongs to `--full` is to run.
     fn wants_slow(&self, suite: &str) -> bool {
         self.wants(suite) && (self.full || self.suite.is_some())
+    }
+
+    /// One of `parts` shares of the cases. Each seed has another, and so has each turn.
+    fn share<'case, T>(&self, cases: &'case [T], parts: usize, turn: usize) -> Vec<&'case T> {
+        cases.iter().skip((self.seed + turn) % parts).step_by(parts).collect()
     }
 
     /// The devices for a suite, of which a whole run uses `usual`.
@@ -230,16 +238,15 @@ fn conclude(tally: &Tally, options: &Options) -> Result<()> {
     tally.lines.iter().for_each(|line| println!("{line}"));
     tally.problems.iter().for_each(|problem| println!("FAILED {problem}"));
     println!("{} passed, {} failed, {} skipped or known to fail", tally.passed, tally.problems.len(), tally.skipped);
-    ensure!(tally.problems.is_empty(), "some tests failed");
+    ensure!(tally.problems.is_empty(), "some tests failed, with --seed {}", options.seed);
     ensure!(tally.passed + tally.skipped != 0, "no test was selected");
     Ok(())
 }
 
-/// One of `parts` shares of the cases. Each commit has another, and so has each turn.
-fn share<T>(cases: &[T], parts: usize, turn: usize) -> Vec<&T> {
+/// The first digits of the commit, or 0 outside a repository.
+fn seed_of_commit() -> usize {
     let commit = workspace::output(Command::new("git").current_dir(workspace::root()).args(["rev-parse", "HEAD"]));
-    let first = commit.unwrap_or_default().bytes().map(usize::from).sum::<usize>();
-    cases.iter().skip((first + turn) % parts).step_by(parts).collect()
+    commit.ok().and_then(|commit| usize::from_str_radix(commit.get(..6)?, 16).ok()).unwrap_or(0)
 }
 
 impl Session<'_> {
@@ -252,7 +259,7 @@ impl Session<'_> {
         command.current_dir(workspace::root()).env("CUHIP_CACHE_DIR", cache).env(STRICT, "1");
         command.envs(self.options.full.then_some(("CUHIP_TEST_FULL", "1"))).env("PYTHONDONTWRITEBYTECODE", "1");
         command.envs(self.rocm.is_debian().then(|| ("CUHIP_TEST_NEWEST_GPUS", NEWEST_ARCHES.join(","))));
-        command.env_remove("CUHIP_MOCK_DEVICES");
+        command.env("CUHIP_TEST_SEED", self.options.seed.to_string()).env_remove("CUHIP_MOCK_DEVICES");
         command
     }
 
@@ -283,14 +290,14 @@ impl Session<'_> {
         is_there
     }
 
-    /// For a whole run, each other GPU with one of `parts` shares of the cases. Each commit has other ones.
+    /// For a whole run, each other GPU with one of `parts` shares of the cases.
     fn shares<'case, T>(&self, cases: &'case [T], parts: usize) -> Vec<(&'static str, Vec<&'case T>)> {
         let options = self.options;
         if options.suite.is_some() || options.arches(&ARCHES) != ARCHES.map(Some) || !self.rocm.is_default() {
             return Vec::new();
         }
         let parts = if options.full { 1 } else { parts };
-        OTHER_ARCHES.into_iter().enumerate().map(|(turn, arch)| (arch, share(cases, parts, turn))).collect()
+        OTHER_ARCHES.into_iter().enumerate().map(|(turn, arch)| (arch, options.share(cases, parts, turn))).collect()
     }
 
     /// Runs a suite and holds its outcome against the known failures.
