@@ -65,6 +65,8 @@ struct Writer {
     labels: u32,
     /// Whether most products start from zero and are used at once, as in kernels for quantised weights.
     is_eager: bool,
+    /// Whether the block's shape is declared, and most factors are loaded from addresses whose bits are mixed.
+    is_swizzled: bool,
 }
 
 fn list(name: &str, numbers: impl IntoIterator<Item = u32>) -> String {
@@ -105,7 +107,7 @@ impl Writer {
     /// Gives new values to `count` registers.
     fn load(&mut self, name: &str, first: u32, count: u32) {
         let (offset, mut numbers) = (16 * self.random.u32(..64), Vec::from_iter(first..first + count));
-        match self.random.u32(..10) {
+        match self.random.u32(..if self.is_swizzled { 6 } else { 10 }) {
             0..5 => {
                 if self.one_in(3) {
                     self.random.shuffle(&mut numbers);
@@ -126,6 +128,25 @@ impl Writer {
                 self.tame(&format!("{name}{number}"), "t2");
             }),
         }
+    }
+
+    /// Makes an address of 16 aligned bytes from fields of the thread's number, and from a value that all threads share.
+    fn swizzle(&mut self, to: &str) {
+        self.text += "{ .reg .b32 y<17>;\n";
+        self.put("and.b32 y0, <zero|zero|u0>, <0x30|0x400>;");
+        let parts = self.random.u32(2..=4);
+        for part in 0..parts {
+            let ([source, field, masked, all], mask) =
+                ([1, 2, 3, 4].map(|it| 4 * part + it), self.random.u32(1..64) << 4);
+            self.put(&format!(
+                "mov.u32 y{source}, <%tid.x|%tid.x|%tid.x|%laneid|%tid.y|me>;
+<shl.b32 y{field}, y{source}, 4|shl.b32 y{field}, y{source}, 7|shl.b32 y{field}, y{source}, 1|shr.u32 y{field}, y{source}, 1|mul.lo.u32 y{field}, y{source}, 48|bfe.u32 y{field}, y{source}, 1, 6>;
+and.b32 y{masked}, y{field}, <{mask}|{}>; <or.b32|xor.b32|xor.b32|add.u32> y{all}, y{}, y{masked};",
+                mask & mask << 1,
+                4 * part,
+            ));
+        }
+        self.put(&format!("add.u32 {to}, start, y{}; }}", 4 * parts));
     }
 
     fn consume(&mut self, tile: u32) {
@@ -293,9 +314,9 @@ impl Writer {
     }
 }
 
-pub fn module(mut random: Rng, block: [u32; 3]) -> String {
+pub fn module(mut random: Rng, block: [u32; 3], is_swizzled: bool) -> String {
     let (kind, is_eager) = (KINDS[random.usize(..KINDS.len())], random.u32(..3) == 0);
-    let mut w = Writer { random, kind, block, text: String::new(), labels: 0, is_eager };
+    let mut w = Writer { random, kind, block, text: String::new(), labels: 0, is_eager, is_swizzled };
     let ([width, height, _], threads) = (block, block.iter().product::<u32>());
     let lane = if width % 32 == 0 { "<%tid.x|%laneid>" } else { "%laneid" };
     w.put(&format!(
@@ -314,6 +335,11 @@ and.b32 x3, sum, 0x7f0; add.u32 loaded, start, x3; and.b32 x4, lane, 3; shr.u32 
 mad.lo.u32 x7, x4, 4, x6; mad.lo.u32 x8, row, 48, x7; add.u32 line, start, x8; mad.lo.u32 skewed, lane, <4|12>, start;
 and.b32 x9, warp, 3; mad.lo.u32 corner, x9, 512, start; mad.lo.u32 stride, x9, 16, 16;"
     ));
+    let mut shape = String::new();
+    if is_swizzled {
+        shape = format!(" .reqntid {width}, {height}, {}", block[2]);
+        ["rows", "loaded"].into_iter().for_each(|name| w.swizzle(name));
+    }
     // A part of a warp cannot run these instructions.
     if threads % 32 != 0 {
         w.put(&format!("setp.ge.u32 p, warp, {}; @p bra LAST;", threads / 32));
@@ -325,7 +351,7 @@ and.b32 x9, warp, 3; mad.lo.u32 corner, x9, 512, start; mad.lo.u32 stride, x9, 1
     w.put("END:");
     (0..6).for_each(|tile| w.consume(tile));
     format!(
-        "{PREAMBLE}.visible .entry k(.param .u64 memory, .param .align 4 .b8 uniform[16]) {{
+        "{PREAMBLE}.visible .entry k(.param .u64 memory, .param .align 4 .b8 uniform[16]){shape} {{
 .shared .align 512 .b32 tile[{TILE_WORDS}]; .reg .b64 own; .reg .b16 h<2>; .reg .pred p;
 .reg .b32 a<8>, b<8>, c<28>, w<16>, t<3>, u<2>, n<2>, x<10>, sign<2>, sum, me, lane, warp, row, block, zero;
 .reg .b32 start, place, rows, loaded, line, skewed, corner, stride;

@@ -25,6 +25,8 @@ const SHARES: usize = 16;
 const ONCE_WRONG: [&str; 2] = ["86 ", "480 "];
 /// The seeds from here on give kernels of matrix instructions.
 const FIRST_MATRIX_SEED: usize = 100_000;
+/// From here on their factors come from swizzled addresses, in blocks that fill their waves.
+const FIRST_SWIZZLED_SEED: usize = 200_000;
 const BLOCKS: [[u32; 3]; 12] = [
     [1, 1, 1],
     [7, 1, 1],
@@ -52,8 +54,13 @@ struct Case {
 impl Case {
     fn new(seed: usize) -> Self {
         let mut random = Rng::with_seed(seed as u64);
-        let (shapes, write): (&[_], fn(_, _) -> _) =
-            if seed < FIRST_MATRIX_SEED { (&BLOCKS, writer::module) } else { (&matrix::BLOCKS, matrix::module) };
+        let (shapes, write): (&[_], fn(_, _) -> _) = match seed {
+            ..FIRST_MATRIX_SEED => (&BLOCKS, writer::module),
+            FIRST_MATRIX_SEED..FIRST_SWIZZLED_SEED => {
+                (&matrix::BLOCKS, |random, block| matrix::module(random, block, false))
+            }
+            _ => (&matrix::BLOCKS[..8], |random, block| matrix::module(random, block, true)),
+        };
         let (blocks, block) = (random.u32(1..=2), shapes[random.usize(..shapes.len())]);
         let threads = block.iter().product::<u32>();
         let mut memory = vec![0; memory::CELL_BYTES as usize / 4];

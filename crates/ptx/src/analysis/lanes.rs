@@ -2,6 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::strides::Strides;
 use super::{Function, Program, Together};
 use crate::decode::{Effect, Facts};
 use crate::syntax::{Base, Geometry, Instruction, Operand, OperandKind, Register, Space, Special, Type};
@@ -49,19 +50,20 @@ struct Known {
     /// Whether all lanes of the wave have the same value.
     is_shared: bool,
     ramp: Option<Ramp>,
+    strides: Strides,
 }
 
 impl Known {
-    const NOTHING: Self = Self { is_shared: false, ramp: None };
+    const NOTHING: Self = Self { is_shared: false, ramp: None, strides: Strides::UNKNOWN };
 
     fn shared(zeros: u32) -> Self {
-        Self { is_shared: true, ramp: Some(Ramp::flat(zeros)) }
+        Self { is_shared: true, ramp: Some(Ramp::flat(zeros)), strides: Strides::same(u32::MAX.unbounded_shl(zeros)) }
     }
 
     fn or(self, other: Self) -> Self {
         let both = self.ramp.zip(other.ramp).filter(|(a, b)| a.step == b.step);
         let ramp = both.map(|(a, b)| Ramp { zeros: a.zeros.min(b.zeros), ..a });
-        Self { is_shared: self.is_shared && other.is_shared, ramp }
+        Self { is_shared: self.is_shared && other.is_shared, ramp, strides: self.strides.or(other.strides) }
     }
 }
 
@@ -69,17 +71,20 @@ pub struct Lanes {
     known: FxHashMap<Register, Known>,
     /// The registers that some lanes may write without the others, or that a product may write late.
     unsteady: FxHashSet<Register>,
+    /// Whether each row of the block has a multiple of 64 threads.
+    has_wide_rows: bool,
 }
 
 impl Lanes {
-    pub fn of(program: &Program<'_>, together: &Together) -> Option<Self> {
+    pub fn of(program: &Program<'_>, together: &Together, has_wide_rows: bool) -> Option<Self> {
         let kernel = program.kernel();
         let all = || kernel.instructions_in(0..kernel.facts.len()).filter(|&(at, ..)| together.block_of(at).is_some());
         let unsteady: FxHashSet<_> = all()
             .filter(|&(at, it, _)| it.guard.is_some() || !together.runs_whole(at) || it.opcode.ends_with("mma"))
             .flat_map(|(_, instruction, facts)| kernel.registers(instruction, facts).0)
             .collect();
-        let mut lanes = Self { known: unsteady.iter().map(|&it| (it, Known::NOTHING)).collect(), unsteady };
+        let mut lanes =
+            Self { known: unsteady.iter().map(|&it| (it, Known::NOTHING)).collect(), unsteady, has_wide_rows };
         for _ in 0..MOST_ROUNDS {
             let mut has_changed = false;
             for (_, instruction, facts) in all() {
@@ -112,6 +117,12 @@ impl Lanes {
         ramp.is_some_and(|ramp| ramp.step == 4 && ramp.zeros >= 4) && offset % 16 == 0
     }
 
+    /// How much later an address is in a thread that has this bit in its number, if that is the same for all.
+    pub fn distance(&self, base: Base, bit: usize) -> Option<i32> {
+        let Base::Register(register) = base else { return None };
+        self.known.get(&register)?.strides.distance(bit)
+    }
+
     /// `None` while an operand has no value yet.
     fn result(&self, program: &Program<'_>, instruction: &Instruction<'_>, facts: Facts) -> Option<Known> {
         let kernel = program.kernel();
@@ -122,24 +133,34 @@ impl Lanes {
         }
         let known = sources.iter().map(|source| self.operand(program, source)).collect::<Option<Vec<_>>>()?;
         let is_shared = known.iter().all(|known| known.is_shared);
+        let is_plain =
+            matches!(target.kind, OperandKind::Register(_)) && !is_parameter && is_plain(kernel, instruction);
         let ramp = known.iter().map(|known| known.ramp).collect::<Option<Vec<_>>>().and_then(|ramps| {
-            let is_whole = matches!(target.kind, OperandKind::Register(_)) && !is_parameter;
-            let exact = is_whole.then(|| ramp(kernel, instruction, &ramps)).flatten();
+            let exact = is_plain.then(|| ramp(kernel, instruction, &ramps)).flatten();
             exact.or_else(|| ramps.iter().all(|ramp| ramp.step == 0).then_some(Ramp::FLAT))
         });
-        Some(Known { is_shared, ramp })
+        let sources = Vec::from_iter(known.iter().map(|known| known.strides));
+        let strides = if is_plain { strides(kernel, instruction, &sources) } else { Strides::mixed(&sources) };
+        Some(Known { is_shared, ramp, strides })
     }
 
     fn operand(&self, program: &Program<'_>, operand: &Operand<'_>) -> Option<Known> {
         let kernel = program.kernel();
-        let varying = |ramp| Known { is_shared: false, ramp: Some(ramp) };
+        let varying = |ramp, strides| Known { is_shared: false, ramp: Some(ramp), strides };
+        let by_row = |strides: Strides| if self.has_wide_rows { strides } else { strides.within_warp() };
+        let counting = Ramp { step: 1, zeros: 2 };
         Some(match operand.kind {
             OperandKind::Register(register) => *self.known.get(&register)?,
-            OperandKind::Constant(constant) => Known::shared(constant.integer().map_or(0, i64::trailing_zeros)),
-            OperandKind::Special(Special::Geometry(Geometry::ThreadId, 0) | Special::LaneId) => {
-                varying(Ramp { step: 1, zeros: 2 })
+            OperandKind::Constant(constant) => {
+                let bits = constant.integer().unwrap_or(-1);
+                Known { strides: Strides::same(bits as u32), ..Known::shared(bits.trailing_zeros()) }
             }
-            OperandKind::Special(Special::Geometry(Geometry::ThreadId, _) | Special::WarpId) => varying(Ramp::FLAT),
+            OperandKind::Special(Special::LaneId) => varying(counting, Strides::counting(5)),
+            OperandKind::Special(Special::WarpId) => varying(Ramp::FLAT, Strides::same(!0).within_warp()),
+            OperandKind::Special(Special::Geometry(Geometry::ThreadId, axis)) => match axis {
+                0 => varying(counting, by_row(Strides::counting(6))),
+                _ => varying(Ramp::FLAT, by_row(Strides::same(!0))),
+            },
             OperandKind::Special(Special::LaneMask(_)) => Known::NOTHING,
             OperandKind::Name(name, offset) => {
                 let layout = program.context(kernel).layout(name).filter(|layout| layout.space == Space::Shared);
@@ -177,12 +198,28 @@ pub fn is_arithmetic(function: &Function<'_>, instruction: &Instruction<'_>) -> 
         && !function.operands(instruction).iter().any(is_changing)
 }
 
+/// Whether it works on integers of at least a word, and lets them wrap round.
+fn is_plain(function: &Function<'_>, instruction: &Instruction<'_>) -> bool {
+    let is_wide = |ty: Type| ty.is_integer() && ty.bits() >= 32;
+    let mut modifiers = instruction.modifiers.of(&function.body.modifiers).iter();
+    modifiers.all(|it| it.ty.map_or(["lo", "wide", "to", "shared"].contains(&it.name), is_wide))
+}
+
+fn strides(function: &Function<'_>, instruction: &Instruction<'_>, sources: &[Strides]) -> Strides {
+    let ty = instruction.modifiers.of(&function.body.modifiers).iter().find_map(|it| it.ty);
+    let is_word = ty.is_some_and(|ty| ty.bits() == 32) && !function.has_modifier(instruction, &["wide"]);
+    let opcode = match (instruction.opcode, ty.is_some_and(Type::is_signed)) {
+        ("shr", false) => "shr.u",
+        ("bfe", false) => "bfe.u",
+        (opcode, _) => opcode,
+    };
+    let number =
+        |index: usize| Some(function.constant(function.operands(instruction).get(index + 1)?)?.integer()? as u32);
+    Strides::of(opcode, sources, number, is_word)
+}
+
 fn ramp(function: &Function<'_>, instruction: &Instruction<'_>, sources: &[Ramp]) -> Option<Ramp> {
     let (operands, modifiers) = (function.operands(instruction), instruction.modifiers.of(&function.body.modifiers));
-    let is_plain = |ty: Type| ty.is_integer() && ty.bits() >= 32;
-    if !modifiers.iter().all(|it| it.ty.map_or(["lo", "wide", "to", "shared"].contains(&it.name), is_plain)) {
-        return None;
-    }
     // A sum that wraps round within a group would no longer be one once it is wider.
     let changes_width = function.has_modifier(instruction, &["wide"]) || instruction.opcode == "cvt";
     let is_narrowed = instruction.opcode == "cvt" && modifiers.iter().find_map(|it| it.ty)?.bits() == 32;

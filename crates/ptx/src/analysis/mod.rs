@@ -13,6 +13,7 @@ mod meetings;
 mod program;
 mod reaching;
 mod stretches;
+mod strides;
 mod subnormals;
 mod together;
 mod warps;

@@ -23,6 +23,8 @@ pub enum Bit {
     Right,
     /// An odd column of sums.
     Odd,
+    /// The second of two steps of a factor.
+    Later,
     /// It makes no difference, so two lanes have the same element.
     Copy,
 }

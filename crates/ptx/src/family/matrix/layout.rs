@@ -95,6 +95,13 @@ impl Engine {
         };
         Layout { lanes: [a, b, c, d, e, f], wide: wide.into(), narrow: [Lower][..].into() }
     }
+
+    /// CDNA's layout of two steps at once, which can only be loaded. The order of a sum's terms is free if both factors
+    /// agree, so a lane takes two adjoining words of one step in place of one word of each.
+    pub fn double_factor(self, seats: Seats, side: Side) -> Layout {
+        let Layout { lanes: [a, b, c, d, ..], .. } = self.factor(seats, side);
+        Layout { lanes: [a, b, c, d, Member1, Later], wide: [Member0, Warp][..].into(), narrow: Bits::new() }
+    }
 }
 
 impl Layout {
@@ -104,7 +111,7 @@ impl Layout {
 
     /// How many wide registers in a row have adjoining words of one line.
     pub fn run(&self) -> usize {
-        if self.wide[0] == Member0 { self.registers() } else { 1 }
+        1 << self.wide.iter().take_while(|bit| matches!(bit, Member0 | Member1)).count()
     }
 
     /// The value of `bit` for the element in a wide register.

@@ -34,6 +34,8 @@ type Registers = SmallVec<[Option<Register>; 8]>;
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Form {
     Factor(Side),
+    /// Two steps of a factor.
+    DoubleFactor(Side),
     /// Sums whose narrow registers have this type. Halves are wide as `f32`.
     Sums(Type),
 }
@@ -89,7 +91,8 @@ impl Plan {
         let together = Together::of(program, stretches, !engine.is_cdna())?;
         let products = sites::products(kernel, &together, engine);
         let origins = Origins::of(kernel, &together.graph, products.iter().flat_map(sites::Product::registers))?;
-        let lanes = Lanes::of(program, &together)?;
+        let has_wide_rows = unit.bounds.required_block.is_some_and(|[width, ..]| width % 64 == 0);
+        let lanes = Lanes::of(program, &together, has_wide_rows)?;
         let loads = loads::Loads::new(kernel, &together, &lanes, &origins, engine);
         let sites = sites::pair(&products, &together, &origins, &loads);
         let planned = supply::plan(kernel, &together, &origins, &loads, &sites);

@@ -12,6 +12,7 @@ use crate::syntax::Type;
 pub fn layout(engine: Engine, unit: &Unit<'_>, form: Form) -> Layout {
     match form {
         Form::Factor(side) => engine.factor(unit.seats.get(), side),
+        Form::DoubleFactor(side) => engine.double_factor(unit.seats.get(), side),
         Form::Sums(_) => engine.sums(unit.seats.get()),
     }
 }

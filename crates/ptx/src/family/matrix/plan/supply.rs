@@ -75,9 +75,10 @@ pub fn plan<'s>(
     let results: Vec<_> = sites.iter().map(|site| supplier.define(site.result(), block(site))).collect();
     let mut deliveries = Vec::new();
     for (site, &result) in sites.iter().zip(&results) {
+        let doubled = loads.doubled(site);
         let mut supply =
             |group| supplier.supply(group, site.at, block(site)).expect("a site has each operand wide or narrow");
-        let steps = site.steps.each_ref().map(|steps| steps.iter().map(&mut supply).collect());
+        let steps = doubled.as_ref().unwrap_or(&site.steps).each_ref().map(|it| it.iter().map(&mut supply).collect());
         let multiply = Action::Multiply { factors: site.products[0].factors, steps, sums: supply(&site.sums), result };
         supplier.planned.before.entry(site.at).or_default().push(multiply);
         let count = if std::ptr::eq(site.products[0], site.products[1]) { 1 } else { 2 };
