@@ -31,7 +31,7 @@ pub type Collect = fn(&Context);
 /// Frees what a context owns in an area. Its device is selected and idle.
 pub type Release = fn(&Call, &Context);
 
-/// These run after each wait in a context that `expects_reports`.
+/// These run after a wait if the context's doorbell has rung, and after each one during a trace.
 pub static COLLECTORS: Hook<&[Collect]> = Hook::new();
 /// These run in order when a context ends.
 pub static RELEASES: Hook<&[Release]> = Hook::new();

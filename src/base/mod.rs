@@ -13,7 +13,7 @@
 //! 5. the abandoned streams, then the existing ones (`stream::queues`)
 //! 6. the turns that `hip` takes at pools and virtual memory
 //! 7. the leaves, under which nothing is locked: a context's states, the allocations, a table's free indices, the
-//!    threads in `activity`, the history in `logs`, and the list of captured streams
+//!    threads in `activity`, the history in `logs`, the spare doorbells, and the list of captured streams
 //!
 //! Any HIP call may take 6 and 7, and dropping a stream takes 5.
 

@@ -39,7 +39,9 @@ impl Resources {
         let (mailbox, ring_bytes) = (self.inbox.address(), self.inbox.ring_bytes() as u64);
         let heap = self.heap.as_ref().map_or(0, Scratch::address);
         let multiprocessors = context.device.multiprocessors.min(MOST_MULTIPROCESSORS as u32).into();
-        self.block.write(context, 0, &RuntimeBlock { mailbox, ring_bytes, heap, multiprocessors, ..Zeroable::zeroed() })
+        let doorbell = context.doorbell()?;
+        let block = RuntimeBlock { mailbox, ring_bytes, doorbell, heap, multiprocessors, ..Zeroable::zeroed() };
+        self.block.write(context, 0, &block)
     }
 
     fn make_heap(&mut self, context: &Context, capacity: usize) -> Result {
@@ -59,7 +61,6 @@ fn with_resources<T>(context: &Context, work: impl FnOnce(&mut Resources) -> Res
         Some(resources) => resources,
         none => none.insert(Resources::new(context)?),
     };
-    context.expect_reports();
     work(resources)
 }
 

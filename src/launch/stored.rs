@@ -9,7 +9,7 @@ use crate::device_attributes::MAX_BLOCK;
 use crate::prelude::*;
 use crate::{module, stream};
 
-const MOST_PARAMETER_BYTES: usize = 32764;
+const MOST_PARAMETER_BYTES: usize = cuhip_jit::ptx::limits::PARAMETER_BYTES as usize;
 
 #[derive(Clone)]
 struct Setup {

@@ -2,7 +2,7 @@
 
 #![expect(unsafe_code, reason = "it copies between the program's addresses")]
 
-use super::range::{Access, Place, check_any_range, check_device_range};
+use super::range::{Access, Place, check_any_range, check_device_range, is_within_recent};
 use super::{staging, table};
 use crate::prelude::*;
 use crate::trace::timeline;
@@ -50,10 +50,16 @@ impl End for array::Bytes {
 }
 
 /// Says whether the copy goes from pageable memory to the GPU's.
+#[inline(always)]
 fn check(target: &impl End, source: &impl End, size: usize) -> Result<bool> {
-    if size == 0 {
+    if size == 0 || is_within_recent(target.address(), source.address(), size) {
         return Ok(false);
     }
+    look_up(target, source, size)
+}
+
+#[inline(never)]
+fn look_up(target: &impl End, source: &impl End, size: usize) -> Result<bool> {
     let places = (target.check(size, Access::Write)?, source.check(size, Access::Read)?);
     Ok(matches!(places, (target, Place::Pageable) if !target.is_visible_to_host()))
 }
@@ -69,6 +75,7 @@ pub fn now(call: &Call, target: impl End, source: impl End, size: usize) -> Resu
     finish(call, target.address(), source.address())
 }
 
+#[inline(always)]
 pub fn queued(call: &Call, target: impl End, source: impl End, size: usize, stream: CUstream) -> Result {
     let stream = stream::resolve(call, stream)?;
     let copy = |source: u64| {

@@ -72,7 +72,6 @@ pub fn around(stream: &Resolved, describe: impl FnOnce() -> Value, enqueue: impl
 #[cold]
 fn timed(stream: &Resolved, work: Value, enqueue: impl FnOnce() -> Result) -> Result {
     let timeline = stream.context().state::<Timeline>();
-    stream.context().expect_reports();
     // Work that cannot be timed is still queued.
     let start = quietly(|| {
         (!stream.is_capturing()).then_some(())?;

@@ -10,6 +10,8 @@ pub struct RuntimeBlock {
     pub mailbox: u64,
     /// The size of the ring that follows the mailbox, a power of two.
     pub ring_bytes: u64,
+    /// The address of a word in host memory. A kernel sets it after each change to the mailbox or the ring.
+    pub doorbell: u64,
     /// Bytes of the ring that kernels have taken since it was made.
     pub reserved: u64,
     /// The address of the [`Heap`], once a kernel that needs it has been loaded.

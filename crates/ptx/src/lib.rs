@@ -15,7 +15,7 @@ mod interface;
 mod ir;
 mod key;
 pub mod layouts;
-mod limits;
+pub mod limits;
 mod link;
 mod load;
 mod lower;

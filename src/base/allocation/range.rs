@@ -63,12 +63,15 @@ pub fn span(start: u64, size: usize) -> Result<Range<u64>> {
     Ok(start..end)
 }
 
+#[inline(always)]
+fn allows(allocation: &Allocation, access: Access) -> bool {
+    if let Origin::Mapped { grants, .. } = allocation.origin { grants.allow(access) } else { true }
+}
+
 fn check_from(first: Allocation, bytes: Range<u64>, access: Access) -> Result<Place> {
     let mut last = first;
     loop {
-        if let Origin::Mapped { grants, .. } = last.origin {
-            require(grants.allow(access), "cuMemSetAccess has not granted this access to the mapping")?;
-        }
+        require(allows(&last, access), "cuMemSetAccess has not granted this access to the mapping")?;
         if bytes.end <= last.end() {
             return Ok(if last.id == first.id { Place::Within(first) } else { Place::Mappings });
         }
@@ -91,6 +94,17 @@ pub fn check_any_range(start: u64, size: usize, access: Access) -> Result<Place>
         None if is_readable(&bytes) => Ok(Place::Pageable),
         None => Err(Error::invalid_value(format!("{start:#x} is neither host memory nor in a live allocation"))),
     }
+}
+
+/// A quick check of a copy. If it fails, the copy may still be right.
+#[inline(always)]
+pub fn is_within_recent(target: u64, source: u64, size: usize) -> bool {
+    table::test_recent(|recent| {
+        [(target, Access::Write), (source, Access::Read)].into_iter().all(|(start, access)| {
+            let found = recent.iter().flatten().find(|it| start.wrapping_sub(it.start) < it.size as u64);
+            found.is_some_and(|found| size as u64 <= found.end() - start && allows(found, access))
+        })
+    })
 }
 
 /// Cuts checked bytes wherever one mapping ends and the next begins.

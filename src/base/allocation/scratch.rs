@@ -3,6 +3,7 @@
 #![expect(unsafe_code, reason = "it owns memory of HIP's, and copies to and from it")]
 
 use std::sync::Once;
+use std::sync::atomic::AtomicU32;
 
 use bytemuck::Pod;
 
@@ -120,6 +121,17 @@ impl HostMemory {
 
     pub fn start(&self) -> *mut u8 {
         self.0 as _
+    }
+
+    /// A word that starts as 0, that the host shares with the kernels of every device, and that is never freed.
+    pub fn lasting_word() -> Result<&'static AtomicU32> {
+        let flags = hipHostMallocCoherent | hipHostMallocMapped | hipHostMallocPortable;
+        let word = std::mem::ManuallyDrop::new(Self::new(size_of::<u32>(), flags)?).start().cast::<u32>();
+        // SAFETY: the memory is aligned and lasts, and nothing else has its address yet.
+        unsafe {
+            word.write(0);
+            Ok(AtomicU32::from_ptr(word))
+        }
     }
 }
 

@@ -142,6 +142,12 @@ pub fn find(address: u64) -> Option<Allocation> {
     })
 }
 
+/// Whether `test` holds for the allocations that this thread has found last. It fails if they may be out of date.
+#[inline(always)]
+pub fn test_recent(test: impl FnOnce(&[Option<Allocation>]) -> bool) -> bool {
+    RECENT.with_borrow(|recent| recent.changes == CHANGES.load(Acquire) && test(&recent.found))
+}
+
 fn search(address: u64) -> Option<Allocation> {
     let all = ALLOCATIONS.read();
     all.range(..=address).next_back().map(|(_, found)| *found).filter(|found| address < found.end())

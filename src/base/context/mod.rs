@@ -1,6 +1,7 @@
 //! Contexts. HIP has one for each device, so identity, ownership and sticky errors are all kept here.
 
 pub mod attachment;
+mod doorbell;
 pub mod peer;
 pub mod primary;
 pub mod settings;
@@ -8,14 +9,16 @@ pub mod stack;
 
 use std::any::Any;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicU32, AtomicU64};
 
+use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
 use crate::device::Device;
 use crate::prelude::*;
 use crate::{areas, capture, thread};
 
+use doorbell::Doorbell;
 pub use primary::Primary;
 
 pub struct Context {
@@ -23,8 +26,10 @@ pub struct Context {
     pub device: &'static Device,
     /// `device.hip`, one load nearer. Every call waits for that chain of loads.
     hip_device: i32,
-    /// Whether kernels may leave something for `areas::COLLECTORS`.
-    expects_reports: AtomicBool,
+    /// Kernels ring it for `areas::COLLECTORS`.
+    doorbell: OnceCell<Doorbell>,
+    /// How many threads are collecting, which others must wait for. A trace counts too, since it rings no bell.
+    collectors: AtomicU32,
     /// How many of its streams the legacy one waits for.
     pub blocking_streams: AtomicU32,
     is_primary: bool,
@@ -44,7 +49,8 @@ impl Context {
         let context = CONTEXTS.insert(|handle| Self {
             handle,
             device,
-            expects_reports: AtomicBool::new(false),
+            doorbell: OnceCell::new(),
+            collectors: AtomicU32::new(crate::trace::is_on().into()),
             blocking_streams: AtomicU32::new(0),
             is_primary,
             id: NEXT_ID.fetch_add(1, Relaxed),
@@ -99,7 +105,7 @@ impl Context {
     /// Call after waiting for the device: prints what kernels printed, and reports their faults.
     #[inline(always)]
     pub fn after_wait(&self) -> Result {
-        if self.expects_reports.load(Relaxed) {
+        if self.doorbell.get().is_some_and(Doorbell::has_rung) || self.collectors.load(Acquire) != 0 {
             self.collect_reports();
         }
         self.check()
@@ -107,12 +113,15 @@ impl Context {
 
     #[inline(never)]
     fn collect_reports(&self) {
+        self.collectors.fetch_add(1, SeqCst);
+        self.doorbell.get().inspect(|doorbell| doorbell.clear());
         areas::COLLECTORS.iter().for_each(|collect| collect(self));
+        self.collectors.fetch_sub(1, Release);
     }
 
-    /// Call before queuing a kernel that may leave something for a collector.
-    pub fn expect_reports(&self) {
-        self.expects_reports.store(true, Relaxed);
+    /// The address of the word that a kernel sets once it has left something for a collector.
+    pub fn doorbell(&self) -> Result<u64> {
+        self.doorbell.get_or_try_init(Doorbell::new).map(Doorbell::address)
     }
 
     /// This context's `T`, made at first use and dropped when the context is destroyed or reset.
@@ -138,7 +147,6 @@ impl Context {
         let waited = unless_stopped(safe::synchronize_device());
         let _ = self.after_wait();
         areas::RELEASES.iter().for_each(|release| release(call, self));
-        self.expects_reports.store(false, Relaxed);
         let states = std::mem::take(&mut *self.states.lock());
         drop(states);
         waited

@@ -2,7 +2,7 @@
 
 use parking_lot::Mutex;
 
-use super::{Resolved, new_id, resolve};
+use super::{Resolved, find, new_id};
 use crate::capture;
 use crate::prelude::*;
 use crate::unions::StreamAttribute;
@@ -44,7 +44,10 @@ fn with_hints<R>(stream: &Resolved, body: impl FnOnce(&mut Hints) -> R) -> R {
 
 /// For the questions that NVIDIA's driver does not answer during a capture.
 fn uncaptured<'a>(call: &Call<'a>, handle: CUstream) -> Result<Resolved<'a>> {
-    let stream = resolve(call, handle)?;
+    let stream = find(call, handle)?;
+    if matches!(stream, Resolved::Created(_)) && stream.owner().is_none() {
+        return Ok(stream);
+    }
     capture::refuse(&stream, "a stream that is being captured does not answer this").map(|()| stream)
 }
 
@@ -53,7 +56,7 @@ pub fn get_flags(call: &Call, handle: CUstream, out: Out<u32>) -> Result {
 }
 
 pub fn get_priority(call: &Call, handle: CUstream, out: Out<i32>) -> Result {
-    out.write(resolve(call, handle)?.priority())
+    out.write(find(call, handle)?.priority())
 }
 
 pub fn id(call: &Call, handle: CUstream, out: Out<u64>) -> Result {
@@ -65,7 +68,7 @@ pub fn id(call: &Call, handle: CUstream, out: Out<u64>) -> Result {
 
 /// No stream belongs to a green context.
 pub fn context(call: &Call, handle: CUstream, out: Out<CUcontext>, green: Out<CUgreenCtx>) -> Result {
-    let stream = resolve(call, handle)?;
+    let stream = find(call, handle)?;
     require(!out.is_null() || !green.is_null(), "the output is null")?;
     out.write_if_given(stream.context().handle);
     green.write_if_given(CUgreenCtx::NULL);
@@ -79,7 +82,7 @@ pub fn device(call: &Call, handle: CUstream, out: Out<CUdevice>) -> Result {
 const NO_SUCH_ATTRIBUTE: &str = "streams have no such attribute";
 
 pub fn get(call: &Call, handle: CUstream, attribute: CUstreamAttrID, out: Out<CUstreamAttrValue>) -> Result {
-    let stream = resolve(call, handle)?;
+    let stream = find(call, handle)?;
     let (hints, mut value) = (with_hints(&stream, |hints| *hints), CUstreamAttrValue::default());
     match attribute {
         CU_STREAM_ATTRIBUTE_ACCESS_POLICY_WINDOW => value.accessPolicyWindow = hints.window,
@@ -93,7 +96,7 @@ pub fn get(call: &Call, handle: CUstream, attribute: CUstreamAttrID, out: Out<CU
 }
 
 pub fn set(call: &Call, handle: CUstream, attribute: Result<StreamAttribute>) -> Result {
-    let (stream, attribute) = (resolve(call, handle)?, attribute?);
+    let (stream, attribute) = (find(call, handle)?, attribute?);
     with_hints(&stream, |hints| {
         match attribute {
             StreamAttribute::Window(window) => hints.window = window,
@@ -113,7 +116,7 @@ pub fn set(call: &Call, handle: CUstream, attribute: Result<StreamAttribute>) ->
 }
 
 pub fn copy(call: &Call, target: CUstream, source: CUstream) -> Result {
-    let (target, source) = (resolve(call, target)?, resolve(call, source)?);
+    let (target, source) = (find(call, target)?, find(call, source)?);
     require(target.context() == source.context(), "the streams belong to different contexts")?;
     let copied = with_hints(&source, |hints| *hints);
     with_hints(&target, |hints| *hints = copied);

@@ -54,14 +54,6 @@ impl Stream {
     }
 }
 
-#[inline(always)]
-fn started<'a>(stream: Pinned<Stream>) -> Result<Resolved<'a>> {
-    if stream.hip.get().is_none() {
-        stream.start()?;
-    }
-    Ok(Resolved::Created(stream))
-}
-
 /// Those of the chosen streams that have ever been used.
 fn used<'a>(chosen: impl Fn(&Stream) -> bool) -> impl Iterator<Item = Resolved<'a>> {
     STREAMS.iter().filter(move |stream| stream.hip.get().is_some() && chosen(stream)).map(Resolved::Created)
@@ -83,7 +75,7 @@ fn new_id() -> u64 {
 /// A checked stream parameter. Its context is usable and its device is selected.
 pub enum Resolved<'a> {
     Legacy(Ref<'a, Arc<Context>>),
-    /// By the program, or for a thread as its default. It has been started.
+    /// By the program, or for a thread as its default. It has been started, unless it comes from `find`.
     Created(Pinned<Stream>),
 }
 
@@ -159,14 +151,25 @@ impl Argument for Resolved<'_> {
 
 #[inline(always)]
 pub fn resolve<'a>(call: &Call<'a>, handle: CUstream) -> Result<Resolved<'a>> {
+    let stream = find(call, handle)?;
+    if let Resolved::Created(created) = &stream
+        && created.hip.get().is_none()
+    {
+        created.start()?;
+    }
+    Ok(stream)
+}
+
+/// For a question that HIP has no part in, which must not make an idle stream take a hardware queue.
+#[inline(always)]
+fn find<'a>(call: &Call<'a>, handle: CUstream) -> Result<Resolved<'a>> {
     match handle {
-        CUstream::NULL => default(call),
-        CU_STREAM_LEGACY => call.context().map(Resolved::Legacy),
-        CU_STREAM_PER_THREAD => per_thread::get(call).and_then(started),
+        CUstream::NULL if call.per_thread => per_thread::get(call).map(Resolved::Created),
+        CUstream::NULL | CU_STREAM_LEGACY => call.context().map(Resolved::Legacy),
+        CU_STREAM_PER_THREAD => per_thread::get(call).map(Resolved::Created),
         _ => {
             let stream = STREAMS.get_again(handle, &call.thread.recent_stream)?;
-            stream.context.activate(call)?;
-            started(stream)
+            stream.context.activate(call).map(|()| Resolved::Created(stream))
         }
     }
 }
@@ -174,7 +177,7 @@ pub fn resolve<'a>(call: &Call<'a>, handle: CUstream) -> Result<Resolved<'a>> {
 /// The stream that the null handle means for the symbol that was called.
 #[inline(always)]
 pub fn default<'a>(call: &Call<'a>) -> Result<Resolved<'a>> {
-    if call.per_thread { per_thread::get(call).and_then(started) } else { call.context().map(Resolved::Legacy) }
+    resolve(call, CUstream::NULL)
 }
 
 /// Says "not ready" for the legacy stream while a blocking stream is busy. HIP would queue a wait to find that out, and

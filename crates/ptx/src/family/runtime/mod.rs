@@ -49,7 +49,8 @@ pub fn fail(e: &Emitter<'_>, fault: Fault) {
     let (block, code) = (e.runtime_block(), Value::i32(fault as u32));
     let on_host = e.offset(mailbox(e), offset_of!(Mailbox, fault));
     e.store_atomic(code, on_host, Scope::System, Order::Release);
-    e.store_atomic(code, e.offset(block, offset_of!(RuntimeBlock, fault)), Scope::Device, Order::Relaxed);
+    ring_doorbell(e);
+    e.store_atomic(code, e.offset(block, offset_of!(RuntimeBlock, fault)), Scope::Device, Order::Release);
     e.exit();
 }
 
@@ -66,6 +67,11 @@ pub fn had_failed(e: &Emitter<'_>) -> Value {
 
 pub fn field(e: &Emitter<'_>, ty: Ty, offset: usize) -> Value {
     e.load_invariant(ty, e.offset(e.runtime_block(), offset), 8)
+}
+
+fn ring_doorbell(e: &Emitter<'_>) {
+    let doorbell = field(e, Ty::Pointer(AddressSpace::Global), offset_of!(RuntimeBlock, doorbell));
+    e.store_atomic(Value::i32(1), doorbell, Scope::System, Order::Release);
 }
 
 fn mailbox(e: &Emitter<'_>) -> Value {

@@ -2,7 +2,7 @@
 
 use std::mem::offset_of;
 
-use super::{field, mailbox};
+use super::{field, mailbox, ring_doorbell};
 use crate::family::ordering::{Order, Scope};
 use crate::family::special::dimension;
 use crate::ir::{AddressSpace, Ty, Value, Variable};
@@ -12,7 +12,7 @@ use crate::syntax::Geometry;
 
 const STDOUT: u64 = 1;
 const STDERR: u64 = 2;
-const HEADER_BYTES: u64 = 8;
+const HEADER_BYTES: u32 = 8;
 const ASSERTION: &str = "%s:%u: %s: block: [%u,%u,%u], thread: [%u,%u,%u] Assertion `%s` failed.";
 
 /// Returns the number of arguments, as CUDA's `printf` does.
@@ -38,40 +38,41 @@ pub fn failed_assertion(e: &Emitter<'_>, condition: Value, file: Value, line: Va
     });
 }
 
-/// Goes through the format twice: to measure the record, and to write it where room was reserved.
+/// Goes through the format twice: to measure the record, and to write it where room was reserved. Every kernel with an
+/// assertion waits for this to be compiled, so it is written to be short.
 fn print(e: &Emitter<'_>, file: u64, format: Value, values: Value) -> Value {
     e.rare_helper("print", Ty::I32, &[Value::i64(file), format, values], |e, given| {
         let (mailbox, ring_bytes) = (mailbox(e), field(e, Ty::I64, offset_of!(RuntimeBlock, ring_bytes)));
-        let ring = e.offset(mailbox, size_of::<Mailbox>());
-        let [start, size, position] = [0; 3].map(|zero| e.variable_from(Value::i64(zero)));
+        let (ring, mask) = (e.offset(mailbox, size_of::<Mailbox>()), e.zext(e.sub(ring_bytes, 1), Ty::I32));
+        let [start, size, position] = [0; 3].map(|zero| e.variable_from(Value::i32(zero)));
         let (writes, count) = (e.variable_from(Value::FALSE), e.variable(Ty::I32));
+        let in_ring = |at| e.offset(ring, e.zext(e.and(e.add(e.read(start), at), mask), Ty::I64));
         e.repeat(|| {
             let is_writing = e.read(writes);
-            e.write(position, Value::i64(HEADER_BYTES));
+            e.write(position, Value::i32(HEADER_BYTES));
             let put = |byte| {
                 let at = e.read(position);
                 // A string may have grown since it was measured.
-                e.when(e.icmp("ult", at, e.read(size)), || {
-                    e.store(byte, e.offset(ring, e.and(e.add(e.read(start), at), e.sub(ring_bytes, 1))), 1);
-                });
+                e.when(e.icmp("ult", at, e.read(size)), || e.store(byte, in_ring(at), 1));
                 e.write(position, e.add(at, 1));
             };
-            e.write(count, Scan::run(e, given[1], given[2], &put));
+            e.write(count, scan(e, given[1], given[2], position, put));
             let goes_on = e.if_else(
                 is_writing,
                 || {
-                    let header = e.offset(ring, e.and(e.read(start), e.sub(ring_bytes, 1)));
-                    e.store_atomic(e.or(e.read(size), e.shl(given[0], 32)), header, Scope::System, Order::Release);
+                    let header = e.or(e.zext(e.read(size), Ty::I64), e.shl(given[0], 32));
+                    e.store_atomic(header, in_ring(Value::i32(0)), Scope::System, Order::Release);
                     Value::FALSE
                 },
                 || {
                     e.write(size, e.and(e.add(e.read(position), 7), -8));
-                    reserve(e, mailbox, ring_bytes, e.read(size), start)
+                    reserve(e, mailbox, ring_bytes, e.zext(e.read(size), Ty::I64), start)
                 },
             );
             e.write(writes, goes_on);
             goes_on
         });
+        ring_doorbell(e);
         e.read(count)
     })
 }
@@ -85,7 +86,7 @@ fn reserve(e: &Emitter<'_>, mailbox: Value, ring_bytes: Value, size: Value, star
     let old = e.update_atomic(counter, Ty::I64, Scope::Device, Order::Relaxed, |old| {
         e.select(fits(old), e.add(old, size), old)
     });
-    e.write(start, old);
+    e.write(start, e.zext(old, Ty::I32));
     e.when(e.not(fits(old)), || {
         e.store_atomic(
             Value::i32(1),
@@ -97,66 +98,76 @@ fn reserve(e: &Emitter<'_>, mailbox: Value, ring_bytes: Value, size: Value, star
     fits(old)
 }
 
-/// One pass over a format and its arguments.
-struct Scan<'e, 'a> {
-    e: &'e Emitter<'a>,
-    put: &'e dyn Fn(Value),
-    values: Value,
-    /// The end of the last argument.
-    taken: Variable,
-    count: Variable,
+/// What a byte of a format may be.
+#[derive(Clone, Copy)]
+enum Class {
+    Percent,
+    /// Between `%` and the letter.
+    Within,
+    Long,
+    Integer,
+    Wide,
+    Narrow,
+    Text,
 }
 
-impl<'e, 'a> Scan<'e, 'a> {
-    /// Puts every byte of the record, and returns the number of arguments.
-    fn run(e: &'e Emitter<'a>, format: Value, values: Value, put: &'e dyn Fn(Value)) -> Value {
-        let scan =
-            Self { e, put, values, taken: e.variable_from(Value::i64(0)), count: e.variable_from(Value::i32(0)) };
-        let [in_conversion, is_long] = [Value::FALSE; 2].map(|no| e.variable_from(no));
-        scan.put_string(format, |byte| {
-            let is_in = |set: &str| {
-                set.bytes().fold(Value::FALSE, |found, member| e.or(found, e.icmp("eq", byte, u32::from(member))))
-            };
-            let (was_in, was_long) = (e.read(in_conversion), e.read(is_long));
-            let is_integer = is_in("diouxX");
-            let is_wide = e.or(is_in("fFeEgGaApsn"), e.and(is_integer, was_long));
-            e.when(e.and(was_in, e.or(e.or(is_wide, is_integer), is_in("c*"))), || {
-                scan.put_argument(is_wide, is_in("s"))
-            });
-            let continues = e.or(e.icmp("ult", e.sub(byte, u32::from(b'0')), 10), is_in("-+ #.*hlLjzt"));
-            e.write(in_conversion, e.select(was_in, continues, is_in("%")));
-            e.write(is_long, e.and(was_in, e.or(was_long, is_in("lLjzt"))));
-        });
-        e.read(scan.count)
-    }
+/// The members of each class, in their order.
+const CLASSES: [&str; 7] = ["%", "0123456789-+ #.*hlLjzt", "lLjzt", "diouxX", "fFeEgGaApsn", "c*", "s"];
 
-    /// Puts a string with its terminator, and runs `after` on each byte.
-    fn put_string(&self, string: Value, after: impl FnOnce(Value)) {
-        let (e, index) = (self.e, self.e.variable_from(Value::i64(0)));
-        e.repeat(|| {
-            let at = e.read(index);
-            let byte = e.load(Ty::I8, e.reach(e.offset(string, at)), 1);
-            e.write(index, e.add(at, 1));
-            (self.put)(byte);
-            after(byte);
-            e.icmp("ne", byte, 0)
-        });
-    }
+/// A table with a bit for each class of each byte.
+fn classes(e: &Emitter<'_>) -> Value {
+    let bits = |byte| CLASSES.iter().rev().fold(0, |bits, members| 2 * bits + u8::from(members.contains(byte)));
+    let table: String = ('\0'..='\u{ff}').map(|byte| format!("\\{:02X}", bits(byte))).collect();
+    e.module.global(AddressSpace::Constant, format_args!("private addrspace(4) constant [256 x i8] c\"{table}\""))
+}
 
-    fn put_argument(&self, is_wide: Value, is_string: Value) {
-        let e = self.e;
-        let bytes = e.select(is_wide, Value::i64(8), 4);
-        let at = e.and(e.add(e.read(self.taken), e.sub(bytes, 1)), e.sub(Value::i64(0), bytes));
-        e.write(self.taken, e.add(at, bytes));
-        e.write(self.count, e.add(e.read(self.count), 1));
-        let place = e.offset(self.values, at);
-        let value = e.if_else(is_wide, || e.load(Ty::I64, place, 4), || e.zext(e.load(Ty::I32, place, 4), Ty::I64));
-        e.when(is_string, || {
-            let null =
-                e.module.global(AddressSpace::Constant, "private addrspace(4) constant [7 x i8] c\"(null)\\00\"");
-            let given = e.to_pointer(value, AddressSpace::Flat);
-            self.put_string(e.select(e.icmp("ne", value, 0), given, e.to_space(null, AddressSpace::Flat)), |_| {});
+/// Puts every byte of the record, and returns the number of arguments. `put` moves `position` on.
+fn scan(e: &Emitter<'_>, format: Value, values: Value, position: Variable, put: impl Fn(Value)) -> Value {
+    let [count, taken] = [0; 2].map(|zero| e.variable_from(Value::i32(zero)));
+    let [in_conversion, is_long] = [Value::FALSE; 2].map(|no| e.variable_from(no));
+    let table = classes(e);
+    for_bytes(e, format, |byte, _| {
+        put(byte);
+        let found = e.load(Ty::I8, e.offset(table, e.zext(byte, Ty::I64)), 1);
+        let is =
+            |classes: &[Class]| e.icmp("ne", e.and(found, classes.iter().map(|&it| 1 << it as u32).sum::<u32>()), 0);
+        let (was_in, was_long) = (e.read(in_conversion), e.read(is_long));
+        e.when(e.and(was_in, is(&[Class::Integer, Class::Wide, Class::Narrow])), || {
+            let is_wide = e.or(is(&[Class::Wide]), e.and(is(&[Class::Integer]), was_long));
+            let bytes = e.select(is_wide, Value::i32(8), 4);
+            let at = e.and(e.add(e.read(taken), e.sub(bytes, 1)), e.sub(Value::i32(0), bytes));
+            e.write(taken, e.add(at, bytes));
+            e.write(count, e.add(e.read(count), 1));
+            put_argument(e, e.offset(values, e.zext(at, Ty::I64)), bytes, is(&[Class::Text]), &put);
+            // Every number has eight bytes in the record.
+            e.write(position, e.add(e.read(position), e.sub(Value::i32(8), bytes)));
         });
-        e.when(e.not(is_string), || (0..8).for_each(|byte| (self.put)(e.zext(e.lshr(value, 8 * byte), Ty::I8))));
-    }
+        e.write(in_conversion, e.select(was_in, is(&[Class::Within]), is(&[Class::Percent])));
+        e.write(is_long, e.and(was_in, e.or(was_long, is(&[Class::Long]))));
+        e.icmp("ne", byte, 0)
+    });
+    e.read(count)
+}
+
+/// Puts the argument at `place`, or the text that it points to.
+fn put_argument(e: &Emitter<'_>, place: Value, bytes: Value, is_text: Value, put: impl Fn(Value)) {
+    let text = || {
+        let null = e.module.global(AddressSpace::Constant, "private addrspace(4) constant [7 x i8] c\"(null)\\00\"");
+        let given = e.load(Ty::I64, place, 4);
+        e.select(e.icmp("ne", given, 0), e.to_pointer(given, AddressSpace::Flat), e.to_space(null, AddressSpace::Flat))
+    };
+    for_bytes(e, e.if_else(is_text, text, || place), |byte, count| {
+        put(byte);
+        e.select(is_text, e.icmp("ne", byte, 0), e.icmp("ult", count, bytes))
+    });
+}
+
+/// Runs `body` on each byte from `start` on, with how many that makes, until it gives false.
+fn for_bytes(e: &Emitter<'_>, start: Value, body: impl FnOnce(Value, Value) -> Value) {
+    let index = e.variable_from(Value::i32(0));
+    e.repeat(|| {
+        let (at, count) = (e.read(index), e.add(e.read(index), 1));
+        e.write(index, count);
+        body(e.load(Ty::I8, e.reach(e.offset(start, e.zext(at, Ty::I64))), 1), count)
+    });
 }
