@@ -5,17 +5,16 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use cuhip_rocm::Component;
 use serde::Deserialize;
 
 use super::kernels::{Dispatch, executed};
 use super::{Bench, Row, Target};
-use crate::test::rocm::Rocm;
-use crate::test::{apps, python};
+use crate::test::python;
 use crate::workspace;
 
-const ARCHITECTURES: [&str; 2] = ["gfx1100", "gfx942"];
+pub const ARCHITECTURES: [&str; 2] = ["gfx1100", "gfx942"];
 const BUILTINS: &str = "the same tiling with AMD's builtins";
 /// Each kernel's name, its title, its baseline, and its targets on those GPUs.
 const KERNELS: [(&str, &str, &str, [f64; 2]); 5] = [
@@ -113,45 +112,6 @@ pub fn measure(bench: &Bench) -> Result<Vec<Row>> {
             ];
             rows.push(pair.row("instructions", profile, vec![both.map(|it| executed(&it.counts)).into()])?);
         }
-    }
-    Ok(rows)
-}
-
-/// llama.cpp's CUDA build, beside the counts that were recorded for its HIP build.
-pub fn llama(bench: &Bench) -> Result<Vec<Row>> {
-    let folder = workspace::shared().join("speed");
-    let native = fs::read(folder.join("native.json")).with_context(|| format!("this needs {}", folder.display()))?;
-    let (native, rocm): (serde_json::Value, _) = (serde_json::from_slice(&native)?, Rocm::debian()?);
-    rocm.add_backends(cuhip_catalog::named("cublas").into_iter())?;
-    let mut rows = Vec::new();
-    for architecture in ARCHITECTURES {
-        let mut command = rocm.command(bench.tree.cuhip().get_program().as_ref());
-        command.env("CUHIP_CACHE_DIR", bench.folder.join("cache")).args([
-            "run",
-            &format!("--mock={architecture}"),
-            "--",
-        ]);
-        command.arg(python::environment_of(&apps::GGUF)?).arg(folder.join("run.py"));
-        // It fails if a target is missed, which is for the rows to say.
-        let output = command.arg("--llama").arg(apps::LLAMA.programs()?.with_file_name("")).output()?;
-        let text = String::from_utf8_lossy(&output.stdout);
-        ensure!(text.contains(" passed, "), "llama.cpp did not run: {}", String::from_utf8_lossy(&output.stderr));
-        let row = |line: &str| {
-            let (what, figures) = line.get(5..)?.split_once(": ")?;
-            let ((ratio, limit), (weights, part)) =
-                (figures.split_once("x, limit ")?, (what.split(',').next()?, what.rsplit(' ').next()?));
-            let run = native[architecture].as_array()?.iter().find(|run| run["weights"] == weights)?;
-            let theirs = run["native and limit"][part][0].as_f64()?;
-            Some(Row {
-                what: format!("llama.cpp with {what} on {architecture}"),
-                beside: "its HIP build".into(),
-                method: "Executed by the emulator, without waits and BLAS kernels. The ratio has two decimals.".into(),
-                unit: "instructions",
-                pairs: vec![(theirs * ratio.parse::<f64>().ok()?, theirs)],
-                target: Target::Times(limit.parse().ok()?),
-            })
-        };
-        rows.extend(text.lines().filter_map(row));
     }
     Ok(rows)
 }

@@ -4,6 +4,7 @@ mod blas;
 mod calls;
 mod emulator;
 mod kernels;
+mod llama;
 mod matrix;
 mod modules;
 mod oracle;
@@ -37,7 +38,7 @@ const GROUPS: &[(&str, Measure)] = &[
     ("samples", samples::measure),
     ("kernels", kernels::measure),
     ("matrix", matrix::measure),
-    ("llama", matrix::llama),
+    ("llama", llama::measure),
     ("emulator", emulator::measure),
     ("torch", torch::measure),
 ];

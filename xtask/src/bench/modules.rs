@@ -80,22 +80,21 @@ pub fn loading(bench: &Bench) -> Result<Vec<Row>> {
     ])
 }
 
+/// The milliseconds of a compile that starts the worker, and then of each module in the same process.
+pub fn compile_times(bench: &Bench, modules: &[PathBuf]) -> Result<Vec<f64>> {
+    let mut command = bench.on_mock(ARCHITECTURE, program(bench)?);
+    numbers(command.arg("compile").arg(many_kernels(bench, 1)?).args(modules).env("CUDA_CACHE_DISABLE", "1"))
+}
+
 pub fn compiling(bench: &Bench) -> Result<Vec<Row>> {
     let all = oracle::modules("")?;
-    let (kernels, program, warm_up) = (oracle::modules("kernel_")?, program(bench)?, many_kernels(bench, 1)?);
+    let kernels = oracle::modules("kernel_")?;
     let interpreter = python::environment(&workspace::root().join("xtask/src/bench/requirements.txt"))?;
     let packages = python::packages(&interpreter)?;
     let mut pairs = vec![(f64::MAX, f64::MAX); kernels.len()];
     let mut starts = Vec::new();
     for _ in 0..bench.repeats.min(COMPILE_REPEATS) {
-        let ours = numbers(
-            bench
-                .on_mock(ARCHITECTURE, &program)
-                .arg("compile")
-                .arg(&warm_up)
-                .args(&kernels)
-                .env("CUDA_CACHE_DISABLE", "1"),
-        )?;
+        let ours = compile_times(bench, &kernels)?;
         for ((pair, ours), module) in pairs.iter_mut().zip(&ours[1..]).zip(&kernels) {
             let (mut ptxas, start) = (Command::new(packages.join("nvidia/cu13/bin/ptxas")), Instant::now());
             // ptxas refuses to optimise a module that is marked for debugging.

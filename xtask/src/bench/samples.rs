@@ -6,11 +6,14 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use super::{Bench, Row, Target};
+use super::{Bench, Row, Target, modules};
 use crate::test::{apps, python};
 use crate::workspace;
 
 const ARCHITECTURE: &str = "gfx1100";
+const BATCH: usize = 20;
+const WARM: &str = "The time to load the module and its kernel on the mock gfx1100, beside ptxas's processor time.";
+const COLD: &str = "Processor time for gfx1100. Ours includes loading LLVM, which a program does once.";
 
 /// The processor time of a command and of the children that it waits for, in milliseconds.
 fn milliseconds(command: &mut Command) -> Result<f64> {
@@ -41,9 +44,6 @@ pub fn measure(bench: &Bench) -> Result<Vec<Row>> {
     let sources = workspace::root().join("xtask/src/bench");
     let interpreter = python::environment(&sources.join("requirements.txt"))?;
     let (ptxas, mut rows) = (python::packages(&interpreter)?.join("nvidia/cu13/bin/ptxas"), Vec::new());
-    let empty = bench.folder.join("empty.ptx");
-    fs::write(&empty, ".version 7.0\n.target sm_80\n.address_size 64\n.entry k() { ret; }\n")?;
-    let start = (0..5).try_fold(f64::MAX, |least, _| ours(bench, &empty).map(|time| time.min(least)))?;
     for (name, application, library) in
         [("llama.cpp", apps::LLAMA, "lib/libggml-cuda.so"), ("PyTorch", apps::TORCH, "lib/libtorch_cuda.so")]
     {
@@ -52,38 +52,34 @@ pub fn measure(bench: &Bench) -> Result<Vec<Row>> {
         let mut draw = Command::new(&interpreter);
         draw.arg(sources.join("samples.py")).arg(application.programs()?.with_file_name("").join(library));
         workspace::run(draw.arg(bench.samples.to_string()).arg(&folder))?;
-        let mut timed = Vec::new();
-        for module in folder.read_dir()?.flatten().map(|entry| entry.path()) {
-            let text = fs::read_to_string(&module)?;
-            let word_after = |start| text.split_once(start)?.1.split(['(', ',', '\n']).next();
-            let (sm, kernel) = word_after("\n.target ").zip(word_after(".entry ")).context("a sample has no kernel")?;
-            let mut theirs = Command::new(&ptxas);
-            theirs.args(["-O3", "-arch", sm, "-o"]).arg(bench.folder.join("out.cubin")).arg(&module);
-            timed.push(((ours(bench, &module)?, milliseconds(&mut theirs)?), kernel.to_owned()));
+        let mut files: Vec<_> = folder.read_dir()?.flatten().map(|entry| entry.path()).collect();
+        files.sort();
+        let (mut warm, mut cold, mut kernels) = (Vec::new(), Vec::new(), Vec::new());
+        // In small batches, so that both sides meet the same load on the host.
+        for batch in files.chunks(BATCH) {
+            for (module, &time) in batch.iter().zip(&modules::compile_times(bench, batch)?[1..]) {
+                let text = fs::read_to_string(module)?;
+                let word_after = |start| text.split_once(start)?.1.split(['(', ',', '\n']).next();
+                let (sm, kernel) =
+                    word_after("\n.target ").zip(word_after(".entry ")).context("a sample has no kernel")?;
+                let mut theirs = Command::new(&ptxas);
+                let theirs = milliseconds(
+                    theirs.args(["-O3", "-arch", sm, "-o"]).arg(bench.folder.join("out.cubin")).arg(module),
+                )?;
+                warm.push((time, theirs));
+                cold.push((ours(bench, module)?, theirs));
+                kernels.push(kernel.to_owned());
+            }
         }
-        let ratio = |(ours, theirs): (f64, f64)| ours / theirs;
-        let (worst, kernel) =
-            timed.iter().max_by(|a, b| ratio(a.0).total_cmp(&ratio(b.0))).context("no kernel was drawn")?;
         let row =
             |what, target, method, pairs| Row { what, beside: "ptxas -O3".into(), method, unit: "ms", pairs, target };
-        let what = |how| format!("Compiling {} kernels of {name}, {how}", timed.len());
-        let method = format!("Processor time for {ARCHITECTURE}, with a new process for each kernel on both sides.");
-        rows.push(row(
-            what("each from a cold start"),
-            Target::MeanTimes(3.0),
-            method,
-            timed.iter().map(|it| it.0).collect(),
-        ));
-        let method =
-            format!("The same, less the {start:.0} ms that we take for an empty kernel, but at least a fifth.");
-        let warm = timed.iter().map(|&((ours, theirs), _)| ((ours - start).max(ours / 5.0), theirs)).collect();
-        rows.push(row(what("without the start"), Target::MeanTimes(3.0), method, warm));
-        rows.push(row(
-            "The worst of them, from a cold start".into(),
-            Target::Times(20.0),
-            format!("It is {kernel}."),
-            vec![*worst],
-        ));
+        for (how, pairs, method) in [("in a running program", warm, WARM), ("each in a new process", cold, COLD)] {
+            let ratio = |index: &usize| pairs[*index].0 / pairs[*index].1;
+            let worst = (0..pairs.len()).max_by(|a, b| ratio(a).total_cmp(&ratio(b))).context("no kernel was drawn")?;
+            let (what, pair) = (format!("Compiling {} kernels of {name}, {how}", pairs.len()), vec![pairs[worst]]);
+            rows.push(row(what, Target::MeanTimes(3.0), method.into(), pairs));
+            rows.push(row("The worst of them".into(), Target::Times(20.0), format!("It is {}.", kernels[worst]), pair));
+        }
     }
     Ok(rows)
 }
