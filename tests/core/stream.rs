@@ -233,6 +233,10 @@ fn a_pool_of_idle_streams_takes_no_hardware_queues() {
         let gpu = gpu();
         let digits = Digits::new(&gpu);
         let pool = Vec::from_iter((0..64).map(|at| get!(cuStreamCreateWithPriority(_, 0, -(at % 2)))));
+        for (at, &stream) in (0..).zip(&pool) {
+            assert_eq!((get!(cuStreamGetPriority(stream, _)), get!(cuStreamGetFlags(stream, _))), (-(at % 2), 0));
+            assert_eq!(get!(cuStreamGetCtx(stream, _)), gpu.context);
+        }
         pool[..3].iter().for_each(|&stream| digits.append(stream, 0));
         gpu.synchronize();
     });

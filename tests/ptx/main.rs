@@ -1,5 +1,6 @@
 //! PTX kernels, run through the library. Expected results come from NVIDIA hardware or from the PTX manual.
 
+mod division;
 mod forms;
 mod hardware;
 mod language;

@@ -134,10 +134,16 @@ fn a_product_of_halves_keeps_subnormals_only_if_it_may_get_one() {
     }
 }
 
-#[test]
-fn the_common_shape_uses_matrix_instructions() {
+fn assembly(text: &str, arch: &str) -> String {
     let folder = tempfile::tempdir().unwrap();
     let (input, output) = (folder.path().join("mma.ptx"), folder.path().join("mma.s"));
+    std::fs::write(&input, text).unwrap();
+    Finished::run(cuhip().args(["compile", "--arch", arch, "--emit", "asm", "--output"]).args([&output, &input]));
+    std::fs::read_to_string(&output).unwrap()
+}
+
+#[test]
+fn the_common_shape_uses_matrix_instructions() {
     for (ty, arch, instruction) in [
         ("f16", "gfx1100", "v_wmma"),
         ("bf16", "gfx1100", "v_wmma"),
@@ -155,9 +161,7 @@ fn the_common_shape_uses_matrix_instructions() {
             "s8" => bytes_product("s8.s8", &["a0", "a1", "a2", "a3"], &["b0", "b1"], ""),
             _ => product(ty, &[("m16n8k16", "{a0, a1, a2, a3}, {a4, a5}")]),
         };
-        std::fs::write(&input, text).unwrap();
-        Finished::run(cuhip().args(["compile", "--arch", arch, "--emit", "asm", "--output"]).args([&output, &input]));
-        assert!(std::fs::read_to_string(&output).unwrap().contains(instruction), "{ty} on {arch}");
+        assert!(assembly(&text, arch).contains(instruction), "{ty} on {arch}");
     }
 }
 
@@ -183,23 +187,33 @@ fn looping(start: &str, between: &str) -> String {
     crate::module("", &body)
 }
 
+/// The machine code of a kernel's loop.
+fn loop_of(text: &str, arch: &str) -> String {
+    let code = assembly(text, arch);
+    code.split_once("Inner Loop Header").unwrap().1.split_once("s_cbranch").unwrap().0.into()
+}
+
 #[test]
 fn a_loop_of_products_pairs_them_and_moves_nothing_between_lanes() {
-    let folder = tempfile::tempdir().unwrap();
-    let (input, output) = (folder.path().join("loop.ptx"), folder.path().join("loop.s"));
     let rescale = (0..8).map(|index| format!("mul.f32 c{index}, c{index}, 0f3f000000;")).collect::<String>();
     for text in [looping("", ""), looping("", "").replace("again:", &format!("again: {rescale}"))] {
-        std::fs::write(&input, text).unwrap();
         for (arch, instruction, count) in [("gfx1100", "v_wmma", 1), ("gfx942", "v_mfma", 2)] {
-            Finished::run(
-                cuhip().args(["compile", "--arch", arch, "--emit", "asm", "--output"]).args([&output, &input]),
-            );
-            let code = std::fs::read_to_string(&output).unwrap();
-            let body = code.split_once("Inner Loop Header").unwrap().1.split_once("s_cbranch").unwrap().0;
+            let body = loop_of(&text, arch);
             assert_eq!(body.matches(instruction).count(), count, "{body}");
             assert!(!body.contains("_dpp") && !body.contains("bpermute"), "{body}");
         }
     }
+}
+
+#[test]
+fn the_warps_of_a_wave_share_their_loads_if_the_block_shows_that_they_are_the_same() {
+    let rows = ".reg .b32 lane; and.b32 lane, t, 0x5f; mad.lo.u32 r1, lane, 16, r0;";
+    let text = looping("", "").replace("mad.lo.u32 r1, t, 16, r0;", rows);
+    let loads = |shape: &str| {
+        let body = loop_of(&text.replace(".u64 out)", &format!(".u64 out) {shape}")), "gfx942");
+        body.matches("ds_read_b64").count() + 2 * body.matches("ds_read2").count()
+    };
+    assert_eq!([loads(".reqntid 128"), loads("")], [2, 4]);
 }
 
 #[test]

@@ -53,6 +53,21 @@ fn printf_formats_on_the_host_and_counts_its_arguments() {
 }
 
 #[test]
+fn each_query_that_finds_a_kernel_finished_has_printed_its_output() {
+    let finished = isolated(&[], || {
+        let gpu = gpu();
+        let (kernel, out, stream) = (gpu.kernel(&printing("%d\n"), "k"), gpu.zeros(64), gpu.stream());
+        for _ in 0..3 {
+            ok!(gpu.try_launch(kernel, 1, 1, 0, stream, params![out]));
+            eventually(|| status!(cuStreamQuery(stream)) == CUDA_SUCCESS);
+            ok!(cuStreamQuery(stream));
+            std::io::Write::write_all(&mut std::io::stdout(), b"over\n").unwrap();
+        }
+    });
+    assert!(finished.stdout.contains(&"0\nover\n".repeat(3)), "{}", finished.stdout);
+}
+
+#[test]
 fn a_full_printf_buffer_warns_and_is_used_again() {
     let finished = isolated(&[], || {
         let gpu = gpu();

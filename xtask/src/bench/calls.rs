@@ -9,6 +9,7 @@ use super::{Bench, Row, Target};
 use crate::workspace;
 
 const ARCHITECTURE: &str = "gfx1100";
+const ROUNDS_IN_PROCESS: usize = 5;
 const KERNEL: &str = ".version 7.0\n.target sm_75\n.address_size 64\n\
                       .visible .entry idle(.param .u64 a, .param .u64 b, .param .u32 n) { ret; }\n";
 
@@ -59,22 +60,28 @@ pub fn measure(bench: &Bench) -> Result<Vec<Row>> {
     workspace::output(bench.cuhip().args(["compile", "--arch", ARCHITECTURE, "--output"]).args([&object, &ptx]))?;
     let hip = cuhip_rocm::locate_in_prefix(Component::Hip, &bench.rocm).unwrap_or_default();
 
-    let mode = |name: &str| -> Command {
+    let mode = |name: &str, repeats: usize| -> Command {
         let mut command = bench.on_mock(ARCHITECTURE, &program);
-        command.args([name, &bench.repeats.to_string()]);
+        command.args([name, &repeats.to_string()]);
         command
     };
-    let mut forward = mode("forward");
+    // Where a process has its code and data shifts a ratio by several hundredths, so each of these gets many.
+    let in_many_processes = |name: &str| -> Result<String> {
+        (0..bench.repeats)
+            .map(|_| workspace::output(mode(name, ROUNDS_IN_PROCESS).args([&hip, &ptx, &object])))
+            .collect()
+    };
+    let mut forward = mode("forward", bench.repeats);
     forward.arg(&bench.recorder).env("CUHIP_HIP_LIBRARY", &bench.recorder).env("CUHIP_TEST_REAL_HIP", &hip);
     let mut start = bench.cuhip();
     start.args(["run", "--"]).arg(&program).args(["start", &bench.repeats.to_string()]);
     start.args([bench.tree.root.join("lib/libcuda.so.1"), empty]).arg(bench.cuhip().get_program());
     let output = [
         workspace::output(&mut forward)?,
-        workspace::output(mode("launch").args([&hip, &ptx, &object]))?,
-        workspace::output(mode("queued").args([&hip, &ptx, &object]))?,
-        workspace::output(mode("runtime").args([&hip, &ptx, &object]))?,
-        workspace::output(mode("memory").arg(&hip))?,
+        in_many_processes("launch")?,
+        in_many_processes("queued")?,
+        in_many_processes("runtime")?,
+        workspace::output(mode("memory", bench.repeats).arg(&hip))?,
         workspace::output(&mut start)?,
     ]
     .concat();

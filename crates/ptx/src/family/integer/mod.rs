@@ -1,6 +1,7 @@
 //! Integer arithmetic.
 
 mod carry;
+mod divide;
 pub mod dot;
 mod multiply;
 
@@ -20,7 +21,7 @@ pub fn rule(opcode: &str) -> Option<Rule> {
         "add" | "addc" | "sub" | "subc" => add_or_subtract,
         "mul" | "mad" | "madc" => multiply::multiply,
         "mul24" | "mad24" => multiply::multiply_24,
-        "div" | "rem" => divide,
+        "div" | "rem" => divide::divide,
         "min" | "max" => extreme,
         "abs" | "neg" => change_sign,
         "sad" => sum_of_difference,
@@ -58,24 +59,6 @@ fn add_or_subtract(d: &mut Decoder<'_>) -> Result<Done> {
     require_target_for_pairs(d, ty)?;
     let (result, [a, b]) = (d.destination(ty)?, d.sources(ty)?);
     d.emit(|e| e.set(result, addition.apply(e, subtract, e.get(a), e.get(b))))
-}
-
-fn divide(d: &mut Decoder<'_>) -> Result<Done> {
-    let ty = d.ty(INTEGERS)?;
-    let operation = match (d.opcode(), ty.is_signed()) {
-        ("div", true) => "sdiv",
-        ("div", false) => "udiv",
-        (_, true) => "srem",
-        (_, false) => "urem",
-    };
-    let (result, [a, b]) = (d.destination(ty)?, d.sources(ty)?);
-    d.emit(|e| {
-        // Dividing by zero gives some value in PTX. LLVM would conclude that the divisor is not zero, and drop a
-        // later test of it.
-        let (b, one) = (e.get(b), Value::from_bits(e.get(a).ty, 1));
-        let b = if ty.is_signed() { e.select(e.icmp("eq", b, 0), one, b) } else { e.intrinsic("umax", &[b, one]) };
-        e.set(result, e.binary(operation, e.get(a), b));
-    })
 }
 
 /// The names of LLVM's minimum and maximum.
