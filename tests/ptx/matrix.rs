@@ -206,6 +206,33 @@ fn a_loop_of_products_pairs_them_and_moves_nothing_between_lanes() {
 }
 
 #[test]
+fn sums_of_halves_are_rescaled_without_a_move_for_each_tile() {
+    let moves = |tiles: usize| {
+        let sums = |tile: usize| format!("{{c{}, c{}}}", 2 * tile, 2 * tile + 1);
+        let each = |count: usize, line: &dyn Fn(usize) -> String| (0..count).map(line).collect::<String>();
+        let product = |tile| {
+            let (sums, offset) = (sums(tile), 256 * tile);
+            format!(
+                "ldmatrix.sync.aligned.m8n8.x2.shared.b16 {{b0, b1}}, [r1+{offset}];
+                mma.sync.aligned.m16n8k16.row.col.f16.f16.f16.f16 {sums}, {{a0, a1, a2, a3}}, {{b0, b1}}, {sums};"
+            )
+        };
+        let body = format!(
+            ".shared .align 16 .b32 tiles[2048]; .reg .b32 a<4>, b<2>, c<16>; {}
+            mov.u32 r0, tiles; mad.lo.u32 r1, t, 16, r0; mov.u32 r3, %nctaid.x;
+            again: ld.shared.b32 r2, [r1]; {} ldmatrix.sync.aligned.m8n8.x4.shared.b16 {{a0, a1, a2, a3}}, [r1]; {}
+            add.u32 r1, r1, 16; sub.u32 r3, r3, 1; setp.ne.u32 p0, r3, 0; @p0 bra again; {}",
+            each(2 * tiles, &|index| format!("mov.b32 c{index}, 0;")),
+            each(2 * tiles, &|index| format!("mul.f16x2 c{index}, c{index}, r2;")),
+            each(tiles, &product),
+            each(tiles, &|tile| format!("st.global.v2.b32 [slot+{}], {};", 4096 * tile, sums(tile))),
+        );
+        loop_of(&crate::module("", &body), "gfx1100").matches("_dpp").count()
+    };
+    assert_eq!(moves(8), moves(2));
+}
+
+#[test]
 fn the_warps_of_a_wave_share_their_loads_if_the_block_shows_that_they_are_the_same() {
     let rows = ".reg .b32 lane; and.b32 lane, t, 0x5f; mad.lo.u32 r1, lane, 16, r0;";
     let text = looping("", "").replace("mad.lo.u32 r1, t, 16, r0;", rows);

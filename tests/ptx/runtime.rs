@@ -54,6 +54,7 @@ fn printf_formats_on_the_host_and_counts_its_arguments() {
 
 #[test]
 fn each_query_that_finds_a_kernel_finished_has_printed_its_output() {
+    only_if!(is_cuhip(), "cuhip");
     let finished = isolated(&[], || {
         let gpu = gpu();
         let (kernel, out, stream) = (gpu.kernel(&printing("%d\n"), "k"), gpu.zeros(64), gpu.stream());

@@ -8,6 +8,10 @@ use crate::{Error, Options, Output, Target, lost_condition};
 /// The usual pipeline may take one part in this many of the time limit.
 const PATIENCE: u32 = 5;
 
+/// LLVM looks through 200 blocks for an earlier load of the same address. PTX's own compiler has done that, and in a
+/// kernel with many branches it takes up to half of the time.
+const SHORT_SEARCH: [&str; 2] = ["-mllvm", "-memdep-block-number-limit=16"];
+
 /// Leaves out the passes whose time grows fastest. LLVM's code at `-O0` has known faults, so this still optimises.
 const CHEAP: [&str; 9] = [
     "-O1",
@@ -36,7 +40,7 @@ pub(crate) fn generate(
         _ => &["-fverify-intermediate-code"],
     };
     let run = |pipeline: &[&str], limit| {
-        let options = [pipeline, &["-mcode-object-version=5"], guards].concat();
+        let options = [pipeline, &SHORT_SEARCH, &["-mcode-object-version=5"], guards].concat();
         let later = actions[1..].iter().map(|&action| Step::new(action, &[]));
         let steps = [Step::new(actions[0], &options)].into_iter().chain(later).collect();
         let job = Job::new(&target.without_features(), vec![Input::unnamed(Kind::Bitcode, 0, ir)], steps);

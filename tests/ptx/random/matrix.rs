@@ -251,6 +251,13 @@ and.b32 y{masked}, y{field}, <{mask}|{}>; <or.b32|xor.b32|xor.b32|add.u32> y{all
                     self.put(&form.replace('?', &format!("c{register}")).replace('!', &format!("sign{}", register / 2 % 2)));
                 }
             }
+            2 | 3 | 11 if self.kind.sums == "f16" && self.is_swizzled => {
+                self.put("and.b32 t0, sum, 0x80008000; or.b32 sign0, t0, 0x3c003c00; shl.b32 t0, sum, 15; and.b32 t0, t0, 0x80008000; or.b32 sign1, t0, 0x3c003c00;");
+                let form = choose(&mut self.random, "<mul.f16x2 ?, ?, !|sub.f16x2 ?, !, ?|fma.rn.f16x2 ?, ?, !, sign0>;");
+                for register in (0..6).flat_map(|tile| self.tile(tile)).collect::<Vec<_>>() {
+                    self.put(&form.replace('?', &format!("c{register}")).replace('!', &format!("sign{}", register % 2)));
+                }
+            }
             4 => self.put(&format!("and.b32 t0, sum, 4; setp.eq.u32 p, t0, 0; @p mov.b32 <a1|a6|b0|b3|c{}>, 0;", 4 * tile)),
             5 => {
                 let end = self.label();
@@ -316,6 +323,8 @@ and.b32 y{masked}, y{field}, <{mask}|{}>; <or.b32|xor.b32|xor.b32|add.u32> y{all
 
 pub fn module(mut random: Rng, block: [u32; 3], is_swizzled: bool) -> String {
     let (kind, is_eager) = (KINDS[random.usize(..KINDS.len())], random.u32(..3) == 0);
+    // Sums of halves have arithmetic of their own, and so need a larger share.
+    let kind = if is_swizzled && random.u32(..5) == 0 { KINDS[4] } else { kind };
     let mut w = Writer { random, kind, block, text: String::new(), labels: 0, is_eager, is_swizzled };
     let ([width, height, _], threads) = (block, block.iter().product::<u32>());
     let lane = if width % 32 == 0 { "<%tid.x|%laneid>" } else { "%laneid" };

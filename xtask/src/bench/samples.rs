@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::{Bench, Row, Target, modules};
 use crate::test::{apps, python};
@@ -12,6 +12,8 @@ use crate::workspace;
 
 const ARCHITECTURE: &str = "gfx1100";
 const BATCH: usize = 20;
+/// PyTorch's PTX has kernels that only a later GPU than ours launches.
+const TOO_NEW: &str = "needs a GPU newer than sm_86";
 const WARM: &str = "The time to load the module and its kernel on the mock gfx1100, beside ptxas's processor time.";
 const COLD: &str = "Processor time for gfx1100. Ours includes loading LLVM, which a program does once.";
 
@@ -30,7 +32,8 @@ fn milliseconds(command: &mut Command) -> Result<f64> {
             .sum::<f64>()
     };
     let before = so_far();
-    workspace::output(command)?;
+    let output = command.output()?;
+    ensure!(output.status.success(), "{command:?} failed: {}", String::from_utf8_lossy(&output.stderr));
     Ok(so_far() - before)
 }
 
@@ -38,6 +41,16 @@ fn ours(bench: &Bench, module: &Path) -> Result<f64> {
     let mut command = bench.cuhip();
     command.args(["compile", "--arch", ARCHITECTURE, "--output"]).arg(bench.folder.join("out.co")).arg(module);
     milliseconds(command.env("CUDA_CACHE_DISABLE", "1"))
+}
+
+/// The name of the module's kernel, and ptxas's time for it.
+fn theirs(bench: &Bench, ptxas: &Path, module: &Path) -> Result<(String, f64)> {
+    let text = fs::read_to_string(module)?;
+    let word_after = |start| text.split_once(start)?.1.split(['(', ',', '\n']).next();
+    let (sm, kernel) = word_after("\n.target ").zip(word_after(".entry ")).context("a sample has no kernel")?;
+    let mut command = Command::new(ptxas);
+    command.args(["-O3", "-arch", sm, "-o"]).arg(bench.folder.join("out.cubin")).arg(module);
+    Ok((kernel.into(), milliseconds(&mut command)?))
 }
 
 pub fn measure(bench: &Bench) -> Result<Vec<Row>> {
@@ -51,25 +64,26 @@ pub fn measure(bench: &Bench) -> Result<Vec<Row>> {
         fs::create_dir(&folder)?;
         let mut draw = Command::new(&interpreter);
         draw.arg(sources.join("samples.py")).arg(application.programs()?.with_file_name("").join(library));
-        workspace::run(draw.arg(bench.samples.to_string()).arg(&folder))?;
+        workspace::run(draw.arg((2 * bench.samples).to_string()).arg(&folder))?;
         let mut files: Vec<_> = folder.read_dir()?.flatten().map(|entry| entry.path()).collect();
         files.sort();
-        let (mut warm, mut cold, mut kernels) = (Vec::new(), Vec::new(), Vec::new());
-        // In small batches, so that both sides meet the same load on the host.
-        for batch in files.chunks(BATCH) {
-            for (module, &time) in batch.iter().zip(&modules::compile_times(bench, batch)?[1..]) {
-                let text = fs::read_to_string(module)?;
-                let word_after = |start| text.split_once(start)?.1.split(['(', ',', '\n']).next();
-                let (sm, kernel) =
-                    word_after("\n.target ").zip(word_after(".entry ")).context("a sample has no kernel")?;
-                let mut theirs = Command::new(&ptxas);
-                let theirs = milliseconds(
-                    theirs.args(["-O3", "-arch", sm, "-o"]).arg(bench.folder.join("out.cubin")).arg(module),
-                )?;
-                warm.push((time, theirs));
-                cold.push((ours(bench, module)?, theirs));
-                kernels.push(kernel.to_owned());
+        let (mut warm, mut cold, mut kernels, mut files) = (Vec::new(), Vec::new(), Vec::new(), files.into_iter());
+        // In small batches, so that all three meet the same load on the host.
+        while cold.len() < bench.samples {
+            let (mut batch, room) = (Vec::new(), BATCH.min(bench.samples - cold.len()));
+            while batch.len() < room {
+                let module = files.next().context("too few kernels were drawn")?;
+                let time = match ours(bench, &module) {
+                    Err(error) if error.to_string().contains(TOO_NEW) => continue,
+                    time => time?,
+                };
+                let (kernel, theirs) = theirs(bench, &ptxas, &module)?;
+                cold.push((time, theirs));
+                kernels.push(kernel);
+                batch.push(module);
             }
+            let times = modules::compile_times(bench, &batch)?.into_iter().skip(1);
+            warm.extend(times.zip(&cold[warm.len()..]).map(|(time, &(_, theirs))| (time, theirs)));
         }
         let row =
             |what, target, method, pairs| Row { what, beside: "ptxas -O3".into(), method, unit: "ms", pairs, target };

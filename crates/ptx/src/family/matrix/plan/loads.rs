@@ -58,8 +58,6 @@ pub struct Step {
     reads_pairs: bool,
 }
 
-/// What a barrier in LLVM's schedule lets pass.
-const ALL_BUT_SHARED_ACCESSES: u32 = 0x7f;
 const CHOICES: [Bit; 2] = [Lower, Later];
 
 /// An address: that of a load in some thread, and a constant.
@@ -191,6 +189,10 @@ impl<'s> Loads<'s> {
 }
 
 impl Step {
+    pub fn reads_halves(&self) -> bool {
+        matches!(self.loads[0].kind, Kind::TransposedRows) && !self.reads_pairs
+    }
+
     /// The registers that are read from each viewpoint.
     pub fn needs(&self, layout: &Layout) -> Vec<(Viewpoint, Register)> {
         let is_transposed = matches!(self.loads[0].kind, Kind::TransposedRows);
@@ -272,10 +274,6 @@ impl Step {
                 }
             }
         };
-        // LLVM would sort the halves of all tiles by their offsets, and so need registers for all at once.
-        if matches!(self.loads[0].kind, Kind::TransposedRows) && !self.reads_pairs {
-            e.call(Ty::Void, "llvm.amdgcn.sched.barrier", &[Value::i32(ALL_BUT_SHARED_ACCESSES)]);
-        }
         (0..layout.registers()).step_by(layout.run()).flat_map(run).collect()
     }
 

@@ -6,14 +6,15 @@ use super::origins::{Origin, Origins};
 use super::sites::{Group, Key};
 use super::{Form, Wide};
 use crate::analysis::{Function, Together};
-use crate::ir::{Ty, Value, Values};
+use crate::ir::{Value, Values};
 use crate::lower::Emitter;
 use crate::syntax::{Instruction, OperandKind, Register, Statement, Type};
 
-pub fn is_mappable(function: &Function<'_>, instruction: &Instruction<'_>) -> bool {
-    matches!(instruction.opcode, "add" | "sub" | "mul" | "fma")
-        && instruction.guard.is_none()
-        && function.has_modifier(instruction, &["f32"])
+/// The type of the sums that an instruction could work on wide.
+pub fn mappable(function: &Function<'_>, instruction: &Instruction<'_>) -> Option<Type> {
+    (matches!(instruction.opcode, "add" | "sub" | "mul" | "fma") && instruction.guard.is_none()).then_some(())?;
+    let mut types = [("f32", Type::F32), ("f16x2", Type::F16)].into_iter();
+    types.find(|(name, _)| function.has_modifier(instruction, &[name])).map(|(_, ty)| ty)
 }
 
 fn instruction_at<'f, 'a>(function: &'f Function<'a>, statement: usize) -> Option<&'f Instruction<'a>> {
@@ -35,8 +36,9 @@ pub struct Mapping {
 impl Mapping {
     pub fn of(function: &Function<'_>, together: &Together, origins: &Origins<'_, '_>, key: &Key) -> Option<Self> {
         let maker = |origin: &Origin| match *origin {
-            Origin::Made { statement, .. } if key.0 == Form::Sums(Type::F32) => {
-                Some((statement, instruction_at(function, statement).filter(|it| is_mappable(function, it))?))
+            Origin::Made { statement, .. } => {
+                let fits = |it: &&Instruction<'_>| mappable(function, it).map(Form::Sums) == Some(key.0);
+                Some((statement, instruction_at(function, statement).filter(fits)?))
             }
             _ => None,
         };
@@ -56,7 +58,7 @@ impl Mapping {
                 all.iter().map(|&(statement, it)| (statement, function.operands(it).get(index).map(|it| it.kind)));
             let own = match operand.kind {
                 OperandKind::Register(own) if operands.iter().all(|(other, _)| *other != own) => own,
-                OperandKind::Constant(constant) => {
+                OperandKind::Constant(constant) if key.0 == Form::Sums(Type::F32) => {
                     let bits =
                         |kind| if let Some(OperandKind::Constant(it)) = kind { it.bits_as(Type::F32) } else { None };
                     column.all(|(_, kind)| bits(kind) == constant.bits_as(Type::F32)).then_some(())?;
@@ -77,7 +79,7 @@ impl Mapping {
     }
 }
 
-/// Runs the instruction at `statement` on each wide element in turn, which its own registers hold meanwhile.
+/// Runs the instruction at `statement` on each wide register in turn, whose values its own registers hold meanwhile.
 pub fn run(e: &Emitter<'_>, statement: usize, operands: &[(Register, Wide)], read: impl Fn(Wide) -> Values) -> Values {
     let instruction = instruction_at(e.function, statement).expect("the mapping was made from it");
     let (written, sources) = e.function.registers(instruction, e.function.facts[statement]);
@@ -87,7 +89,7 @@ pub fn run(e: &Emitter<'_>, statement: usize, operands: &[(Register, Wide)], rea
         operands.iter().for_each(|(variable, values)| e.write(*variable, values[index]));
         // The instruction itself follows, and reports any error.
         let _ = e.unit.program.context(e.function).decode(instruction, Some(e));
-        e.bitcast(e.register(written[0]), Ty::F32)
+        e.bitcast(e.register(written[0]), operands[0].1[0].ty)
     };
     let results = (0..operands[0].1.len()).map(element).collect();
     saved.into_iter().for_each(|(variable, value)| e.write(variable, value));

@@ -13,6 +13,8 @@ mod run;
 mod sites;
 mod supply;
 
+use std::cell::Cell;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
@@ -36,7 +38,7 @@ enum Form {
     Factor(Side),
     /// Two steps of a factor.
     DoubleFactor(Side),
-    /// Sums whose narrow registers have this type. Halves are wide as `f32`.
+    /// Sums whose narrow registers have this type. Halves stay in pairs, except while they are multiplied or moved.
     Sums(Type),
 }
 
@@ -77,6 +79,8 @@ pub struct Plan {
     replaced: FxHashSet<usize>,
     /// The viewpoints from which to repeat an instruction.
     echoes: FxHashMap<usize, Vec<Viewpoint>>,
+    /// How many steps have been loaded by halves so far.
+    steps_by_halves: Cell<usize>,
 }
 
 impl Plan {
@@ -103,7 +107,7 @@ impl Plan {
         unit.seats.set(if reseats { engine.best_seats() } else { IN_ORDER });
         let variables = |&form: &Form| {
             let (warps, layout) = (unit.target.wave_size / 32, run::layout(engine, unit, form));
-            let ty = form.element().vector(layout.registers() as u32 / warps);
+            let ty = form.storage(layout.registers() as u32 / warps);
             (form, (0..warps).map(|_| builder.variable(ty)).collect())
         };
         let mut plan = Self {
@@ -113,6 +117,7 @@ impl Plan {
             before: planned.before,
             replaced: sites.iter().flat_map(|site| site.products.map(|product| product.statement)).collect(),
             echoes: FxHashMap::default(),
+            steps_by_halves: Cell::new(0),
             lanes,
         };
         plan.echoes = echoes::find(&plan, unit, &origins);

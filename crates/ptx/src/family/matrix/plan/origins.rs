@@ -5,7 +5,7 @@ use std::ops::Range;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use super::mapped::is_mappable;
+use super::mapped::mappable;
 use crate::analysis::{Function, Graph};
 use crate::syntax::{Instruction, OperandKind, Register, Statement, Type};
 
@@ -72,7 +72,7 @@ impl<'f, 'a> Origins<'f, 'a> {
             if let Some((to, Some(from))) = copy(function, instruction) {
                 copies.entry(to).or_default().push(from);
                 copies.entry(from).or_default().push(to);
-            } else if is_mappable(function, instruction) {
+            } else if mappable(function, instruction).is_some() {
                 let (written, read) = function.registers(instruction, facts);
                 written.into_iter().for_each(|to| copies.entry(to).or_default().extend(&read));
             }
@@ -121,7 +121,7 @@ impl<'f, 'a> Origins<'f, 'a> {
             let (written, read) = self.function.registers(instruction, facts);
             let origin = |register| state.get(&register).copied().unwrap_or(Origin::Entry { block, register });
             let is_followed = written.iter().any(|it| followed.contains(it));
-            if is_followed && (instruction.opcode.ends_with("mma") || is_mappable(self.function, instruction)) {
+            if is_followed && (instruction.opcode.ends_with("mma") || mappable(self.function, instruction).is_some()) {
                 self.read.extend(read.into_iter().map(|register| ((statement, register), origin(register))));
             }
             let copied = copy(self.function, instruction).map(|(_, from)| from.map_or(Origin::Zero, origin));
