@@ -41,6 +41,19 @@ fn atomics_on(address: &str) -> String {
 }
 
 #[test]
+fn the_signs_of_bytes_cost_nothing_where_none_can_be_set() {
+    let gpu = gpu();
+    for (mask, permutes, expected) in [(0x7f7f_7f7f, false, 0x0000_7100), (0xff7f_7f7f_u32, true, 0xff00_7100)] {
+        let body = format!(
+            "ld.global.u32 r0, [slot]; xor.b32 r0, r0, 0xf3f2f1f0; and.b32 r0, r0, {mask};
+            prmt.b32 r0, r0, 0, 0xba18; st.global.u32 [slot], r0;"
+        );
+        assert_eq!(assembly(&module("", &body), "gfx1100").contains("v_perm"), permutes);
+        assert_eq!(crate::run(&gpu, &module("", &body), 1), [expected]);
+    }
+}
+
+#[test]
 fn atomics_that_pcie_lacks_are_loops_unless_the_memory_is_the_devices() {
     let source = "extern \"C\" __global__ void k(unsigned *p, float *f) {
         atomicMax(p, 6u); atomicOr(p + 1, 6u); atomicInc(p + 2, 6u); atomicDec(p + 3, 6u); atomicAdd(f, 1.f); }";

@@ -8,6 +8,8 @@ use crate::syntax::Type::B32;
 
 /// The bit of a selector's nibble that fills the byte with the sign of the one picked.
 const SIGN: u32 = 8;
+/// The selector that changes nothing.
+const OWN_BYTES: u32 = 0x0302_0100;
 
 /// Each mode's four selectors, from the lowest 16 bits.
 const MODES: [(&str, u64); 6] = [
@@ -54,7 +56,6 @@ fn spread(e: &Builder<'_>, nibbles: Value) -> Value {
 
 /// Fills each byte of `word` with its sign, if that byte of `selector` has the [`SIGN`] bit.
 fn fill_signs(e: &Builder<'_>, word: Value, selector: Value) -> Value {
-    const OWN_BYTES: u32 = 0x0302_0100;
     const OWN_SIGNS: u32 = 0x090B_080A;
     let flags = e.and(e.lshr(selector, 3), 0x0101_0101);
     let changes = e.and(e.sub(e.shl(flags, 8), flags), OWN_BYTES ^ OWN_SIGNS);
@@ -75,6 +76,16 @@ fn by_constant(e: &Builder<'_>, low: Value, high: Value, selector: u32) -> Value
         }
     }
     let selector = u32::from_le_bytes(nibbles.map(|nibble| nibble as u8));
-    let picked = select_bytes(e, low, high, Value::i32(selector & 0x0707_0707));
-    if selector & 0x0808_0808 == 0 { picked } else { fill_signs(e, picked, Value::i32(selector)) }
+    let picked = match selector & 0x0707_0707 {
+        OWN_BYTES => low,
+        bytes => select_bytes(e, low, high, Value::i32(bytes)),
+    };
+    let filled = (selector >> 3 & 0x0101_0101) * 0xff;
+    if filled == 0 {
+        return picked;
+    }
+    // Saturating arithmetic on bytes is written with these signs, and vanishes where LLVM knows that none is set.
+    let has_no_sign = e.icmp("eq", e.and(picked, filled & 0x8080_8080), 0);
+    let is_known = e.and(e.call(Ty::I1, "llvm.is.constant.i1", &[has_no_sign]), has_no_sign);
+    e.select(is_known, e.and(picked, !filled), fill_signs(e, picked, Value::i32(selector)))
 }
