@@ -113,17 +113,20 @@ pub(crate) fn comgr_fingerprint() -> Result<u128, Error> {
 
 /// The major version of the LLVM in comgr. It does not follow from comgr's own, since distributions pair them freely.
 pub fn llvm_version() -> Result<u32, Error> {
-    let ask = || {
-        let text = String::from_utf8_lossy(&version_job("gfx900").run("the first kernel")?.bytes).into_owned();
-        let version = text.split_whitespace().rev().find_map(|word| word.parse().ok());
-        version.ok_or_else(|| Error::new(ErrorKind::NoCompiler, format!("comgr gives {text:?} as LLVM's version")))
-    };
-    state().workers.llvm_version.get_or_try_init(ask).copied()
+    state().workers.llvm_version.get_or_try_init(|| ask_version("gfx900")).copied()
 }
 
 /// Fails unless comgr can compile for `target`.
 pub fn check_target(target: &Target) -> Result<(), Error> {
-    version_job(target.processor()).run("the first kernel").map(drop)
+    let version = ask_version(target.processor())?;
+    state().workers.llvm_version.get_or_init(|| version);
+    Ok(())
+}
+
+fn ask_version(target: &str) -> Result<u32, Error> {
+    let text = String::from_utf8_lossy(&version_job(target).run("the first kernel")?.bytes).into_owned();
+    let version = text.split_whitespace().rev().find_map(|word| word.parse().ok());
+    version.ok_or_else(|| Error::new(ErrorKind::NoCompiler, format!("comgr gives {text:?} as LLVM's version")))
 }
 
 fn version_job(target: &str) -> Job {
