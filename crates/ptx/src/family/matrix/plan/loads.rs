@@ -53,7 +53,7 @@ pub struct Step {
     /// The statement before which it is loaded.
     pub at: usize,
     /// Two or four, with [`CHOICES`] as the bits of an index.
-    loads: SmallVec<[Load; 4]>,
+    loads: Vec<Load>,
     /// Whether transposed elements are read in pairs, which two lanes then share out.
     reads_pairs: bool,
 }
@@ -105,7 +105,7 @@ impl<'s> Loads<'s> {
             Form::DoubleFactor(_) => true,
             Form::Sums(_) => return None,
         };
-        let loads: SmallVec<[_; 4]> = origins.iter().map(|&it| self.load(it, has_run)).collect::<Option<_>>()?;
+        let loads: Vec<_> = origins.iter().map(|&it| self.load(it, has_run)).collect::<Option<_>>()?;
         let are_alike = loads.iter().all(|load| match (load.kind, loads[0].kind) {
             (Kind::Word, Kind::Word) | (Kind::Rows, Kind::Rows) | (Kind::TransposedRows, Kind::TransposedRows) => true,
             _ => load.statement == loads[0].statement,
