@@ -89,6 +89,11 @@ fn a_failing_hip_call_gives_an_error_and_leaks_nothing() {
     isolated(&[], || {
         let mut problems = Vec::new();
         fill_list_of_freed_ranges();
+        // The first context that waits for a value leaves its doorbell for the next.
+        for stream in objects().into_iter().filter(|object| object.name == "stream") {
+            let _gpu = gpu();
+            assert_eq!(stream.live(), Ok(()));
+        }
         for object in objects() {
             let calls = record_hip(|| {
                 let _gpu = gpu();
