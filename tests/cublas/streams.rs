@@ -192,3 +192,68 @@ fn a_capture_and_another_threads_waits_leave_each_other_alone() {
     y.expect(y.values.iter().zip(&x.values).map(|(y, x)| y + x * CALLS as f64));
     ok!(cuCtxDestroy_v2(context));
 }
+
+/// Far from singular, also with ones on its diagonal.
+fn dominant(kind: Kind, order: usize) -> Matrix {
+    let values = kind.samples(order * order);
+    Matrix::new(order, order, |row, column| values[row + column * order] / if row == column { 1.0 } else { 256.0 })
+}
+
+#[test]
+fn large_triangles_go_into_a_graph() {
+    const ORDER: usize = 100;
+    const OTHER: usize = 70;
+    let blas = blas();
+    let stream = own_stream(&blas);
+    for turn in 0..12_u32 {
+        let (side, fill, operation, diagonal) = (turn % 2, turn / 2 % 2, turn / 4, turn % 5 % 2);
+        let (kind, wide) = ([C, Z, S, D, C][turn as usize % 5], ["", "_64"][turn as usize % 3 / 2]);
+        let (rows, columns) = if side == CUBLAS_SIDE_LEFT { (ORDER, OTHER) } else { (OTHER, ORDER) };
+        let (wholes, alpha) = ([(); 2].map(|()| dominant(kind, ORDER)), Array::scalar(kind));
+        let a = Array::device(kind, &[&wholes[0].values[..], &wholes[1].values].concat());
+        let (leading, each) = (rows + 1, (rows + 1) * columns);
+        let b = Array::device(kind, &kind.samples(2 * each));
+        let (triangles, targets) = (a.list([0, ORDER * ORDER]), b.list([0, each]));
+        let graph = captured(stream, || {
+            let name = format!("{kind}trsmBatched{wide}");
+            run!(
+                blas, "{name}", side, fill, operation, diagonal, rows, columns, alpha, triangles, ORDER, targets,
+                leading, 2
+            );
+        });
+        ok!(cuGraphLaunch(get!(cuGraphInstantiateWithFlags(_, graph, 0)), stream));
+        let solved = b.read();
+        for (whole, start) in wholes.iter().zip([0, each]) {
+            let triangle = Matrix::new(ORDER, ORDER, |row, column| match row == column {
+                true if diagonal == CUBLAS_DIAG_UNIT => Number::from(1.0),
+                false if (row < column) != (fill == UPPER) => Number::from(0.0),
+                _ => whole.values[row + column * ORDER],
+            });
+            let [given, x] =
+                [&b.values, &solved].map(|values| Matrix::stored(&values[start..], rows, columns, leading));
+            let triangle = triangle.operated(operation);
+            let product = if side == CUBLAS_SIDE_LEFT { triangle.times(&x) } else { x.times(&triangle) };
+            kind.assert_close(&product.values, &given.scaled(alpha.values[0]).values);
+        }
+    }
+}
+
+#[test]
+fn large_factors_go_into_a_graph() {
+    const ORDER: usize = 130;
+    let blas = blas();
+    let (stream, whole, info, verdict) =
+        (own_stream(&blas), dominant(S, ORDER), optional_workspace().0, Array::scalar(I32));
+    let identity = Matrix::new(ORDER, ORDER, |row, column| Number::from(f64::from(row == column)));
+    let arrays = [&whole, &identity, &identity].map(|it| Array::device(S, &it.values));
+    let ([factors, solved, inverse], pivots) = (arrays.each_ref().map(|it| it.list([0])), Array::some(I32, ORDER));
+    let graph = captured(stream, || {
+        run!(blas, "SgetrfBatched", ORDER, factors, ORDER, pivots, info, 1);
+        run!(blas, "SgetrsBatched", N, ORDER, ORDER, factors, ORDER, pivots, solved, ORDER, verdict, 1);
+        run!(blas, "SgetriBatched", ORDER, factors, ORDER, pivots, inverse, ORDER, info, 1);
+    });
+    ok!(cuGraphLaunch(get!(cuGraphInstantiateWithFlags(_, graph, 0)), stream));
+    for result in &arrays[1..] {
+        S.assert_close(&whole.times(&Matrix::stored(&result.read(), ORDER, ORDER, ORDER)).values, &identity.values);
+    }
+}

@@ -18,5 +18,6 @@ mod packed;
 mod prelude;
 mod settings;
 mod transfer;
+mod triangles;
 
 use common::about;

@@ -1300,144 +1300,64 @@ export! {
 export! {
     [cublasStrsmBatched_64]
     (handle: cublasHandle_t, side: cublasSideMode_t, uplo: cublasFillMode_t, trans: cublasOperation_t, diag: cublasDiagType_t, m: i64, n: i64, alpha: In<f32>, A: Out<*const f32>, lda: i64, B: Out<*mut f32>, ldb: i64, batchCount: i64)
-    Needs::Gpu, |call| {
-        crate::handle::around(call, handle, &mut |mut handle| {
-            let to_side = cublasSideMode_t_MAP.to_backend(side)?;
-            let to_uplo = cublasFillMode_t_MAP.to_backend(uplo)?;
-            let to_transA = cublasOperation_t_MAP.to_backend(trans)?;
-            let to_diag = cublasDiagType_t_MAP.to_backend(diag)?;
-            crate::check::beside(call, side, m, n, lda)?;
-            crate::check::matrix(call, m, n, ldb)?;
-            crate::check::size(call, batchCount)?;
-            rocblas_strsm_batched_64(handle.pass(), to_side as _, to_uplo as _, to_transA as _, to_diag as _, m, n, alpha.as_ptr() as _, A.as_ptr() as _, lda, B.as_ptr() as _, ldb, batchCount)?;
-            Ok(())
-        })
+    Needs::Nothing, |call| {
+        crate::triangles::solve(call, handle, side, uplo, trans, diag, m, n, alpha, A, lda, B, ldb, batchCount)
     }
 }
 
 export! {
     [cublasStrsmBatched]
     (handle: cublasHandle_t, side: cublasSideMode_t, uplo: cublasFillMode_t, trans: cublasOperation_t, diag: cublasDiagType_t, m: i32, n: i32, alpha: In<f32>, A: Out<*const f32>, lda: i32, B: Out<*mut f32>, ldb: i32, batchCount: i32)
-    Needs::Gpu, |call| {
-        crate::handle::around(call, handle, &mut |mut handle| {
-            let to_side = cublasSideMode_t_MAP.to_backend(side)?;
-            let to_uplo = cublasFillMode_t_MAP.to_backend(uplo)?;
-            let to_transA = cublasOperation_t_MAP.to_backend(trans)?;
-            let to_diag = cublasDiagType_t_MAP.to_backend(diag)?;
-            crate::check::beside(call, side, m, n, lda)?;
-            crate::check::matrix(call, m, n, ldb)?;
-            crate::check::size(call, batchCount)?;
-            rocblas_strsm_batched(handle.pass(), to_side as _, to_uplo as _, to_transA as _, to_diag as _, m as _, n as _, alpha.as_ptr() as _, A.as_ptr() as _, lda as _, B.as_ptr() as _, ldb as _, batchCount as _)?;
-            Ok(())
-        })
+    Needs::Nothing, |call| {
+        crate::triangles::solve(call, handle, side, uplo, trans, diag, m, n, alpha, A, lda, B, ldb, batchCount)
     }
 }
 
 export! {
     [cublasDtrsmBatched_64]
     (handle: cublasHandle_t, side: cublasSideMode_t, uplo: cublasFillMode_t, trans: cublasOperation_t, diag: cublasDiagType_t, m: i64, n: i64, alpha: In<f64>, A: Out<*const f64>, lda: i64, B: Out<*mut f64>, ldb: i64, batchCount: i64)
-    Needs::Gpu, |call| {
-        crate::handle::around(call, handle, &mut |mut handle| {
-            let to_side = cublasSideMode_t_MAP.to_backend(side)?;
-            let to_uplo = cublasFillMode_t_MAP.to_backend(uplo)?;
-            let to_transA = cublasOperation_t_MAP.to_backend(trans)?;
-            let to_diag = cublasDiagType_t_MAP.to_backend(diag)?;
-            crate::check::beside(call, side, m, n, lda)?;
-            crate::check::matrix(call, m, n, ldb)?;
-            crate::check::size(call, batchCount)?;
-            rocblas_dtrsm_batched_64(handle.pass(), to_side as _, to_uplo as _, to_transA as _, to_diag as _, m, n, alpha.as_ptr() as _, A.as_ptr() as _, lda, B.as_ptr() as _, ldb, batchCount)?;
-            Ok(())
-        })
+    Needs::Nothing, |call| {
+        crate::triangles::solve(call, handle, side, uplo, trans, diag, m, n, alpha, A, lda, B, ldb, batchCount)
     }
 }
 
 export! {
     [cublasDtrsmBatched]
     (handle: cublasHandle_t, side: cublasSideMode_t, uplo: cublasFillMode_t, trans: cublasOperation_t, diag: cublasDiagType_t, m: i32, n: i32, alpha: In<f64>, A: Out<*const f64>, lda: i32, B: Out<*mut f64>, ldb: i32, batchCount: i32)
-    Needs::Gpu, |call| {
-        crate::handle::around(call, handle, &mut |mut handle| {
-            let to_side = cublasSideMode_t_MAP.to_backend(side)?;
-            let to_uplo = cublasFillMode_t_MAP.to_backend(uplo)?;
-            let to_transA = cublasOperation_t_MAP.to_backend(trans)?;
-            let to_diag = cublasDiagType_t_MAP.to_backend(diag)?;
-            crate::check::beside(call, side, m, n, lda)?;
-            crate::check::matrix(call, m, n, ldb)?;
-            crate::check::size(call, batchCount)?;
-            rocblas_dtrsm_batched(handle.pass(), to_side as _, to_uplo as _, to_transA as _, to_diag as _, m as _, n as _, alpha.as_ptr() as _, A.as_ptr() as _, lda as _, B.as_ptr() as _, ldb as _, batchCount as _)?;
-            Ok(())
-        })
+    Needs::Nothing, |call| {
+        crate::triangles::solve(call, handle, side, uplo, trans, diag, m, n, alpha, A, lda, B, ldb, batchCount)
     }
 }
 
 export! {
     [cublasCtrsmBatched_64]
     (handle: cublasHandle_t, side: cublasSideMode_t, uplo: cublasFillMode_t, trans: cublasOperation_t, diag: cublasDiagType_t, m: i64, n: i64, alpha: In<cuComplex>, A: Out<*const cuComplex>, lda: i64, B: Out<*mut cuComplex>, ldb: i64, batchCount: i64)
-    Needs::Gpu, |call| {
-        crate::handle::around(call, handle, &mut |mut handle| {
-            let to_side = cublasSideMode_t_MAP.to_backend(side)?;
-            let to_uplo = cublasFillMode_t_MAP.to_backend(uplo)?;
-            let to_transA = cublasOperation_t_MAP.to_backend(trans)?;
-            let to_diag = cublasDiagType_t_MAP.to_backend(diag)?;
-            crate::check::beside(call, side, m, n, lda)?;
-            crate::check::matrix(call, m, n, ldb)?;
-            crate::check::size(call, batchCount)?;
-            rocblas_ctrsm_batched_64(handle.pass(), to_side as _, to_uplo as _, to_transA as _, to_diag as _, m, n, alpha.as_ptr() as _, A.as_ptr() as _, lda, B.as_ptr() as _, ldb, batchCount)?;
-            Ok(())
-        })
+    Needs::Nothing, |call| {
+        crate::triangles::solve(call, handle, side, uplo, trans, diag, m, n, alpha, A, lda, B, ldb, batchCount)
     }
 }
 
 export! {
     [cublasCtrsmBatched]
     (handle: cublasHandle_t, side: cublasSideMode_t, uplo: cublasFillMode_t, trans: cublasOperation_t, diag: cublasDiagType_t, m: i32, n: i32, alpha: In<cuComplex>, A: Out<*const cuComplex>, lda: i32, B: Out<*mut cuComplex>, ldb: i32, batchCount: i32)
-    Needs::Gpu, |call| {
-        crate::handle::around(call, handle, &mut |mut handle| {
-            let to_side = cublasSideMode_t_MAP.to_backend(side)?;
-            let to_uplo = cublasFillMode_t_MAP.to_backend(uplo)?;
-            let to_transA = cublasOperation_t_MAP.to_backend(trans)?;
-            let to_diag = cublasDiagType_t_MAP.to_backend(diag)?;
-            crate::check::beside(call, side, m, n, lda)?;
-            crate::check::matrix(call, m, n, ldb)?;
-            crate::check::size(call, batchCount)?;
-            rocblas_ctrsm_batched(handle.pass(), to_side as _, to_uplo as _, to_transA as _, to_diag as _, m as _, n as _, alpha.as_ptr() as _, A.as_ptr() as _, lda as _, B.as_ptr() as _, ldb as _, batchCount as _)?;
-            Ok(())
-        })
+    Needs::Nothing, |call| {
+        crate::triangles::solve(call, handle, side, uplo, trans, diag, m, n, alpha, A, lda, B, ldb, batchCount)
     }
 }
 
 export! {
     [cublasZtrsmBatched_64]
     (handle: cublasHandle_t, side: cublasSideMode_t, uplo: cublasFillMode_t, trans: cublasOperation_t, diag: cublasDiagType_t, m: i64, n: i64, alpha: In<cuDoubleComplex>, A: Out<*const cuDoubleComplex>, lda: i64, B: Out<*mut cuDoubleComplex>, ldb: i64, batchCount: i64)
-    Needs::Gpu, |call| {
-        crate::handle::around(call, handle, &mut |mut handle| {
-            let to_side = cublasSideMode_t_MAP.to_backend(side)?;
-            let to_uplo = cublasFillMode_t_MAP.to_backend(uplo)?;
-            let to_transA = cublasOperation_t_MAP.to_backend(trans)?;
-            let to_diag = cublasDiagType_t_MAP.to_backend(diag)?;
-            crate::check::beside(call, side, m, n, lda)?;
-            crate::check::matrix(call, m, n, ldb)?;
-            crate::check::size(call, batchCount)?;
-            rocblas_ztrsm_batched_64(handle.pass(), to_side as _, to_uplo as _, to_transA as _, to_diag as _, m, n, alpha.as_ptr() as _, A.as_ptr() as _, lda, B.as_ptr() as _, ldb, batchCount)?;
-            Ok(())
-        })
+    Needs::Nothing, |call| {
+        crate::triangles::solve(call, handle, side, uplo, trans, diag, m, n, alpha, A, lda, B, ldb, batchCount)
     }
 }
 
 export! {
     [cublasZtrsmBatched]
     (handle: cublasHandle_t, side: cublasSideMode_t, uplo: cublasFillMode_t, trans: cublasOperation_t, diag: cublasDiagType_t, m: i32, n: i32, alpha: In<cuDoubleComplex>, A: Out<*const cuDoubleComplex>, lda: i32, B: Out<*mut cuDoubleComplex>, ldb: i32, batchCount: i32)
-    Needs::Gpu, |call| {
-        crate::handle::around(call, handle, &mut |mut handle| {
-            let to_side = cublasSideMode_t_MAP.to_backend(side)?;
-            let to_uplo = cublasFillMode_t_MAP.to_backend(uplo)?;
-            let to_transA = cublasOperation_t_MAP.to_backend(trans)?;
-            let to_diag = cublasDiagType_t_MAP.to_backend(diag)?;
-            crate::check::beside(call, side, m, n, lda)?;
-            crate::check::matrix(call, m, n, ldb)?;
-            crate::check::size(call, batchCount)?;
-            rocblas_ztrsm_batched(handle.pass(), to_side as _, to_uplo as _, to_transA as _, to_diag as _, m as _, n as _, alpha.as_ptr() as _, A.as_ptr() as _, lda as _, B.as_ptr() as _, ldb as _, batchCount as _)?;
-            Ok(())
-        })
+    Needs::Nothing, |call| {
+        crate::triangles::solve(call, handle, side, uplo, trans, diag, m, n, alpha, A, lda, B, ldb, batchCount)
     }
 }
 
