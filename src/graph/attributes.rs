@@ -1,13 +1,16 @@
-//! The attributes of kernel nodes. They are hints that cannot change a result, so they are only kept.
+//! The attributes of kernel nodes. All but cooperation are hints that cannot change a result, so they are only kept.
 
-use super::Work;
+use super::kernel::Kernel;
 use super::node::{self, Node};
 use crate::launch::attributes::Requests;
 use crate::prelude::*;
 use crate::unions::LaunchAttribute;
 
 #[derive(Clone, Default)]
-pub struct Attributes(Vec<CUlaunchAttribute>);
+pub struct Attributes {
+    given: Vec<CUlaunchAttribute>,
+    pub is_cooperative: bool,
+}
 
 fn check_id(id: CUkernelNodeAttrID) -> Result {
     require(id != CU_LAUNCH_ATTRIBUTE_IGNORE, "a node has no attribute 0")
@@ -20,7 +23,12 @@ fn kernel(handle: CUgraphNode) -> Result<Pinned<Node>> {
 pub fn get(_: &Call, handle: CUgraphNode, id: CUkernelNodeAttrID, out: Out<CUkernelNodeAttrValue>) -> Result {
     let (node, unset) = (kernel(handle)?, CUlaunchAttribute { id, ..Default::default() });
     check_id(id).and_then(|()| Requests::default().add(LaunchAttribute::unset(id)))?;
-    out.write(node.attributes.lock().0.iter().find(|attribute| attribute.id == id).unwrap_or(&unset).value)
+    let attributes = node.attributes.lock();
+    let mut value = attributes.given.iter().find(|attribute| attribute.id == id).unwrap_or(&unset).value;
+    if id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE {
+        value.cooperative = attributes.is_cooperative.into();
+    }
+    out.write(value)
 }
 
 pub fn set(_: &Call, handle: CUgraphNode, given: Result<(CUlaunchAttribute, LaunchAttribute)>) -> Result {
@@ -28,12 +36,13 @@ pub fn set(_: &Call, handle: CUgraphNode, given: Result<(CUlaunchAttribute, Laun
     let mut requests = Requests::default();
     check_id(attribute.id).and_then(|()| requests.add(meaning))?;
     require(requests.events.is_empty(), "a node signals events through edges, not attributes")?;
-    if requests.is_cooperative && matches!(&*node.work(), Work::Kernel(kernel) if kernel.function.syncs_grid()) {
-        return Err(super::kernel::grid_sync_in_graph());
+    node.work().kernel().filter(|_| requests.is_cooperative).map_or(Ok(()), Kernel::check_cooperative)?;
+    let mut attributes = node.attributes.lock();
+    if attribute.id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE {
+        attributes.is_cooperative = requests.is_cooperative;
     }
-    let attributes = &mut node.attributes.lock().0;
-    attributes.retain(|other| other.id != attribute.id);
-    attributes.push(attribute);
+    attributes.given.retain(|other| other.id != attribute.id);
+    attributes.given.push(attribute);
     Ok(())
 }
 

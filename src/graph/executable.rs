@@ -8,10 +8,10 @@ use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
 use super::kernel::Kernel;
+use super::part::{Member, Part};
 use super::plan::{Plan, Step};
-use super::segment::{self, Segment};
 use super::user_object::Reference;
-use super::{Work, capture, fill, memory, node, notes};
+use super::{Work, capture, fill, memory, node, notes, segment};
 use crate::fence::Fence;
 use crate::prelude::*;
 use crate::stream::Resolved;
@@ -36,8 +36,8 @@ pub(super) struct State {
     order: Vec<usize>,
     places: Vec<usize>,
     /// Consecutive parts of `order`, which run one after another. A missing one is built before the next launch.
-    segments: Vec<Option<Segment>>,
-    segment_length: usize,
+    parts: Vec<Option<Part>>,
+    part_length: usize,
     pub user_objects: Vec<Reference>,
     /// Passed when the last launch is over.
     finished: Option<Arc<Fence>>,
@@ -51,34 +51,37 @@ const UPLOAD: u64 = CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD as u64;
 const AUTO_FREE: u64 = CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH as u64;
 
 impl State {
-    fn build_segment(&self, index: usize, context: &Arc<Context>) -> Result<Segment> {
-        let start = index * self.segment_length;
-        let steps = self.order[start..].iter().take(self.segment_length).map(|&step| {
-            let step = &self.steps[step];
-            let after = step.after.iter().filter_map(|&earlier| self.places[earlier].checked_sub(start)).collect();
-            Ok((runnable(step, context)?, after))
-        });
-        Segment::build(steps.collect::<Result<_>>()?)
+    /// A step, as a member of its part.
+    fn member(&self, step: usize, context: &Arc<Context>) -> Result<Member> {
+        let (start, step) = (self.places[step] / self.part_length * self.part_length, &self.steps[step]);
+        let after = step.after.iter().filter_map(|&earlier| self.places[earlier].checked_sub(start)).collect();
+        let work = runnable(step, context)?;
+        Ok(Member { is_cooperative: step.is_cooperative && matches!(*work, Work::Kernel(_)), work, after })
     }
 
-    /// Builds the segments that are missing.
+    fn build_part(&self, index: usize, context: &Arc<Context>) -> Result<Part> {
+        let steps = self.order[index * self.part_length..].iter().take(self.part_length);
+        Part::build(&steps.map(|&step| self.member(step, context)).collect::<Result<Vec<_>>>()?)
+    }
+
+    /// Builds the parts that are missing.
     fn complete(&mut self, call: &Call, context: &Arc<Context>) -> Result {
-        for index in 0..self.segments.len() {
-            if self.segments[index].is_none() {
+        for index in 0..self.parts.len() {
+            if self.parts[index].is_none() {
                 call.thread.select(context.device)?;
-                self.segments[index] = Some(self.build_segment(index, context)?);
+                self.parts[index] = Some(self.build_part(index, context)?);
             }
         }
         Ok(())
     }
 
-    /// Passes a change of a step on to its segment. The device must be selected.
+    /// Passes a change of a step on to its part. The device must be selected.
     pub fn refresh(&mut self, step: usize, context: &Arc<Context>) {
-        let (index, position) = (self.places[step] / self.segment_length, self.places[step] % self.segment_length);
-        let Some(segment) = &mut self.segments[index] else { return };
-        let old = runnable(&self.steps[step], context).ok().and_then(|work| segment.change(position, &work));
-        let segment = self.segments[index].take_if(|_| old.is_none());
-        self.retire((old, segment));
+        let (index, position) = (self.places[step] / self.part_length, self.places[step] % self.part_length);
+        let member = self.parts[index].as_ref().and_then(|_| self.member(step, context).ok());
+        let old = self.parts[index].as_mut().zip(member).and_then(|(part, member)| part.change(position, &member));
+        let part = self.parts[index].take_if(|_| old.is_none());
+        self.retire((old, part));
     }
 
     /// Keeps something for as long as a launch may use it.
@@ -104,17 +107,19 @@ impl State {
         if let Some(earlier) = &self.finished {
             earlier.hold_up(stream)?;
         }
-        let mut launches =
-            self.segments.iter().flatten().zip(self.order.chunks(self.segment_length)).map(|(segment, steps)| {
+        let mut has_queued = false;
+        let launched =
+            self.parts.iter().flatten().zip(self.order.chunks(self.part_length)).try_for_each(|(part, steps)| {
                 let describe = || match steps {
                     &[only] if self.steps[only].is_enabled => describe(&self.steps[only].work),
                     _ => other_nodes(),
                 };
-                timeline::around(stream, describe, || segment.launch(stream.live()))
+                timeline::around(stream, describe, || part.launch(stream.live(), &mut has_queued))
             });
-        launches.next().transpose()?;
-        // Once a segment is queued, its end must be known even if a later one fails.
-        let launched = launches.collect::<Result>();
+        // Once anything is queued, its end must be known even if the rest fails.
+        if launched.is_err() && !has_queued {
+            return launched;
+        }
         let fenced = match self.finished.as_mut().and_then(Arc::get_mut).filter(|fence| fence.fits(stream)) {
             Some(fence) => fence.move_to(stream),
             None => Fence::after(stream).map(|fence| self.finished = Some(Arc::new(fence))),
@@ -123,8 +128,8 @@ impl State {
     }
 }
 
-/// A trace times each step by itself. But every segment takes memory, and memory operations may wait for a parallel step.
-fn segment_length(steps: &[Step]) -> usize {
+/// A trace times each step by itself. But every part takes memory, and memory operations may wait for a parallel step.
+fn part_length(steps: &[Step]) -> usize {
     const MOST_TIMED_STEPS: usize = 1024;
     let may_wait = |step: &Step| matches!(*step.work, Work::Batch(..));
     if trace::is_on() && steps.len() <= MOST_TIMED_STEPS && !steps.iter().any(may_wait) { 1 } else { segment::LONGEST }
@@ -212,9 +217,9 @@ pub fn instantiate(call: &Call, out: Out<CUgraphExec>, graph: CUgraph, flags: u6
             "a graph that allocates or frees has one executable at a time",
         ));
     }
-    let segment_length = segment_length(&steps);
-    let segments = order.chunks(segment_length).map(|_| None).collect();
-    let mut state = State { steps, order, places, segments, segment_length, user_objects, ..State::default() };
+    let part_length = part_length(&steps);
+    let parts = order.chunks(part_length).map(|_| None).collect();
+    let mut state = State { steps, order, places, parts, part_length, user_objects, ..State::default() };
     state.complete(call, &context)?;
     let state = Mutex::new(state);
     out.write(

@@ -1,7 +1,7 @@
 //! The work of a kernel node.
 
 use crate::launch::{Launch, Shape};
-use crate::module::{Function, Runnable};
+use crate::module::{self, Function, Runnable};
 use crate::prelude::*;
 
 /// A launch with its own copy of the arguments.
@@ -20,9 +20,6 @@ pub struct Kernel {
 impl Kernel {
     pub fn new(launch: &Launch, context: &Context) -> Result<Self> {
         let function = &launch.function;
-        if function.needs.grid_sync && launch.is_cooperative() {
-            return Err(grid_sync_in_graph());
-        }
         let mut arguments =
             vec![0_u128; (function.parameter_bytes as usize).div_ceil(size_of::<u128>())].into_boxed_slice();
         let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut arguments);
@@ -64,6 +61,12 @@ impl Kernel {
         }
     }
 
+    /// Checks that all blocks can run at once.
+    pub fn check_cooperative(&self) -> Result {
+        let context = self.function.context();
+        self.shape.check_cooperative(&module::resolve(self.function.handle, context)?, context)
+    }
+
     pub fn parameter_bytes(&self) -> usize {
         size_of_val(&*self.arguments)
     }
@@ -83,8 +86,4 @@ impl Kernel {
             sharedMemBytes: self.runnable.shared_bytes,
         }
     }
-}
-
-pub fn grid_sync_in_graph() -> Error {
-    Error::unsupported("HIP's graphs cannot launch cooperatively, which this kernel needs to synchronise its grid")
 }

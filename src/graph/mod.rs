@@ -2,7 +2,7 @@
 //!
 //! Nodes and edges are ours: HIP's graphs recurse along their edges and clone in quadratic time. Each node has its
 //! [`Work`], which answers in CUDA's terms and keeps alive what the node uses. HIP sees only the short pieces of an
-//! executable (`segment`). It never captures a stream either: `capture` adds the nodes itself.
+//! executable (`part` and `segment`). It never captures a stream either: `capture` adds the nodes itself.
 
 pub mod allocation;
 pub mod attributes;
@@ -17,6 +17,7 @@ mod kernel;
 pub mod memory;
 pub mod node;
 pub mod notes;
+mod part;
 mod pieces;
 mod plan;
 mod segment;

@@ -16,6 +16,7 @@ pub struct Step {
     /// A child graph is an empty step, then its own steps, then an empty step that has their number here.
     pub child_steps: Option<usize>,
     pub is_enabled: bool,
+    pub is_cooperative: bool,
 }
 
 #[derive(Default)]
@@ -32,7 +33,14 @@ impl Plan {
     }
 
     fn push(&mut self, source: CUgraphNode, work: Arc<Work>) -> usize {
-        self.steps.push(Step { source, work, after: Vec::new(), child_steps: None, is_enabled: true });
+        self.steps.push(Step {
+            source,
+            work,
+            after: Vec::new(),
+            child_steps: None,
+            is_enabled: true,
+            is_cooperative: false,
+        });
         self.steps.len() - 1
     }
 
@@ -46,6 +54,7 @@ impl Plan {
                 Work::Child(child) => self.append_child(node.handle, &child.0),
                 _ => [self.push(node.handle, work.clone()); 2],
             };
+            self.steps[span[0]].is_cooperative = node.attributes.lock().is_cooperative;
             spans.insert(node.handle, span);
         }
         for Vertex { node, dependencies, .. } in vertices {

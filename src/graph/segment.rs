@@ -6,7 +6,9 @@
 #![expect(unsafe_code, reason = "it owns HIP's graphs and executables")]
 
 use super::foreign::Foreign;
+use super::kernel::Kernel;
 use super::{Work, pieces};
+use crate::launch;
 use crate::prelude::*;
 use crate::program::HostFunction;
 use crate::stream::callback::Guarded;
@@ -112,6 +114,27 @@ impl Drop for Segment {
             log::debug!("an executable graph could not be destroyed: {error}");
         }
     }
+}
+
+pub fn launch_cooperatively(kernel: &Kernel, stream: LiveStream) -> Result {
+    let hipKernelNodeParams { func, gridDim: dim3 { x, y, z }, blockDim: block, sharedMemBytes, kernelParams, .. } =
+        kernel.to_hip();
+    let (function, stream) = (hipFunction_t(func as _), stream.raw());
+    // SAFETY: the kernel keeps its function loaded and owns its arguments, and its shape was checked.
+    launch::unless_faulted(unsafe {
+        hipModuleLaunchCooperativeKernel(
+            function,
+            x,
+            y,
+            z,
+            block.x,
+            block.y,
+            block.z,
+            sharedMemBytes,
+            stream,
+            kernelParams,
+        )
+    })
 }
 
 /// What an executable does for a host node.

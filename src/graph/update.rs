@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::description::Described;
 use super::executable::{self, State};
+use super::kernel::Kernel;
 use super::plan::Plan;
 use super::{Work, get};
 use crate::prelude::*;
@@ -38,6 +39,9 @@ impl State {
             if !after.eq(new.after.iter().copied()) {
                 return Some((CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED, new.source));
             }
+            if old.is_cooperative != new.is_cooperative && old.work.kind() == new.work.kind() {
+                return Some((CU_GRAPH_EXEC_UPDATE_ERROR_ATTRIBUTES_CHANGED, new.source));
+            }
             let is_same_type = old.work.kind() == new.work.kind() && old.child_steps == new.child_steps;
             (!is_same_type).then_some((CU_GRAPH_EXEC_UPDATE_ERROR_NODE_TYPE_CHANGED, new.source))
         })
@@ -65,7 +69,13 @@ pub(super) fn set_work(call: &Call, handle: CUgraphExec, node: CUgraphNode, work
             let mismatch = state.update(index - count..index, Plan::of(&child.0), context);
             require(mismatch.is_none(), "the new child graph has another shape")
         }
-        _ => state.steps[index].work.check_replacement(&work).map(|()| state.set(index, Arc::new(work), context)),
+        _ => {
+            let step = &state.steps[index];
+            step.work.check_replacement(&work)?;
+            work.kernel().filter(|_| step.is_cooperative).map_or(Ok(()), Kernel::check_cooperative)?;
+            state.set(index, Arc::new(work), context);
+            Ok(())
+        }
     })?
 }
 

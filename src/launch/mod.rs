@@ -72,21 +72,6 @@ impl Launch {
         body(&unsafe { Self::new(function, shape, arguments)? })
     }
 
-    /// Checks that all blocks can run at once.
-    pub fn check_cooperative(&self, context: &Context) -> Result {
-        if !context.device.has_cooperative_launch {
-            return Err(Error::unsupported("this GPU has no cooperative launch"));
-        }
-        let (threads, shared_bytes) = (self.shape.threads_per_block() as i32, self.shape.shared_bytes as usize);
-        let room =
-            self.function.active_blocks(threads, shared_bytes)? as u64 * u64::from(context.device.multiprocessors);
-        if self.shape.blocks() > room {
-            let reason = format!("the GPU can hold {room} of the {} blocks at once", self.shape.blocks());
-            return Err(Error::new(CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE, reason));
-        }
-        Ok(())
-    }
-
     /// The address of each argument, whichever form they came in.
     fn argument_addresses(&self) -> SmallVec<[*mut c_void; 16]> {
         // SAFETY: `new` has checked them.
@@ -121,8 +106,7 @@ impl Launch {
                 })
             }
         };
-        // HIP 7 reports the kernel's own fault if that comes soon enough. CUDA leaves it to the next call.
-        queued.or_else(|error| if context::is_fault(error.code) { Ok(()) } else { Err(error) })
+        unless_faulted(queued)
     }
 
     /// Queues one of the program's kernels.
@@ -149,6 +133,12 @@ impl Launch {
     pub fn is_cooperative(&self) -> bool {
         self.is_cooperative
     }
+}
+
+/// HIP 7's launch reports the kernel's own fault if that comes soon enough. CUDA leaves it to the next call.
+#[inline(always)]
+pub fn unless_faulted(queued: Result) -> Result {
+    queued.or_else(|error| if context::is_fault(error.code) { Ok(()) } else { Err(error) })
 }
 
 /// # Safety
@@ -179,7 +169,7 @@ pub unsafe fn kernel(
     // SAFETY: the caller's promise.
     let mut launch = unsafe { Launch::new(function, shape, Arguments::new(pointers.as_ptr(), extra.as_ptr())?)? };
     if is_cooperative {
-        launch.check_cooperative(stream.context())?;
+        shape.check_cooperative(&launch.function, stream.context())?;
         launch.is_cooperative = true;
     }
     launch.submit(&stream)

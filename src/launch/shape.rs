@@ -24,7 +24,7 @@ impl Shape {
         self.block.iter().product()
     }
 
-    pub(super) fn blocks(self) -> u64 {
+    fn blocks(self) -> u64 {
         self.grid.map(u64::from).iter().product()
     }
 
@@ -42,6 +42,20 @@ impl Shape {
         // The other two axes cannot get that far.
         if self.grid[0].checked_mul(self.block[0]).is_none() {
             return Err(Error::unsupported("AMD GPUs cannot run a grid that has 2^32 threads or more along x"));
+        }
+        Ok(())
+    }
+
+    /// Checks that all blocks can run at once.
+    pub fn check_cooperative(self, function: &Launchable, context: &Context) -> Result {
+        if !context.device.has_cooperative_launch {
+            return Err(Error::unsupported("this GPU has no cooperative launch"));
+        }
+        let each = function.active_blocks(self.threads_per_block() as i32, self.shared_bytes as usize)?;
+        let room = each as u64 * u64::from(context.device.multiprocessors);
+        if self.blocks() > room {
+            let reason = format!("the GPU can hold {room} of the {} blocks at once", self.blocks());
+            return Err(Error::new(CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE, reason));
         }
         Ok(())
     }

@@ -51,8 +51,8 @@ impl Function {
         &self.name
     }
 
-    pub fn syncs_grid(&self) -> bool {
-        self.loaded.get().is_some_and(|(_, description)| description.needs.grid_sync)
+    pub fn context(&self) -> &Arc<Context> {
+        &self.module.context
     }
 
     #[inline]

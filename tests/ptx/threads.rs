@@ -64,7 +64,6 @@ fn a_producer_hands_over_through_a_named_barrier_or_an_mbarrier() {
     }
 }
 
-/// The barrier is the one in CUDA's cooperative groups: a word after the first of the workspace.
 #[test]
 fn the_largest_block_of_a_kernel_with_many_registers_fits_once() {
     let each = |line: fn(u32) -> String| String::from_iter((0..150).map(line));
@@ -82,19 +81,73 @@ fn the_largest_block_of_a_kernel_with_many_registers_fits_once() {
     assert_eq!(gpu.read::<u32>(out, 1), [1024]);
 }
 
+/// Counts the threads, and has each add that count to a second word. The barrier between is the one in CUDA's cooperative
+/// groups: a word after the first of the workspace.
+const GRID_BARRIER: &str = "mov.u32 r0, %envreg1; mov.u32 r1, %envreg2; mov.b64 q0, {r1, r0}; setp.eq.u64 p0, q0, 0; @p0 trap;
+    red.global.add.u32 [base], 1; bar.sync 0; setp.ne.u32 p0, t, 0; @p0 bra joined;
+    mov.u32 r2, %ctaid.x; mov.u32 r3, %nctaid.x; sub.u32 r3, 0x80000001, r3; setp.eq.u32 p1, r2, 0; selp.u32 r3, r3, 1, p1;
+    atom.add.release.gpu.u32 r4, [q0+4], r3;
+    wait: ld.acquire.gpu.u32 r5, [q0+4]; xor.b32 r5, r5, r4; setp.ge.s32 p1, r5, 0; @p1 bra wait;
+    joined: bar.sync 0; ld.volatile.global.u32 r0, [base]; red.global.add.u32 [base+4], r0;";
+
 #[test]
 fn a_cooperative_grid_can_synchronise() {
-    let body = "mov.u32 r0, %envreg1; mov.u32 r1, %envreg2; mov.b64 q0, {r1, r0}; setp.eq.u64 p0, q0, 0; @p0 trap;
-        red.global.add.u32 [base], 1; bar.sync 0; setp.ne.u32 p0, t, 0; @p0 bra joined;
-        mov.u32 r2, %ctaid.x; mov.u32 r3, %nctaid.x; sub.u32 r3, 0x80000001, r3; setp.eq.u32 p1, r2, 0; selp.u32 r3, r3, 1, p1;
-        atom.add.release.gpu.u32 r4, [q0+4], r3;
-        wait: ld.acquire.gpu.u32 r5, [q0+4]; xor.b32 r5, r5, r4; setp.ge.s32 p1, r5, 0; @p1 bra wait;
-        joined: bar.sync 0; ld.volatile.global.u32 r0, [base]; red.global.add.u32 [base+4], r0;";
     let gpu = gpu();
-    let kernel = gpu.kernel(&module("", body), "k");
+    let kernel = gpu.kernel(&module("", GRID_BARRIER), "k");
     for _ in 0..2 {
         let out = gpu.zeros(8);
         ok!(cuLaunchCooperativeKernel(kernel, 3, 1, 1, 40, 1, 1, 0, CUstream::NULL, params![out].as_ptr().cast_mut()));
         assert_eq!(gpu.read::<u32>(out, 2), [120, 120 * 120]);
     }
+}
+
+#[test]
+fn a_cooperative_grid_can_synchronise_in_a_graph() {
+    let gpu = gpu();
+    let (kernel, stream, out, kept) =
+        (gpu.kernel(&module("", GRID_BARRIER), "k"), gpu.stream(), gpu.zeros(8), gpu.zeros(8));
+    let arguments: &[_] = params![out];
+    let (arguments, cooperative) = (arguments.as_ptr().cast_mut(), CU_LAUNCH_ATTRIBUTE_COOPERATIVE);
+    let capture = |blocks, first, is_cooperative| {
+        ok!(cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+        ok!(cuMemsetD32Async(out, first, 2, stream));
+        match is_cooperative {
+            true => ok!(cuLaunchCooperativeKernel(kernel, blocks, 1, 1, 40, 1, 1, 0, stream, arguments)),
+            false => ok!(cuLaunchKernel(kernel, blocks, 1, 1, 40, 1, 1, 0, stream, arguments, std::ptr::null_mut())),
+        }
+        ok!(cuMemcpyDtoDAsync_v2(kept, out, 8, stream));
+        let (graph, mut nodes) = (get!(cuStreamEndCapture(stream, _)), [CUgraphNode::NULL; 3]);
+        ok!(cuGraphGetNodes(graph, nodes.as_mut_ptr(), &mut 3));
+        (graph, nodes[1])
+    };
+    let results = |executable| {
+        ok!(cuGraphLaunch(executable, stream));
+        ok!(cuStreamSynchronize(stream));
+        gpu.read::<u32>(kept, 2)
+    };
+
+    let (graph, node) = capture(3, 0, true);
+    let (executable, flag) =
+        (get!(cuGraphInstantiateWithFlags(_, graph, 0)), get!(cuGraphKernelNodeGetAttribute(node, cooperative, _)));
+    assert_eq!([results(executable), results(executable)], [[120, 120 * 120]; 2]);
+    let large = CUDA_KERNEL_NODE_PARAMS { gridDimX: 1 << 20, ..get!(cuGraphKernelNodeGetParams_v2(node, _)) };
+    fails!(cuGraphExecKernelNodeSetParams_v2(executable, node, &large), CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
+    // NVIDIA's driver 580 faults when such a node is disabled.
+    for (is_enabled, expected) in [(0, [0, 0]), (1, [120, 120 * 120])].into_iter().filter(|_| is_cuhip()) {
+        ok!(cuGraphNodeSetEnabled(executable, node, is_enabled));
+        assert_eq!(results(executable), expected);
+    }
+    for (blocks, first, expected) in [(3, 1, [121, 1 + 120 * 121]), (2, 0, [80, 80 * 80])] {
+        ok!(cuGraphExecUpdate_v2(executable, capture(blocks, first, true).0, &mut Default::default()));
+        assert_eq!(results(executable), expected);
+    }
+
+    let ((plain, node), mut verdict) = (capture(3, 0, false), Default::default());
+    fails!(cuGraphExecUpdate_v2(executable, plain, &mut verdict), CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE);
+    assert_eq!(verdict.result, CU_GRAPH_EXEC_UPDATE_ERROR_ATTRIBUTES_CHANGED);
+    ok!(cuGraphKernelNodeSetAttribute(node, cooperative, &flag));
+    assert_eq!(results(get!(cuGraphInstantiateWithFlags(_, get!(cuGraphClone(_, plain)), 0))), [120, 120 * 120]);
+
+    let (_, node) = capture(1 << 20, 0, false);
+    fails!(cuGraphKernelNodeSetAttribute(node, cooperative, &flag), CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
 }

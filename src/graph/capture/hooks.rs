@@ -1,6 +1,6 @@
 //! Hands the lower floors' work to the captures.
 
-use super::{abandon, events, member, record, refuse, refuse_in};
+use super::{Member, abandon, events, member, record, refuse, refuse_in};
 use crate::capture::{CAPTURES, Captures};
 use crate::graph::Work;
 use crate::graph::kernel::Kernel;
@@ -19,11 +19,17 @@ pub fn connect() {
         explain_event: events::explain,
         abandon,
     });
-    launch::CAPTURE.set(|launch, stream| add(stream, || Kernel::new(launch, stream.context()).map(Work::Kernel)));
-    memop::CAPTURE.set(|batch, stream| add(stream, || Work::batch(batch, stream.context())));
+    launch::CAPTURE.set(|launch, stream| {
+        offer(stream, |member| {
+            let node = member.add_node(Work::Kernel(Kernel::new(launch, stream.context())?))?;
+            node.attributes.lock().is_cooperative = launch.is_cooperative();
+            Ok(())
+        })
+    });
+    memop::CAPTURE.set(|batch, stream| offer(stream, |member| member.add(Work::batch(batch, stream.context())?)));
 }
 
 /// Says whether the stream is being captured, and so took the work.
-fn add(stream: &Resolved, work: impl FnOnce() -> Result<Work>) -> Result<bool> {
-    member(stream.hip()).map_or(Ok(false), |member| member.add(work()?).map(|()| true))
+fn offer(stream: &Resolved, add: impl FnOnce(&Member) -> Result) -> Result<bool> {
+    member(stream.hip()).map_or(Ok(false), |member| add(&member).map(|()| true))
 }

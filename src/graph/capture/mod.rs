@@ -15,6 +15,7 @@ use std::thread::ThreadId;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
+use super::node::Node;
 use super::{Graph, Work};
 use crate::capture::{is_any_active, set_any_active};
 use crate::prelude::*;
@@ -122,10 +123,13 @@ impl Capture {
 impl Member {
     /// Adds a node after the stream's earlier work.
     pub fn add(&self, work: Work) -> Result {
+        self.add_node(work).map(drop)
+    }
+
+    fn add_node(&self, work: Work) -> Result<Arc<Node>> {
         self.capture.check()?;
         let mut tail = self.tail.lock();
-        *tail = vec![self.capture.graph.add(Arc::new(work), &tail)?.handle];
-        Ok(())
+        self.capture.graph.add(Arc::new(work), &tail).inspect(|node| *tail = vec![node.handle])
     }
 
     /// Invalidates the capture, and fails.
