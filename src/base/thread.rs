@@ -53,7 +53,7 @@ static CLEAN_UP: Lazy<Option<libc::pthread_key_t>> = Lazy::new(|| {
     extern "C" fn clean_up(_: *mut c_void) {
         with(|thread| {
             call::tidy_up(|| {
-                // HIP has freed its state for this thread by now, so another one destroys HIP's objects.
+                // HIP may have freed its state for this thread by now, so another one destroys HIP's objects.
                 let last = (thread.recent_event.take_if_last(), thread.recent_stream.take_if_last());
                 if last.0.is_some() || last.1.is_some() {
                     background::run(move || drop(last));
