@@ -174,6 +174,18 @@ fn bad_input_is_named() {
 }
 
 #[test]
+fn a_nul_may_end_a_text_but_hides_no_kernel() {
+    let user = User::new();
+    user.write("padded.ptx", format!("{TWO_KERNELS}\0\0\n"));
+    assert_has(&user.cuhip(&["check", "padded.ptx"]).succeeds().out, &["2 kernels: 0 errors"]);
+    let second = TWO_KERNELS.rfind(".visible").unwrap();
+    user.write("cut.ptx", [&TWO_KERNELS[..second], &TWO_KERNELS[second..]].join("\0"));
+    let cause = format!("a NUL byte at offset {second}");
+    assert_has(&user.cuhip(&["check", "cut.ptx"]).exits_with(3).out, &[&cause]);
+    assert_has(&user.cuhip(&["compile", "--arch=gfx1100", "cut.ptx", "--emit=asm"]).exits_with(3).err, &[&cause]);
+}
+
+#[test]
 fn a_files_name_and_text_stay_text() {
     let user = User::new();
     user.write(AWKWARD, HOPPER.replace("aligned;", "aligned; // \u{1b}[2J"));

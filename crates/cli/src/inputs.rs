@@ -60,7 +60,7 @@ impl Input {
     }
 
     pub fn open(&self) -> Result<Contents> {
-        let open = || -> std::io::Result<_> {
+        let read = || -> std::io::Result<_> {
             let (file, mut bytes) = (File::open(&self.path)?, Vec::new());
             // SAFETY: like a linker, we rely on nobody changing an input while we work on it.
             if let Some(Ok(map)) = (self.bytes != 0).then(|| unsafe { Mmap::map(&file) }) {
@@ -68,6 +68,11 @@ impl Input {
             }
             file.take(cuhip_image::MAX_IMAGE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
             Ok(Contents::Read(bytes))
+        };
+        let open = || -> Result<_> {
+            let contents = read()?;
+            cuhip_image::require_whole_text(&contents)?;
+            Ok(contents)
         };
         open().with_context(|| format!("cannot read {:?}", self.path))
     }

@@ -24,6 +24,7 @@ pub use host::split;
 pub use nvidia::nvidia_kernel_names;
 pub use select::{Code, Preference, Selection, amd_targets, select};
 pub use target::Target;
+pub use text::require_whole_text;
 
 /// The largest image, packed or unpacked, in bytes.
 pub const MAX_IMAGE_BYTES: usize = 8 << 30;

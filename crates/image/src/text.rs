@@ -2,10 +2,20 @@
 
 use memchr::{memchr, memmem};
 
-use crate::{Error, Format, MAX_IMAGE_BYTES, Memory};
+use crate::{Error, Format, MAX_IMAGE_BYTES, Memory, identify};
 
 pub(crate) fn until_nul(bytes: &[u8]) -> &[u8] {
     &bytes[..memchr(0, bytes).unwrap_or(bytes.len())]
+}
+
+/// Refuses a text file that goes on after a NUL, since [`select`](crate::select) stops there as NVIDIA's driver does.
+pub fn require_whole_text(file: &[u8]) -> Result<(), Error> {
+    let Ok(Format::Ptx | Format::Source) = identify(file) else { return Ok(()) };
+    let (text, rest) = file.split_at(until_nul(file).len());
+    if rest.iter().all(|byte| *byte == 0 || byte.is_ascii_whitespace()) {
+        return Ok(());
+    }
+    Err(Error::damaged("text", format!("a NUL byte at offset {} hides what follows it", text.len())))
 }
 
 pub(crate) fn extent(memory: &dyn Memory) -> Result<usize, Error> {
