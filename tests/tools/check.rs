@@ -181,7 +181,7 @@ fn a_nul_may_end_a_text_but_hides_no_kernel() {
     let second = TWO_KERNELS.rfind(".visible").unwrap();
     user.write("cut.ptx", [&TWO_KERNELS[..second], &TWO_KERNELS[second..]].join("\0"));
     let cause = format!("a NUL byte at offset {second}");
-    assert_has(&user.cuhip(&["check", "cut.ptx"]).exits_with(3).out, &[&cause]);
+    assert_has(&user.cuhip(&["check", "cut.ptx"]).exits_with(1).out, &[&cause]);
     assert_has(&user.cuhip(&["compile", "--arch=gfx1100", "cut.ptx", "--emit=asm"]).exits_with(3).err, &[&cause]);
 }
 

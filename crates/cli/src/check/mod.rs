@@ -96,7 +96,8 @@ fn jobs(index: usize, input: &Input, collector: &Mutex<Collector>) -> Vec<Job> {
     let contents = match input.open() {
         Ok(contents) => contents,
         Err(error) => {
-            fail(Kind::Unreadable, format!("it cannot be read: {}", error.root_cause()));
+            let kind = if error.is::<cuhip_image::Error>() { Kind::Invalid } else { Kind::Unreadable };
+            fail(kind, format!("it cannot be read: {}", error.root_cause()));
             return Vec::new();
         }
     };
