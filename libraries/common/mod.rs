@@ -7,6 +7,7 @@ pub mod element;
 mod kernel;
 pub mod product;
 pub mod session;
+mod staged;
 
 use cuhip_boundary::Converts;
 use cuhip_bridge::{Failure, Queue};
@@ -37,11 +38,13 @@ pub unsafe fn help(queue: &Queue, name: &str, count: [u64; 2], parameters: &[u64
     Ok(unsafe { queue.launch((HELPERS, name), grid, [THREADS, 1, 1], parameters) }?)
 }
 
-/// The same matrices, through a list in scratch memory.
-fn list_of(queue: &Queue, matrices: Matrices, count: i64) -> Result<Matrices> {
+/// The same matrices, through a list that it writes at `address`.
+///
+/// # Safety
+/// There must be room for `count` addresses.
+unsafe fn list_of(queue: &Queue, matrices: Matrices, count: i64, address: u64) -> Result<Matrices> {
     let (count, step) = (count as u64, matrices.steps[2] as u64 * matrices.element.bytes() as u64);
-    let address = queue.scratch(count as usize * size_of::<u64>())?;
-    // SAFETY: the list has room for that many.
+    // SAFETY: the caller's promise.
     unsafe { help(queue, "cuhip_list", [count, 1], &[address, count, matrices.address, step]) }?;
     Ok(Matrices { address, is_listed: true, ..matrices })
 }

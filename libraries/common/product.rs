@@ -7,6 +7,7 @@ use super::combine::{Activation, Combination, Epilogue, Factor, Matrices, Term};
 use super::element::Element::{self, *};
 use super::element::Value;
 use super::session::Session;
+use super::staged;
 use crate::prelude::*;
 
 /// A sum of more products of 8-bit integers may not fit 32 bits.
@@ -113,7 +114,13 @@ impl Product {
         let (arithmetic, epilogue, sizes) = (self.scale.widened(), self.epilogue, self.sizes);
         // SAFETY: the caller's promise, and the scratch memory has these sizes.
         unsafe {
-            let target = if self.a.is_listed { super::list_of(session.queue, products, count)? } else { products };
+            let target = match self.a.is_listed {
+                true => {
+                    let list = session.queue.scratch(count as usize * size_of::<u64>())?;
+                    super::list_of(session.queue, products, count, list)?
+                }
+                false => products,
+            };
             let factor = if self.alpha.is_zero(self.scale) { [0; 2] } else { sum.one() };
             self.multiply(session, factor, [0; 2], target, target)?;
             Combination { arithmetic, terms, epilogue, out: self.d, sizes }.run(session.queue)
@@ -121,7 +128,18 @@ impl Product {
     }
 
     unsafe fn multiply(&self, session: &Session, alpha: Value, beta: Value, c: Matrices, d: Matrices) -> Result {
-        let Self { operations: [first, second], sizes: [m, n, count], inner: k, a, b, .. } = *self;
+        let product = Self { c, d, ..*self };
+        // SAFETY: the caller's promise, which holds for each part.
+        unsafe {
+            if staged::is_needed(self) && !self.a.element.is_zero(alpha) {
+                return staged::in_parts(&product, session, &|part| part.call_rocblas(session, alpha, beta));
+            }
+            product.call_rocblas(session, alpha, beta)
+        }
+    }
+
+    unsafe fn call_rocblas(&self, session: &Session, alpha: Value, beta: Value) -> Result {
+        let Self { operations: [first, second], sizes: [m, n, count], inner: k, a, b, c, d, .. } = *self;
         let (alpha, beta, sum) = (alpha.as_ptr().cast(), beta.as_ptr().cast(), a.element.widened().to_rocblas());
         macro_rules! gemm {
             ($function:ident, $handle:ident $(, $stride:literal)?) => {

@@ -84,7 +84,8 @@ impl Rocblas {
                 change(&self.stream, queue.hip_stream(), |stream| rocblas_set_stream(self.raw, hipStream_t(stream)))?;
                 change(&self.allows_atomics, choices.allows_atomics, |_| rocblas_set_atomics_mode(self.raw, atomics))?;
             }
-            body(&Session { queue, rocblas: self, workspace: Cell::new(choices.workspace), choices })
+            let (workspace, stage) = (Cell::new(choices.workspace), Cell::default());
+            body(&Session { queue, rocblas: self, workspace, stage, choices })
         })
     }
 
@@ -114,6 +115,7 @@ pub struct Session<'a> {
     pub choices: Choices,
     rocblas: &'a Rocblas,
     workspace: Cell<Option<Workspace>>,
+    stage: Cell<Workspace>,
 }
 
 /// One call of rocBLAS or rocSOLVER.
@@ -142,6 +144,15 @@ impl Session<'_> {
     /// For the calls that follow.
     pub fn use_workspace(&self, workspace: Workspace) {
         self.workspace.set(Some(workspace));
+    }
+
+    /// The address of scratch memory for copies of operands. The steps of a call share it, one after another.
+    #[allow(dead_code, reason = "only products of matrices ask")]
+    pub fn stage(&self, bytes: usize) -> Result<u64> {
+        if bytes > self.stage.get().1 {
+            self.stage.set((self.queue.scratch(bytes)?, bytes.max(Queue::LOAN_BYTES)));
+        }
+        Ok(self.stage.get().0)
     }
 
     #[inline(always)]

@@ -4,6 +4,7 @@
 mod support;
 
 mod arguments;
+mod edges;
 mod gemm;
 #[rustfmt::skip]
 mod generated;

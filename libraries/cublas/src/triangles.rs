@@ -126,7 +126,7 @@ impl Halving<'_> {
         }
         let (is_lower, none, scale) = (fill == rocblas_fill_lower, rocblas_operation_none, a.element);
         let goes_forward = (is_lower == (operation == none)) == whole.is_left();
-        // Whole blocks come first. With a ragged inner size, rocBLAS's batched zgemm for CDNA3 reads past its matrices.
+        // Whole blocks come first, so that at most one is ragged.
         let inner = ((end - start) / LARGEST_BLOCK / 2).max(1) * LARGEST_BLOCK;
         let middle = if goes_forward { start + inner } else { end - inner };
         let [known, rest] =
