@@ -102,6 +102,10 @@ impl Combination {
         Self { arithmetic: from.element.widened(), terms, epilogue: Epilogue::default(), out, sizes }
     }
 
+    pub fn conjugated_if(self, is_conjugated: bool) -> Self {
+        Self { terms: self.terms.map(|term| term.map(|term| Term { is_conjugated, ..term })), ..self }
+    }
+
     /// # Safety
     /// Every operand must have these sizes.
     pub unsafe fn run(&self, queue: &Queue) -> Result {

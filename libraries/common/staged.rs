@@ -43,10 +43,8 @@ pub unsafe fn in_parts(whole: &Product, session: &Session, multiply: &dyn Fn(&Pr
         let copy = |from: Matrices, runs_down: bool, operation, outer: i64, copies: u64, list: u64| {
             let steps = if runs_down { [1, from.steps[1], 0] } else { [from.steps[1], 1, 0] };
             let to = Matrices::strided(element, copies, inner, inner * outer);
-            let mut copy = Combination::copy(Matrices { steps, ..part(from) }, to, [inner, outer, count]);
-            for term in copy.terms.iter_mut().flatten() {
-                term.is_conjugated = operation == rocblas_operation_conjugate_transpose;
-            }
+            let copy = Combination::copy(Matrices { steps, ..part(from) }, to, [inner, outer, count])
+                .conjugated_if(operation == rocblas_operation_conjugate_transpose);
             // SAFETY: the caller's promise, and the stage has room for these copies and their list.
             unsafe { copy.run(session.queue).and_then(|()| super::list_of(session.queue, to, count, list)) }
         };

@@ -87,9 +87,8 @@ impl Dense {
     pub fn fill_from_adjoint(self, job: &Job, source: Self) -> Result {
         let mut transposed = source.matrices();
         transposed.steps.swap(0, 1);
-        let mut copy = Combination::copy(transposed, self.matrices(), self.sizes());
-        copy.terms.iter_mut().flatten().for_each(|term| term.is_conjugated = self.element.is_complex());
-        job.combine(copy)
+        let copy = Combination::copy(transposed, self.matrices(), self.sizes());
+        job.combine(copy.conjugated_if(self.element.is_complex()))
     }
 
     /// For an input that rocSOLVER would write to, if only for a while.
