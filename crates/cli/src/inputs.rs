@@ -60,21 +60,21 @@ impl Input {
     }
 
     pub fn open(&self) -> Result<Contents> {
-        let read = || -> std::io::Result<_> {
-            let (file, mut bytes) = (File::open(&self.path)?, Vec::new());
-            // SAFETY: like a linker, we rely on nobody changing an input while we work on it.
-            if let Some(Ok(map)) = (self.bytes != 0).then(|| unsafe { Mmap::map(&file) }) {
-                return Ok(Contents::Mapped(map));
-            }
+        self.read().with_context(|| format!("cannot read {:?}", self.path))
+    }
+
+    fn read(&self) -> Result<Contents> {
+        let file = File::open(&self.path)?;
+        // SAFETY: like a linker, we rely on nobody changing an input while we work on it.
+        let contents = if let Some(Ok(map)) = (self.bytes != 0).then(|| unsafe { Mmap::map(&file) }) {
+            Contents::Mapped(map)
+        } else {
+            let mut bytes = Vec::new();
             file.take(cuhip_image::MAX_IMAGE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-            Ok(Contents::Read(bytes))
+            Contents::Read(bytes)
         };
-        let open = || -> Result<_> {
-            let contents = read()?;
-            cuhip_image::require_whole_text(&contents)?;
-            Ok(contents)
-        };
-        open().with_context(|| format!("cannot read {:?}", self.path))
+        cuhip_image::require_whole_text(&contents)?;
+        Ok(contents)
     }
 }
 
