@@ -4,14 +4,10 @@ use crate::support::*;
 
 /// Sample values, with no memory behind the last.
 fn before_a_gap(kind: Kind, count: usize) -> Array {
-    let location = CUmemLocation { r#type: CU_MEM_LOCATION_TYPE_DEVICE, id: 0 };
-    let properties = CUmemAllocationProp { r#type: CU_MEM_ALLOCATION_TYPE_PINNED, location, ..Default::default() };
-    let page = get!(cuMemGetAllocationGranularity(_, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM));
     let (mut array, bytes) = (Array::some(kind, count), count * kind.bytes());
-    let mapped = bytes.next_multiple_of(page);
+    let mapped = bytes.next_multiple_of(page_bytes());
     let start: u64 = get!(cuMemAddressReserve(_, 2 * mapped, 0, 0, 0));
-    ok!(cuMemMap(start, mapped, 0, get!(cuMemCreate(_, mapped, &properties, 0)), 0));
-    ok!(cuMemSetAccess(start, mapped, &CUmemAccessDesc { location, flags: CU_MEM_ACCESS_FLAGS_PROT_READWRITE }, 1));
+    map_pages(start, mapped);
     let address = start + (mapped - bytes) as u64;
     ok!(cuMemcpyDtoD_v2(address, array.address, bytes));
     array.address = address;

@@ -6,14 +6,11 @@ const LEADING: usize = 1 << 30;
 
 /// The addresses of three columns. Only the start of each has memory behind it.
 fn far_apart() -> [u64; 3] {
-    let location = CUmemLocation { r#type: CU_MEM_LOCATION_TYPE_DEVICE, id: 0 };
-    let properties = CUmemAllocationProp { r#type: CU_MEM_ALLOCATION_TYPE_PINNED, location, ..Default::default() };
-    let page = get!(cuMemGetAllocationGranularity(_, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM));
+    let page = page_bytes();
     let start: u64 = get!(cuMemAddressReserve(_, 2 * LEADING * S.bytes() + page, 0, 0, 0));
     [0, 1, 2].map(|index| {
         let column = start + (index * LEADING * S.bytes()) as u64;
-        ok!(cuMemMap(column, page, 0, get!(cuMemCreate(_, page, &properties, 0)), 0));
-        ok!(cuMemSetAccess(column, page, &CUmemAccessDesc { location, flags: CU_MEM_ACCESS_FLAGS_PROT_READWRITE }, 1));
+        map_pages(column, page);
         column
     })
 }

@@ -14,10 +14,12 @@
 mod array;
 mod kind;
 mod matrix;
+mod pages;
 
 pub use array::Array;
 pub use kind::Kind::{self, *};
 pub use matrix::Matrix;
+pub use pages::{map_pages, page_bytes};
 
 use crate::{CUstream, cuMemAlloc_v2, get, is_cuhip, library_symbol, note};
 
